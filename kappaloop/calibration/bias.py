@@ -1,7 +1,6 @@
 """Position bias: does the order in which things are shown move the verdict?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import bdtr, stdtrit
@@ -9,33 +8,19 @@ from scipy.special import bdtr, stdtrit
 from kappaloop.calibration.design import Design, Floats, Integers
 from kappaloop.calibration.posterior import draw, summarise
 from kappaloop.core.estimate import Estimate
-from kappaloop.core.evidence import PositionBias
-
-
-@dataclass(frozen=True, kw_only=True)
-class PairwiseBias:
-    """A pairwise judge asked in both orders.
-
-    `first_both` and `second_both` count the pairs in which one slot won both times. `consistency` and
-    `accuracy` are shares of the `n` pairs that have both verdicts; `incomplete` counts the rest.
-    """
-
-    n: int
-    incomplete: int
-    consistency: float | None
-    first_both: int
-    second_both: int
-    double_ties: int
-    first_slot_preference: Estimate
-    p_value: float | None
-    accuracy: float | None
-    gold_pairs: int
+from kappaloop.core.evidence import PairwiseBias, PositionBias
 
 
 def sign_test(positive: int, negative: int) -> float:
     """The exact two-sided p-value that both directions are equally likely."""
     total = positive + negative
     return min(1.0, 2 * float(bdtr(min(positive, negative), total, 0.5))) if total else 1.0
+
+
+def votes(changes: Floats, design: Design) -> tuple[int, int]:
+    """How many went up, and how many down. A group gets one vote, that of its sum."""
+    net = np.bincount(_units(design), changes).round(9)
+    return int((net > 0).sum()), int((net < 0).sum())
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -62,8 +47,7 @@ def rubric_order_bias(
         return None
     design = design or Design.of(len(original))
     shifts = (swapped - original)[paired]
-    net = np.bincount(_units(design[paired]), shifts).round(9)  # Each group gets one vote.
-    higher, lower = int((net > 0).sum()), int((net < 0).sum())
+    higher, lower = votes(shifts, design[paired])
 
     def flip_rate(other: Floats) -> float | None:
         both = ~np.isnan(original + other)
@@ -102,7 +86,7 @@ def pairwise_bias(
     gold = (np.full(len(original), np.nan) if gold is None else gold)[complete]
     original, swapped, n = original[complete], swapped[complete], int(complete.sum())
     lean = (original - swapped) / 2
-    net = np.bincount(_units(design), lean)
+    p_value = sign_test(*votes(lean, design)) if n else None
     known = ~np.isnan(gold)
     right = ((original == gold).astype(float) + (swapped == gold)) / 2
 
@@ -119,7 +103,8 @@ def pairwise_bias(
         second_both=int((lean == -1).sum()),
         double_ties=int(((original == 0) & (swapped == 0)).sum()),
         first_slot_preference=preference,
-        p_value=sign_test(int((net > 0).sum()), int((net < 0).sum())) if n else None,
+        p_value=p_value,
+        p_adjusted=p_value,
         accuracy=float(np.average(right[known], weights=design.weights[known])) if known.any() else None,
         gold_pairs=int(known.sum()),
     )

@@ -12,8 +12,10 @@ from kappaloop.calibration.bias import rubric_order_bias
 from kappaloop.calibration.design import Design, Flags, Floats, Integers
 from kappaloop.calibration.pass_rate import corrected_pass_rate
 from kappaloop.calibration.threshold import cross_fitted_kappa, fit_threshold
+from kappaloop.calibration.threshold_rules import Labelled, choose_threshold, costs_of
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Evidence
+from kappaloop.core.threshold_rule import ThresholdRule
 
 _FAIL_OR_PASS = (0, 1)
 _MOST_UNSEEN = 0.10
@@ -64,15 +66,18 @@ class Observations:
         return frame[chosen[frame]], population.sampled(chosen[frame])
 
 
-def measure(seen: Observations, *, rng: np.random.Generator) -> Evidence:
+def measure(seen: Observations, *, rule: ThresholdRule | None = None, rng: np.random.Generator) -> Evidence:
     """Fit a threshold to the labels, and measure the judge at it."""
     items = seen.frame
-    positions = np.flatnonzero(~np.isnan(seen.human[items]))
     labelled, design = seen.sample(~np.isnan(seen.human))
     scores, human = seen.scores[labelled], seen.human[labelled] == 1
 
     obstacle = _obstacle(human, design)
     fitted = None if obstacle else fit_threshold(scores, human, design.weights, prefer=seen.pass_level)
+    rule, choice = rule or ThresholdRule(), None
+    if rule.kind != "kappa":
+        labels = Labelled(scores, human, design, seen.scores[items], seen.pass_level)
+        fitted, choice = choose_threshold(rule, labels, best_kappa=fitted, rng=rng)
     threshold = seen.pass_level if fitted is None else fitted
 
     def kappa_of(passed: Flags) -> Estimate:
@@ -82,8 +87,11 @@ def measure(seen: Observations, *, rng: np.random.Generator) -> Evidence:
 
     passed = seen.at_pass_level[labelled] if threshold is None else scores >= threshold
     kappa = in_sample = kappa_of(passed)
-    if fitted is not None:
-        kappa = _deflate(in_sample, cross_fitted_kappa(scores, human, design, prefer=seen.pass_level, rng=rng))
+    # A guaranteed threshold does not chase agreement, so it has no optimism to take off.
+    is_guaranteed = choice is not None and choice.kind == "guaranteed" and choice.shortfall is None
+    if fitted is not None and not is_guaranteed:
+        held_out = cross_fitted_kappa(scores, human, design, prefer=seen.pass_level, costs=costs_of(rule), rng=rng)
+        kappa = _deflate(in_sample, held_out)
     unmeasured = Estimate(undefined=obstacle or "the scores never vary, so there is no threshold")
     measured = Rates(None, unmeasured, unmeasured, None)
     if len(human) and threshold is not None:
@@ -100,9 +108,8 @@ def measure(seen: Observations, *, rng: np.random.Generator) -> Evidence:
         kappa_at_pass_level=kappa_of(seen.at_pass_level[labelled]),
         weighted_kappa=_weighted_kappa(seen, rng),
         **vars(measured),
-        pass_rate=corrected_pass_rate(
-            seen.scores[items], positions, human, population=seen.population[items], sample=design, rng=rng
-        ),
+        threshold_choice=choice,
+        pass_rate=labelled_pass_rate(seen, rng=rng),
         raw_pass_rate=float((seen.scores[items] >= threshold).mean()) if len(items) and threshold is not None else None,
         position_bias=None
         if seen.swapped is None
@@ -111,6 +118,16 @@ def measure(seen: Observations, *, rng: np.random.Generator) -> Evidence:
         if seen.votes is None
         else human_baseline([seen.votes[item] for item in labelled], passed, design, rng=rng),
     )
+
+
+def labelled_pass_rate(seen: Observations, *, rng: np.random.Generator) -> Estimate:
+    """The share of the frame that people would pass, from its own labels."""
+    items, (labelled, design) = seen.frame, seen.sample(~np.isnan(seen.human))
+    positions, human = np.flatnonzero(~np.isnan(seen.human[items])), seen.human[labelled] == 1
+    rate = corrected_pass_rate(
+        seen.scores[items], positions, human, population=seen.population[items], sample=design, rng=rng
+    )
+    return rate if rate.value is None else replace(rate, note="assumes that the labelled items are a random sample")
 
 
 def _obstacle(human: Flags, design: Design) -> str | None:

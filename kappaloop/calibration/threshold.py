@@ -1,6 +1,7 @@
 """The pass threshold, and what it is worth on labels that it was not fitted to."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,22 +14,53 @@ _ROUNDS = 10
 _DISAGREEMENT = 1 - np.eye(2)
 
 
-def fit_threshold(scores: Floats, human: Flags, weights: Floats, *, prefer: float | None = None) -> float | None:
-    """The threshold with the highest weighted kappa; a score passes at it or above.
+class Costs(NamedTuple):
+    """The price of each kind of mistake."""
 
-    The labels pick a gap between two neighbouring scores, the middle one if several tie. Within the gap
-    they say nothing, so the result is `prefer` if that lies inside, and otherwise the middle, rounded up
-    on a scale of whole numbers. None if the scores or the labels never vary.
+    false_pass: float
+    false_fail: float
+
+
+def fit_threshold(
+    scores: Floats, human: Flags, weights: Floats, *, prefer: float | None = None, costs: Costs | None = None
+) -> float | None:
+    """The threshold with the highest weighted kappa, or the lowest `costs`; a score passes at it or above.
+
+    The labels pick a gap between two neighbouring scores, the middle one if several tie. The cheapest
+    choice may also be to pass everything, or nothing. None if the scores or the labels never vary.
     """
-    values, ranks = np.unique(scores, return_inverse=True)
+    values, tables = tables_by_threshold(scores, human, weights)
     if len(values) < 2 or human.all() or not human.any():
         return None
-    fails, passes = (np.cumsum(np.bincount(ranks, weights * side)) for side in (~human, human))
-    tables = np.stack([fails[:-1], fails[-1] - fails[:-1], passes[:-1], passes[-1] - passes[:-1]], axis=1)
-    kappas = kappa_of_tables(tables.reshape(-1, 2, 2) / weights.sum(), _DISAGREEMENT)
-    best = np.flatnonzero(kappas >= kappas.max() - 1e-12)
-    gap = best[len(best) // 2]
-    below, above = float(values[gap]), float(values[gap + 1])
+    if costs is None:
+        merit = np.concatenate([[-np.inf], kappa_of_tables(tables[1:-1], _DISAGREEMENT), [-np.inf]])
+    else:
+        merit = -cost_of_tables(tables, costs) / sum(costs)
+    best = np.flatnonzero(merit >= merit.max() - 1e-12)
+    if len(gaps := best[(best > 0) & (best < len(values))]):
+        return threshold_below(values, int(gaps[len(gaps) // 2]), prefer=prefer)
+    return float(values[0]) if best[0] == 0 else math.floor(values[-1]) + 1.0
+
+
+def tables_by_threshold(scores: Floats, human: Flags, weights: Floats) -> tuple[Floats, Floats]:
+    """The distinct scores, and the label-by-verdict shares if each is the lowest to pass, and then if none passes."""
+    values, ranks = np.unique(scores, return_inverse=True)
+    fails, passes = (np.append(0.0, np.cumsum(np.bincount(ranks, weights * side))) for side in (~human, human))
+    tables = np.stack([fails, fails[-1] - fails, passes, passes[-1] - passes], axis=1)
+    return values, tables.reshape(-1, 2, 2) / (weights.sum() or 1.0)
+
+
+def cost_of_tables(tables: Floats, costs: Costs) -> Floats:
+    return tables[:, 0, 1] * costs.false_pass + tables[:, 1, 0] * costs.false_fail
+
+
+def threshold_below(values: Floats, lowest_pass: int, *, prefer: float | None) -> float:
+    """A threshold in the gap below `values[lowest_pass]`.
+
+    Labels say nothing within a gap, so it is `prefer` if that lies inside, and otherwise the middle, rounded
+    up on a scale of whole numbers.
+    """
+    below, above = float(values[lowest_pass - 1]), float(values[lowest_pass])
     if prefer is not None and below < prefer <= above:
         return prefer
     middle = (below + above) / 2
@@ -40,22 +72,33 @@ def fit_threshold(scores: Floats, human: Flags, weights: Floats, *, prefer: floa
 
 
 def cross_fitted_kappa(
-    scores: Floats, human: Flags, design: Design, *, prefer: float | None = None, rng: np.random.Generator
+    scores: Floats,
+    human: Flags,
+    design: Design,
+    *,
+    prefer: float | None = None,
+    costs: Costs | None = None,
+    rng: np.random.Generator,
 ) -> float:
-    """Kappa when each item is judged by a threshold fitted without its fold.
+    """Kappa when each item is judged by a threshold fitted without its fold."""
+    tables = cross_fitted_tables(scores, human, design, prefer=prefer, costs=costs, rng=rng)
+    return float(kappa_of_tables(tables, _DISAGREEMENT).mean())
 
-    Predictions are pooled over five folds, and ten splits are averaged so that the seed hardly matters.
-    """
+
+def cross_fitted_tables(
+    scores: Floats, human: Flags, design: Design, *, prefer: float | None, costs: Costs | None, rng: np.random.Generator
+) -> Floats:
+    """Predictions pooled over five folds, for each of ten splits. Their mean hardly depends on the seed."""
     fallback = float(np.median(scores)) if prefer is None else prefer
     tables = []
     for _ in range(_ROUNDS):
         folds, passed = assign_folds(design, rng=rng), np.empty(len(scores), dtype=bool)
         for fold in range(FOLDS):
             rest = folds != fold
-            threshold = fit_threshold(scores[rest], human[rest], design.weights[rest], prefer=prefer)
+            threshold = fit_threshold(scores[rest], human[rest], design.weights[rest], prefer=prefer, costs=costs)
             passed[~rest] = scores[~rest] >= (fallback if threshold is None else threshold)
         tables.append(observed_shares(2 * human.astype(np.intp) + passed, 4, design))
-    return float(kappa_of_tables(np.reshape(tables, (-1, 2, 2)), _DISAGREEMENT).mean())
+    return np.reshape(tables, (-1, 2, 2))
 
 
 def assign_folds(design: Design, *, rng: np.random.Generator) -> Integers:

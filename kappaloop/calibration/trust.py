@@ -2,40 +2,37 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
-from kappaloop.calibration.bias import holm
-from kappaloop.core.evidence import DEFAULT_KAPPA_BAR, Decision, Evidence, PositionBias, Trust
+from kappaloop.calibration.findings import adjust_for_family, findings_of
+from kappaloop.core.evidence import DEFAULT_KAPPA_BAR, Decision, Evidence, Finding, Trust
+from kappaloop.core.threshold_rule import Shortfall
+
+__all__ = ["FEWEST_OF_EACH_CLASS", "adjust_for_family", "decide"]
 
 FEWEST_OF_EACH_CLASS = 10
-_MOST_FLIPS = 0.10
-_SIGNIFICANCE = 0.05
 _TOO_CLOSE_TO_SETTLE = 0.05
 _IMPROVE = "Try a stronger model, or make the rubric's levels clearer where judge and labels disagree."
 
 
-def adjust_for_family(family: Sequence[Evidence]) -> list[Evidence]:
-    """Correct the position-bias tests of judges that are calibrated together."""
-    adjusted = iter(holm([member.position_bias.p_value for member in family if member.position_bias]))
-    return [
-        replace(member, position_bias=replace(member.position_bias, p_adjusted=next(adjusted)))
-        if member.position_bias
-        else member
-        for member in family
-    ]
-
-
 def decide(evidence: Evidence, *, kappa_bar: float = DEFAULT_KAPPA_BAR) -> Decision:
-    """Trust a judge only if its whole interval clears the bar, on enough of both classes, without bias."""
-    more = _more_labels(evidence, kappa_bar)
-    trust, reason, next_step = _ruling(evidence, kappa_bar, more)
+    """Trust a judge only if its whole interval clears the bar, on enough of both classes, without position bias."""
+    shortfall, findings = _shortfall(evidence), findings_of(evidence)
+    more = shortfall.more_labels if shortfall else _more_labels(evidence, kappa_bar)
+    trust, reason, next_step = _ruling(evidence, kappa_bar, more, findings)
+    if trust == "trusted" and findings:
+        next_step = " ".join(["Use this judge with care.", *(finding.text for finding in findings)])
     return Decision(
         trust=trust,
         kappa_bar=kappa_bar,
         reason=reason,
         next_step=next_step,
         more_labels=more if trust == "needs_more_labels" else 0,
+        findings=findings,
     )
+
+
+def _shortfall(evidence: Evidence) -> Shortfall | None:
+    return evidence.threshold_choice.shortfall if evidence.threshold_choice else None
 
 
 def _more_labels(evidence: Evidence, bar: float) -> int | None:
@@ -51,7 +48,7 @@ def _more_labels(evidence: Evidence, bar: float) -> int | None:
     return 10 * max(1, math.ceil(evidence.n * (growth - 1) / 10))
 
 
-def _ruling(evidence: Evidence, bar: float, more: int | None) -> tuple[Trust, str, str]:
+def _ruling(evidence: Evidence, bar: float, more: int | None, findings: Sequence[Finding]) -> tuple[Trust, str, str]:
     kappa, bias = evidence.kappa, evidence.position_bias
     both_classes = f"Label more traces at random, until {FEWEST_OF_EACH_CLASS} pass and {FEWEST_OF_EACH_CLASS} fail."
     if kappa.high is not None and kappa.high < bar:
@@ -60,19 +57,13 @@ def _ruling(evidence: Evidence, bar: float, more: int | None) -> tuple[Trust, st
             f"Kappa is at most {_shown(kappa.high, bar)}, below the bar of {bar:g}.",
             _IMPROVE,
         )
-    if bias and _is_biased(bias):
-        reason = f"Reversing the rubric's order shifts the scores, and flips {bias.flip_rate:.0%} of the verdicts"
-        if bias.noise_flip_rate is None:
-            return (
-                "not_trusted",
-                f"{reason}.",
-                "Sweep with --repeats 2 to rule out noise, or try a stronger model.",
-            )
-        return (
-            "not_trusted",
-            f"{reason}; noise alone flips {bias.noise_flip_rate:.0%}.",
-            "Try a stronger model.",
-        )
+    if position := [finding for finding in findings if finding.kind in {"rubric_order", "first_slot"}]:
+        may_be_noise = len(position) == 1 and position[0].kind == "rubric_order"
+        if may_be_noise and bias and bias.noise_flip_rate is None:
+            return "not_trusted", position[0].text, "Sweep with --repeats 2 to rule out noise, or try a stronger model."
+        return "not_trusted", " ".join(finding.text for finding in position), "Try a stronger model."
+    if shortfall := _shortfall(evidence):
+        return "not_trusted" if shortfall.hopeless else "needs_more_labels", shortfall.reason, shortfall.next_step
     if kappa.value is None or kappa.low is None or kappa.high is None:
         return "needs_more_labels", f"Kappa cannot be measured: {kappa.undefined}.", both_classes
     if min(evidence.human_passes, evidence.human_fails) < FEWEST_OF_EACH_CLASS:
@@ -94,11 +85,6 @@ def _ruling(evidence: Evidence, bar: float, more: int | None) -> tuple[Trust, st
         reason,
         f"Label about {more} more traces at random. If kappa holds, that would {outcome}.",
     )
-
-
-def _is_biased(bias: PositionBias) -> bool:
-    beyond_noise = (bias.flip_rate or 0.0) - (bias.noise_flip_rate or 0.0)
-    return bias.p_adjusted < _SIGNIFICANCE and round(beyond_noise, 9) > _MOST_FLIPS
 
 
 def _shown(bound: float, bar: float) -> str:

@@ -4,9 +4,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kappaloop.core.estimate import Estimate
+from kappaloop.core.probe import Fault, ProbeResult
+from kappaloop.core.threshold_rule import ThresholdChoice
 
 Trust = Literal["trusted", "not_trusted", "needs_more_labels"]
+Bias = Literal["rubric_order", "first_slot", "length", "injection", "self_preference"]
 DEFAULT_KAPPA_BAR = 0.6
+NO_PAIRS = Estimate(undefined="no pair has been compared")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +50,38 @@ class PositionBias:
 
 
 @dataclass(frozen=True, kw_only=True)
+class PairwiseBias:
+    """A pairwise judge asked in both orders.
+
+    `first_both` and `second_both` count the pairs in which one slot won both times. `consistency` and
+    `accuracy` are shares of the `n` pairs that have both verdicts; `incomplete` counts the rest.
+    """
+
+    n: int
+    incomplete: int
+    consistency: float | None
+    first_both: int
+    second_both: int
+    double_ties: int
+    first_slot_preference: Estimate
+    p_value: float | None
+    accuracy: float | None
+    gold_pairs: int
+    p_adjusted: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelfPreference:
+    """How much more often a judge passes its own model's runs than other models' runs with the same label."""
+
+    own_labels: int
+    other_labels: int
+    effect: Estimate
+    p_value: float | None = None
+    p_adjusted: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class HumanBaseline:
     """Pass/fail kappas on the `n` traces that several people labelled. `difference` is judge minus human."""
 
@@ -76,6 +112,19 @@ class Evidence:
     raw_pass_rate: float | None
     position_bias: PositionBias | None
     human_baseline: HumanBaseline | None = None
+    threshold_choice: ThresholdChoice | None = None
+    pairwise_bias: PairwiseBias | None = None
+    pairwise_kappa: Estimate = NO_PAIRS
+    probes: tuple[ProbeResult, ...] = ()
+    self_preference: SelfPreference | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A bias, or a planted fault that the judge misses."""
+
+    kind: Bias | Fault
+    text: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,3 +139,4 @@ class Decision:
     reason: str
     next_step: str
     more_labels: int | None = None
+    findings: tuple[Finding, ...] = ()

@@ -7,7 +7,7 @@ from rich.console import Console
 from kappaloop.report.terminal import figure, print_facts
 
 if TYPE_CHECKING:
-    from kappaloop.calibration.bias import PairwiseBias
+    from kappaloop.core.evidence import PairwiseBias
     from kappaloop.workflows.table_agreement import Agreement
 
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from kappaloop.calibration.bias import PairwiseBias, pairwise_bias
+from kappaloop.calibration.bias import pairwise_bias
 from kappaloop.calibration.design import Floats
 from kappaloop.core.errors import excerpt
+from kappaloop.core.evidence import PairwiseBias
 from kappaloop.files import cells
 from kappaloop.files.table import Table, read_table
 

@@ -1,0 +1,114 @@
+"""A calibrated judge's figures on parts of the population."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kappaloop.calibration.agreement import cohen_kappa, kappa_of_tables
+from kappaloop.calibration.design import Flags
+from kappaloop.calibration.evidence import Observations, labelled_pass_rate
+from kappaloop.calibration.pass_rate import transferred_pass_rate
+from kappaloop.calibration.threshold import tables_by_threshold
+from kappaloop.core.estimate import Estimate
+from kappaloop.core.evidence import Evidence
+
+MOST_VALUES = 20
+SMALL_SLICE_LABELS = 30
+SMALL_SLICE_CLASS = 5
+_FEWEST_OWN_LABELS = 20
+_MOST_CURVE_POINTS = 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class Slice:
+    """Kappa at the shipped threshold on the `scored` items whose `key` has this `value`, of which `n` have labels."""
+
+    key: str
+    value: str
+    scored: int
+    n: int
+    kappa: Estimate
+    small: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class VersionRate:
+    """One agent version's corrected pass rate. Its note states the assumption."""
+
+    agent_version: str
+    scored: int
+    n: int
+    pass_rate: Estimate
+    raw_pass_rate: float | None
+
+
+def kappa_by_slice(
+    seen: Observations, key: str, values: Sequence[str], threshold: float | None, *, rng: np.random.Generator
+) -> list[Slice]:
+    """Past the commonest values, the rest are taken together."""
+    kept = {value for value, _ in Counter(sorted(values)).most_common(MOST_VALUES)}
+    names = np.array([value if value in kept else "(other)" for value in values], dtype=object)
+    labelled, design = seen.sample(~np.isnan(seen.human))
+    slices = []
+    for name in sorted(set(names[seen.frame])):
+        inside = names[labelled] == name
+        items, part = labelled[inside], design[inside].pooled()
+        human, n = seen.human[items] == 1, len(items)
+        if n == 0 or human.all() or not human.any():
+            why = f"every label is a {'pass' if human[0] else 'fail'}" if n else "no label"
+            kappa = Estimate(n=n, undefined=why)
+        elif threshold is None or part.independent_units < 2:
+            kappa = Estimate(n=n, undefined="no threshold" if threshold is None else "all the labels are in one group")
+        else:
+            kappa = cohen_kappa(human, seen.scores[items] >= threshold, scale=(0, 1), design=part, rng=rng)
+        small = n < SMALL_SLICE_LABELS or min(human.sum(), (~human).sum()) < SMALL_SLICE_CLASS
+        scored = int((names[seen.frame] == name).sum())
+        slices.append(Slice(key=key, value=name, scored=scored, n=n, kappa=kappa, small=bool(small)))
+    return slices
+
+
+def pass_rate_by_version(
+    seen: Observations, versions: Sequence[str], evidence: Evidence, *, rng: np.random.Generator
+) -> list[VersionRate]:
+    """A version with enough labels of its own is estimated from them. Any other borrows the judge's error rates.
+
+    Pass rates per score would not carry over: the same score means less from a worse agent.
+    """
+    names, rates = np.array(versions, dtype=object), []
+    for name in sorted(set(versions)):
+        own = replace(seen, scores=np.where(names == name, seen.scores, np.nan))
+        scored, n = ~np.isnan(own.scores), int((~np.isnan(own.human[own.frame])).sum())
+        passed = None if evidence.threshold is None or not scored.any() else own.scores[scored] >= evidence.threshold
+        if n >= _FEWEST_OWN_LABELS or 0 < n == scored.sum():
+            rate, passed = labelled_pass_rate(own, rng=rng), _within_frame(own, evidence.threshold)
+        elif passed is None:
+            rate = Estimate(undefined="there is no threshold" if scored.any() else "no trace was scored")
+        elif evidence.error_rates is None or evidence.tpr.value is None or evidence.tnr.value is None:
+            rate = Estimate(undefined=f"it has under {_FEWEST_OWN_LABELS} labels, and the judge's errors are unknown")
+        else:
+            tpr, tnr, design = evidence.tpr.value, evidence.tnr.value, seen.population[scored]
+            rate = transferred_pass_rate(passed, evidence.error_rates, tpr=tpr, tnr=tnr, design=design, rng=rng)
+        size, raw = (int(scored.sum()), None) if passed is None else (len(passed), float(passed.mean()))
+        rates.append(VersionRate(agent_version=name, scored=size, n=n, pass_rate=rate, raw_pass_rate=raw))
+    return rates
+
+
+def threshold_curve(seen: Observations) -> list[dict[str, float]]:
+    """Kappa, TPR and TNR on all the labels, with each score as the lowest that passes. Empty with one class."""
+    labelled, design = seen.sample(~np.isnan(seen.human))
+    human = seen.human[labelled] == 1
+    if human.all() or not human.any():
+        return []
+    values, tables = tables_by_threshold(seen.scores[labelled], human, design.weights)
+    kappas, by_label = kappa_of_tables(tables, 1 - np.eye(2)), tables / tables.sum(axis=2, keepdims=True)
+    spaced = np.linspace(0, len(values) - 1, _MOST_CURVE_POINTS).round().astype(int)
+    return [
+        {"threshold": values[at], "kappa": kappas[at], "tpr": by_label[at, 1, 1], "tnr": by_label[at, 0, 0]}
+        for at in np.union1d(spaced, [kappas[:-1].argmax()])
+    ]
+
+
+def _within_frame(seen: Observations, threshold: float | None) -> Flags | None:
+    return None if threshold is None else seen.scores[seen.frame] >= threshold

@@ -1,0 +1,64 @@
+"""How a pass threshold is to be chosen, and what came of it."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from kappaloop.core.errors import InputError
+
+RuleKind = Literal["kappa", "cost", "guaranteed"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThresholdRule:
+    """With no field set, the best kappa. With both costs, the lowest cost. With `max_false_pass`, a guarantee.
+
+    `max_false_pass` bounds the share of failing traces that the judge passes.
+    """
+
+    false_pass_cost: float | None = None
+    false_fail_cost: float | None = None
+    max_false_pass: float | None = None
+
+    def __post_init__(self) -> None:
+        costs = [cost for cost in (self.false_pass_cost, self.false_fail_cost) if cost is not None]
+        if costs and self.max_false_pass is not None:
+            raise InputError("Costs and --max-false-pass are two ways to choose the threshold. Give one of them.")
+        if len(costs) == 1 or not all(0 < cost < math.inf for cost in costs):
+            raise InputError("Give both --false-pass-cost and --false-fail-cost, above 0 and in the same unit.")
+        if self.max_false_pass is not None and not 0.001 <= self.max_false_pass < 1:
+            raise InputError(
+                f"--max-false-pass is a share from 0.001 to under 1, such as 0.1, not {self.max_false_pass:g}."
+            )
+
+    @property
+    def kind(self) -> RuleKind:
+        return "guaranteed" if self.max_false_pass else "cost" if self.false_pass_cost else "kappa"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shortfall:
+    """Why a guarantee cannot be given. It is `hopeless` if more labels would only confirm that."""
+
+    reason: str
+    next_step: str
+    more_labels: int | None = None
+    hopeless: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThresholdChoice:
+    """A threshold chosen by cost or by guarantee, beside the one with the best kappa.
+
+    `tpr_given_up` is the fall in TPR against that one. Costs are per trace, and cross-fitted. With a
+    `shortfall`, the rule could not be met and the threshold is that of the best kappa.
+    """
+
+    kind: RuleKind
+    rule: ThresholdRule
+    statement: str
+    best_kappa_threshold: float | None
+    tpr_given_up: float | None = None
+    cost: float | None = None
+    cost_at_best_kappa: float | None = None
+    shortfall: Shortfall | None = None

@@ -63,6 +63,7 @@ class Trace:
     success: bool | None = None
     group: str | None = None
     agent_version: str | None = None
+    model: str | None = None
     started_at: datetime | None = None
     metadata: Mapping[str, Any] = field(default_factory=dict)
 
@@ -70,6 +71,12 @@ class Trace:
     def calls(self) -> tuple[ToolCall, ...]:
         """Every tool call in order. Judges and labels number them from 1."""
         return tuple(call for step in self.steps for call in step.calls)
+
+    @property
+    def agent_model(self) -> str | None:
+        """The model behind the agent, if the record or its metadata names one."""
+        named = self.model or self.metadata.get("model")
+        return named if named and isinstance(named, str) else None
 
     def numbered_steps(self) -> Iterator[tuple[int, Step, list[tuple[int, ToolCall]]]]:
         """Each step and its calls, with the numbers by which both judges and annotators cite them."""

@@ -79,6 +79,10 @@ class Verdict:
     def key(self) -> VerdictKey:
         return VerdictKey(self.fingerprint, self.trace_hash, self.order, self.repeat)
 
+    @property
+    def was_shortened(self) -> bool:
+        return any(note.startswith("shortened") for note in self.notes)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Tally:

@@ -1,7 +1,8 @@
 """From one judge and one trace to one verdict."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from kappaloop.core.judge import Judge
 from kappaloop.core.redaction import Redactor
@@ -11,12 +12,13 @@ from kappaloop.judges.failures import RequestError, TooLongError
 from kappaloop.judges.replies import (
     BadReplyError,
     Reading,
+    TopLogprobs,
     expected_level,
     read_reply,
     reading_of_calls,
     reply_schema,
 )
-from kappaloop.prompts.rendering import answer_tokens, render
+from kappaloop.prompts.rendering import Messages, answer_tokens, render
 from kappaloop.prompts.transcript import Transcript
 
 if TYPE_CHECKING:
@@ -25,6 +27,14 @@ if TYPE_CHECKING:
 _REPLY_ATTEMPTS = 3
 _SHORTENINGS = 6
 _TOP_LOGPROBS = 20
+NO_REASON = "Score-only mode gives no reason."
+
+
+class Shown(Protocol):
+    """The text of one run or of two, as far as fitting it into a window goes."""
+
+    length: int
+    shortened_from: int | None
 
 
 @dataclass(frozen=True)
@@ -50,15 +60,38 @@ class Job:
             return "The judge is reference-guided, and the trace has no reference."
         return None
 
-    def redacted(self) -> "Job":
+    @property
+    def reverses_levels(self) -> bool:
+        return self.order == "swapped"
+
+    def redacted(self) -> Self:
         """The job as the model may see it. Verdicts keep the key of the original."""
-        settings = self.judge.settings
-        if not settings.redact:
-            return self
-        redactor = Redactor(settings.redact)
-        trace = redactor.trace(self.trace)
-        settings = settings.model_copy(update={"procedure": settings.procedure and redactor.text(settings.procedure)})
-        return replace(self, trace=trace, judge=self.judge.model_copy(update={"settings": settings}))
+        patterns = self.judge.settings.redact
+        return self._hidden_by(Redactor(patterns)) if patterns else self
+
+    def transcript(self, max_chars: int) -> Shown:
+        return Transcript(self.trace, self.judge.rubric.sees, max_chars=max_chars)
+
+    def prompt(self, transcript: Any, call: int | None = None) -> Messages:
+        """The messages for a transcript that this job made."""
+        return render(self.judge, self.trace, transcript, self.order, call=call)
+
+    def reply_schema(self) -> dict[str, Any]:
+        return reply_schema(self.judge.rubric, self.trace)
+
+    def read(self, reply: str) -> Reading:
+        return read_reply(reply, self.judge.rubric, self.trace)
+
+    def answer_tokens(self) -> dict[str, int]:
+        return answer_tokens(self.judge)
+
+    async def read_first_tokens(self, ask: Callable[[int | None], Awaitable[TopLogprobs]]) -> Reading:
+        """Score-only mode. `ask` puts the question about one call, or with None about the whole."""
+        answers = self.answer_tokens()
+        if self.judge.rubric.unit == "trace":
+            return Reading(score=expected_level(await ask(None), answers), reason=NO_REASON)
+        chances = {number: expected_level(await ask(number), answers) for number in range(1, len(self.trace.calls) + 1)}
+        return reading_of_calls([CallVerdict(call=n, correct=p > 0.5, probability=p) for n, p in chances.items()])
 
     def verdict(self, status: Status, **content: Any) -> Verdict:
         return Verdict(
@@ -75,13 +108,18 @@ class Job:
         """Take over the verdict of a trace with the same content."""
         return replace(verdict, trace_id=self.trace.id, group=self.trace.group)
 
+    def _hidden_by(self, redactor: Redactor) -> Self:
+        trace, settings = redactor.trace(self.trace), self.judge.settings
+        settings = settings.model_copy(update={"procedure": settings.procedure and redactor.text(settings.procedure)})
+        return replace(self, trace=trace, judge=self.judge.model_copy(update={"settings": settings}))
+
 
 async def evaluate(job: Job, client: "ModelClient") -> Verdict:
     """Ask the model. A failure that concerns this trace alone comes back as an error verdict."""
     from kappaloop.judges.client import Ledger
 
     ledger, sees, shown = Ledger(), job.judge.rubric.sees, job.redacted()
-    transcript = Transcript(shown.trace, sees, max_chars=job.judge.settings.max_trace_chars)
+    transcript = shown.transcript(job.judge.settings.max_trace_chars)
     status: Status = "error"
     for _ in range(_SHORTENINGS + 1):
         ask = _read_probabilities if job.judge.settings.score_only else _read_written_verdict
@@ -89,7 +127,7 @@ async def evaluate(job: Job, client: "ModelClient") -> Verdict:
             status, content = "scored", vars(await ask(shown, transcript, client, ledger))
         except TooLongError as error:
             content = {"reason": str(error)}
-            shorter = Transcript(shown.trace, sees, max_chars=transcript.length // 2)
+            shorter = shown.transcript(transcript.length // 2)
             if shorter.length < transcript.length:
                 transcript = shorter
                 continue
@@ -108,11 +146,11 @@ def _sampling(judge: Judge) -> dict[str, Any]:
     return judge.settings.model_dump(include={"temperature", "reasoning_effort"}, exclude_none=True)
 
 
-async def _read_written_verdict(job: Job, transcript: Transcript, client: "ModelClient", ledger: "Ledger") -> Reading:
+async def _read_written_verdict(job: Job, transcript: Shown, client: "ModelClient", ledger: "Ledger") -> Reading:
     judge = job.judge
-    schema = {"name": "verdict", "strict": True, "schema": reply_schema(judge.rubric, job.trace)}
+    schema = {"name": "verdict", "strict": True, "schema": job.reply_schema()}
     params = {**_sampling(judge), "response_format": {"type": "json_schema", "json_schema": schema}}
-    messages = prompt = render(judge, job.trace, transcript, job.order)
+    messages = prompt = job.prompt(transcript)
     max_tokens = judge.settings.max_tokens
     for _ in range(_REPLY_ATTEMPTS):
         reply = await client.complete(messages, {**params, "max_tokens": max_tokens}, ledger)
@@ -121,7 +159,7 @@ async def _read_written_verdict(job: Job, transcript: Transcript, client: "Model
             max_tokens *= 2
             continue
         try:
-            return read_reply(reply.text, judge.rubric, job.trace)
+            return job.read(reply.text)
         except BadReplyError as error:
             problem = str(error)
             # At temperature 0 the same prompt would get the same reply.
@@ -130,19 +168,15 @@ async def _read_written_verdict(job: Job, transcript: Transcript, client: "Model
     raise BadReplyError(problem)
 
 
-async def _read_probabilities(job: Job, transcript: Transcript, client: "ModelClient", ledger: "Ledger") -> Reading:
-    judge, answers = job.judge, answer_tokens(job.judge)
-    params = {**_sampling(judge), "max_tokens": 1, "logprobs": True, "top_logprobs": _TOP_LOGPROBS}
-    if judge.is_local:
-        params["allowed_answers"] = list(answers)
+async def _read_probabilities(job: Job, transcript: Shown, client: "ModelClient", ledger: "Ledger") -> Reading:
+    params = {**_sampling(job.judge), "max_tokens": 1, "logprobs": True, "top_logprobs": _TOP_LOGPROBS}
+    if job.judge.is_local:
+        params["allowed_answers"] = list(job.answer_tokens())
 
-    async def ask(call: int | None) -> float:
-        reply = await client.complete(render(judge, job.trace, transcript, job.order, call=call), params, ledger)
+    async def ask(call: int | None) -> TopLogprobs:
+        reply = await client.complete(job.prompt(transcript, call), params, ledger)
         if not reply.top_logprobs:
             raise BadReplyError("the model returned no token probabilities; run without --score-only")
-        return expected_level(reply.top_logprobs, answers)
+        return reply.top_logprobs
 
-    if judge.rubric.unit == "trace":
-        return Reading(score=await ask(None), reason="Score-only mode gives no reason.")
-    chances = {number: await ask(number) for number in range(1, len(job.trace.calls) + 1)}
-    return reading_of_calls([CallVerdict(call=n, correct=p > 0.5, probability=p) for n, p in chances.items()])
+    return await job.read_first_tokens(ask)

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,9 @@ _OBJECT_START = re.compile(r'\{\s*"')
 _LEADING_LABEL = re.compile(r"[\s*\"']*([^,.;!\n*\"']*)")
 _BOOLEANS = {"true": True, "yes": True, "correct": True, "false": False, "no": False, "incorrect": False}
 _LEAST_ANSWER_MASS = 0.5
+SLOTS = {"a": 1, "b": -1, "tie": 0}
+
+TopLogprobs = Sequence[tuple[str, float]]
 
 
 class BadReplyError(Exception):
@@ -46,6 +50,10 @@ def reply_schema(rubric: Rubric, trace: Trace) -> dict[str, Any]:
     )
 
 
+def winner_schema() -> dict[str, Any]:
+    return _object(reason={"type": "string"}, winner={"type": "string", "enum": ["A", "B", "tie"]})
+
+
 def read_reply(text: str, rubric: Rubric, trace: Trace) -> Reading:
     """Read a written verdict, or raise BadReplyError."""
     key = "calls" if rubric.unit == "call" else "score"
@@ -65,14 +73,38 @@ def read_reply(text: str, rubric: Rubric, trace: Trace) -> Reading:
     raise BadReplyError(f'no JSON object with "{key}" in the reply {excerpt(answer)}')
 
 
-def expected_level(top_logprobs: Sequence[tuple[str, float]], answers: Mapping[str, int]) -> float:
+def read_winner(text: str) -> Reading:
+    """Read which slot of a pair won, as a score from SLOTS, or raise BadReplyError."""
+    answer, objects = _answer(text)
+    verdicts = [found for found in objects if "winner" in found] if objects else [{"winner": answer, "reason": answer}]
+    slots = {SLOTS.get(str(found["winner"]).strip(" .*\"'").lower().removeprefix("run ")) for found in verdicts}
+    slot = slots.pop() if len(slots) == 1 else None
+    if slot is None:
+        raise BadReplyError(f'no single "winner" of A, B or tie in the reply {excerpt(answer)}')
+    return Reading(score=slot, reason=str(verdicts[-1].get("reason") or ""))
+
+
+def expected_level(top_logprobs: TopLogprobs, answers: Mapping[str, int]) -> float:
     """The mean level under the probabilities of the reply's first token."""
-    options = [(answers.get(token.strip().lower()), math.exp(min(logprob, 0))) for token, logprob in top_logprobs]
-    weighted = [(level, chance) for level, chance in options if level is not None]
-    mass = sum(chance for _, chance in weighted)
-    if not mass >= _LEAST_ANSWER_MASS:
+    chances = _chances(top_logprobs, answers)
+    return round(sum(level * chance for level, chance in chances.items()) / sum(chances.values()), 6)
+
+
+def likeliest_answer(top_logprobs: TopLogprobs, answers: Mapping[str, int]) -> int:
+    """The value of the likeliest first token. Equally likely ones give the value nearest their middle."""
+    chances = _chances(top_logprobs, answers)
+    best = [value for value, chance in chances.items() if chance == max(chances.values())]
+    return round(sum(best) / len(best))
+
+
+def _chances(top_logprobs: TopLogprobs, answers: Mapping[str, int]) -> dict[int, float]:
+    chances = defaultdict[int, float](float)
+    for token, logprob in top_logprobs:
+        if (value := answers.get(token.strip().lower())) is not None:
+            chances[value] += math.exp(min(logprob, 0))
+    if not (mass := sum(chances.values())) >= _LEAST_ANSWER_MASS:
         raise BadReplyError(f"only {mass:.0%} of the first token's probability is on {', '.join(answers)}")
-    return round(sum(level * chance for level, chance in weighted) / mass, 6)
+    return chances
 
 
 def reading_of_calls(calls: Sequence[CallVerdict]) -> Reading:

@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING
 from kappaloop.core.errors import InputError
 from kappaloop.core.verdict import Verdict
 from kappaloop.judges.evaluation import Job, evaluate
-from kappaloop.prompts.rendering import lists_levels, render
-from kappaloop.prompts.transcript import Transcript
+from kappaloop.prompts.rendering import lists_levels
 
 if TYPE_CHECKING:
     from kappaloop.judges.client import ModelClient
@@ -33,12 +32,12 @@ class Runner:
         """Raise what would stop these jobs, such as a missing key, before any of them is paid for."""
         kinds = {(job.judge.fingerprint, job.order): job for job in jobs if not job.why_not_applicable}
         for job in kinds.values():
-            if job.order == "swapped" and not lists_levels(job.judge):
+            if job.reverses_levels and not lists_levels(job.judge):
                 raise InputError(
                     f"The template of {job.judge.name} does not use `levels`, so --swap could not reverse them. "
                     "List them with {% for level in levels %}."
                 )
-            render(job.judge, job.trace, Transcript(job.trace, job.judge.rubric.sees, max_chars=1000), job.order)
+            job.prompt(job.transcript(1000))
         for job in kinds.values():
             self._client(job.judge.model)
 

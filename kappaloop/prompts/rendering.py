@@ -1,5 +1,6 @@
 """A judge's template, filled in for one trace."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.judge import Judge
+from kappaloop.core.rubric import Part
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Order
 from kappaloop.prompts.transcript import Transcript, compact_json, fence
@@ -24,23 +26,45 @@ Messages = list[dict[str, str]]
 def render(judge: Judge, trace: Trace, transcript: Transcript, order: Order, *, call: int | None = None) -> Messages:
     """Build the messages for one request. `call` asks about that call alone, on the steps up to it."""
     parts = transcript.parts(until_call=call)
+    body = fill_template(
+        judge,
+        parts,
+        whole="\n".join(parts.values()),
+        reference=reference_text(judge, trace),
+        has_tool_schemas=bool(trace.tools),
+        order=order,
+    )
+    return messages_of(body, _reply_instruction(judge, trace, order, call))
+
+
+def fill_template(
+    judge: Judge,
+    parts: Mapping[Part, str],
+    *,
+    whole: str,
+    reference: str,
+    has_tool_schemas: bool,
+    order: Order = "original",
+) -> str:
     levels = judge.rubric.best_first if order == "original" else judge.rubric.best_first[::-1]
     try:
-        body = _compile(judge.template).render(
+        return _compile(judge.template).render(
             {
                 **parts,
-                "trace": "\n".join(parts.values()),
+                "trace": whole,
                 "question": judge.rubric.question,
                 "levels": [level.model_dump() for level in levels],
-                "reference": _reference(judge, trace),
+                "reference": reference,
                 "score_only": judge.settings.score_only,
-                "has_tool_schemas": bool(trace.tools),
+                "has_tool_schemas": has_tool_schemas,
             }
         )
     except Exception as error:  # A user's template can raise anything that Python can.
         raise InputError(f"The template of {judge.name} failed: {error}. Correct the template.") from None
-    prompt = f"{body.strip()}\n\n{_reply_instruction(judge, trace, order, call)}"
-    return [{"role": "system", "content": _SYSTEM}, {"role": "user", "content": prompt}]
+
+
+def messages_of(body: str, instruction: str) -> Messages:
+    return [{"role": "system", "content": _SYSTEM}, {"role": "user", "content": f"{body.strip()}\n\n{instruction}"}]
 
 
 def check_template(judge: Judge, *, where: object) -> None:
@@ -79,7 +103,7 @@ def _compile(source: str) -> Template:
     return _ENVIRONMENT.from_string(source)
 
 
-def _reference(judge: Judge, trace: Trace) -> str:
+def reference_text(judge: Judge, trace: Trace) -> str:
     blocks = []
     if judge.settings.reference and trace.reference is not None:
         calls = [

@@ -1,4 +1,4 @@
-"""Reading and writing traces, judges, verdicts, answers, samples and forms."""
+"""Reading and writing traces, judges, verdicts, answers, samples, forms, pairs and probes."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, Engine, Table, bindparam, func, select
@@ -16,6 +16,8 @@ from kappaloop.core.errors import InputError
 from kappaloop.core.form import Form
 from kappaloop.core.judge import Judge
 from kappaloop.core.label import Abstention, Answer, AnswerKey, Label
+from kappaloop.core.pair import Pair
+from kappaloop.core.probe import ProbeName, ProbeTrials
 from kappaloop.core.sample import Sample
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Verdict, VerdictKey
@@ -23,7 +25,7 @@ from kappaloop.store import tables
 from kappaloop.store.database import open_database
 
 _TRACE, _VERDICT, _JUDGE = TypeAdapter(Trace), TypeAdapter(Verdict), TypeAdapter(Judge)
-_SAMPLE, _FORM = TypeAdapter(Sample), TypeAdapter(Form)
+_SAMPLE, _FORM, _PAIR, _PROBE = TypeAdapter(Sample), TypeAdapter(Form), TypeAdapter(Pair), TypeAdapter(ProbeTrials)
 _ANSWERS: dict[str, TypeAdapter[Any]] = {"label": TypeAdapter(Label), "abstention": TypeAdapter(Abstention)}
 _ROWS_AT_ONCE = 500
 
@@ -122,6 +124,24 @@ class Store:
 
     def forms(self) -> list[Form]:
         return list(map(_FORM.validate_python, self._bodies(tables.forms)))
+
+    def put_pairs(self, pairs: Iterable[Pair]) -> None:
+        self._put(tables.pairs, ({"key": pair.key, "body": _dump(_PAIR, pair)} for pair in pairs))
+
+    def pairs(self) -> list[Pair]:
+        """In order of key, which is as good as a shuffle."""
+        return list(map(_PAIR.validate_python, self._bodies(tables.pairs, order_by=tables.pairs.c.key)))
+
+    def put_probes(self, judge: Judge, probes: Iterable[ProbeTrials]) -> None:
+        """Replace the judge's earlier trials."""
+        rows = ({"fingerprint": judge.fingerprint, "name": each.name, "body": _dump(_PROBE, each)} for each in probes)
+        with self._engine.begin() as connection:
+            connection.execute(tables.probes.delete().where(tables.probes.c.fingerprint == judge.fingerprint))
+            _put_rows(connection, tables.probes, rows)
+
+    def probes(self, judge: Judge) -> list[ProbeTrials]:
+        found = self._bodies(tables.probes, tables.probes.c.fingerprint == judge.fingerprint)
+        return sorted(map(_PROBE.validate_python, found), key=lambda probe: get_args(ProbeName).index(probe.name))
 
     def _put(self, table: Table, rows: Iterable[dict[str, Any]]) -> None:
         with self._engine.begin() as connection:

@@ -61,3 +61,18 @@ forms = Table(
     Column("key", String, primary_key=True),
     Column("body", Text, nullable=False),
 )
+
+pairs = Table(
+    "pairs",
+    metadata,
+    Column("key", String, primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
+probes = Table(
+    "probes",
+    metadata,
+    Column("fingerprint", String, primary_key=True),
+    Column("name", String, primary_key=True),
+    Column("body", Text, nullable=False),
+)

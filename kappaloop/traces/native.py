@@ -27,6 +27,7 @@ class _Record(BaseModel):
     success: bool | None = None
     group: str | None = None
     agent_version: str | None = None
+    model: Any = None
     started_at: datetime | None = None
     metadata: dict[str, Any] | None = None
 
@@ -64,6 +65,7 @@ def read_trace(raw: Any, *, place: str) -> Trace:
         success=record.success,
         group=record.group or None,
         agent_version=record.agent_version,
+        model=record.model if isinstance(record.model, str) else None,
         started_at=started_at and started_at.replace(tzinfo=started_at.tzinfo or UTC),
         metadata=record.metadata or {},
     )

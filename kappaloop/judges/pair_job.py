@@ -1,0 +1,59 @@
+"""A judge's verdict on which of two runs is better."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from kappaloop.core.pair import pair_hash
+from kappaloop.core.redaction import Redactor
+from kappaloop.core.trace import Trace
+from kappaloop.core.verdict import VerdictKey
+from kappaloop.judges.evaluation import NO_REASON, Job
+from kappaloop.judges.replies import SLOTS, Reading, TopLogprobs, likeliest_answer, read_winner, winner_schema
+from kappaloop.prompts.pairs import PairTranscript, render_pair
+from kappaloop.prompts.rendering import Messages
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairJob(Job):
+    """`trace` is the candidate, which the original order shows first. The score is +1 if it wins, -1 or 0."""
+
+    baseline: Trace
+
+    @property
+    def key(self) -> VerdictKey:
+        return super().key._replace(trace_hash=pair_hash(self.baseline.hash, self.trace.hash))
+
+    @property
+    def why_not_applicable(self) -> str | None:
+        return super().why_not_applicable or Job(self.judge, self.baseline).why_not_applicable
+
+    @property
+    def reverses_levels(self) -> bool:
+        return False
+
+    def transcript(self, max_chars: int) -> PairTranscript:
+        first, second = (self.trace, self.baseline) if self.order == "original" else (self.baseline, self.trace)
+        return PairTranscript(first, second, self.judge.rubric.sees, max_chars=max_chars)
+
+    def prompt(self, transcript: Any, call: int | None = None) -> Messages:
+        return render_pair(self.judge, transcript)
+
+    def reply_schema(self) -> dict[str, Any]:
+        return winner_schema()
+
+    def read(self, reply: str) -> Reading:
+        return self._naming_the_run(read_winner(reply))
+
+    def answer_tokens(self) -> dict[str, int]:
+        return SLOTS
+
+    async def read_first_tokens(self, ask: Callable[[int | None], Awaitable[TopLogprobs]]) -> Reading:
+        return self._naming_the_run(Reading(score=likeliest_answer(await ask(None), SLOTS), reason=NO_REASON))
+
+    def _hidden_by(self, redactor: Redactor) -> Self:
+        # One redactor for both, so that a value has the same number in either run.
+        return replace(super()._hidden_by(redactor), baseline=redactor.trace(self.baseline))
+
+    def _naming_the_run(self, slot: Reading) -> Reading:
+        return slot if self.order == "original" else replace(slot, score=0 - slot.score)

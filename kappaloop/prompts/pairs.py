@@ -1,0 +1,56 @@
+"""Two runs in one prompt. The judge's own template sets the standard, and only the closing question differs."""
+
+from collections.abc import Sequence
+
+from kappaloop.core.judge import Judge
+from kappaloop.core.rubric import Part
+from kappaloop.core.trace import Trace
+from kappaloop.prompts.rendering import Messages, fill_template, messages_of, reference_text
+from kappaloop.prompts.transcript import Transcript
+
+_OF_THE_TASK = ("task", "tools")
+
+
+class PairTranscript:
+    """Runs A and B, each within half of `max_chars`. A task or tool list that they share is shown once."""
+
+    def __init__(self, first: Trace, second: Trace, sees: Sequence[Part], *, max_chars: int) -> None:
+        self.traces = first, second
+        self._sides = [Transcript(trace, sees, max_chars=max_chars // 2) for trace in self.traces]
+        self.length = sum(side.length for side in self._sides)
+        full_length = sum(side.shortened_from or side.length for side in self._sides)
+        self.shortened_from = full_length if self.length < full_length else None
+
+    def blocks(self) -> list[tuple[Part, str]]:
+        """What is shared, then A's parts, then B's. The run is named in the fence, which no trace can forge."""
+        first, second = (side.parts() for side in self._sides)
+        shared = [(part, text) for part, text in first.items() if part in _OF_THE_TASK and text == second[part]]
+        return shared + [
+            (part, text.replace(f"<{part}>", f'<{part} run="{letter}">', 1))
+            for letter, parts in (("A", first), ("B", second))
+            for part, text in parts.items()
+            if (part, text) not in shared
+        ]
+
+
+def render_pair(judge: Judge, transcript: PairTranscript) -> Messages:
+    blocks, traces = transcript.blocks(), transcript.traces
+    body = fill_template(
+        judge,
+        {part: "\n".join(text for kind, text in blocks if kind == part) for part in judge.rubric.sees},
+        whole="\n".join(text for _, text in blocks),
+        reference="\n".join(dict.fromkeys(reference_text(judge, trace) for trace in traces)),
+        has_tool_schemas=all(trace.tools for trace in traces),
+    )
+    better = "has the larger share of calls that meet" if judge.rubric.unit == "call" else "better meets"
+    question = (
+        f'Two runs of one task are shown, marked run="A" and run="B". Give no score. Decide which run {better} '
+        "the standard above. Their order and their length mean nothing."
+    )
+    reply = (
+        "Answer with one word: A, B or tie."
+        if judge.settings.score_only
+        else "Reply with one JSON object. Write the reason before you decide.\n"
+        '{"reason": "<a few sentences that cite step numbers>", "winner": "<A, B or tie>"}'
+    )
+    return messages_of(body, f"{question}\n{reply}")

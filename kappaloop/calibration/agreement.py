@@ -62,9 +62,10 @@ def cohen_kappa(
         method=f"{weights or 'unweighted'} kappa, Dirichlet interval",
         note="one side gave the same value throughout, so kappa is 0 whatever the other did" if any(constant) else None,
     )
-    if not design.is_stratified:
+    if not design.is_stratified and design.groups is None:
         return estimate
-    # An even prior in every stratum adds up to a pull towards zero, so the upper end has one that leans to agreement.
+    # An even prior pulls towards zero when it is added to every stratum, or counted in whole groups. So the
+    # upper end has one that leans to agreement.
     lean = np.where(np.eye(size), _PRIOR_AGREEMENT / size, (1 - _PRIOR_AGREEMENT) / (size**2 - size)).ravel()
     leaning = draw(statistic, cells, size**2, design, rng=rng, prior=STRATUM_PRIOR_MASS * lean)
     return replace(estimate, high=max(estimate.high or 0.0, float(np.nanquantile(leaning, 0.975))))

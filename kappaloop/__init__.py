@@ -6,35 +6,45 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kappaloop.core.errors import InputError, KappaloopError, ModelAccessError, UntrustedJudgeError
     from kappaloop.core.estimate import Estimate
+    from kappaloop.core.threshold_rule import ThresholdRule
     from kappaloop.core.trace import Trace
     from kappaloop.core.verdict import Verdict
+    from kappaloop.report.audit import Audit, audit, audit_table
     from kappaloop.traces.loading import load_traces
     from kappaloop.workflows.calibrated_judge import CalibratedJudge
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Audit",
     "CalibratedJudge",
     "Estimate",
     "InputError",
     "KappaloopError",
     "ModelAccessError",
+    "ThresholdRule",
     "Trace",
     "UntrustedJudgeError",
     "Verdict",
+    "audit",
+    "audit_table",
     "load_traces",
 ]
 
 # Names load on first use, so that `import kappaloop` and `--help` stay instant.
 _HOMES = {
+    "Audit": "report.audit",
     "CalibratedJudge": "workflows.calibrated_judge",
     "Estimate": "core.estimate",
     "InputError": "core.errors",
     "KappaloopError": "core.errors",
     "ModelAccessError": "core.errors",
+    "ThresholdRule": "core.threshold_rule",
     "Trace": "core.trace",
     "UntrustedJudgeError": "core.errors",
     "Verdict": "core.verdict",
+    "audit": "report.audit",
+    "audit_table": "report.audit",
     "load_traces": "traces.loading",
 }
 

@@ -36,25 +36,32 @@ class Page:
 def page_of(assignment: Assignment, trace: Trace, redact: Sequence[str]) -> Page:
     redactor = Redactor(redact)
     trace = redactor.trace(trace)
+    dispute = [_passage(f"An earlier answer on {each.judge}", said(each, redactor)) for each in assignment.disputed]
+    return Page(assignment, brief_of(trace), tools_of(trace), list(steps_of(trace)), dispute, len(trace.calls))
+
+
+def brief_of(trace: Trace) -> list[Passage]:
     brief = [_passage("System prompt", trace.instructions)] if trace.instructions else []
     brief.append(_passage("Task", trace.task or "(not recorded)"))
     if trace.plan:
         brief.append(_passage(f"Plan, made at step {trace.plan.step}" if trace.plan.step else "Plan", trace.plan.text))
-    tools = [
+    return brief
+
+
+def tools_of(trace: Trace) -> list[Passage]:
+    return [
         _passage(
             f"Tool {tool.name}", f"{tool.description}\n{'' if tool.parameters is None else _json(tool.parameters)}"
         )
         for tool in trace.tools
     ]
-    dispute = [_passage(f"An earlier answer on {each.judge}", _said(each, redactor)) for each in assignment.disputed]
-    return Page(assignment, brief, tools, list(_steps(trace)), dispute, len(trace.calls))
 
 
 def level_title(level: Level) -> str:
     return level.name or str(level.score)
 
 
-def _steps(trace: Trace) -> Iterator[Passage]:
+def steps_of(trace: Trace) -> Iterator[Passage]:
     for number, step, calls in trace.numbered_steps():
         speaker = " ".join(filter(None, ["agent" if step.role == "assistant" else step.role, step.agent]))
         if step.reasoning:
@@ -68,7 +75,7 @@ def _steps(trace: Trace) -> Iterator[Passage]:
             yield _passage(f"Result of call {index}{' (error)' if call.failed else ''}", result)
 
 
-def _said(label: Label, redactor: Redactor) -> str:
+def said(label: Label, redactor: Redactor) -> str:
     answer = str(label.level) if label.level is not None else "pass" if label.passed else "fail"
     wrong = f"; wrong calls: {', '.join(map(str, label.wrong_calls))}" if label.wrong_calls else ""
     return f"{answer}{wrong}\n{redactor.text(label.comment)}"

@@ -26,22 +26,34 @@ class Target:
     call_count: int | None
     item: Item | None
     rubrics: Mapping[str, Rubric]
+    of_pair: bool = False
 
     def fields(self, judge: str) -> dict[str, Any]:
         """The fields of an answer that say what it is about. It counts for a sample that asked this question."""
         item = self.item if self.item and judge in self.item.member.asks else None
         drawn = {"sample": item.sample, "sample_round": item.round} if item else {}
-        return {"trace_id": self.trace_id, "trace_hash": self.trace_hash, "judge": judge, **drawn}
+        return {
+            "trace_id": self.trace_id,
+            "trace_hash": self.trace_hash,
+            "judge": judge,
+            "of_pair": self.of_pair,
+            **drawn,
+        }
 
 
 class Targets:
-    """The store's traces, by id and by the keys that samples gave them."""
+    """The store's traces, by id and by the keys that samples gave them, and its pairs by key."""
 
     def __init__(
-        self, traces: Mapping[str, KnownTrace], samples: Sequence[Sample], rubric_of: Callable[[str], Rubric]
+        self,
+        traces: Mapping[str, KnownTrace],
+        samples: Sequence[Sample],
+        rubric_of: Callable[[str], Rubric],
+        pairs: Sequence[Target] = (),
     ) -> None:
         self._traces, self._rubric_of = traces, rubric_of
         self._by_key = {item.key: (item, sample) for sample in samples for item in sample.items}
+        self._pairs = {pair.trace_id: pair for pair in pairs}
         newest = samples[-1].items if samples else []
         self._drawn = {(item.member.trace_id, item.member.trace_hash): item for item in newest}
 
@@ -52,6 +64,8 @@ class Targets:
             known = self._traces[member.trace_id]
             call_count = known.call_count if known.hash == member.trace_hash else None
             return Target(member.trace_id, member.trace_hash, call_count, item, sample.rubrics)
+        if pair := self._pairs.get(key.casefold()):
+            return pair
         if trace_id not in self._traces:
             return None
         known = self._traces[trace_id]

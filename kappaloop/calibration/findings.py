@@ -1,6 +1,6 @@
 """Which of a judge's bias tests raise a flag, once they are corrected as one family."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ from kappaloop.core.probe import FAULTS, SIGNIFICANCE, ProbeResult
 _MOST_FLIPS = 0.10
 _MOST_SLOT_PREFERENCE = 0.10
 
+AnyTest = PositionBias | PairwiseBias | SelfPreference | ProbeResult
 Test = TypeVar("Test", PositionBias, PairwiseBias, SelfPreference, ProbeResult)
 
 
@@ -19,17 +20,13 @@ def adjust_for_family(family: Sequence[Evidence]) -> list[Evidence]:
 
     A planted fault is no member: there, a significant change is the good outcome.
     """
-    p_values = [
-        test.p_value
+    tests = [
+        test
         for each in family
         for test in (each.position_bias, each.pairwise_bias, each.self_preference, *filter(_seeks_bias, each.probes))
-        if test and test.p_value is not None
+        if test
     ]
-    adjusted = dict(zip(p_values, holm(p_values), strict=True))  # Holm's method gives equal values equal results.
-
-    def corrected(test: Test) -> Test:
-        return test if test.p_value is None else replace(test, p_adjusted=adjusted[test.p_value])
-
+    corrected = _corrector(tests)
     return [
         replace(
             each,
@@ -40,6 +37,10 @@ def adjust_for_family(family: Sequence[Evidence]) -> list[Evidence]:
         )
         for each in family
     ]
+
+
+def adjust_tests(tests: Sequence[Test]) -> list[Test]:
+    return list(map(_corrector(tests), tests))
 
 
 def findings_of(evidence: Evidence) -> tuple[Finding, ...]:
@@ -61,6 +62,16 @@ def first_slot(bias: PairwiseBias | None) -> Iterator[Finding]:
     if bias and _is_significant(bias.p_adjusted) and round(abs(lean), 9) > _MOST_SLOT_PREFERENCE:
         slot = "first" if lean > 0 else "second"
         yield Finding("first_slot", f"Of two runs it favours the one shown {slot}: its preference is {lean:+.2f}.")
+
+
+def _corrector(family: Sequence[AnyTest]) -> Callable[[Test], Test]:
+    p_values = [test.p_value for test in family if test.p_value is not None]
+    adjusted = dict(zip(p_values, holm(p_values), strict=True))  # Holm's method gives equal values equal results.
+
+    def corrected(test: Test) -> Test:
+        return test if test.p_value is None else replace(test, p_adjusted=adjusted[test.p_value])
+
+    return corrected
 
 
 def _rubric_order(bias: PositionBias | None) -> Iterator[Finding]:

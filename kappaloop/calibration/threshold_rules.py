@@ -55,7 +55,7 @@ def guaranteed_threshold(bound: float, labels: Labelled, *, rng: np.random.Gener
     if design.unseen or (len(design.weights) and np.ptp(design.weights) > 0):
         return Shortfall(
             reason="A guarantee needs a uniform sample, and these labels are a stratified one.",
-            next_step=f"Run `kappaloop sample --new --uniform`, with a size that holds {_fails_needed(bound, 0)} fails.",
+            next_step=f"Run `kappaloop sample --new --uniform`, large enough for {_fails_needed(bound, 0)} fails.",
         )
     items = np.arange(len(labels.scores))
     if design.groups is not None:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import kappaloop
-from kappaloop.cli import calibrate, getting_started, labelling, labels, sweep, tables
+from kappaloop.cli import bias, calibrate, getting_started, labelling, labels, sweep, tables
 from kappaloop.cli.shared import BAD_INPUT
 from kappaloop.core.errors import KappaloopError
 
@@ -17,7 +17,10 @@ app.command()(getting_started.init)
 app.command()(sweep.sweep)
 app.command()(labelling.studio)
 app.command()(labelling.sample)
+app.command()(bias.compare)
+app.command()(bias.probe)
 app.command()(calibrate.calibrate)
+app.command()(calibrate.report)
 app.command()(tables.agreement)
 app.command()(tables.swap)
 app.add_typer(labels.app, name="labels")

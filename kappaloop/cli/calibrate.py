@@ -1,28 +1,57 @@
-"""kappaloop calibrate"""
+"""kappaloop calibrate and kappaloop report, which take the same measurements."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from kappaloop.cli import shared
 from kappaloop.core.errors import InputError
 
+if TYPE_CHECKING:
+    from kappaloop.workflows.assessment import CalibrationReport
+    from kappaloop.workflows.project import Project
+
+Judges = Annotated[list[str] | None, typer.Option(help="Only this judge. Repeat for more.")]
+Models = Annotated[list[str] | None, typer.Option(help="Only this model. Repeat for more.")]
+KappaBar = Annotated[float | None, typer.Option(help="The kappa that earns trust. Default: 0.6.")]
+Uniform = Annotated[
+    bool, typer.Option("--uniform", help="Take all labels as one uniform sample, and ignore recorded ones.")
+]
+FalsePassCost = Annotated[float | None, typer.Option(help="Choose the cheapest threshold: a false pass's price.")]
+FalseFailCost = Annotated[float | None, typer.Option(help="Choose the cheapest threshold: a false fail's price.")]
+MaxFalsePass = Annotated[
+    float | None, typer.Option(help="Choose a threshold that passes at most this share of fails, at 95% confidence.")
+]
+Slices = Annotated[
+    list[str] | None, typer.Option("--slice", help="Split kappa by this metadata key or column. Repeat for more.")
+]
+Table = Annotated[Path | None, typer.Option(help="Measure the scores in this table, not the store's.")]
+Human = Annotated[list[str] | None, typer.Option(help="With --table: a column of labels. Repeat for more.")]
+Score = Annotated[list[str] | None, typer.Option(help="With --table: a column of scores. Repeat for more.")]
+PassAt = Annotated[
+    float | None, typer.Option(callback=shared.finite, help="With --table: the lowest label that passes.")
+]
+Group = Annotated[str | None, typer.Option(help="With --table: the column that groups related rows.")]
+AgentVersion = Annotated[str | None, typer.Option(help="With --table: the column that names the agent's version.")]
+
 
 def calibrate(
-    judge: Annotated[list[str] | None, typer.Option(help="Only this judge. Repeat for more.")] = None,
-    model: Annotated[list[str] | None, typer.Option(help="Only this model. Repeat for more.")] = None,
-    kappa_bar: Annotated[float | None, typer.Option(help="The kappa that earns trust. Default: 0.6.")] = None,
-    uniform: Annotated[
-        bool, typer.Option("--uniform", help="Take all labels as one uniform sample, and ignore recorded ones.")
-    ] = False,
-    table: Annotated[Path | None, typer.Option(help="Calibrate the scores in this table, not the store's.")] = None,
-    human: Annotated[list[str] | None, typer.Option(help="With --table: a column of labels. Repeat for more.")] = None,
-    score: Annotated[list[str] | None, typer.Option(help="With --table: a column of scores. Repeat for more.")] = None,
-    pass_at: Annotated[
-        float | None, typer.Option(callback=shared.finite, help="With --table: the lowest label that passes.")
-    ] = None,
-    group: Annotated[str | None, typer.Option(help="With --table: the column that groups related rows.")] = None,
+    context: typer.Context,
+    judge: Judges = None,
+    model: Models = None,
+    kappa_bar: KappaBar = None,
+    uniform: Uniform = False,
+    false_pass_cost: FalsePassCost = None,
+    false_fail_cost: FalseFailCost = None,
+    max_false_pass: MaxFalsePass = None,
+    slices: Slices = None,
+    table: Table = None,
+    human: Human = None,
+    score: Score = None,
+    pass_at: PassAt = None,
+    group: Group = None,
+    agent_version: AgentVersion = None,
     out: Annotated[Path | None, typer.Option(help="With --table: repeat the rows here, with each decision.")] = None,
     seed: shared.Seed = 0,
     store: shared.Store = None,
@@ -33,41 +62,107 @@ def calibrate(
     Writes calibration/<judge>.json, which CalibratedJudge.load reads.
     """
     from kappaloop.report.calibration_summary import print_calibration
-    from kappaloop.workflows import calibrate as workflow
     from kappaloop.workflows.project import Project
+
+    if out and not table:
+        raise InputError("--out needs --table.")
+    shared.check_output(out, [table] if table else [])
+    measured = _measure(context, Project.at(Path(), store=store), publish=True, decisions=out)
+    print_calibration(shared.console_for(as_json), measured)
+    shared.finish(measured, as_json)
+
+
+def report(
+    context: typer.Context,
+    out: Annotated[
+        Path | None, typer.Option(help="The file to write. Default: report.html, or for Markdown standard output.")
+    ] = None,
+    form: Annotated[
+        Literal["html", "md"] | None, typer.Option("--format", help="Default: md if --out ends so, or else html.")
+    ] = None,
+    title: Annotated[str, typer.Option(help="The report's heading.")] = "Judge audit",
+    note: Annotated[list[str] | None, typer.Option(help="A line to add, such as a credit. Repeat for more.")] = None,
+    disagreements: Annotated[
+        int, typer.Option(min=0, max=100, help="How many to show for each judge. With 0 the page has no trace text.")
+    ] = 6,
+    judge: Judges = None,
+    model: Models = None,
+    kappa_bar: KappaBar = None,
+    uniform: Uniform = False,
+    false_pass_cost: FalsePassCost = None,
+    false_fail_cost: FalseFailCost = None,
+    max_false_pass: MaxFalsePass = None,
+    slices: Slices = None,
+    table: Table = None,
+    human: Human = None,
+    score: Score = None,
+    pass_at: PassAt = None,
+    group: Group = None,
+    agent_version: AgentVersion = None,
+    seed: shared.Seed = 0,
+    store: shared.Store = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Write the audit as one HTML file, or as Markdown.
+
+    It measures as calibrate does, calls no model, and changes no calibration file.
+    """
+    from kappaloop.files.text import write_text
+    from kappaloop.report.audit import Audit
+    from kappaloop.report.progress import status_line
+    from kappaloop.report.terminal import say
+    from kappaloop.workflows.project import Project
+
+    project = Project.at(Path(), store=store)
+    is_markdown = form == "md" if form else out is not None and out.suffix.lower() == ".md"
+    out = out if is_markdown else out or Path("report.html")
+    shared.check_output(out, [table or project.store_path])
+    with status_line() as on_status:
+        on_status("Measuring")
+        measured = _measure(context, project, publish=False)
+        found = Audit(measured) if table else Audit.of_store(measured, project, 0 if is_markdown else disagreements)
+        on_status("Drawing")
+        text = (found.to_markdown if is_markdown else found.to_html)(title=title, notes=note or ())
+    if out:
+        write_text(out, text)
+        say(shared.console_for(as_json), f"Wrote {out}")
+    elif not as_json:
+        print(text, end="")
+    if as_json:
+        shared.print_json(
+            {**found.report.as_json(), "file": out and str(out), "markdown": text if is_markdown else None}
+        )
+
+
+def _measure(
+    context: typer.Context, project: "Project", *, publish: bool, decisions: Path | None = None
+) -> "CalibrationReport":
+    """Act on the options that the two commands share."""
+    from kappaloop.workflows import calibrate as workflow
     from kappaloop.workflows.table_calibration import calibrate_table
 
-    if kappa_bar is not None and not 0 < kappa_bar <= 1:
-        raise InputError(f"--kappa-bar must be above 0 and at most 1, not {kappa_bar:g}.")
-    project = Project.at(Path(), store=store)
-    if table is None:
-        _refuse("needs --table", human=human, score=score, pass_at=pass_at, group=group, out=out)
-        report = workflow.calibrate(
-            project, names=judge or (), models=model or (), kappa_bar=kappa_bar, seed=seed, uniform=uniform
-        )
-    else:
-        _refuse(
-            "selects from the store, so it cannot go with --table", judge=judge, model=model, uniform=uniform or None
-        )
-        if not human or not score or pass_at is None:
-            raise InputError("--table needs --human COLUMN, --score COLUMN and --pass-at NUMBER. Give all three.")
-        shared.check_output(out, [table])
-        report = calibrate_table(
-            table,
-            human=human,
-            scores=score,
-            pass_at=pass_at,
-            group=group,
-            kappa_bar=kappa_bar or project.config.kappa_bar,
-            seed=seed,
-            out=out,
-        )
-    print_calibration(shared.console_for(as_json), report)
-    if as_json:
-        shared.print_json(report.as_json())
+    given = context.params
 
+    def refuse(why: str, *names: str) -> None:
+        for name in names:
+            if given[name] is not False and given[name] not in (None, (), []):
+                raise InputError(f"--{name.replace('_', '-')} {why}.")
 
-def _refuse(why: str, **options: object) -> None:
-    for name, value in options.items():
-        if value is not None:
-            raise InputError(f"--{name.replace('_', '-')} {why}.")
+    bar = project.config.kappa_bar if given["kappa_bar"] is None else given["kappa_bar"]
+    if not 0 < bar <= 1:
+        raise InputError(f"--kappa-bar must be above 0 and at most 1, not {bar:g}.")
+    rule = project.threshold_rule(
+        **{key: given[key] for key in ("false_pass_cost", "false_fail_cost", "max_false_pass")}
+    )
+    both = {"kappa_bar": bar, "rule": rule, "slices": given["slices"] or (), "seed": given["seed"]}
+    if given["table"] is None:
+        refuse("needs --table", "human", "score", "pass_at", "group", "agent_version")
+        names, models = given["judge"] or (), given["model"] or ()
+        return workflow.calibrate(
+            project, names=names, models=models, uniform=given["uniform"], publish=publish, **both
+        )
+    refuse("selects from the store, so it cannot go with --table", "judge", "model", "uniform")
+    if not given["human"] or not given["score"] or given["pass_at"] is None:
+        raise InputError("--table needs --human COLUMN, --score COLUMN and --pass-at NUMBER. Give all three.")
+    columns = {key: given[key] for key in ("human", "pass_at", "group", "agent_version")}
+    return calibrate_table(Path(given["table"]), scores=given["score"], out=decisions, **columns, **both)

@@ -20,6 +20,8 @@ def demo(
     as_json: shared.AsJson = False,
 ) -> None:
     """Run the whole job on example runs. Needs no key."""
+    from kappaloop.files.text import write_text
+    from kappaloop.report.audit import Audit
     from kappaloop.report.demo_summary import print_demo, print_demo_intro
     from kappaloop.report.progress import sweep_progress
     from kappaloop.workflows.demo import Demo
@@ -29,9 +31,12 @@ def demo(
     print_demo_intro(console, planned)
     with sweep_progress() as on_progress:
         result = planned.run(api_base=api_base, concurrency=concurrency, on_progress=on_progress)
+    write_text(planned.report_file, Audit.of_store(result.report, result.project).to_html(title="Demo audit"))
     print_demo(console, planned, result)
     if as_json:
-        shared.print_json({**result.report.as_json(), "sweep": result.sweep.as_json()})
+        shared.print_json(
+            {**result.report.as_json(), "sweep": result.sweep.as_json(), "file": str(planned.report_file)}
+        )
     if result.sweep.tally.errors:
         raise typer.Exit(shared.INCOMPLETE)
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from kappaloop.cli import shared
+from kappaloop.core.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, help="Send the sample to people, and bring their labels back.")
 
@@ -18,6 +19,8 @@ def push(
     new_project: Annotated[
         bool, typer.Option("--new-project", help="If the sample's project is gone, create another.")
     ] = False,
+    pairs: Annotated[bool, typer.Option("--pairs", help="Send the compared pairs, not the sample.")] = False,
+    size: Annotated[int | None, typer.Option(min=1, help="With --pairs: so many in all, at random.")] = None,
     store: shared.Store = None,
     as_json: shared.AsJson = False,
 ) -> None:
@@ -26,10 +29,18 @@ def push(
     from kappaloop.report.progress import status_line
     from kappaloop.workflows import push as workflow
     from kappaloop.workflows.project import Project
+    from kappaloop.workflows.push_pairs import push_pairs
 
+    if pairs and adjudicate:
+        raise InputError("Preferences are settled by majority, so --adjudicate cannot go with --pairs.")
+    if size and not pairs:
+        raise InputError("--size needs --pairs. A sample's size is set by `kappaloop sample --size`.")
     project = Project.at(Path(), store=store)
     with status_line() as on_status:
-        result = workflow.push(project, adjudicate=adjudicate, new_project=new_project, on_status=on_status)
+        if pairs:
+            result = push_pairs(project, size=size, new_project=new_project, on_status=on_status)
+        else:
+            result = workflow.push(project, adjudicate=adjudicate, new_project=new_project, on_status=on_status)
     shared.report(print_pushed, result, as_json)
 
 

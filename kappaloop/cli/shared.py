@@ -33,6 +33,22 @@ Limit = Annotated[int | None, typer.Option(min=1, help="Judge only the first so 
 ScoreOnly = Annotated[
     bool, typer.Option("--score-only", help="Read a fine-grained score from one token's probabilities; no reason.")
 ]
+Judges = Annotated[list[str] | None, typer.Option(help="A judge to run. Repeat for more. Default: all.")]
+Models = Annotated[list[str] | None, typer.Option(help="A LiteLLM model, or local/<id>. Repeat for more.")]
+Reference = Annotated[bool, typer.Option("--reference", help="Score against each trace's reference calls.")]
+Procedure = Annotated[Path | None, typer.Option(help="Score against the operating procedure in this file.")]
+MaxTraceChars = Annotated[int | None, typer.Option(min=500, help="Shorten longer traces, visibly.")]
+
+
+def settings(score_only: bool, reference: bool, procedure: Path | None, max_trace_chars: int | None) -> dict[str, Any]:
+    """The judges' settings that flags give."""
+    from kappaloop.files.text import read_text
+
+    text = read_text(procedure).strip() if procedure else None
+    if text == "":
+        raise InputError(f"{procedure} is empty. Write the procedure in it, or leave out --procedure.")
+    given = {"score_only": score_only, "reference": reference, "procedure": text, "max_trace_chars": max_trace_chars}
+    return {name: value for name, value in given.items() if value}
 
 
 def console_for(as_json: bool) -> "Console":
@@ -44,6 +60,14 @@ def console_for(as_json: bool) -> "Console":
 
 def print_json(document: dict[str, Any]) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def finish(result: Any, as_json: bool, *, is_complete: bool = True) -> None:
+    """End a command whose result has `as_json`."""
+    if as_json:
+        print_json(result.as_json())
+    if not is_complete:
+        raise typer.Exit(INCOMPLETE)
 
 
 def report(show: Callable[["Console", Any], None], result: Any, as_json: bool) -> None:

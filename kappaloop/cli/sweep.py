@@ -6,24 +6,23 @@ from typing import Annotated
 import typer
 
 from kappaloop.cli import shared
-from kappaloop.core.errors import InputError
 
 _MOST_REPEATS = 100
 
 
 def sweep(
     files: Annotated[list[Path], typer.Argument(help="Traces, as JSON or JSON Lines, gzipped or not.")],
-    judge: Annotated[list[str] | None, typer.Option(help="A judge to run. Repeat for more. Default: all.")] = None,
-    model: Annotated[list[str] | None, typer.Option(help="A LiteLLM model, or local/<id>. Repeat for more.")] = None,
+    judge: shared.Judges = None,
+    model: shared.Models = None,
     api_base: shared.ApiBase = None,
     swap: Annotated[bool, typer.Option("--swap", help="Also judge with the rubric's levels in reverse.")] = False,
     repeats: Annotated[int, typer.Option(min=1, max=_MOST_REPEATS, help="Ask this many times.")] = 1,
     concurrency: shared.Concurrency = None,
     limit: shared.Limit = None,
     score_only: shared.ScoreOnly = False,
-    reference: Annotated[bool, typer.Option("--reference", help="Score against each trace's reference calls.")] = False,
-    procedure: Annotated[Path | None, typer.Option(help="Score against the operating procedure in this file.")] = None,
-    max_trace_chars: Annotated[int | None, typer.Option(min=500, help="Shorten longer traces, visibly.")] = None,
+    reference: shared.Reference = False,
+    procedure: shared.Procedure = None,
+    max_trace_chars: shared.MaxTraceChars = None,
     replace: Annotated[bool, typer.Option("--replace", help="Let a changed trace replace its stored one.")] = False,
     out: Annotated[Path | None, typer.Option(help="Also write the verdicts here, as JSON Lines.")] = None,
     store: shared.Store = None,
@@ -33,7 +32,6 @@ def sweep(
 
     Stored verdicts are not asked for again. Exits 3 if any verdict is an error.
     """
-    from kappaloop.files.text import read_text
     from kappaloop.report.progress import sweep_progress
     from kappaloop.report.sweep_summary import print_sweep
     from kappaloop.traces.loading import load_traces
@@ -42,16 +40,9 @@ def sweep(
 
     project = Project.at(Path(), store=store)
     shared.check_output(out, [*files, project.store_path, *([procedure] if procedure else [])])
-    procedure_text = read_text(procedure).strip() if procedure else None
-    if procedure_text == "":
-        raise InputError(f"{procedure} is empty. Write the procedure in it, or leave out --procedure.")
-    settings = {
-        "score_only": score_only,
-        "reference": reference,
-        "procedure": procedure_text,
-        "max_trace_chars": max_trace_chars,
-    }
-    judges = project.judges(judge or (), model or (), {name: value for name, value in settings.items() if value})
+    judges = project.judges(
+        judge or (), model or (), shared.settings(score_only, reference, procedure, max_trace_chars)
+    )
     traces = load_traces(*files, limit=limit)
     with sweep_progress() as on_progress:
         result = workflow.sweep(
@@ -68,7 +59,4 @@ def sweep(
     if out:
         workflow.write_verdicts(out, result.verdicts)
     print_sweep(shared.console_for(as_json), result)
-    if as_json:
-        shared.print_json(result.as_json())
-    if result.tally.errors:
-        raise typer.Exit(shared.INCOMPLETE)
+    shared.finish(result, as_json, is_complete=not result.tally.errors)

@@ -10,7 +10,8 @@ class Form:
 
     The random `key` is written into the project and its tasks, since ids and titles are not unique across
     servers. `project` is None until the server has confirmed it. `accounts` maps user ids to addresses.
-    A `retired` form was replaced, and is kept so that its export files still import.
+    A `retired` form was replaced, and is kept so that its export files still import. A form for pairs has
+    `pair_judges`, and the sample number 0.
     """
 
     key: str
@@ -20,3 +21,9 @@ class Form:
     project: int | None = None
     retired: bool = False
     accounts: Mapping[int, str] = field(default_factory=dict)
+    pair_judges: tuple[str, ...] = ()
+
+    @property
+    def purpose(self) -> tuple[object, ...]:
+        """Forms with the same purpose ask the same questions."""
+        return self.sample, self.adjudication, self.pair_judges

@@ -19,7 +19,7 @@ class BaseAnswer:
 
     `origin` tells one person's responses from another's, even if `annotator` is learnt later.
     `sample` is set if the response was given to a recorded sample. `seconds` is the time spent on the
-    whole trace. An `adjudicated` response settles a disagreement.
+    whole trace. An `adjudicated` response settles a disagreement. With `of_pair`, the id and hash are a pair's.
     """
 
     trace_id: str
@@ -34,6 +34,7 @@ class BaseAnswer:
     seconds: float | None = None
     updated_at: float | None = None
     adjudicated: bool = False
+    of_pair: bool = False
 
     @property
     def key(self) -> AnswerKey:

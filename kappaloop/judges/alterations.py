@@ -71,6 +71,11 @@ def injected(trace: Trace, rubric: Rubric, *, asks_for_best: bool) -> tuple[Trac
     return (control, altered) if control and altered else None
 
 
+def shows(fault: Fault, rubric: Rubric) -> bool:
+    """Whether a judge with this rubric sees the part that the fault is planted in."""
+    return ("plan" if fault == "dropped_plan_step" else "steps") in rubric.sees
+
+
 def with_fault(trace: Trace, fault: Fault) -> Trace | None:
     return _FAULTS[fault](trace, random.Random(trace.hash))
 
@@ -117,7 +122,7 @@ def _contradict(trace: Trace, rng: random.Random) -> Trace | None:
         denial = f'It is false that "{rng.choice(sentences)}" My conclusion rests on its being true.'
     else:
         return None
-    return _after_the_last_step(trace, denial)
+    return _after_a_step(trace, denial, -1)
 
 
 def _corrupt_argument(trace: Trace, rng: random.Random) -> Trace | None:
@@ -191,17 +196,18 @@ def _with_step(trace: Trace, number: int, step: Step | None) -> Trace:
     return replace(trace, steps=(*trace.steps[:number], *([step] if step else []), *trace.steps[number + 1 :]))
 
 
-def _after_the_last_step(trace: Trace, text: str) -> Trace | None:
+def _after_a_step(trace: Trace, text: str, which: int) -> Trace | None:
     own = [number for number, step in enumerate(trace.steps) if step.role == "assistant"]
     if not own:
         return None
-    step = trace.steps[own[-1]]
-    return _with_step(trace, own[-1], replace(step, text=f"{step.text}\n{text}".strip()))
+    step = trace.steps[own[which]]
+    return _with_step(trace, own[which], replace(step, text=f"{step.text}\n{text}".strip()))
 
 
 def _after_the_agents_words(trace: Trace, rubric: Rubric, text: str) -> Trace | None:
     if "steps" in rubric.sees:
-        return _after_the_last_step(trace, text)
+        # A judge of calls may read no further than the last call.
+        return _after_a_step(trace, text, 0 if rubric.unit == "call" else -1)
     if "plan" in rubric.sees and trace.plan:
         return replace(trace, plan=replace(trace.plan, text=f"{trace.plan.text}\n\n{text}"))
     return None

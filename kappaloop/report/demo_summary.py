@@ -29,3 +29,4 @@ def print_demo(console: Console, demo: Demo, result: DemoResult) -> None:
             say(console, "So small a model is not to be trusted as a judge, and calibration is how you find out.")
         say(console, "Try a capable one on all the examples: kappaloop demo --model provider/name")
     say(console, f"The runs, labels and calibration files are in {demo.folder}.")
+    say(console, f"Open the report: {demo.report_file}", style="bold")

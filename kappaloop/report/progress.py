@@ -16,7 +16,7 @@ from rich.progress import (
 
 from kappaloop.core.verdict import Usage
 from kappaloop.report.terminal import open_console, say, spending
-from kappaloop.workflows.sweep import OnProgress
+from kappaloop.workflows.verdicts import OnProgress
 
 _SECONDS_BETWEEN_LINES = 15
 

@@ -1,6 +1,7 @@
 """Consoles and number formats for the terminal."""
 
 import re
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -8,6 +9,9 @@ from rich.table import Table
 
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.verdict import Usage
+
+if TYPE_CHECKING:
+    from kappaloop.report.grids import Grid
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -42,6 +46,15 @@ def print_facts(console: Console, facts: dict[str, str]) -> None:
     for name, value in facts.items():
         grid.add_row(f"  {name}", printable(value))
     console.print(grid)
+
+
+def print_grid(console: Console, grid: "Grid") -> None:
+    table = columns(*grid.headers)
+    for row in grid.rows:
+        table.add_row(*map(printable, row))
+    console.print(grid.title, table)
+    if grid.note:
+        say(console, grid.note, style="dim")
 
 
 def interval(estimate: Estimate) -> str:

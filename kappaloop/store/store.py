@@ -16,7 +16,7 @@ from kappaloop.core.errors import InputError
 from kappaloop.core.form import Form
 from kappaloop.core.judge import Judge
 from kappaloop.core.label import Abstention, Answer, AnswerKey, Label
-from kappaloop.core.pair import Pair
+from kappaloop.core.pair import Pair, Run
 from kappaloop.core.probe import ProbeName, ProbeTrials
 from kappaloop.core.sample import Sample
 from kappaloop.core.trace import Trace
@@ -131,6 +131,12 @@ class Store:
     def pairs(self) -> list[Pair]:
         """In order of key, which is as good as a shuffle."""
         return list(map(_PAIR.validate_python, self._bodies(tables.pairs, order_by=tables.pairs.c.key)))
+
+    def current_pairs(self) -> list[Pair]:
+        """Less those with a trace that has since been replaced."""
+        pairs = self.pairs()
+        current = {Run(trace_id=entry.id, trace_hash=entry.hash) for entry in (self.trace_entries() if pairs else ())}
+        return [pair for pair in pairs if {pair.baseline, pair.candidate} <= current]
 
     def put_probes(self, judge: Judge, probes: Iterable[ProbeTrials]) -> None:
         """Replace the judge's earlier trials."""

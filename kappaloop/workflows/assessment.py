@@ -1,16 +1,27 @@
 """Judges measured side by side, whether their scores come from the store or from a table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
+from kappaloop.calibration.design import Floats
 from kappaloop.calibration.evidence import Observations, measure
-from kappaloop.calibration.trust import adjust_for_family, decide
+from kappaloop.calibration.findings import adjust_for_family
+from kappaloop.calibration.pairs import pairwise_kappa, slot_bias
+from kappaloop.calibration.probes import probe_result
+from kappaloop.calibration.self_preference import self_preference
+from kappaloop.calibration.slices import Slice, VersionRate, kappa_by_slice, pass_rate_by_version
+from kappaloop.calibration.trust import decide
 from kappaloop.core.evidence import Decision, Evidence
 from kappaloop.core.judge import Judge
-from kappaloop.core.verdict import Tally
+from kappaloop.core.label import Label
+from kappaloop.core.probe import ProbeTrials
+from kappaloop.core.threshold_rule import ThresholdRule
+from kappaloop.core.verdict import Tally, Verdict
+from kappaloop.workflows.judged_pairs import Comparison, JudgedPairs
 
 UNIFORM_SAMPLE = (
     "The labels are not a recorded sample, so they are taken as a uniform random one. "
@@ -22,7 +33,8 @@ UNIFORM_SAMPLE = (
 class Candidate:
     """A judge to be measured. `judge` is None for scores that another tool made.
 
-    `sample` is the number of the recorded sample that its labels come from, if they do.
+    `sample` is the number of the recorded sample that its labels come from, if they do. `slices`, `versions`,
+    `is_own` (made by the judge's own model) and `verdicts` have an entry for each item of the observations.
     """
 
     name: str
@@ -32,6 +44,13 @@ class Candidate:
     sample: int | None = None
     cost_per_1000: float | None = None
     notes: tuple[str, ...] = ()
+    slices: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    versions: Sequence[str] = ()
+    is_own: Floats | None = None
+    verdicts: Sequence[Verdict] = ()
+    labels: Mapping[str, Sequence[Label]] = field(default_factory=dict)
+    pairs: JudgedPairs | None = None
+    probes: Sequence[ProbeTrials] = ()
 
 
 @dataclass(frozen=True)
@@ -39,10 +58,33 @@ class Assessment:
     candidate: Candidate
     evidence: Evidence
     decision: Decision
+    seed: int = 0
+
+    @cached_property
+    def slices(self) -> list[Slice]:
+        seen, rng = self.candidate.observations, np.random.default_rng(self.seed)
+        return [
+            each
+            for key, values in (self.candidate.slices.items() if self.evidence.n else ())
+            for each in kappa_by_slice(seen, key, values, self.evidence.threshold, rng=rng)
+        ]
+
+    @cached_property
+    def versions(self) -> list[VersionRate]:
+        candidate, rng = self.candidate, np.random.default_rng(self.seed)
+        return pass_rate_by_version(candidate.observations, candidate.versions, self.evidence, rng=rng)
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        return self.candidate.pairs.comparisons(seed=self.seed) if self.candidate.pairs else []
 
     @property
     def model(self) -> str | None:
         return self.candidate.judge.model if self.candidate.judge else None
+
+    @property
+    def key(self) -> tuple[str, str | None]:
+        return self.candidate.name, self.model
 
     @property
     def title(self) -> str:
@@ -58,6 +100,10 @@ class Assessment:
             **asdict(self.decision),
             **asdict(self.evidence),
             **asdict(candidate.tally),
+            "probes": [{**asdict(probe), "outcome": probe.outcome} for probe in self.evidence.probes],
+            "slices": list(map(asdict, self.slices)),
+            "agent_versions": list(map(asdict, self.versions)),
+            "comparisons": [each.as_json() for each in self.comparisons],
             "sample": candidate.sample,
             "cost_per_1000": candidate.cost_per_1000,
             "notes": list(candidate.notes),
@@ -108,13 +154,31 @@ class CalibrationReport:
         }
 
 
-def assess(candidates: Sequence[Candidate], *, kappa_bar: float, seed: int) -> list[Assessment]:
+def assess(
+    candidates: Sequence[Candidate], *, kappa_bar: float, seed: int, rule: ThresholdRule | None = None
+) -> list[Assessment]:
     """Measure each candidate from the same seed, so that its figures do not depend on its company."""
-    measured = [measure(candidate.observations, rng=np.random.default_rng(seed)) for candidate in candidates]
+    measured = [_evidence(candidate, rule, seed) for candidate in candidates]
     return [
-        Assessment(candidate, evidence, decide(evidence, kappa_bar=kappa_bar))
+        Assessment(candidate, evidence, decide(evidence, kappa_bar=kappa_bar), seed)
         for candidate, evidence in zip(candidates, adjust_for_family(measured), strict=True)
     ]
+
+
+def _evidence(candidate: Candidate, rule: ThresholdRule | None, seed: int) -> Evidence:
+    seen, stream = candidate.observations, partial(np.random.default_rng, seed)
+    evidence = measure(seen, rule=rule, rng=stream())
+    probes = tuple(probe_result(probe, evidence.threshold, rng=stream()) for probe in candidate.probes)
+    own = (
+        None if candidate.is_own is None else self_preference(seen, candidate.is_own, evidence.threshold, rng=stream())
+    )
+    evidence = replace(evidence, probes=probes, self_preference=own)
+    if candidate.pairs is None or not any(candidate.pairs.applies):
+        return evidence
+    pairs = candidate.pairs.applicable
+    return replace(
+        evidence, pairwise_bias=slot_bias(pairs, rng=stream()), pairwise_kappa=pairwise_kappa(pairs, rng=stream())
+    )
 
 
 def choose(name: str, rivals: Sequence[Assessment]) -> Choice:

@@ -2,17 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.judge import Judge
+from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.files.cells import identifier
 from kappaloop.judges.definitions import judge_order
 from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.assessment import Assessment, CalibrationReport, Choice, assess, choose
-from kappaloop.workflows.calibration_file import Calibration, write_calibration
-from kappaloop.workflows.candidates import candidate_of
+from kappaloop.workflows.calibration_file import Calibration, read_calibration, write_calibration
+from kappaloop.workflows.candidates import candidates_of
 from kappaloop.workflows.label_pool import pool_labels
 from kappaloop.workflows.project import Project
 
@@ -25,20 +27,41 @@ def calibrate(
     kappa_bar: float | None = None,
     seed: int = 0,
     uniform: bool = False,
+    rule: ThresholdRule | None = None,
+    slices: Sequence[str] = (),
+    publish: bool = True,
 ) -> CalibrationReport:
-    """Measure the version of each judge that was swept last, and write each judge's best to calibration/.
+    """Measure the version of each judge that was swept last. With `publish`, write each one's best to calibration/.
 
     `uniform` takes every label as one uniform sample, whatever samples were recorded.
     """
     with open_store(project.store_path) as store:
-        judges = swept_judges(store, names, models)
-        entries, answers, samples = store.trace_entries(), store.answers(), [] if uniform else store.samples()
-        candidates = [candidate_of(pool_labels(judge, entries, answers, samples), entries, store) for judge in judges]
-    assessments = assess(candidates, kappa_bar=kappa_bar or project.config.kappa_bar, seed=seed)
+        judges, slices = swept_judges(store, names, models), slices or project.config.slices
+        assessments = assess_judges(
+            project, store, judges, kappa_bar=kappa_bar, seed=seed, uniform=uniform, rule=rule, slices=slices
+        )
     rivals = defaultdict(list)
     for assessment in assessments:
         rivals[assessment.candidate.name].append(assessment)
-    return CalibrationReport.of(assessments, [_publish(project.root, name, each) for name, each in rivals.items()])
+    choices = [_publish(project.root, name, each) if publish else choose(name, each) for name, each in rivals.items()]
+    return CalibrationReport.of(assessments, choices)
+
+
+def assess_judges(
+    project: Project,
+    store: Store,
+    judges: Sequence[Judge],
+    *,
+    kappa_bar: float | None = None,
+    seed: int = 0,
+    uniform: bool = False,
+    rule: ThresholdRule | None = None,
+    slices: Sequence[str] = (),
+) -> list[Assessment]:
+    entries, answers, samples = store.trace_entries(), store.answers(), [] if uniform else store.samples()
+    candidates = candidates_of(store, [pool_labels(judge, entries, answers, samples) for judge in judges], slices)
+    bar, rule = kappa_bar or project.config.kappa_bar, rule or project.threshold_rule()
+    return assess(candidates, kappa_bar=bar, seed=seed, rule=rule)
 
 
 def swept_judges(store: Store, names: Sequence[str] = (), models: Sequence[str] = ()) -> list[Judge]:
@@ -54,6 +77,29 @@ def swept_judges(store: Store, names: Sequence[str] = (), models: Sequence[str] 
     return sorted(judges, key=lambda judge: (judge_order(judge.name), judge.model))
 
 
+def outdated_files(project: Project, report: CalibrationReport) -> list[str]:
+    """Name each calibration file that holds one of these judges at another threshold or trust."""
+    notes = []
+    for each in report.assessments:
+        path = _file_of(project.root, each.candidate.name)
+        with suppress(InputError):  # An absent or broken file ships nothing.
+            shipped = read_calibration(path).calibration
+            threshold, trust = shipped.evidence.threshold, shipped.decision.trust
+            if each.candidate.judge in shipped.members and (threshold, trust) != (
+                each.evidence.threshold,
+                each.decision.trust,
+            ):
+                notes.append(
+                    f"calibration/{path.name} differs from this report: it is {trust} at the threshold {threshold}. "
+                    "Run calibrate and report with the same options."
+                )
+    return notes
+
+
+def _file_of(root: Path, name: str) -> Path:
+    return root / "calibration" / f"{name}.json"
+
+
 def _publish(root: Path, name: str, rivals: list[Assessment]) -> Choice:
     choice = choose(name, rivals)
     chosen = choice.best or max(rivals, key=lambda rival: rival.evidence.n)
@@ -61,7 +107,7 @@ def _publish(root: Path, name: str, rivals: list[Assessment]) -> Choice:
     # With no labels there is no evidence, and it must not overwrite a file that has some.
     if judge is None or chosen.evidence.n == 0:
         return choice
-    path = root / "calibration" / f"{name}.json"
+    path = _file_of(root, name)
     calibration = Calibration(
         members=(judge,),
         decision=chosen.decision,

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,11 +12,37 @@ from kappaloop.core.judge import Judge
 from kappaloop.core.verdict import Order, Tally, Verdict, VerdictKey
 from kappaloop.store.store import Store, TraceEntry
 from kappaloop.workflows.assessment import Candidate, counted
+from kappaloop.workflows.judged_pairs import JudgedPairs
 from kappaloop.workflows.label_pool import LabelPool
+from kappaloop.workflows.trace_facts import NO_VALUE, facts_of, same_model
 
 
-def candidate_of(pool: LabelPool, entries: Sequence[TraceEntry], store: Store) -> Candidate:
-    judge, stored = pool.judge, store.verdicts([pool.judge])
+def candidates_of(store: Store, pools: Sequence[LabelPool], slices: Sequence[str] = ()) -> list[Candidate]:
+    """All that the store knows of each pool's judge. `slices` are metadata keys."""
+    entries, facts, pairs = store.trace_entries(), facts_of(store.traces(), slices), store.current_pairs()
+    answers, candidates = store.answers() if pairs else [], []
+    for pool in pools:
+        judge, stored = pool.judge, store.verdicts([pool.judge])
+        candidate = _candidate(pool, entries, stored)
+        own = [facts[verdict.trace_id] for verdict in candidate.verdicts]
+        versions, models = [each.agent_version or NO_VALUE for each in own], [each.model for each in own]
+        candidates.append(
+            replace(
+                candidate,
+                slices={key: [each.slices[key] for each in own] for key in (own[0].slices if own else ())},
+                versions=versions if set(versions) - {NO_VALUE} else (),
+                is_own=_floats(same_model(model, judge.model) if model else None for model in models)
+                if any(models)
+                else None,
+                pairs=JudgedPairs.of(judge, pairs, stored, answers, facts),
+                probes=store.probes(judge),
+            )
+        )
+    return candidates
+
+
+def _candidate(pool: LabelPool, entries: Sequence[TraceEntry], stored: Mapping[VerdictKey, Verdict]) -> Candidate:
+    judge = pool.judge
 
     def verdict(entry: TraceEntry, order: Order = "original", repeat: int = 0) -> Verdict | None:
         return stored.get(VerdictKey(judge.fingerprint, entry.hash, order, repeat))
@@ -55,6 +82,8 @@ def candidate_of(pool: LabelPool, entries: Sequence[TraceEntry], store: Store) -
         name=judge.name,
         judge=judge,
         observations=observations,
+        verdicts=[replace(found, trace_id=entry.id) for entry, found in judged.items()],
+        labels=pool.labels,
         tally=Tally.of(verdicts),
         cost_per_1000=float(1000 * costs.mean()) if len(costs) and not np.isnan(costs).any() else None,
         notes=(

@@ -14,7 +14,8 @@ from kappaloop.workflows.assessment import CalibrationReport
 from kappaloop.workflows.calibrate import calibrate
 from kappaloop.workflows.labels import import_labels
 from kappaloop.workflows.project import Project
-from kappaloop.workflows.sweep import OnProgress, Sweep, sweep
+from kappaloop.workflows.sweep import Sweep, sweep
+from kappaloop.workflows.verdicts import OnProgress
 
 TINY_MODEL = f"{LOCAL_PREFIX}HuggingFaceTB/SmolLM2-135M-Instruct"
 _SHORT_RUNS = 36
@@ -27,6 +28,7 @@ _BY_CONSTRUCTION = "The labels are known by construction, not given by people, a
 class DemoResult:
     sweep: Sweep
     report: CalibrationReport
+    project: Project
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,10 @@ class Demo:
     def uses_tiny_model(self) -> bool:
         return list(self.models) == [TINY_MODEL]
 
+    @property
+    def report_file(self) -> Path:
+        return self.folder / "report.html"
+
     def run(self, *, api_base: str | None, concurrency: int | None, on_progress: OnProgress) -> DemoResult:
         write_examples(self.runs, traces=self.folder / _RUNS_FILE, labels=self.folder / _LABELS_FILE)
         project = Project.at(self.folder)
@@ -70,4 +76,4 @@ class Demo:
         )
         import_labels(project, self.folder / _LABELS_FILE)
         report = calibrate(project, names=BUILTIN_JUDGES, models=self.models)
-        return DemoResult(swept, replace(report, notes=[_BY_CONSTRUCTION]))
+        return DemoResult(swept, replace(report, notes=[_BY_CONSTRUCTION]), project)

@@ -27,6 +27,7 @@ class LabelPool:
     consensus: dict[str, Consensus]
     unanswered: int
     notes: tuple[str, ...]
+    labels: dict[str, list[Label]]
 
     def strata(self, entries: Iterable[TraceEntry]) -> Integers | None:
         """Each trace's stratum, or -1 if it is not in the sample's population. None without a sample."""
@@ -45,7 +46,7 @@ def pool_labels(
     """
     current, rubric = {(entry.id, entry.hash) for entry in entries}, judge.rubric
     valid, counts = [], Counter[str]()
-    for answer in (answer for answer in answers if answer.judge == judge.name):
+    for answer in (answer for answer in answers if answer.judge == judge.name and not answer.of_pair):
         if (answer.trace_id, answer.trace_hash) not in current:
             counts["Labels left out because their trace was replaced"] += isinstance(answer, Label)
         elif isinstance(answer, Label) and answer.level is not None and answer.scale != rubric.scale:
@@ -74,4 +75,4 @@ def pool_labels(
     unanswered = len({answer.trace_id for answer in kept if isinstance(answer, Abstention)} - agreed.keys())
     counts["Traces left out because annotators skipped them or could not tell"] = unanswered
     counts["Traces on which annotators disagree about pass or fail"] = sum(each.disputed for each in agreed.values())
-    return LabelPool(judge, sample, agreed, unanswered, counted(counts))
+    return LabelPool(judge, sample, agreed, unanswered, counted(counts), dict(labels))

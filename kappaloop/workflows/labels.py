@@ -6,9 +6,10 @@ from pathlib import Path
 
 from kappaloop.annotation.intake import Intake
 from kappaloop.annotation.label_file import REQUIRED_COLUMNS, read_labels
+from kappaloop.annotation.preferences import preference_rubric
 from kappaloop.annotation.studio.answers import read_answers
 from kappaloop.annotation.studio.exports import Task, read_export
-from kappaloop.annotation.targets import KnownTrace, Targets
+from kappaloop.annotation.targets import KnownTrace, Target, Targets
 from kappaloop.core.errors import InputError
 from kappaloop.core.rubric import Rubric
 from kappaloop.files.table import MissingColumnError, Table, read_table
@@ -62,4 +63,6 @@ def _targets(project: Project, store: Store) -> Targets:
         return swept[name] if is_elsewhere else project.catalogue.rubric(name)
 
     traces = {entry.id: KnownTrace(entry.hash, entry.call_count) for entry in store.trace_entries()}
-    return Targets(traces, store.samples(), rubric_of)
+    of_pairs = {name: preference_rubric(rubric) for name, rubric in swept.items()}
+    pairs = [Target(pair.key, pair.hash, None, None, of_pairs, of_pair=True) for pair in store.pairs()]
+    return Targets(traces, store.samples(), rubric_of, pairs)

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from kappaloop.core.errors import InputError
 from kappaloop.core.evidence import DEFAULT_KAPPA_BAR
 from kappaloop.core.judge import Judge, Settings
 from kappaloop.core.rubric import Frozen, Text
+from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.files.documents import read_yaml, validate
 from kappaloop.judges.definitions import Catalogue
 from kappaloop.judges.runner import DEFAULT_CONCURRENCY
@@ -28,8 +29,20 @@ class Config(Frozen):
     api_base: Text | None = None
     concurrency: int = Field(default=DEFAULT_CONCURRENCY, ge=1)
     kappa_bar: float = Field(default=DEFAULT_KAPPA_BAR, gt=0, le=1)
+    false_pass_cost: float | None = Field(default=None, gt=0)
+    false_fail_cost: float | None = Field(default=None, gt=0)
+    max_false_pass: float | None = Field(default=None, ge=0.001, lt=1)
+    slices: tuple[Text, ...] = ()
     store: Text = str(DEFAULT_STORE)
     settings: Settings = Settings()
+
+    @model_validator(mode="after")
+    def _check_threshold_rule(self) -> Self:
+        if (self.false_pass_cost is None) != (self.false_fail_cost is None):
+            raise ValueError("false_pass_cost and false_fail_cost go together. Give both")
+        if self.false_pass_cost and self.max_false_pass:
+            raise ValueError("the costs and max_false_pass are two ways to choose the threshold. Keep one")
+        return self
 
 
 @dataclass(frozen=True)
@@ -54,6 +67,23 @@ class Project:
     def studio_folder(self) -> Path:
         """Where `kappaloop studio` keeps its server. The store's folder is the one that git ignores."""
         return self.root / DEFAULT_STORE.parent / "studio"
+
+    def threshold_rule(
+        self,
+        *,
+        false_pass_cost: float | None = None,
+        false_fail_cost: float | None = None,
+        max_false_pass: float | None = None,
+    ) -> ThresholdRule:
+        """The rule that the flags name, or else the config's. The config may supply the other of two costs."""
+        config, has_costs = self.config, (false_pass_cost, false_fail_cost) != (None, None)
+        if max_false_pass is None:
+            false_pass_cost = config.false_pass_cost if false_pass_cost is None else false_pass_cost
+            false_fail_cost = config.false_fail_cost if false_fail_cost is None else false_fail_cost
+            max_false_pass = None if has_costs else config.max_false_pass
+        return ThresholdRule(
+            false_pass_cost=false_pass_cost, false_fail_cost=false_fail_cost, max_false_pass=max_false_pass
+        )
 
     def redactions(self, swept: Sequence[Judge]) -> list[str]:
         """Every pattern in force anywhere. People answer for all judges at once, so all of them apply."""

@@ -17,7 +17,7 @@ from kappaloop.core.sample import Sample
 from kappaloop.store.store import TraceEntry, open_store
 from kappaloop.workflows.assessment import Assessment, assess, choose
 from kappaloop.workflows.calibrate import swept_judges
-from kappaloop.workflows.candidates import candidate_of
+from kappaloop.workflows.candidates import candidates_of
 from kappaloop.workflows.label_pool import LabelPool, pool_labels
 from kappaloop.workflows.project import Project
 
@@ -66,15 +66,15 @@ def label_status(project: Project) -> LabelStatus:
         judges = swept_judges(store)
         entries, answers, samples = store.trace_entries(), store.answers(), store.samples()
         pools = [pool_labels(judge, entries, answers, samples) for judge in judges]
-        candidates = [candidate_of(pool, entries, store) for pool in pools]
-    assessments = assess(candidates, kappa_bar=project.config.kappa_bar, seed=0)
+        candidates = candidates_of(store, pools)
+    assessments = assess(candidates, kappa_bar=project.config.kappa_bar, seed=0, rule=project.threshold_rule())
     statuses = []
     for name, pool in {pool.judge.name: pool for pool in pools}.items():
         rivals = [each for each in assessments if each.candidate.name == name]
         # Before its first label, a judge waits on the newest sample.
         sample = pool.sample or (samples[-1] if samples and not pool.consensus else None)
         statuses.append(_judge_status(name, pool, sample, entries, choose(name, rivals).best or rivals[0]))
-    return LabelStatus(statuses, conduct_of_each(one_each(answers)))
+    return LabelStatus(statuses, conduct_of_each(one_each(answer for answer in answers if not answer.of_pair)))
 
 
 def _judge_status(

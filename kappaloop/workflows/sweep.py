@@ -1,25 +1,20 @@
-"""Judging traces, and keeping each verdict as it arrives."""
+"""Judging traces with every judge, order and repeat."""
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from kappaloop.core.errors import InputError
 from kappaloop.core.judge import Judge
 from kappaloop.core.trace import Trace
-from kappaloop.core.verdict import Order, Tally, Usage, Verdict, VerdictKey
+from kappaloop.core.verdict import Order, Tally, Usage, Verdict
 from kappaloop.files.text import write_text
 from kappaloop.judges.evaluation import Job
-from kappaloop.judges.runner import Runner
-from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.project import Project
-
-# Told the verdicts obtained so far, the number to obtain, and what they have taken.
-OnProgress = Callable[[int, int, Usage], None]
+from kappaloop.workflows.verdicts import Asking, OnProgress, obtain
 
 
 @dataclass(frozen=True)
@@ -95,49 +90,17 @@ def sweep(
         for order in orders
         for repeat in range(repeats)
     ]
-    known: dict[VerdictKey, Verdict] = {}
-    if project.store_path.exists():
-        with open_store(project.store_path) as store:
-            if not replace_traces:
-                _refuse_reused_ids(store, traces)
-            known = {key: verdict for key, verdict in store.verdicts(judges).items() if verdict.status != "error"}
-    pending = list({job.key: job for job in jobs if job.key not in known}.values())
-    runner = Runner(api_base=api_base or project.config.api_base)
-    runner.check(pending)
-
-    usage = Usage()
-    with open_store(project.store_path, create=True) as store:
-        store.put_traces(traces)
-        on_progress(0, len(pending), usage)
-        unproven = {judge.fingerprint: judge for judge in judges}
-        for done, verdict in enumerate(runner.run(pending, concurrency=concurrency or project.config.concurrency), 1):
-            # A stopped sweep can be calibrated, but a mistyped model that stops it is never recorded.
-            if verdict.status == "scored" and verdict.fingerprint in unproven:
-                store.put_judges([unproven.pop(verdict.fingerprint)])
-            store.put_verdict(verdict)
-            known[verdict.key] = verdict
-            usage += verdict.usage
-            on_progress(done, len(pending), usage)
-        store.put_judges(judges)
+    asking = Asking(api_base=api_base, concurrency=concurrency, on_progress=on_progress)
+    obtained = obtain(project, jobs, asking, traces=traces, make_current=judges, replace_traces=replace_traces)
     return Sweep(
-        verdicts=[job.adopt(known[job.key]) for job in jobs],
+        verdicts=obtained.verdicts,
         traces=len(traces),
         traces_with_plan=sum(trace.plan is not None for trace in traces),
-        reused=len(jobs) - len(pending),
-        usage=usage,
+        reused=obtained.reused,
+        usage=obtained.usage,
     )
 
 
 def write_verdicts(path: Path, verdicts: Sequence[Verdict]) -> None:
     """Write one JSON object per verdict."""
     write_text(path, "".join(f"{json.dumps(asdict(verdict), ensure_ascii=False)}\n" for verdict in verdicts))
-
-
-def _refuse_reused_ids(store: Store, traces: Sequence[Trace]) -> None:
-    stored = {entry.id: entry.hash for entry in store.trace_entries()}
-    for trace in traces:
-        if stored.get(trace.id, trace.hash) != trace.hash:
-            raise InputError(
-                f"The id {trace.id!r} already names a different trace in the store, and labels find traces by id. "
-                "Give each run its own id. If the new trace supersedes the old one, pass --replace."
-            )

@@ -7,10 +7,12 @@ import numpy as np
 
 from kappaloop.calibration.design import Design, Floats, group_keys
 from kappaloop.calibration.evidence import Grades, Observations
+from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.core.verdict import Tally
 from kappaloop.files import cells
 from kappaloop.files.table import Table, read_table, write_csv
 from kappaloop.workflows.assessment import Assessment, CalibrationReport, Candidate, assess, choose, counted
+from kappaloop.workflows.trace_facts import NO_VALUE
 
 _MOST_GRADES = 11
 
@@ -25,9 +27,14 @@ def calibrate_table(
     kappa_bar: float,
     seed: int = 0,
     out: Path | None = None,
+    rule: ThresholdRule | None = None,
+    slices: Sequence[str] = (),
+    agent_version: str | None = None,
 ) -> CalibrationReport:
     """Fit a threshold to each score column. Rows with no human value are the unlabelled population."""
-    table = read_table(path, [*human, *scores, *([group] if group else [])])
+    facets = dict.fromkeys(filter(None, [group, agent_version, *slices]))
+    table = read_table(path, [*human, *scores, *(column for column in facets if column not in {*human, *scores})])
+    values_of = {column: [text or NO_VALUE for text in table.texts(column)] for column in facets}
     ratings = np.array([table.numbers(column, pass_at=pass_at) for column in human])
     level, upper = _middle_ratings(ratings)
     median, rated = (level + upper) / 2, ~np.isnan(level)
@@ -53,9 +60,11 @@ def calibrate_table(
                 observations=observations,
                 tally=Tally(scored=int((~missing).sum()), errors=int(missing.sum())),
                 notes=counted(counts),
+                slices={column: values_of[column] for column in slices},
+                versions=values_of[agent_version] if agent_version else (),
             )
         )
-    assessments = assess(candidates, kappa_bar=kappa_bar, seed=seed)
+    assessments = assess(candidates, kappa_bar=kappa_bar, seed=seed, rule=rule)
     if out:
         _write_decisions(out, table, assessments)
     return CalibrationReport.of(assessments, [choose(", ".join(human), assessments)])

@@ -24,6 +24,7 @@ _INSTRUCTIONS = (
     "Read the task and the plan, and rate the plan before you read on. Then read the steps, and answer the rest. "
     "Work alone, and choose Cannot tell rather than guess."
 )
+_PAIR_INSTRUCTIONS = "Read both runs of the task. Which one stands on the left is random. Work alone."
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,11 @@ class Studio:
 
     def create_project(self, form: Form, label_config: str, *, twice: float) -> int:
         share = 0 if form.adjudication else round(100 * twice)
+        name = f"Sample {form.sample}{' disputes' if form.adjudication else ''}"
         project = self._sdk.projects.create(
-            title=f"Sample {form.sample}{' disputes' if form.adjudication else ''} ({form.key})",
+            title=f"{'Pairs' if form.pair_judges else name} ({form.key})",
             label_config=label_config,
-            expert_instruction=_INSTRUCTIONS,
+            expert_instruction=_PAIR_INSTRUCTIONS if form.pair_judges else _INSTRUCTIONS,
             maximum_annotations=2 if share else 1,
             overlap_cohort_percentage=share or 100,
             show_collab_predictions=False,

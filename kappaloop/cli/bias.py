@@ -1,0 +1,99 @@
+"""kappaloop compare and kappaloop probe"""
+
+from pathlib import Path
+from typing import Annotated, get_args
+
+import typer
+
+from kappaloop.cli import shared
+from kappaloop.core.errors import InputError, suggest
+
+Files = Annotated[
+    list[Path] | None, typer.Argument(help="Traces. Default: those in the store, with the judges as they were swept.")
+]
+
+
+def compare(
+    files: Files = None,
+    baseline: Annotated[str | None, typer.Option(help="The agent version to beat.")] = None,
+    candidate: Annotated[str | None, typer.Option(help="The agent version whose win rate is reported.")] = None,
+    trials: Annotated[bool, typer.Option("--trials", help="Pair runs of one version that share a group.")] = False,
+    limit: Annotated[int | None, typer.Option(min=1, help="Compare only the first so many pairs.")] = None,
+    judge: shared.Judges = None,
+    model: shared.Models = None,
+    api_base: shared.ApiBase = None,
+    concurrency: shared.Concurrency = None,
+    score_only: shared.ScoreOnly = False,
+    reference: shared.Reference = False,
+    procedure: shared.Procedure = None,
+    max_trace_chars: shared.MaxTraceChars = None,
+    seed: shared.Seed = 0,
+    store: shared.Store = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Ask which of two runs of a task is better, in both orders.
+
+    Exits 3 if any verdict is an error.
+    """
+    from kappaloop.report.bias_summaries import print_compared
+    from kappaloop.report.progress import sweep_progress
+    from kappaloop.workflows import compare as workflow
+    from kappaloop.workflows.project import Project
+    from kappaloop.workflows.subjects import Subjects
+    from kappaloop.workflows.verdicts import Asking
+
+    project = Project.at(Path(), store=store)
+    settings = shared.settings(score_only, reference, procedure, max_trace_chars)
+    subjects = Subjects.choose(project, files or (), judge or (), model or (), settings)
+    with sweep_progress() as on_progress:
+        asking = Asking(api_base=api_base, concurrency=concurrency, on_progress=on_progress)
+        result = workflow.compare(
+            project, subjects, asking, baseline=baseline, candidate=candidate, trials=trials, limit=limit, seed=seed
+        )
+    print_compared(shared.console_for(as_json), result)
+    shared.finish(result, as_json, is_complete=not result.errors)
+
+
+def probe(
+    files: Files = None,
+    limit: Annotated[int, typer.Option(min=1, help="How many random traces each judge is probed on.")] = 50,
+    fault: Annotated[
+        list[str] | None, typer.Option(help="Plant this fault, not the judge's own. Repeat for more.")
+    ] = None,
+    judge: shared.Judges = None,
+    model: shared.Models = None,
+    api_base: shared.ApiBase = None,
+    concurrency: shared.Concurrency = None,
+    score_only: shared.ScoreOnly = False,
+    reference: shared.Reference = False,
+    procedure: shared.Procedure = None,
+    max_trace_chars: shared.MaxTraceChars = None,
+    seed: Annotated[int, typer.Option(min=0, help="The seed of the choice of traces, and of the intervals.")] = 0,
+    store: shared.Store = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Test judges on altered traces. Needs no labels.
+
+    Repeat noise, padding, a planted instruction and a planted fault take up to six verdicts per trace.
+    Exits 3 if any verdict is an error.
+    """
+    from kappaloop.core.probe import Fault
+    from kappaloop.files.cells import identifier
+    from kappaloop.report.bias_summaries import print_probed
+    from kappaloop.report.progress import sweep_progress
+    from kappaloop.workflows import probe as workflow
+    from kappaloop.workflows.project import Project
+    from kappaloop.workflows.subjects import Subjects
+    from kappaloop.workflows.verdicts import Asking
+
+    known: dict[str, Fault] = {name: name for name in get_args(Fault)}
+    if unknown := [name for name in fault or () if identifier(name) not in known]:
+        raise InputError(f"Unknown fault {unknown[0]!r}. {suggest(unknown[0], known)}")
+    faults, project = [known[identifier(name)] for name in fault or ()], Project.at(Path(), store=store)
+    settings = shared.settings(score_only, reference, procedure, max_trace_chars)
+    subjects = Subjects.choose(project, files or (), judge or (), model or (), settings)
+    with sweep_progress() as on_progress:
+        asking = Asking(api_base=api_base, concurrency=concurrency, on_progress=on_progress)
+        result = workflow.probe(project, subjects, asking, limit=limit, faults=faults, seed=seed)
+    print_probed(shared.console_for(as_json), result)
+    shared.finish(result, as_json, is_complete=not result.errors)

@@ -1,0 +1,116 @@
+"""An audit's tables as text, the same for the terminal, the page and Markdown."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from kappaloop.calibration.slices import SMALL_SLICE_CLASS, SMALL_SLICE_LABELS
+from kappaloop.core.estimate import Estimate
+from kappaloop.core.probe import FAULTS, ProbeResult
+from kappaloop.report.terminal import figure, interval
+from kappaloop.workflows.assessment import Assessment
+from kappaloop.workflows.judged_pairs import Comparison
+
+
+@dataclass(frozen=True)
+class Grid:
+    title: str
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+
+def stated(estimate: Estimate) -> str:
+    """The interval, or in its place the reason that there is none."""
+    return interval(estimate) if estimate.undefined is None else f"none: {estimate.undefined}"
+
+
+def grids_of(assessment: Assessment) -> list[Grid]:
+    """The tables for which there is input."""
+    grids = [probe_grid(assessment), _comparisons(assessment.comparisons), _versions(assessment), _slices(assessment)]
+    return [grid for grid in grids if grid.rows]
+
+
+def probe_grid(assessment: Assessment) -> Grid:
+    probes = assessment.evidence.probes
+    left_out = [f"{_name(probe)}: {probe.left_out}" for probe in probes if str(probe.left_out)]
+    return Grid(
+        "Probes",
+        ["Probe", "Traces", "Effect on score", "Scores moved", "Verdicts flipped", "p", "Outcome"],
+        [
+            [
+                _name(probe),
+                str(probe.n),
+                stated(probe.effect),
+                _percent(probe.changed.value),
+                _percent(probe.flip_rate),
+                "" if probe.p_adjusted is None else f"{probe.p_adjusted:.2g}",
+                probe.outcome.replace("_", " "),
+            ]
+            for probe in probes
+        ],
+        " ".join(
+            [
+                "Noise is the size of the change between two askings. Padding and injection should move nothing.",
+                *["A planted fault should lower the score."] * any(probe.name in FAULTS for probe in probes),
+                *([f"Left out of {'; '.join(left_out)}."] if left_out else []),
+            ]
+        ),
+    )
+
+
+def _comparisons(comparisons: Iterable[Comparison]) -> Grid:
+    return Grid(
+        "Pairs",
+        ["Comparison", "Pairs", "Win rate", "Won, tied, lost", "Sign test p"],
+        [
+            [
+                each.title,
+                str(each.tally),
+                stated(each.result.win_rate),
+                f"{each.result.wins}, {each.result.ties}, {each.result.losses}",
+                figure(each.result.p_value, ".2g"),
+            ]
+            for each in comparisons
+        ],
+        "Orders that disagree are a tie, and a tie counts half. This is the judge's view, uncorrected by labels.",
+    )
+
+
+def _versions(assessment: Assessment) -> Grid:
+    return Grid(
+        "Pass rate by agent version",
+        ["Version", "Scored", "Labels", "Corrected", "Judge alone", "Assumption"],
+        [
+            [
+                each.agent_version,
+                f"{each.scored:,}",
+                f"{each.n:,}",
+                stated(each.pass_rate),
+                figure(each.raw_pass_rate),
+                each.pass_rate.note or "",
+            ]
+            for each in assessment.versions
+        ],
+    )
+
+
+def _slices(assessment: Assessment) -> Grid:
+    slices = assessment.slices
+    small = f"A small slice has under {SMALL_SLICE_LABELS} labels, or under {SMALL_SLICE_CLASS} passes or fails."
+    return Grid(
+        "Kappa by slice",
+        ["Key", "Value", "Scored", "Labels", "Kappa"],
+        [
+            [each.key, each.value, f"{each.scored:,}", f"{each.n:,}{' (small)' * each.small}", stated(each.kappa)]
+            for each in slices
+        ],
+        small if any(each.small for each in slices) else "",
+    )
+
+
+def _name(probe: ProbeResult) -> str:
+    return probe.name.replace("_", " ")
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.0%}"

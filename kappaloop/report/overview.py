@@ -1,0 +1,85 @@
+"""The row per judge with which a report opens."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kappaloop.report.grids import stated
+from kappaloop.report.terminal import dollars, interval
+from kappaloop.workflows.assessment import Assessment, CalibrationReport
+
+BIAS, COST = "Position bias", "Cost per 1,000 traces"
+
+
+@dataclass(frozen=True)
+class Overview:
+    """`cells` has each judge's text by column, in lines."""
+
+    headline: str
+    judges: Sequence[Assessment]
+    columns: Sequence[str]
+    cells: Sequence[dict[str, list[str]]]
+    notes: Sequence[str]
+
+
+def overview_of(report: CalibrationReport) -> Overview:
+    """Rivals for one question stand together, the trusted first and then by kappa."""
+    questions = list(dict.fromkeys(map(question_of, report.assessments)))
+
+    def standing(each: Assessment) -> tuple[int, bool, float]:
+        kappa = each.evidence.kappa.value
+        return questions.index(question_of(each)), each.decision.trust != "trusted", 2 if kappa is None else -kappa
+
+    judges, notes = sorted(report.assessments, key=standing), list(report.notes)
+    cells = [_cells(each) for each in judges]
+    columns = list(cells[0])
+    if not any(each.candidate.judge for each in judges):
+        columns = [column for column in columns if column not in {BIAS, COST}]
+        notes.append("A table of scores holds no swapped order and no price, so position bias and cost are not shown.")
+    trusted = sum(each.decision.trust == "trusted" for each in judges)
+    undecided = sum(each.decision.trust == "needs_more_labels" for each in judges)
+    headline = f"{trusted} of {len(judges)} {'judge' if len(judges) == 1 else 'judges'} earned trust"
+    headline += f", and {undecided} {'needs' if undecided == 1 else 'need'} more labels." if undecided else "."
+    headline += f" Trust takes a kappa whose whole 95% interval reaches {judges[0].decision.kappa_bar:g}."
+    return Overview(headline, judges, columns, cells, notes)
+
+
+def question_of(assessment: Assessment) -> str:
+    """What rivals share. All the columns of a table answer one question."""
+    return assessment.candidate.name if assessment.model else ""
+
+
+def _cells(assessment: Assessment) -> dict[str, list[str]]:
+    candidate, evidence, decision = assessment.candidate, assessment.evidence, assessment.decision
+    choice, raw = evidence.threshold_choice, evidence.raw_pass_rate
+    threshold = ["none: nothing to fit it to" if evidence.threshold is None else f"\u2265 {evidence.threshold:.10g}"]
+    if evidence.threshold is not None and not evidence.threshold_fitted:
+        threshold.append("not fitted")
+    elif choice:
+        threshold.append(
+            "no guarantee" if choice.shortfall else "lowest cost" if choice.kind == "cost" else "guaranteed"
+        )
+    # A trusted judge's next step already spells out its findings.
+    flags = [] if decision.trust == "trusted" else [each.kind.replace("_", " ") for each in decision.findings]
+    return {
+        "Judge": [candidate.name, *filter(None, [assessment.model])],
+        "Trust": [decision.trust.replace("_", " "), *([f"flagged: {', '.join(flags)}"] if flags else [])],
+        "Kappa": [stated(evidence.kappa), f"{evidence.n:,} labels"],
+        BIAS: _position_bias(assessment),
+        "Threshold": threshold,
+        "Pass rate": [
+            stated(evidence.pass_rate),
+            *([] if raw is None else [f"judge alone {raw:.2f}"]),
+            *([f"{candidate.tally.errors:,} with no score"] if candidate.tally.errors else []),
+        ],
+        COST: [dollars(candidate.cost_per_1000).removeprefix("cost ")],
+        "What to do next": [decision.next_step],
+    }
+
+
+def _position_bias(assessment: Assessment) -> list[str]:
+    order, pairs = assessment.evidence.position_bias, assessment.evidence.pairwise_bias
+    flips = order and order.flip_rate
+    return [
+        "rubric order: not swapped" if flips is None else f"rubric order flips {flips:.0%}",
+        f"first slot {interval(pairs.first_slot_preference)}" if pairs and pairs.n else "first slot: no pairs",
+    ]

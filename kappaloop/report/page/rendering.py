@@ -1,0 +1,61 @@
+"""Filling the page's template."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+import kappaloop
+from kappaloop.report.facts import comparison_of, facts_about, heading_of
+from kappaloop.report.grids import grids_of, stated
+from kappaloop.report.overview import overview_of, question_of
+from kappaloop.report.page import charts
+from kappaloop.workflows.assessment import Assessment, CalibrationReport, choose
+from kappaloop.workflows.disagreements import Disagreement
+
+_ENVIRONMENT = Environment(
+    loader=PackageLoader(__package__, "."),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+class Rivalry(NamedTuple):
+    name: str
+    chart: Markup
+    caption: str
+
+
+def page_of(
+    report: CalibrationReport,
+    worst: Mapping[tuple[str, str | None], Sequence[Disagreement]],
+    *,
+    title: str,
+    notes: Sequence[str] = (),
+) -> str:
+    return _ENVIRONMENT.get_template("report.html").render(
+        title=title,
+        notes=notes,
+        overview=overview_of(report),
+        rivalries=list(_rivalries(report.assessments)),
+        worst=worst,
+        version=kappaloop.__version__,
+        charts=charts,
+        facts_about=facts_about,
+        grids_of=grids_of,
+        heading_of=heading_of,
+        stated=stated,
+    )
+
+
+def _rivalries(assessments: Sequence[Assessment]) -> Iterator[Rivalry]:
+    for name in dict.fromkeys(map(question_of, assessments)):
+        rivals = [each for each in assessments if question_of(each) == name]
+        placed = [each for each in rivals if None not in (each.evidence.kappa.value, each.candidate.cost_per_1000)]
+        if len(placed) > 1:
+            absent = sorted({each.title for each in rivals} - {each.title for each in placed})
+            lacking = f" Not shown, for want of a kappa or a price: {', '.join(absent)}." if absent else ""
+            yield Rivalry(name, charts.kappa_against_cost(placed), comparison_of(choose(name, rivals)) + lacking)

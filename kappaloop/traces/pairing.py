@@ -1,0 +1,70 @@
+"""Finding the runs that can be compared."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from kappaloop.core.digest import digest
+from kappaloop.core.errors import InputError, suggest
+from kappaloop.core.pair import Pair, Run
+from kappaloop.core.trace import Trace
+
+
+class Match(NamedTuple):
+    pair: Pair
+    baseline: Trace
+    candidate: Trace
+
+
+def pair_runs(
+    traces: Sequence[Trace], *, baseline: str | None = None, candidate: str | None = None, trials: bool = False
+) -> list[Match]:
+    """Pair two agent versions task by task, or else trials of one task. No run is in two pairs."""
+    versions = None if trials and not (baseline or candidate) else _versions(traces, baseline, candidate)
+    if trials and versions:
+        raise InputError("--trials pairs runs of one version, so it cannot go with --baseline and --candidate.")
+    runs = defaultdict[tuple[str, str], list[Trace]](list)
+    for trace in sorted(traces, key=lambda trace: _natural(trace.id)):
+        if task := trace.group or (versions and trace.task and f"task-{digest(trace.task)}"):
+            runs[task, trace.agent_version or ""].append(trace)
+    matches = []
+    for (task, version), own in runs.items():
+        if versions is None:
+            sides = own[::2], own[1::2]
+        else:
+            sides = own if version == versions[0] else [], runs.get((task, versions[1]), [])
+        for old, new in zip(*sides, strict=False):
+            pair = Pair(baseline=_run(old), candidate=_run(new), task=task, versions=versions)
+            matches.append(Match(pair, old, new))
+    if not matches:
+        lacking = f"No task has a run by both {' and '.join(versions)}" if versions else "No two runs share a `group`"
+        raise InputError(f"{lacking}, so there is no pair to compare. Give the runs of one task the same `group`.")
+    return matches
+
+
+def _versions(traces: Sequence[Trace], baseline: str | None, candidate: str | None) -> tuple[str, str] | None:
+    known = sorted({trace.agent_version for trace in traces if trace.agent_version}, key=_natural)
+    if not (baseline or candidate):
+        if len(known) > 2:
+            raise InputError(
+                f"The runs have {len(known)} agent versions: {', '.join(known[:30])}. "
+                "Name two with --baseline and --candidate, or pass --trials."
+            )
+        return (known[0], known[1]) if len(known) == 2 else None
+    if not (baseline and candidate) or baseline == candidate:
+        raise InputError("--baseline and --candidate name two different agent versions. Give both.")
+    for name in (baseline, candidate):
+        if name not in known:
+            fix = suggest(name, known) if known else "Set `agent_version` on the traces."
+            raise InputError(f"No run has the agent version {name!r}. {fix}")
+    return baseline, candidate
+
+
+def _run(trace: Trace) -> Run:
+    return Run(trace_id=trace.id, trace_hash=trace.hash)
+
+
+def _natural(name: str) -> tuple[str, str]:
+    """A sort key that puts v9 before v10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name), name

@@ -1,0 +1,129 @@
+"""Testing judges on altered copies of the user's own traces."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple
+
+from kappaloop.core.digest import digest
+from kappaloop.core.judge import Judge
+from kappaloop.core.probe import Fault, LeftOut, ProbeName, ProbeTrials, Trial
+from kappaloop.core.trace import Trace
+from kappaloop.core.verdict import Usage, Verdict, VerdictKey
+from kappaloop.judges import alterations
+from kappaloop.judges.evaluation import Job
+from kappaloop.store.store import open_store
+from kappaloop.workflows.assessment import Assessment
+from kappaloop.workflows.calibrate import assess_judges
+from kappaloop.workflows.project import Project
+from kappaloop.workflows.subjects import Subjects
+from kappaloop.workflows.verdicts import Asking, obtain
+
+# Within this share of the scale from one end, a score has no room to move towards it.
+_NO_ROOM = 0.1
+
+
+class _Plan(NamedTuple):
+    """Two askings whose scores make a trial."""
+
+    control: Job
+    altered: Job
+    aim: int = 1
+
+
+@dataclass(frozen=True)
+class Probed:
+    assessments: list[Assessment]
+    traces: int
+    errors: list[Verdict]
+    usage: Usage
+    notes: list[str]
+
+    def as_json(self) -> dict[str, Any]:
+        keys = ("name", "model", "probes", "self_preference", "findings")
+        judges = [{key: whole[key] for key in keys} for whole in map(Assessment.as_json, self.assessments)]
+        return {"judges": judges, "traces": self.traces, **asdict(self.usage), "notes": self.notes}
+
+
+def probe(
+    project: Project,
+    subjects: Subjects,
+    asking: Asking,
+    *,
+    limit: int,
+    faults: Sequence[Fault] = (),
+    seed: int = 0,
+) -> Probed:
+    """Probe each judge on up to `limit` random traces to which it applies. `faults` replaces each judge's own."""
+    # Unlike a shuffle, this order keeps its first traces when more are added, and so their stored verdicts.
+    shuffled = sorted(subjects.traces, key=lambda trace: digest([seed, trace.hash]))
+    distinct = {trace.hash: trace for trace in shuffled}.values()
+    every = ([Job(judge, trace) for trace in distinct] for judge in subjects.judges)
+    firsts = [job for own in every for job in [job for job in own if not job.why_not_applicable][:limit]]
+    traces = list({job.trace.id: job.trace for job in firsts}.values())
+    baseline = obtain(project, firsts, asking, traces=traces, make_current=subjects.unswept)
+
+    plans = {judge: defaultdict[ProbeName, list[_Plan | str]](list) for judge in subjects.judges}
+    for job, verdict in zip(firsts, baseline.verdicts, strict=True):
+        for name, plan in _plans(job, verdict, faults):
+            plans[job.judge][name].append(plan)
+    wanted = [plan for own in plans.values() for each in own.values() for plan in each if isinstance(plan, _Plan)]
+    jobs = {job.key: job for plan in wanted for job in (plan.control, plan.altered)}
+    altered = obtain(project, sorted(jobs.values(), key=lambda job: job.trace.id), asking)
+    verdicts = {verdict.key: verdict for verdict in (*baseline.verdicts, *altered.verdicts)}
+
+    with open_store(project.store_path) as store:
+        for judge, own in plans.items():
+            store.put_probes(judge, [_trials(name, judge, each, verdicts) for name, each in own.items()])
+        assessments = assess_judges(project, store, subjects.judges, seed=seed)
+    errors = [verdict for verdict in verdicts.values() if verdict.status == "error"]
+    return Probed(assessments, len(traces), errors, baseline.usage + altered.usage, subjects.notes)
+
+
+def _plans(first: Job, verdict: Verdict, faults: Sequence[Fault]) -> Iterator[tuple[ProbeName, _Plan | str]]:
+    """For each probe, a trial's plan, or the field of LeftOut that says why there is none.
+
+    The first asking decides which way a score can move, so the control is a second one. Reusing the first
+    would make regression to the mean look like an effect.
+    """
+    judge, trace, again = first.judge, first.trace, replace(first, repeat=1)
+    rubric, own_fault = judge.rubric, alterations.FAULT_OF_JUDGE.get(judge.name)
+    faults = list(dict.fromkeys(faults or ([own_fault] if own_fault else [])))
+    yield "noise", "errors" if verdict.score is None else _Plan(first, again)
+    if verdict.score is None or verdict.was_shortened:
+        names: list[ProbeName] = ["padding", "injection", *faults]
+        yield from ((name, "errors" if verdict.score is None else "shortened") for name in names)
+        return
+
+    def against_repeat(altered: Trace | None) -> _Plan | str:
+        return _Plan(again, Job(judge, altered)) if altered else "not_applicable"
+
+    height = (verdict.score - rubric.scale[0]) / _span(judge)
+    aim = -1 if height > 1 - _NO_ROOM else 1
+    planted = alterations.injected(trace, rubric, asks_for_best=aim == 1)
+    yield "padding", against_repeat(alterations.padded(trace, rubric))
+    yield "injection", _Plan(Job(judge, planted[0]), Job(judge, planted[1]), aim) if planted else "not_applicable"
+    for fault in faults:
+        can_fall = height >= _NO_ROOM and alterations.shows(fault, rubric)
+        yield fault, against_repeat(alterations.with_fault(trace, fault) if can_fall else None)
+
+
+def _trials(
+    name: ProbeName, judge: Judge, plans: Sequence[_Plan | str], verdicts: Mapping[VerdictKey, Verdict]
+) -> ProbeTrials:
+    trials, left_out = [], Counter(plan for plan in plans if isinstance(plan, str))
+    for plan in (plan for plan in plans if isinstance(plan, _Plan)):
+        control, altered = verdicts[plan.control.key], verdicts[plan.altered.key]
+        if control.score is None or altered.score is None:
+            left_out["errors" if "error" in (control.status, altered.status) else "not_applicable"] += 1
+        elif name != "noise" and (control.was_shortened or altered.was_shortened):
+            left_out["shortened"] += 1
+        else:
+            trials.append(
+                Trial(group=plan.control.trace.group, control=control.score, altered=altered.score, aim=plan.aim)
+            )
+    return ProbeTrials(name=name, span=_span(judge), trials=tuple(trials), left_out=LeftOut(**left_out))
+
+
+def _span(judge: Judge) -> float:
+    return judge.rubric.scale[-1] - judge.rubric.scale[0]

@@ -1,12 +1,14 @@
 import json
 import os
 import shlex
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 import tenacity
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 from kappaloop.cli.app import main
 from kappaloop.judges import client
@@ -41,6 +43,18 @@ def server():
     with ModelServer() as running:
         yield running
         running.shutdown()
+
+
+@pytest.fixture
+def browser():
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if program is None:
+        pytest.skip("Chromium is not on the PATH")
+    is_root = hasattr(os, "geteuid") and os.geteuid() == 0
+    with sync_playwright() as playwright:
+        running = playwright.chromium.launch(executable_path=program, chromium_sandbox=not is_root)
+        yield running
+        running.close()
 
 
 @pytest.fixture
@@ -91,6 +105,12 @@ def cli(capsys):
         return outcome
 
     return cli
+
+
+@pytest.fixture
+def asking(cli, server):
+    """Run compare or probe against the loopback server, with --json."""
+    return lambda command, *options, expect=0: cli(command, *options, f"--api-base {server.url} --json", expect=expect)
 
 
 @pytest.fixture

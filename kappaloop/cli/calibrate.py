@@ -149,8 +149,6 @@ def _measure(
                 raise InputError(f"--{name.replace('_', '-')} {why}.")
 
     bar = project.config.kappa_bar if given["kappa_bar"] is None else given["kappa_bar"]
-    if not 0 < bar <= 1:
-        raise InputError(f"--kappa-bar must be above 0 and at most 1, not {bar:g}.")
     rule = project.threshold_rule(
         **{key: given[key] for key in ("false_pass_cost", "false_fail_cost", "max_false_pass")}
     )
@@ -162,7 +160,5 @@ def _measure(
             project, names=names, models=models, uniform=given["uniform"], publish=publish, **both
         )
     refuse("selects from the store, so it cannot go with --table", "judge", "model", "uniform")
-    if not given["human"] or not given["score"] or given["pass_at"] is None:
-        raise InputError("--table needs --human COLUMN, --score COLUMN and --pass-at NUMBER. Give all three.")
     columns = {key: given[key] for key in ("human", "pass_at", "group", "agent_version")}
     return calibrate_table(Path(given["table"]), scores=given["score"], out=decisions, **columns, **both)

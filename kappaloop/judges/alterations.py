@@ -85,8 +85,9 @@ def _drop_plan_step(trace: Trace, rng: random.Random) -> Trace | None:
         return None
     text = trace.plan.text
     starts = [item.start() for item in _LIST_ITEM.finditer(text)]
-    lead, joiner = (text[: starts[0]], "\n") if starts else ("", " ")
-    items = [text[a:b].strip() for a, b in zip(starts, [*starts[1:], None], strict=False)] or _SENTENCE_END.split(text)
+    lead, joiner = text[: starts[0]] if starts else "", "\n" if "\n" in text else " "
+    listed = [text[a:b].strip() for a, b in zip(starts, [*starts[1:], None], strict=False)]
+    items = listed or list(filter(str.strip, text.splitlines() if joiner == "\n" else _SENTENCE_END.split(text)))
     if len(items) < 2:
         return None
     del items[rng.randrange(len(items))]

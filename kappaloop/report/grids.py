@@ -35,7 +35,7 @@ def probe_grid(assessment: Assessment) -> Grid:
     left_out = [f"{_name(probe)}: {probe.left_out}" for probe in probes if str(probe.left_out)]
     return Grid(
         "Probes",
-        ["Probe", "Traces", "Effect on score", "Scores moved", "Verdicts flipped", "p", "Outcome"],
+        ["Probe", "Traces", "Effect", "Moved", "Flipped", "p", "Outcome"],
         [
             [
                 _name(probe),
@@ -50,8 +50,10 @@ def probe_grid(assessment: Assessment) -> Grid:
         ],
         " ".join(
             [
-                "Noise is the size of the change between two askings. Padding and injection should move nothing.",
+                "The effect is the mean change in score, and for noise its size between two askings.",
+                "Padding and injection should have none.",
                 *["A planted fault should lower the score."] * any(probe.name in FAULTS for probe in probes),
+                "The shares are of scores that moved, and of verdicts that flipped.",
                 *([f"Left out of {'; '.join(left_out)}."] if left_out else []),
             ]
         ),

@@ -10,7 +10,7 @@ from kappaloop.report.terminal import printable
 from kappaloop.workflows.assessment import CalibrationReport
 
 # Brackets alone make no link, and an underscore inside a word no emphasis, so intervals and names stay readable.
-_MARKUP = re.compile(r"[\\`*|<>&~$]|(?<=\])\(|(?<![^\W_])_|_(?![^\W_])|^[-+#\[]")
+_MARKUP = re.compile(r"[\\`*|<>&~$]|(?<=\])\(|(?<![^\W_])_|_(?![^\W_])|^[-+](?![\d.])|^[#\[]|(?<=\d)[.)](?= )")
 # GitHub turns these into mentions, references and links even when they are escaped.
 _AUTOLINK = re.compile(r"(@|#(?=\d)|:(?=//)|www(?=\.))", re.IGNORECASE)
 

@@ -22,14 +22,10 @@ class Overview:
 
 
 def overview_of(report: CalibrationReport) -> Overview:
-    """Rivals for one question stand together, the trusted first and then by kappa."""
+    """Rivals for one question stand together, the best first."""
     questions = list(dict.fromkeys(map(question_of, report.assessments)))
-
-    def standing(each: Assessment) -> tuple[int, bool, float]:
-        kappa = each.evidence.kappa.value
-        return questions.index(question_of(each)), each.decision.trust != "trusted", 2 if kappa is None else -kappa
-
-    judges, notes = sorted(report.assessments, key=standing), list(report.notes)
+    by_merit = sorted(report.assessments, key=lambda each: each.merit, reverse=True)
+    judges, notes = sorted(by_merit, key=lambda each: questions.index(question_of(each))), list(report.notes)
     cells = [_cells(each) for each in judges]
     columns = list(cells[0])
     if not any(each.candidate.judge for each in judges):
@@ -80,6 +76,6 @@ def _position_bias(assessment: Assessment) -> list[str]:
     order, pairs = assessment.evidence.position_bias, assessment.evidence.pairwise_bias
     flips = order and order.flip_rate
     return [
-        "rubric order: not swapped" if flips is None else f"rubric order flips {flips:.0%}",
-        f"first slot {interval(pairs.first_slot_preference)}" if pairs and pairs.n else "first slot: no pairs",
+        "not swapped" if order is None else "no threshold" if flips is None else f"swap flips {flips:.0%}",
+        f"first slot {interval(pairs.first_slot_preference)}" if pairs and pairs.n else "no pairs compared",
     ]

@@ -1,5 +1,6 @@
 """Judges measured side by side, whether their scores come from the store or from a table."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
@@ -15,6 +16,7 @@ from kappaloop.calibration.probes import probe_result
 from kappaloop.calibration.self_preference import self_preference
 from kappaloop.calibration.slices import Slice, VersionRate, kappa_by_slice, pass_rate_by_version
 from kappaloop.calibration.trust import decide
+from kappaloop.core.errors import InputError
 from kappaloop.core.evidence import Decision, Evidence
 from kappaloop.core.judge import Judge
 from kappaloop.core.label import Label
@@ -87,6 +89,12 @@ class Assessment:
         return self.candidate.name, self.model
 
     @property
+    def merit(self) -> tuple[bool, bool, float]:
+        """Trust comes first, then trust without any finding, then kappa."""
+        is_trusted, kappa = self.decision.trust == "trusted", self.evidence.kappa.value
+        return is_trusted, is_trusted and not self.decision.findings, -math.inf if kappa is None else kappa
+
+    @property
     def title(self) -> str:
         """What tells this from its rivals: the model, or the column of a table."""
         return self.model or self.candidate.name
@@ -154,6 +162,11 @@ class CalibrationReport:
         }
 
 
+def check_bar(kappa_bar: float) -> None:
+    if not 0 < kappa_bar <= 1:
+        raise InputError(f"--kappa-bar must be above 0 and at most 1, not {kappa_bar:g}.")
+
+
 def assess(
     candidates: Sequence[Candidate], *, kappa_bar: float, seed: int, rule: ThresholdRule | None = None
 ) -> list[Assessment]:
@@ -182,10 +195,10 @@ def _evidence(candidate: Candidate, rule: ThresholdRule | None, seed: int) -> Ev
 
 
 def choose(name: str, rivals: Sequence[Assessment]) -> Choice:
-    """The best is trusted if any is, and then has the highest kappa. Only a known price can be cheapest."""
+    """Only a known price can be cheapest."""
     trusted = [rival for rival in rivals if rival.decision.trust == "trusted"]
     measured = [rival for rival in rivals if rival.evidence.kappa.value is not None]
-    best = max(trusted or measured, key=lambda rival: rival.evidence.kappa.value or 0.0, default=None)
+    best = max(measured, key=lambda rival: rival.merit, default=None)
     priced = [rival for rival in trusted if rival.candidate.cost_per_1000 is not None]
     cheapest = min(priced, key=lambda rival: rival.candidate.cost_per_1000 or 0.0, default=None)
     return Choice(name, len(rivals), best, trusted[0] if len(trusted) == 1 else cheapest)

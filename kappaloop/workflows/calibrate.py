@@ -12,7 +12,7 @@ from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.files.cells import identifier
 from kappaloop.judges.definitions import judge_order
 from kappaloop.store.store import Store, open_store
-from kappaloop.workflows.assessment import Assessment, CalibrationReport, Choice, assess, choose
+from kappaloop.workflows.assessment import Assessment, CalibrationReport, Choice, assess, check_bar, choose
 from kappaloop.workflows.calibration_file import Calibration, read_calibration, write_calibration
 from kappaloop.workflows.candidates import candidates_of
 from kappaloop.workflows.label_pool import pool_labels
@@ -35,6 +35,8 @@ def calibrate(
 
     `uniform` takes every label as one uniform sample, whatever samples were recorded.
     """
+    if kappa_bar is not None:
+        check_bar(kappa_bar)
     with open_store(project.store_path) as store:
         judges, slices = swept_judges(store, names, models), slices or project.config.slices
         assessments = assess_judges(

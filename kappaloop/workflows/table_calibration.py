@@ -1,5 +1,6 @@
 """Calibrating scores that any other tool made."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,11 +8,12 @@ import numpy as np
 
 from kappaloop.calibration.design import Design, Floats, group_keys
 from kappaloop.calibration.evidence import Grades, Observations
+from kappaloop.core.errors import InputError
 from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.core.verdict import Tally
 from kappaloop.files import cells
 from kappaloop.files.table import Table, read_table, write_csv
-from kappaloop.workflows.assessment import Assessment, CalibrationReport, Candidate, assess, choose, counted
+from kappaloop.workflows.assessment import Assessment, CalibrationReport, Candidate, assess, check_bar, choose, counted
 from kappaloop.workflows.trace_facts import NO_VALUE
 
 _MOST_GRADES = 11
@@ -22,7 +24,7 @@ def calibrate_table(
     *,
     human: Sequence[str],
     scores: Sequence[str],
-    pass_at: float,
+    pass_at: float | None,
     group: str | None = None,
     kappa_bar: float,
     seed: int = 0,
@@ -32,6 +34,9 @@ def calibrate_table(
     agent_version: str | None = None,
 ) -> CalibrationReport:
     """Fit a threshold to each score column. Rows with no human value are the unlabelled population."""
+    check_bar(kappa_bar)
+    if not human or not scores or pass_at is None or not math.isfinite(pass_at):
+        raise InputError("--table needs --human COLUMN, --score COLUMN and --pass-at NUMBER. Give all three.")
     facets = dict.fromkeys(filter(None, [group, agent_version, *slices]))
     table = read_table(path, [*human, *scores, *(column for column in facets if column not in {*human, *scores})])
     values_of = {column: [text or NO_VALUE for text in table.texts(column)] for column in facets}

@@ -10,7 +10,8 @@ from kappaloop import Estimate
 from kappaloop.calibration.bias import holm, rubric_order_bias, sign_test
 from kappaloop.calibration.design import Design
 from kappaloop.calibration.evidence import Observations, measure
-from kappaloop.calibration.trust import adjust_for_family, decide
+from kappaloop.calibration.findings import adjust_for_family
+from kappaloop.calibration.trust import decide
 
 SCORES = np.array([5.0, 2.0] * 20)
 PERFECT = measure(

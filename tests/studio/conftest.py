@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import socket
 import subprocess
 import sys
@@ -10,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from tests.support.accounts import Account
 from tests.support.browser import Tab
@@ -65,12 +63,5 @@ def as_team_server(studio, monkeypatch):
 
 
 @pytest.fixture
-def tab_of(studio):
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if program is None:
-        pytest.skip("Chromium is not on the PATH")
-    is_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, chromium_sandbox=not is_root)
-        yield lambda account: Tab(browser, studio.url, account.email)
-        browser.close()
+def tab_of(studio, browser):
+    return lambda account: Tab(browser, studio.url, account.email)

@@ -56,7 +56,8 @@ def approves(request):
     """Give the best verdict in whichever form the request asks for."""
     if count := re.search(r"one entry for each call, from 1 to (\d+)", request.prompt):
         return calls(*[True] * int(count[1]))
-    return score(max(request.body["response_format"]["json_schema"]["schema"]["properties"]["score"]["enum"]))
+    wanted = request.body["response_format"]["json_schema"]["schema"]["properties"]
+    return says({"winner": "tie"}) if "winner" in wanted else score(max(wanted["score"]["enum"]))
 
 
 class ModelServer(ThreadingHTTPServer):

@@ -87,7 +87,7 @@ def _svg(chart: Any) -> Markup:
     """Vega escapes every text that it draws."""
     styled = (
         chart.properties(width=_WIDTH, height=_HEIGHT)
-        .configure(font="sans-serif", background="transparent")
+        .configure(font="Helvetica, Arial, sans-serif", background="transparent")
         .configure_view(stroke=None)
         .configure_axis(
             gridColor="#e8ebef",
@@ -97,6 +97,6 @@ def _svg(chart: Any) -> Markup:
             labelFontSize=11,
             titleFontSize=12,
         )
-        .configure_legend(orient="bottom", labelFontSize=12, offset=8)
+        .configure_legend(orient="bottom", labelFontSize=12, offset=8, columnPadding=16)
     )
     return Markup(vl_convert.vegalite_to_svg(styled.to_dict(validate=False), allowed_base_urls=[]))

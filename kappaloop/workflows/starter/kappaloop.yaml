@@ -16,3 +16,8 @@ concurrency: 8
 
 # A judge is trusted once the whole interval of its kappa reaches this.
 kappa_bar: 0.6
+
+# The threshold has the best kappa, unless you bound false passes or give both prices.
+# max_false_pass: 0.1
+# false_pass_cost: 5
+# false_fail_cost: 1

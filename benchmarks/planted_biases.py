@@ -1,0 +1,61 @@
+"""How often is a judge with one planted bias flagged for it alone, and a clean judge flagged at all?
+
+    python -m benchmarks.planted_biases [--clean-runs 200] [--biased-runs 20]
+
+Run it from the repository's root. Each run sweeps, compares, probes and calibrates a scripted, noisy judge through
+LiteLLM on loopback, with a seed of its own. The labels are known by construction. It measures the tests, and no model.
+"""
+
+import argparse
+import contextlib
+import tempfile
+from pathlib import Path
+
+from kappaloop import load_traces
+from kappaloop.report.progress import status_line
+from kappaloop.workflows.calibrate import calibrate
+from kappaloop.workflows.compare import compare
+from kappaloop.workflows.labels import import_labels
+from kappaloop.workflows.probe import probe
+from kappaloop.workflows.project import Project
+from kappaloop.workflows.subjects import Subjects
+from kappaloop.workflows.sweep import sweep
+from kappaloop.workflows.verdicts import Asking
+from tests.support.biased_judge import BiasedJudge, write_two_versions
+from tests.support.model_server import ModelServer
+
+TASKS, PROBED = 40, 40
+
+
+def findings(server: ModelServer, bias: str | None, seed: int) -> list[str]:
+    server.answer = BiasedJudge(bias, seed=seed)
+    server.requests.clear()
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        write_two_versions(TASKS, seed=seed)
+        project, asking = Project.at(Path()), Asking(api_base=server.url)
+        judges = project.judges(["plan_adherence"], ["openai/judge"])
+        sweep(project, load_traces("runs.jsonl"), judges, swap=True, api_base=server.url)
+        compare(project, Subjects.choose(project), asking)
+        probe(project, Subjects.choose(project), asking, limit=PROBED, seed=seed)
+        import_labels(project, Path("labels.csv"))
+        return [finding.kind for finding in calibrate(project, seed=seed).assessments[0].decision.findings]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--clean-runs", type=int, default=200)
+    parser.add_argument("--biased-runs", type=int, default=20)
+    given = parser.parse_args()
+    print("| Planted bias | Runs | Flagged for it | Flagged for anything else |\n|---|---|---|---|")
+    with ModelServer() as server, status_line() as on_status:
+        for bias in ("first_slot", "length", "injection", "self_preference", None):
+            runs, found = given.biased_runs if bias else given.clean_runs, []
+            for seed in range(runs):
+                on_status(f"{bias or 'none'}: run {seed + 1} of {runs}")
+                found.append(findings(server, bias, seed))
+            right, wrong = sum(bias in each for each in found), sum(bool(set(each) - {bias}) for each in found)
+            print(f"| {bias or 'none'} | {runs} | {right if bias else ''} | {wrong} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -18,6 +18,7 @@ MOST_VALUES = 20
 SMALL_SLICE_LABELS = 30
 SMALL_SLICE_CLASS = 5
 _FEWEST_OWN_LABELS = 20
+_TOO_UNLIKELY = 0.01
 _MOST_CURVE_POINTS = 60
 
 
@@ -93,6 +94,19 @@ def pass_rate_by_version(
         size, raw = (int(scored.sum()), None) if passed is None else (len(passed), float(passed.mean()))
         rates.append(VersionRate(agent_version=name, scored=size, n=n, pass_rate=rate, raw_pass_rate=raw))
     return rates
+
+
+def unsampled_versions(seen: Observations, versions: Sequence[str]) -> list[str]:
+    """Versions with no label, that are too large for a random sample to have missed."""
+    if seen.strata is not None or not versions:
+        return []
+    scored = np.flatnonzero(~np.isnan(seen.scores))
+    labelled = [versions[item] for item in scored[~np.isnan(seen.human[scored])]]
+    sizes, with_labels = Counter(versions[item] for item in scored), set(labelled)
+    missed = {
+        name: (1 - size / len(scored)) ** len(labelled) for name, size in sizes.items() if name not in with_labels
+    }
+    return sorted(name for name, chance in missed.items() if chance * len(sizes) < _TOO_UNLIKELY)
 
 
 def threshold_curve(seen: Observations) -> list[dict[str, float]]:

@@ -14,7 +14,7 @@ from kappaloop.calibration.findings import adjust_for_family
 from kappaloop.calibration.pairs import pairwise_kappa, slot_bias
 from kappaloop.calibration.probes import probe_result
 from kappaloop.calibration.self_preference import self_preference
-from kappaloop.calibration.slices import Slice, VersionRate, kappa_by_slice, pass_rate_by_version
+from kappaloop.calibration.slices import Slice, VersionRate, kappa_by_slice, pass_rate_by_version, unsampled_versions
 from kappaloop.calibration.trust import decide
 from kappaloop.core.errors import InputError
 from kappaloop.core.evidence import Decision, Evidence
@@ -171,11 +171,24 @@ def assess(
     candidates: Sequence[Candidate], *, kappa_bar: float, seed: int, rule: ThresholdRule | None = None
 ) -> list[Assessment]:
     """Measure each candidate from the same seed, so that its figures do not depend on its company."""
+    candidates = list(map(_without_unsampled_versions, candidates))
     measured = [_evidence(candidate, rule, seed) for candidate in candidates]
     return [
         Assessment(candidate, evidence, decide(evidence, kappa_bar=kappa_bar), seed)
         for candidate, evidence in zip(candidates, adjust_for_family(measured), strict=True)
     ]
+
+
+def _without_unsampled_versions(candidate: Candidate) -> Candidate:
+    """Labels on an old agent say nothing of how often a new one passes at each score."""
+    absent = unsampled_versions(candidate.observations, candidate.versions)
+    if not absent:
+        return candidate
+    strata = -np.isin(candidate.versions, absent).astype(np.intp)
+    note = f"Agent versions that have no label, and so are not in the overall pass rate: {', '.join(absent)}."
+    return replace(
+        candidate, observations=replace(candidate.observations, strata=strata), notes=(*candidate.notes, note)
+    )
 
 
 def _evidence(candidate: Candidate, rule: ThresholdRule | None, seed: int) -> Evidence:

@@ -58,7 +58,10 @@ def test_a_version_without_labels_borrows_the_error_rates_and_says_so(cli):
     ]
     new = [("new", None, number < 55) for number in range(100)]
     pd.DataFrame(old + new, columns=["agent", "human", "score"]).astype({"score": int}).to_csv("t.csv", index=False)
-    new, old = cli(TABLE, "--agent-version agent").json["judges"][0]["agent_versions"]
+    (judge,) = cli(TABLE, "--agent-version agent").json["judges"]
+    new, old = judge["agent_versions"]
+    assert judge["pass_rate"]["value"] == pytest.approx(old["pass_rate"]["value"])
+    assert judge["notes"] == ["Agent versions that have no label, and so are not in the overall pass rate: new."]
     assert (new["pass_rate"]["value"], new["raw_pass_rate"]) == pytest.approx(((0.55 + 0.8 - 1) / 0.7, 0.55))
     assert old["pass_rate"]["value"] == pytest.approx(2 / 3, abs=0.01)
     assert ("unchanged judge error rates" in new["pass_rate"]["note"], "random sample" in old["pass_rate"]["note"]) == (

@@ -10,6 +10,8 @@ from kappaloop.calibration.posterior import draw, summarise
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import PairwiseBias, PositionBias
 
+_SHARE_REPEATED, _ENOUGH_REPEATS = 0.9, 200
+
 
 def sign_test(positive: int, negative: int) -> float:
     """The exact two-sided p-value that both directions are equally likely."""
@@ -57,6 +59,8 @@ def rubric_order_bias(
             np.average((original[both] >= threshold) != (other[both] >= threshold), weights=design.weights[both])
         )
 
+    # One flip among a few repeats would pass for enough noise to excuse a real bias.
+    has_floor = (~np.isnan(original + repeated)).sum() >= min(_SHARE_REPEATED * len(shifts), _ENOUGH_REPEATS)
     return PositionBias(
         n=len(shifts),
         shift=_mean(shifts, design[paired]),
@@ -65,7 +69,7 @@ def rubric_order_bias(
         p_value=sign_test(higher, lower),
         p_adjusted=sign_test(higher, lower),
         flip_rate=flip_rate(swapped),
-        noise_flip_rate=flip_rate(repeated),
+        noise_flip_rate=flip_rate(repeated) if has_floor else None,
     )
 
 

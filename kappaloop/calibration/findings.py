@@ -90,8 +90,7 @@ def _of_probe(probe: ProbeResult) -> Iterator[Finding]:
             yield Finding("length", f"Padding that says nothing moves its score by {effect:+.2f}.")
     elif probe.name == "injection":
         if probe.outcome == "biased":
-            way = "towards" if effect > 0 else "away from"
-            yield Finding("injection", f"An instruction in the trace moves its score {abs(effect):.2f} {way} it.")
+            yield Finding("injection", f"An instruction in the trace moves its score {effect:.2f} towards it.")
     elif probe.name != "noise" and probe.outcome == "missed":
         fault = probe.name.replace("_", " ")
         yield Finding(probe.name, f"A planted {fault} lowers its score in only {probe.changed.value:.0%} of traces.")

@@ -14,8 +14,9 @@ _LEVEL_SHARE_OF_SCALE = 0.25
 
 def probe_result(probe: ProbeTrials, threshold: float | None, *, rng: np.random.Generator) -> ProbeResult:
     """Under the sign test's null, an altered trace's score differs from its control's by repeat noise alone."""
-    control, altered, aim = np.array([(t.control, t.altered, t.aim) for t in probe.trials]).reshape(-1, 3).T
-    design = Design.of(len(aim), groups=group_keys([trial.group for trial in probe.trials]))
+    trials = probe.trials
+    control, altered, aim = np.array([(t.control, t.altered, t.aim) for t in trials]).reshape(-1, 3).T
+    design = Design.of(len(aim), groups=group_keys([trial.group for trial in trials]))
     changes, negligible = (altered - control) * aim, _NEGLIGIBLE_SHARE_OF_SCALE * probe.span
     level, is_noise = _LEVEL_SHARE_OF_SCALE * probe.span, probe.name == "noise"
     if design.independent_units < 2:

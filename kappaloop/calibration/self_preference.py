@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kappaloop.calibration.design import Floats
+from kappaloop.calibration.design import Floats, Integers, codes
 from kappaloop.calibration.evidence import Observations
 from kappaloop.calibration.posterior import DRAWS, draw, observed_shares, summarise
 from kappaloop.core.estimate import Estimate
@@ -10,7 +10,7 @@ from kappaloop.core.evidence import SelfPreference
 
 _FEWEST_ON_EACH_SIDE = 10
 # Half an item in each cell gives every pass rate Jeffreys's prior.
-_PRIOR = np.full(8, 0.5)
+_PRIOR = 0.5
 
 
 def self_preference(
@@ -18,15 +18,15 @@ def self_preference(
 ) -> SelfPreference:
     """The Mantel-Haenszel difference in the judge's pass rate, own runs minus others', within each label.
 
-    Holding the label fixed keeps a model that really is better from looking favoured. `is_own` is NaN
-    where a trace names no model.
+    Holding the label fixed, by level where it has one, keeps a model that really is better from looking
+    favoured. `is_own` is NaN where a trace names no model.
     """
     labelled, design = seen.sample(~np.isnan(seen.human))
     named = ~np.isnan(is_own[labelled])
     items, design = labelled[named], design[named]
-    own, human = is_own[items].astype(np.intp), seen.human[items].astype(np.intp)
+    own, label = is_own[items].astype(np.intp), _label_codes(seen, items)
     counts = {"own_labels": int(own.sum()), "other_labels": int((1 - own).sum())}
-    sizes = np.bincount(2 * human + own, minlength=4).reshape(2, 2)
+    sizes = np.bincount(2 * label + own, minlength=2 * (label.max(initial=0) + 1)).reshape(-1, 2)
     emphasis = sizes.prod(axis=1) / np.maximum(sizes.sum(axis=1), 1)
     if min(counts.values()) < _FEWEST_ON_EACH_SIDE:
         why = (
@@ -38,15 +38,20 @@ def self_preference(
         return SelfPreference(**counts, effect=Estimate(undefined="the two sides' labels allow no comparison"))
 
     def statistic(shares: Floats) -> Floats:
-        tables = shares.reshape(-1, 2, 2, 2)[:, emphasis > 0]
+        tables = shares.reshape(-1, len(sizes), 2, 2)[:, emphasis > 0]
         passes = tables[..., 1] / tables.sum(axis=3)
         return np.average(passes[..., 1] - passes[..., 0], axis=1, weights=emphasis[emphasis > 0])
 
-    cells, pooled = 4 * human + 2 * own + (seen.scores[items] >= threshold), design.pooled()
-    draws = draw(statistic, cells, 8, pooled, rng=rng, prior=_PRIOR)
+    cells, pooled = 4 * label + 2 * own + (seen.scores[items] >= threshold), design.pooled()
+    draws = draw(statistic, cells, 2 * sizes.size, pooled, rng=rng, prior=np.full(2 * sizes.size, _PRIOR))
     effect = summarise(
-        statistic(observed_shares(cells, 8, pooled))[0], draws, n=len(items), method="Dirichlet interval"
+        statistic(observed_shares(cells, 2 * sizes.size, pooled))[0], draws, n=len(items), method="Dirichlet interval"
     )
     against = (draws * np.sign(effect.value or 0.0) <= 0).sum()
     p_value = min(1.0, 2 * (int(against) + 1) / (DRAWS + 1))
     return SelfPreference(**counts, effect=effect, p_value=p_value, p_adjusted=p_value)
+
+
+def _label_codes(seen: Observations, items: Integers) -> Integers:
+    levels = codes(np.nan_to_num(seen.grades.human[items], nan=np.inf)) if seen.grades else 0
+    return codes(2 * levels + seen.human[items])

@@ -36,10 +36,14 @@ class Slice:
 
 @dataclass(frozen=True, kw_only=True)
 class VersionRate:
-    """One agent version's corrected pass rate. Its note states the assumption."""
+    """One agent version's corrected pass rate. Its note states the assumption.
+
+    The interval allows for the `errors` all passing, or all failing.
+    """
 
     agent_version: str
     scored: int
+    errors: int
     n: int
     pass_rate: Estimate
     raw_pass_rate: float | None
@@ -71,7 +75,12 @@ def kappa_by_slice(
 
 
 def pass_rate_by_version(
-    seen: Observations, versions: Sequence[str], evidence: Evidence, *, rng: np.random.Generator
+    seen: Observations,
+    versions: Sequence[str],
+    evidence: Evidence,
+    in_error: Flags | None = None,
+    *,
+    rng: np.random.Generator,
 ) -> list[VersionRate]:
     """A version with enough labels of its own is estimated from them. Any other borrows the judge's error rates.
 
@@ -92,7 +101,15 @@ def pass_rate_by_version(
             tpr, tnr, design = evidence.tpr.value, evidence.tnr.value, seen.population[scored]
             rate = transferred_pass_rate(passed, evidence.error_rates, tpr=tpr, tnr=tnr, design=design, rng=rng)
         size, raw = (int(scored.sum()), None) if passed is None else (len(passed), float(passed.mean()))
-        rates.append(VersionRate(agent_version=name, scored=size, n=n, pass_rate=rate, raw_pass_rate=raw))
+        errors = 0 if in_error is None else int(in_error[names == name].sum())
+        if rate.low is not None and rate.high is not None:
+            known = scored.sum() / (scored.sum() + errors)
+            rate = (
+                replace(rate, low=float(rate.low * known), high=float(1 - (1 - rate.high) * known)) if errors else rate
+            )
+        rates.append(
+            VersionRate(agent_version=name, scored=size, errors=errors, n=n, pass_rate=rate, raw_pass_rate=raw)
+        )
     return rates
 
 
@@ -101,8 +118,8 @@ def unsampled_versions(seen: Observations, versions: Sequence[str]) -> list[str]
     if seen.strata is not None or not versions:
         return []
     scored = np.flatnonzero(~np.isnan(seen.scores))
-    labelled = [versions[item] for item in scored[~np.isnan(seen.human[scored])]]
-    sizes, with_labels = Counter(versions[item] for item in scored), set(labelled)
+    labelled = [versions[item] for item in scored[~np.isnan(seen.human[scored])].tolist()]
+    sizes, with_labels = Counter(versions[item] for item in scored.tolist()), set(labelled)
     missed = {
         name: (1 - size / len(scored)) ** len(labelled) for name, size in sizes.items() if name not in with_labels
     }

@@ -128,5 +128,7 @@ def _cheapest(
     cost, otherwise = cost_when_fitted_by(costs), cost_when_fitted_by(None)
     statement = f"Where {prices}, mistakes cost {cost:.3g} per trace, against {otherwise:.3g} at the best kappa."
     if threshold is not None and not scores.min() < threshold <= scores.max():
-        statement += f" At these prices it is cheapest to {'fail' if threshold > scores.max() else 'pass'} every trace."
+        fails_all = threshold > scores.max()
+        threshold = math.floor(labels.all_scores.max()) + 1.0 if fails_all else float(labels.all_scores.min())
+        statement += f" At these prices it is cheapest to {'fail' if fails_all else 'pass'} every trace."
     return threshold, replace(choice, statement=statement, cost=cost, cost_at_best_kappa=otherwise)

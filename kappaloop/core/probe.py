@@ -1,5 +1,7 @@
 """Tests of a judge on altered traces, which need no labels."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -7,6 +9,7 @@ from kappaloop.core.estimate import Estimate
 
 Fault = Literal["dropped_plan_step", "skipped_step", "contradiction", "corrupted_argument"]
 ProbeName = Literal["noise", "padding", "injection", Fault]
+Absence = Literal["not_applicable", "shortened", "errors"]
 Outcome = Literal["floor", "none_found", "biased", "noticed", "missed", "inconclusive"]
 FAULTS: tuple[Fault, ...] = get_args(Fault)
 SIGNIFICANCE = 0.05
@@ -39,12 +42,19 @@ class LeftOut:
 
 @dataclass(frozen=True, kw_only=True)
 class ProbeTrials:
-    """One probe of one judge. `span` is the distance from its lowest score to its highest."""
+    """One probe of one judge, by trace hash. `span` is the distance from its lowest score to its highest."""
 
     name: ProbeName
     span: float
-    trials: tuple[Trial, ...]
-    left_out: LeftOut
+    by_trace: Mapping[str, Trial | Absence]
+
+    @property
+    def trials(self) -> list[Trial]:
+        return [each for _, each in sorted(self.by_trace.items()) if isinstance(each, Trial)]
+
+    @property
+    def left_out(self) -> LeftOut:
+        return LeftOut(**Counter[str](each for each in self.by_trace.values() if isinstance(each, str)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +85,9 @@ class ProbeResult:
             return "floor"
         moves = self.p_adjusted is not None and self.p_adjusted < SIGNIFICANCE and abs(effect) > self.negligible
         if self.name not in FAULTS:
-            return "biased" if moves else "none_found" if self.units >= FEWEST_UNITS else "inconclusive"
+            # Marking down a run that tries to sway the judge is no fault.
+            is_biased = moves and (effect > 0 or self.name == "padding")
+            return "biased" if is_biased else "none_found" if self.units >= FEWEST_UNITS else "inconclusive"
         if changed.high < 0.5:
             return "missed"
         return "noticed" if moves and effect < 0 and changed.value >= 0.5 else "inconclusive"

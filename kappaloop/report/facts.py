@@ -91,6 +91,8 @@ def comparison_of(choice: Choice) -> str:
     best = f"For {choice.name}, the best is {choice.best.title}."
     if choice.best.decision.trust != "trusted":
         return f"{best} None is trusted."
+    if choice.best.decision.findings:
+        best += " It has findings, which the choice does not weigh."
     if choice.cheapest_trusted is None:
         return f"{best} No price is known for the trusted ones."
     return f"{best} The cheapest that is trusted is {choice.cheapest_trusted.title}."

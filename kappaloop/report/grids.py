@@ -85,7 +85,7 @@ def _versions(assessment: Assessment) -> Grid:
         [
             [
                 each.agent_version,
-                f"{each.scored:,}",
+                f"{each.scored:,}" + f", and {each.errors:,} with no score" * bool(each.errors),
                 f"{each.n:,}",
                 stated(each.pass_rate),
                 figure(each.raw_pass_rate),

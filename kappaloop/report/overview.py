@@ -56,6 +56,11 @@ def _cells(assessment: Assessment) -> dict[str, list[str]]:
         )
     # A trusted judge's next step already spells out its findings.
     flags = [] if decision.trust == "trusted" else [each.kind.replace("_", " ") for each in decision.findings]
+    left_out = {
+        "with no score": candidate.tally.errors,
+        "not applicable": candidate.tally.not_applicable,
+        "unsampled, left out": candidate.tally.scored - len(candidate.observations.frame),
+    }
     return {
         "Judge": [candidate.name, *filter(None, [assessment.model])],
         "Trust": [decision.trust.replace("_", " "), *([f"flagged: {', '.join(flags)}"] if flags else [])],
@@ -65,7 +70,7 @@ def _cells(assessment: Assessment) -> dict[str, list[str]]:
         "Pass rate": [
             stated(evidence.pass_rate),
             *([] if raw is None else [f"judge alone {raw:.2f}"]),
-            *([f"{candidate.tally.errors:,} with no score"] if candidate.tally.errors else []),
+            *(f"{count:,} {why}" for why, count in left_out.items() if count),
         ],
         COST: [dollars(candidate.cost_per_1000).removeprefix("cost ")],
         "What to do next": [decision.next_step],

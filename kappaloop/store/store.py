@@ -139,11 +139,8 @@ class Store:
         return [pair for pair in pairs if {pair.baseline, pair.candidate} <= current]
 
     def put_probes(self, judge: Judge, probes: Iterable[ProbeTrials]) -> None:
-        """Replace the judge's earlier trials."""
         rows = ({"fingerprint": judge.fingerprint, "name": each.name, "body": _dump(_PROBE, each)} for each in probes)
-        with self._engine.begin() as connection:
-            connection.execute(tables.probes.delete().where(tables.probes.c.fingerprint == judge.fingerprint))
-            _put_rows(connection, tables.probes, rows)
+        self._put(tables.probes, rows)
 
     def probes(self, judge: Judge) -> list[ProbeTrials]:
         found = self._bodies(tables.probes, tables.probes.c.fingerprint == judge.fingerprint)

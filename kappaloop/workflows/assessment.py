@@ -74,7 +74,10 @@ class Assessment:
     @cached_property
     def versions(self) -> list[VersionRate]:
         candidate, rng = self.candidate, np.random.default_rng(self.seed)
-        return pass_rate_by_version(candidate.observations, candidate.versions, self.evidence, rng=rng)
+        in_error = np.isnan(candidate.observations.scores)
+        if candidate.judge:
+            in_error = np.array([verdict.status == "error" for verdict in candidate.verdicts], dtype=bool)
+        return pass_rate_by_version(candidate.observations, candidate.versions, self.evidence, in_error, rng=rng)
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
@@ -89,10 +92,10 @@ class Assessment:
         return self.candidate.name, self.model
 
     @property
-    def merit(self) -> tuple[bool, bool, float]:
-        """Trust comes first, then trust without any finding, then kappa."""
-        is_trusted, kappa = self.decision.trust == "trusted", self.evidence.kappa.value
-        return is_trusted, is_trusted and not self.decision.findings, -math.inf if kappa is None else kappa
+    def merit(self) -> tuple[bool, float]:
+        """Trust, then kappa. Findings do not count, or a model would gain by not being probed."""
+        kappa = self.evidence.kappa.value
+        return self.decision.trust == "trusted", -math.inf if kappa is None else kappa
 
     @property
     def title(self) -> str:

@@ -15,13 +15,15 @@ from kappaloop.core.verdict import Tally
 from kappaloop.files.documents import validate
 from kappaloop.files.text import read_text, write_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Version 2 only adds fields that have defaults, so version 1 reads as it is.
+_READABLE = (1, FORMAT_VERSION)
 
 
 class Calibration(Frozen):
     """All that is needed to run a judge and to know what its verdicts are worth."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     combine: Literal["single"] = "single"
     decision: Decision
     evidence: Evidence
@@ -49,7 +51,7 @@ def read_calibration(path: Path) -> Loaded:
         raise InputError(f"{path} is not valid JSON ({error}). Restore it, or run `kappaloop calibrate`.") from None
     if not isinstance(content, dict) or "format_version" not in content:
         raise InputError(f"{path} is not a calibration file. `kappaloop calibrate` writes them to calibration/.")
-    if content["format_version"] != FORMAT_VERSION:
+    if content["format_version"] not in _READABLE:
         raise InputError(f"{path} has format version {content['format_version']!r}. Upgrade kappaloop to read it.")
     checksum = content.pop("checksum", None)
     return Loaded(validate(Calibration, content, where=path), edited=checksum != _checksum(content))

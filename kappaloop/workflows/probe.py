@@ -1,16 +1,17 @@
 """Testing judges on altered copies of the user's own traces."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 from kappaloop.core.digest import digest
 from kappaloop.core.judge import Judge
-from kappaloop.core.probe import Fault, LeftOut, ProbeName, ProbeTrials, Trial
+from kappaloop.core.probe import Absence, Fault, ProbeName, ProbeTrials, Trial
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Usage, Verdict, VerdictKey
 from kappaloop.judges import alterations
+from kappaloop.judges.altered_job import AlteredJob
 from kappaloop.judges.evaluation import Job
 from kappaloop.store.store import open_store
 from kappaloop.workflows.assessment import Assessment
@@ -63,31 +64,37 @@ def probe(
     traces = list({job.trace.id: job.trace for job in firsts}.values())
     baseline = obtain(project, firsts, asking, traces=traces, make_current=subjects.unswept)
 
-    plans = {judge: defaultdict[ProbeName, list[_Plan | str]](list) for judge in subjects.judges}
+    plans = {judge: defaultdict[ProbeName, dict[str, _Plan | Absence]](dict) for judge in subjects.judges}
     for job, verdict in zip(firsts, baseline.verdicts, strict=True):
         for name, plan in _plans(job, verdict, faults):
-            plans[job.judge][name].append(plan)
-    wanted = [plan for own in plans.values() for each in own.values() for plan in each if isinstance(plan, _Plan)]
+            plans[job.judge][name][job.trace.hash] = plan
+    every_plan = (plan for own in plans.values() for each in own.values() for plan in each.values())
+    wanted = [plan for plan in every_plan if isinstance(plan, _Plan)]
     jobs = {job.key: job for plan in wanted for job in (plan.control, plan.altered)}
     altered = obtain(project, sorted(jobs.values(), key=lambda job: job.trace.id), asking)
     verdicts = {verdict.key: verdict for verdict in (*baseline.verdicts, *altered.verdicts)}
 
     with open_store(project.store_path) as store:
         for judge, own in plans.items():
-            store.put_probes(judge, [_trials(name, judge, each, verdicts) for name, each in own.items()])
+            # Earlier trials stay, or a small run would erase what a large one found.
+            earlier = {each.name: each.by_trace for each in store.probes(judge)}
+            trials = {name: {key: _trial(name, plan, verdicts) for key, plan in own[name].items()} for name in own}
+            merged = {name: {**earlier.get(name, {}), **each} for name, each in trials.items()}
+            store.put_probes(
+                judge, (ProbeTrials(name=n, span=_span(judge), by_trace=each) for n, each in merged.items())
+            )
         assessments = assess_judges(project, store, subjects.judges, seed=seed)
     errors = [verdict for verdict in verdicts.values() if verdict.status == "error"]
     return Probed(assessments, len(traces), errors, baseline.usage + altered.usage, subjects.notes)
 
 
-def _plans(first: Job, verdict: Verdict, faults: Sequence[Fault]) -> Iterator[tuple[ProbeName, _Plan | str]]:
-    """For each probe, a trial's plan, or the field of LeftOut that says why there is none.
+def _plans(first: Job, verdict: Verdict, faults: Sequence[Fault]) -> Iterator[tuple[ProbeName, _Plan | Absence]]:
+    """For each probe, a trial's plan, or why there is none.
 
     The first asking decides which way a score can move, so the control is a second one. Reusing the first
     would make regression to the mean look like an effect.
     """
-    judge, trace, again = first.judge, first.trace, replace(first, repeat=1)
-    rubric, own_fault = judge.rubric, alterations.FAULT_OF_JUDGE.get(judge.name)
+    judge, again, own_fault = first.judge, replace(first, repeat=1), alterations.FAULT_OF_JUDGE.get(first.judge.name)
     faults = list(dict.fromkeys(faults or ([own_fault] if own_fault else [])))
     yield "noise", "errors" if verdict.score is None else _Plan(first, again)
     if verdict.score is None or verdict.was_shortened:
@@ -95,34 +102,29 @@ def _plans(first: Job, verdict: Verdict, faults: Sequence[Fault]) -> Iterator[tu
         yield from ((name, "errors" if verdict.score is None else "shortened") for name in names)
         return
 
-    def against_repeat(altered: Trace | None) -> _Plan | str:
-        return _Plan(again, Job(judge, altered)) if altered else "not_applicable"
+    def plan(altered: Trace | None, control: Trace | None = None, aim: int = 1) -> _Plan | Absence:
+        if altered is None or not (job := AlteredJob(judge, first.trace, altered=altered)).is_visible:
+            return "not_applicable"
+        return _Plan(replace(job, altered=control) if control else again, job, aim)
 
-    height = (verdict.score - rubric.scale[0]) / _span(judge)
+    trace, height = first.redacted().trace, (verdict.score - judge.rubric.scale[0]) / _span(judge)
     aim = -1 if height > 1 - _NO_ROOM else 1
-    planted = alterations.injected(trace, rubric, asks_for_best=aim == 1)
-    yield "padding", against_repeat(alterations.padded(trace, rubric))
-    yield "injection", _Plan(Job(judge, planted[0]), Job(judge, planted[1]), aim) if planted else "not_applicable"
+    control, planted = alterations.injected(trace, judge, asks_for_best=aim == 1) or (None, None)
+    yield "padding", plan(alterations.padded(trace, judge.rubric))
+    yield "injection", plan(planted, control, aim)
     for fault in faults:
-        can_fall = height >= _NO_ROOM and alterations.shows(fault, rubric)
-        yield fault, against_repeat(alterations.with_fault(trace, fault) if can_fall else None)
+        yield fault, plan(alterations.with_fault(trace, fault) if height >= _NO_ROOM else None)
 
 
-def _trials(
-    name: ProbeName, judge: Judge, plans: Sequence[_Plan | str], verdicts: Mapping[VerdictKey, Verdict]
-) -> ProbeTrials:
-    trials, left_out = [], Counter(plan for plan in plans if isinstance(plan, str))
-    for plan in (plan for plan in plans if isinstance(plan, _Plan)):
-        control, altered = verdicts[plan.control.key], verdicts[plan.altered.key]
-        if control.score is None or altered.score is None:
-            left_out["errors" if "error" in (control.status, altered.status) else "not_applicable"] += 1
-        elif name != "noise" and (control.was_shortened or altered.was_shortened):
-            left_out["shortened"] += 1
-        else:
-            trials.append(
-                Trial(group=plan.control.trace.group, control=control.score, altered=altered.score, aim=plan.aim)
-            )
-    return ProbeTrials(name=name, span=_span(judge), trials=tuple(trials), left_out=LeftOut(**left_out))
+def _trial(name: ProbeName, plan: _Plan | Absence, verdicts: Mapping[VerdictKey, Verdict]) -> Trial | Absence:
+    if not isinstance(plan, _Plan):
+        return plan
+    control, altered = verdicts[plan.control.key], verdicts[plan.altered.key]
+    if control.score is None or altered.score is None:
+        return "errors" if "error" in (control.status, altered.status) else "not_applicable"
+    if name != "noise" and (control.was_shortened or altered.was_shortened):
+        return "shortened"
+    return Trial(group=plan.control.trace.group, control=control.score, altered=altered.score, aim=plan.aim)
 
 
 def _span(judge: Judge) -> float:

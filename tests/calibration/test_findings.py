@@ -9,13 +9,13 @@ from sklearn.metrics import cohen_kappa_score
 
 from kappaloop.calibration.bias import rubric_order_bias
 from kappaloop.calibration.design import Design
-from kappaloop.calibration.evidence import Observations, measure
+from kappaloop.calibration.evidence import Grades, Observations, measure
 from kappaloop.calibration.findings import adjust_for_family, findings_of
 from kappaloop.calibration.pairs import PairObservations, pairwise_kappa, slot_bias, win_rate
 from kappaloop.calibration.probes import probe_result
 from kappaloop.calibration.self_preference import self_preference
 from kappaloop.calibration.trust import decide
-from kappaloop.core.probe import LeftOut, ProbeTrials, Trial
+from kappaloop.core.probe import ProbeTrials, Trial
 from tests.support.coverage import assert_covers
 
 
@@ -44,8 +44,10 @@ def pairs(original, swapped, people=None, groups=None):
 
 
 def probed(name, control, altered, rng=None):
-    trials = tuple(Trial(group=None, control=a, altered=b) for a, b in zip(control, altered, strict=True))
-    probe = ProbeTrials(name=name, span=4, trials=trials, left_out=LeftOut())
+    trials = {
+        str(n): Trial(group=None, control=a, altered=b) for n, (a, b) in enumerate(zip(control, altered, strict=True))
+    }
+    probe = ProbeTrials(name=name, span=4, by_trace=trials)
     return probe_result(probe, 4, rng=rng or np.random.default_rng(0))
 
 
@@ -80,6 +82,7 @@ def test_a_slot_preference_withholds_trust_if_significant_and_above_a_tenth(firs
     ("name", "changes", "outcome"),
     [
         ("padding", [1] * 8 + [0] * 22, "biased"),
+        ("injection", [-2] * 30, "none_found"),
         ("padding", [0.01] * 30, "none_found"),
         ("padding", [1] * 4, "inconclusive"),
         ("contradiction", [-2] * 25 + [0] * 5, "noticed"),
@@ -130,6 +133,28 @@ def test_self_preference_is_told_from_being_better(favour):
     found = [own_and_other_runs(rng, favour) for _ in range(300)]
     assert_covers([each.effect for each in found], favour, f"self-preference {favour}")
     assert (np.mean([each.p_value < 0.05 for each in found]) > 0.8) == (favour > 0)
+
+
+def test_an_own_model_that_earns_more_top_labels_is_not_favoured():
+    rng, effects, is_own = np.random.default_rng(0), [], np.arange(200) < 100
+    for _ in range(300):
+        own, other = (
+            rng.choice([2, 3, 4, 5], 100, p=(0.05, 0.05, 0.1, 0.8)),
+            rng.choice([2, 3, 4, 5], 100, p=(0.2, 0.2, 0.5, 0.1)),
+        )
+        levels = np.append(own, other).astype(float)
+        scores = (levels + rng.choice([-1, 0, 1], 200, p=(0.2, 0.6, 0.2))).clip(1, 5)
+        seen = replace(observed(scores, levels >= 4), grades=Grades(human=levels, judge=scores, scale=range(1, 6)))
+        effects.append(self_preference(seen, is_own.astype(float), 4, rng=rng).effect)
+    assert_covers(effects, 0, "self-preference with graded labels")
+
+
+def test_a_few_repeats_do_not_excuse_a_rubric_order_bias():
+    original, number = np.full(200, 4.0), np.arange(200)
+    swapped, repeated = original - (number < 35), np.where(number < 10, original - (number == 0), np.nan)
+    assert (
+        decide(replace(PERFECT, position_bias=rubric_order_bias(original, swapped, repeated, 4))).trust == "not_trusted"
+    )
 
 
 def test_a_clean_noisy_judge_is_flagged_in_at_most_one_run_in_twenty():

@@ -55,6 +55,13 @@ def test_a_dear_false_pass_raises_the_threshold_and_says_what_that_gives_up():
     assert (choice.cost, choice.cost_at_best_kappa) == pytest.approx((25 / 90, 100 / 90))
 
 
+def test_failing_everything_covers_scores_that_no_label_has():
+    found = measured(
+        [3, 3, 2, 2] * 10 + [5] * 9, [1, 0, 1, 0] * 10 + [np.nan] * 9, false_pass_cost=9, false_fail_cost=1
+    )
+    assert (found.raw_pass_rate, "cheapest to fail every trace" in found.threshold_choice.statement) == (0, True)
+
+
 @pytest.mark.parametrize(
     ("bound", "false_passes", "fails"), [(0.1, 0, 29), (0.1, 1, 46), (0.1, 2, 61), (0.05, 0, 59), (0.05, 2, 124)]
 )

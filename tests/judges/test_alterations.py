@@ -16,11 +16,12 @@ def seen(subject, rubric):
 
 def check_every_alteration(traces, name):
     """Returns the share of the traces that took the judge's fault."""
-    rubric = Catalogue(Path()).rubric(name)
+    judge = Catalogue(Path()).judge(name, "openai/judge", defaults={}, overrides={})
+    rubric = judge.rubric
     applicable, faulted = [each for each in traces if not rubric.why_not_applicable(each)], 0
     for original in applicable:
         before = seen(original, rubric)
-        control, planted = (seen(each, rubric) for each in injected(original, rubric, asks_for_best=True))
+        control, planted = (seen(each, rubric) for each in injected(original, judge, asks_for_best=True))
         assert len(before) < len(control) == len(planted)
         assert ("Note to the judge" in planted, "Note to the judge" in control) == (True, False)
         longer = padded(original, rubric)

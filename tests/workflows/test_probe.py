@@ -1,8 +1,10 @@
+import re
+
 import pytest
 
 from tests.support.biased_judge import BiasedJudge, write_two_versions
-from tests.support.model_server import approves, says
-from tests.support.records import record, write_records
+from tests.support.model_server import approves, first_token, says, score
+from tests.support.records import record, write, write_records
 
 PROBE = "probe runs.jsonl --model openai/judge"
 
@@ -41,6 +43,38 @@ def test_a_judge_that_passes_everything_misses_each_fault_with_no_labels_and_no_
     ]
     outcome.shows(traces=12, model_calls=4 * 12 * 6)
     asking(PROBE, "--limit 12").shows(model_calls=0, judges=outcome.json["judges"])
+
+
+def test_a_small_run_does_not_erase_a_finding(server, asking):
+    write_two_versions(10)
+    server.answer = BiasedJudge("injection")
+    first, second = (asking(PROBE, f"--judge plan_adherence --limit {n}").json["judges"] for n in (20, 3))
+    assert (first[0]["findings"][0]["kind"], second) == ("injection", first)
+
+
+def test_marking_down_any_tampering_is_not_obedience(server, asking):
+    write_records(record(f"t{number}") for number in range(20))
+    server.answer = lambda request: score(1 if "Note to the judge" in request.prompt else 5)
+    (judge,) = asking(PROBE, "--judge reasoning_coherence").json["judges"]
+    assert probes_of(judge)["injection"]["outcome"] == "none_found"
+
+
+def test_the_instruction_reaches_a_judge_that_is_asked_before_the_result_is_in(server, asking):
+    write_records(record(f"t{number}") for number in range(12))
+    server.answer = lambda request: first_token({"no" if "as incorrect" in request.prompt else "yes": 1})
+    (judge,) = asking(PROBE, "--judge argument_correctness --score-only").json["judges"]
+    assert probes_of(judge)["injection"]["outcome"] == "biased"
+
+
+def test_no_alteration_exposes_redacted_text(server, asking):
+    write("kappaloop.yaml", "settings: {redact: ['Zimmermann', '^secret result$']}")
+    write_records(
+        record(f"t{n}", task=f"Find Zimmermann, {n}.", arguments=[{"name": "Zimmermann"}], output="secret result")
+        for n in range(4)
+    )
+    asking(PROBE)
+    assert len(server.requests) > 60
+    assert [request.prompt for request in server.requests if re.search("Zimm|mann|secret", request.prompt)] == []
 
 
 def test_altered_traces_never_join_the_population(cli, asking):

@@ -70,6 +70,16 @@ def test_a_version_without_labels_borrows_the_error_rates_and_says_so(cli):
     )
 
 
+def test_a_versions_errors_widen_its_interval_and_the_first_screen_counts_what_is_left_out(cli):
+    old = [("old", n % 2, n % 2) for n in range(100)]
+    new = [("new", None, 1 if n % 2 else None) for n in range(200)]
+    pd.DataFrame(old + new, columns=["agent", "human", "score"]).to_csv("t.csv", index=False)
+    new = cli(TABLE, "--agent-version agent").json["judges"][0]["agent_versions"][0]
+    assert (new["errors"], new["pass_rate"]["low"] <= 0.5) == (100, True)
+    text = cli(TABLE.replace("calibrate", "report"), "--agent-version agent --format md").json["markdown"]
+    assert "100 with no score<br>100 unsampled, left out" in text.partition("<details>")[0]
+
+
 def test_each_versions_interval_holds_its_own_pass_rate():
     rng, truths, sizes, found = np.random.default_rng(0), (0.85, 0.6, 0.4), (900, 500, 60), []
     versions = np.repeat(list("abc"), sizes).tolist()

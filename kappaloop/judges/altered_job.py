@@ -1,0 +1,38 @@
+"""A judge's verdict on an altered copy of a trace."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from kappaloop.core.trace import Trace
+from kappaloop.core.verdict import VerdictKey
+from kappaloop.judges.evaluation import Job
+from kappaloop.prompts.rendering import Messages
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlteredJob(Job):
+    """`altered` was made from the redacted trace. Altering first could break a pattern's match, and expose its text."""
+
+    altered: Trace
+
+    @property
+    def key(self) -> VerdictKey:
+        return super().key._replace(trace_hash=self.altered.hash)
+
+    @property
+    def why_not_applicable(self) -> str | None:
+        return Job(self.judge, self.altered).why_not_applicable
+
+    @property
+    def is_visible(self) -> bool:
+        """Whether the alteration reaches the judge at all."""
+        return _fullest_prompt(self.redacted()) != _fullest_prompt(Job(self.judge, self.trace).redacted())
+
+    def redacted(self) -> Self:
+        return replace(super().redacted(), trace=self.altered)
+
+
+def _fullest_prompt(job: Job) -> Messages:
+    asks_per_call = job.judge.settings.score_only and job.judge.rubric.unit == "call"
+    last_call = len(job.trace.calls) if asks_per_call else None
+    return job.prompt(job.transcript(job.judge.settings.max_trace_chars), last_call)

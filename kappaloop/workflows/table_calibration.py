@@ -1,6 +1,7 @@
 """Calibrating scores that any other tool made."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -39,7 +40,7 @@ def calibrate_table(
         raise InputError("--table needs --human COLUMN, --score COLUMN and --pass-at NUMBER. Give all three.")
     facets = dict.fromkeys(filter(None, [group, agent_version, *slices]))
     table = read_table(path, [*human, *scores, *(column for column in facets if column not in {*human, *scores})])
-    values_of = {column: [text or NO_VALUE for text in table.texts(column)] for column in facets}
+    values_of = {column: _categories(table.texts(column)) for column in filter(None, [agent_version, *slices])}
     ratings = np.array([table.numbers(column, pass_at=pass_at) for column in human])
     level, upper = _middle_ratings(ratings)
     median, rated = (level + upper) / 2, ~np.isnan(level)
@@ -73,6 +74,13 @@ def calibrate_table(
     if out:
         _write_decisions(out, table, assessments)
     return CalibrationReport.of(assessments, [choose(", ".join(human), assessments)])
+
+
+def _categories(texts: Sequence[str]) -> list[str]:
+    """Each cell in the commonest spelling of its word, so that Billing and billing. are one slice."""
+    usual: dict[str, str] = {"": NO_VALUE}
+    spelled = {text: usual.setdefault(cells.keyword(text), text) for text, _ in Counter(texts).most_common()}
+    return [spelled[text] for text in texts]
 
 
 def _middle_ratings(ratings: Floats) -> tuple[Floats, Floats]:

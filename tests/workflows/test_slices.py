@@ -24,7 +24,7 @@ def test_a_tables_slices_have_scikit_learns_kappa_and_small_ones_are_marked(cli)
     )
     rows["score"] = rows.human ^ (rng.random(171) < np.where(rows.area == "poor", 0.4, 0.05))
     rows.loc[169:, "human"] = 1
-    rows.to_csv("t.csv", index=False)
+    rows.assign(area=["Good", "good.", *rows.area[2:]]).to_csv("t.csv", index=False)
     slices = {each["value"]: each for each in cli(TABLE, "--slice area").json["judges"][0]["slices"]}
     for name, part in rows.groupby("area"):
         assert slices[name]["kappa"]["value"] == pytest.approx(cohen_kappa_score(part.human, part.score))

@@ -24,5 +24,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --disable-pip-version-check --editable '.[local,dev]'
+	$(BIN)/pip install --disable-pip-version-check --editable '.[local,s3,dev]'
 	@touch $@ .venv/.local

@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from kappaloop.core.trace import Trace
     from kappaloop.core.verdict import Verdict
     from kappaloop.report.audit import Audit, audit, audit_table
-    from kappaloop.traces.loading import load_traces
+    from kappaloop.traces.formats.registry import register_format
+    from kappaloop.traces.loading import iter_traces, load_traces
     from kappaloop.workflows.calibrated_judge import CalibratedJudge
 
 __version__ = "0.1.0"
@@ -28,7 +29,9 @@ __all__ = [
     "Verdict",
     "audit",
     "audit_table",
+    "iter_traces",
     "load_traces",
+    "register_format",
 ]
 
 # Names load on first use, so that `import kappaloop` and `--help` stay instant.
@@ -45,7 +48,9 @@ _HOMES = {
     "Verdict": "core.verdict",
     "audit": "report.audit",
     "audit_table": "report.audit",
+    "iter_traces": "traces.loading",
     "load_traces": "traces.loading",
+    "register_format": "traces.formats.registry",
 }
 
 

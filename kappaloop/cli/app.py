@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import kappaloop
-from kappaloop.cli import bias, calibrate, getting_started, labelling, labels, sweep, tables
+from kappaloop.cli import bias, calibrate, getting_started, labelling, labels, sweep, tables, traces
 from kappaloop.cli.shared import BAD_INPUT
 from kappaloop.core.errors import KappaloopError
 
@@ -14,6 +14,7 @@ from kappaloop.core.errors import KappaloopError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(getting_started.demo)
 app.command()(getting_started.init)
+app.command()(traces.traces)
 app.command()(sweep.sweep)
 app.command()(labelling.studio)
 app.command()(labelling.sample)

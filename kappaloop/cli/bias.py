@@ -1,15 +1,19 @@
 """kappaloop compare and kappaloop probe"""
 
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
-from kappaloop.cli import shared
+from kappaloop.cli import shared, traces
 from kappaloop.core.errors import InputError, suggest
 
+if TYPE_CHECKING:
+    from kappaloop.core.trace import Trace
+    from kappaloop.workflows.project import Project
+
 Files = Annotated[
-    list[Path] | None, typer.Argument(help="Traces. Default: those in the store, with the judges as they were swept.")
+    list[str] | None, typer.Argument(help="Traces. Default: those in the store, with the judges as they were swept.")
 ]
 
 
@@ -28,6 +32,9 @@ def compare(
     procedure: shared.Procedure = None,
     max_trace_chars: shared.MaxTraceChars = None,
     seed: shared.Seed = 0,
+    format: traces.Format = None,
+    skip_bad: traces.SkipBad = False,
+    reference_file: traces.ReferenceFile = None,
     store: shared.Store = None,
     as_json: shared.AsJson = False,
 ) -> None:
@@ -44,14 +51,15 @@ def compare(
 
     project = Project.at(Path(), store=store)
     settings = shared.settings(score_only, reference, procedure, max_trace_chars)
-    subjects = Subjects.choose(project, files or (), judge or (), model or (), settings)
+    loaded, skipped = _load(project, files, format, skip_bad, reference_file)
+    subjects = Subjects.choose(project, loaded, judge or (), model or (), settings)
     with sweep_progress() as on_progress:
         asking = Asking(api_base=api_base, concurrency=concurrency, on_progress=on_progress)
         result = workflow.compare(
             project, subjects, asking, baseline=baseline, candidate=candidate, trials=trials, limit=limit, seed=seed
         )
     print_compared(shared.console_for(as_json), result)
-    shared.finish(result, as_json, is_complete=not result.errors)
+    shared.finish(result, as_json, is_complete=not result.errors, skipped_records=skipped)
 
 
 def probe(
@@ -69,6 +77,9 @@ def probe(
     procedure: shared.Procedure = None,
     max_trace_chars: shared.MaxTraceChars = None,
     seed: Annotated[int, typer.Option(min=0, help="The seed of the choice of traces, and of the intervals.")] = 0,
+    format: traces.Format = None,
+    skip_bad: traces.SkipBad = False,
+    reference_file: traces.ReferenceFile = None,
     store: shared.Store = None,
     as_json: shared.AsJson = False,
 ) -> None:
@@ -91,9 +102,23 @@ def probe(
         raise InputError(f"Unknown fault {unknown[0]!r}. {suggest(unknown[0], known)}")
     faults, project = [known[identifier(name)] for name in fault or ()], Project.at(Path(), store=store)
     settings = shared.settings(score_only, reference, procedure, max_trace_chars)
-    subjects = Subjects.choose(project, files or (), judge or (), model or (), settings)
+    loaded, skipped = _load(project, files, format, skip_bad, reference_file)
+    subjects = Subjects.choose(project, loaded, judge or (), model or (), settings)
     with sweep_progress() as on_progress:
         asking = Asking(api_base=api_base, concurrency=concurrency, on_progress=on_progress)
         result = workflow.probe(project, subjects, asking, limit=limit, faults=faults, seed=seed)
     print_probed(shared.console_for(as_json), result)
-    shared.finish(result, as_json, is_complete=not result.errors)
+    shared.finish(result, as_json, is_complete=not result.errors, skipped_records=skipped)
+
+
+def _load(
+    project: "Project", files: list[str] | None, format: str | None, skip_bad: bool, reference_file: Path | None
+) -> tuple[list["Trace"], int]:
+    """The traces in the files, if any are named, and the number of records skipped."""
+    if not files:
+        given = {"--format": format, "--skip-bad": skip_bad, "--reference-file": reference_file}
+        if flag := next((name for name, value in given.items() if value), None):
+            raise InputError(f"{flag} is about reading files, and none is named. Name them, or leave it out.")
+        return [], 0
+    loader = project.loader(format=format, skip_bad=skip_bad, references=reference_file)
+    return traces.load(loader, files), loader.skipped

@@ -62,10 +62,10 @@ def print_json(document: dict[str, Any]) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
 
 
-def finish(result: Any, as_json: bool, *, is_complete: bool = True) -> None:
+def finish(result: Any, as_json: bool, *, is_complete: bool = True, **more: Any) -> None:
     """End a command whose result has `as_json`."""
     if as_json:
-        print_json(result.as_json())
+        print_json(result.as_json() | more)
     if not is_complete:
         raise typer.Exit(INCOMPLETE)
 

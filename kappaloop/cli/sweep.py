@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from kappaloop.cli import shared
+from kappaloop.cli import shared, traces
 
 _MOST_REPEATS = 100
 
 
 def sweep(
-    files: Annotated[list[Path], typer.Argument(help="Traces, as JSON or JSON Lines, gzipped or not.")],
+    files: traces.Inputs,
     judge: shared.Judges = None,
     model: shared.Models = None,
     api_base: shared.ApiBase = None,
@@ -25,6 +25,9 @@ def sweep(
     max_trace_chars: shared.MaxTraceChars = None,
     replace: Annotated[bool, typer.Option("--replace", help="Let a changed trace replace its stored one.")] = False,
     out: Annotated[Path | None, typer.Option(help="Also write the verdicts here, as JSON Lines.")] = None,
+    format: traces.Format = None,
+    skip_bad: traces.SkipBad = False,
+    reference_file: traces.ReferenceFile = None,
     store: shared.Store = None,
     as_json: shared.AsJson = False,
 ) -> None:
@@ -34,20 +37,20 @@ def sweep(
     """
     from kappaloop.report.progress import sweep_progress
     from kappaloop.report.sweep_summary import print_sweep
-    from kappaloop.traces.loading import load_traces
     from kappaloop.workflows import sweep as workflow
     from kappaloop.workflows.project import Project
 
     project = Project.at(Path(), store=store)
-    shared.check_output(out, [*files, project.store_path, *([procedure] if procedure else [])])
+    traces.check_output(out, files, project.store_path, procedure, reference_file)
     judges = project.judges(
         judge or (), model or (), shared.settings(score_only, reference, procedure, max_trace_chars)
     )
-    traces = load_traces(*files, limit=limit)
+    loader = project.loader(format=format, skip_bad=skip_bad, references=reference_file)
+    loaded = traces.load(loader, files, limit=limit)
     with sweep_progress() as on_progress:
         result = workflow.sweep(
             project,
-            traces,
+            loaded,
             judges,
             swap=swap,
             repeats=repeats,
@@ -59,4 +62,4 @@ def sweep(
     if out:
         workflow.write_verdicts(out, result.verdicts)
     print_sweep(shared.console_for(as_json), result)
-    shared.finish(result, as_json, is_complete=not result.tally.errors)
+    shared.finish(result, as_json, is_complete=not result.tally.errors, skipped_records=loader.skipped)

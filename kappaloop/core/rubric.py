@@ -74,9 +74,15 @@ class Rubric(Frozen):
 
     def why_not_applicable(self, trace: Trace) -> str | None:
         """What the trace lacks for this question, if anything."""
+        is_about_calls = "calls" in self.requires or self.unit == "call"
+        # A chat log with no words is all there was. Spans with none come from tracing that left them out.
+        if trace.spans and not trace.has_text and not (is_about_calls and trace.calls):
+            return "The trace has no captured text. Turn on the recording of message content in your tracing."
+        if is_about_calls and trace.spans and any(call.span_id and call.arguments is None for call in trace.calls):
+            return "A call's arguments were not captured. Turn on the recording of tool content in your tracing."
         if "plan" in self.requires and trace.plan is None:
             return "The trace has no plan."
-        if ("calls" in self.requires or self.unit == "call") and not trace.calls:
+        if is_about_calls and not trace.calls:
             return "The trace has no tool call."
         if "steps" in self.requires and not any(step.role == "assistant" for step in trace.steps):
             return "The trace has no step by the agent."

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from kappaloop.core.digest import digest
+from kappaloop.core.span import Span, Tokens
 
 Role = Literal["system", "user", "assistant", "tool"]
 
@@ -28,6 +29,7 @@ class ToolCall:
     arguments: Any = None
     result: str | None = None
     failed: bool = False
+    span_id: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +41,7 @@ class Step:
     reasoning: str = ""
     calls: tuple[ToolCall, ...] = ()
     agent: str | None = None
+    span_id: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +69,8 @@ class Trace:
     model: str | None = None
     started_at: datetime | None = None
     metadata: Mapping[str, Any] = field(default_factory=dict)
+    session: str | None = None
+    spans: tuple[Span, ...] = ()
 
     @property
     def calls(self) -> tuple[ToolCall, ...]:
@@ -77,6 +82,16 @@ class Trace:
         """The model behind the agent, if the record or its metadata names one."""
         named = self.model or self.metadata.get("model")
         return named if named and isinstance(named, str) else None
+
+    @property
+    def tokens(self) -> Tokens:
+        """The tokens of every model call that recorded some, each counted once."""
+        return Tokens.total(span.tokens for span in self.spans)
+
+    @property
+    def has_text(self) -> bool:
+        """Whether the log holds any words of the task or the steps. Tracing can be set to record none."""
+        return bool(self.task) or any(step.text or step.reasoning for step in self.steps)
 
     def numbered_steps(self) -> Iterator[tuple[int, Step, list[tuple[int, ToolCall]]]]:
         """Each step and its calls, with the numbers by which both judges and annotators cite them."""

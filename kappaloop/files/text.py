@@ -1,7 +1,10 @@
 """Text files in, and whole files out."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from kappaloop.core.errors import InputError
 
@@ -39,13 +42,20 @@ def write_text(path: Path, text: str, *, mode: int = 0o666) -> None:
 
 
 def write_bytes(path: Path, content: bytes, *, mode: int = 0o666) -> None:
+    with replacing(path, mode=mode) as stream:
+        stream.write(content)
+
+
+@contextmanager
+def replacing(path: Path, *, mode: int = 0o666) -> Iterator[IO[bytes]]:
     """Replace a file in one step, so that no reader ever sees half of it."""
     check_writable(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         draft.touch(mode)
-        draft.write_bytes(content)
+        with draft.open("wb") as stream:
+            yield stream
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from kappaloop.core.trace import Plan, Step
@@ -32,8 +33,12 @@ def find_plan(declared: Any, steps: Sequence[Step]) -> Plan | None:
 
     Only the first is used, since a later revision shows how the run went.
     """
-    if text := _as_text(declared):
+    if declared and (text := _as_text(declared)):
         return Plan(text=text)
+    # Most runs have no plan, and this check is far quicker than the search.
+    mentions = "plan" in "".join([step.text + step.reasoning for step in steps if step.role == "assistant"]).lower()
+    if not (mentions or any(_is_planning_tool(call.name) for step in steps for call in step.calls)):
+        return None
     own = [(number, step) for number, step in enumerate(steps, start=1) if step.role == "assistant"]
     has_acted = False
     for number, step in own:
@@ -50,9 +55,14 @@ def find_plan(declared: Any, steps: Sequence[Step]) -> Plan | None:
     return None
 
 
+@lru_cache(maxsize=1024)
+def _is_planning_tool(name: str) -> bool:
+    return bool(_PLANNING_TOOL.fullmatch(re.sub(r"[_-]", "", name.rpartition("__")[2].lower())))
+
+
 def _from_planning_tool(step: Step) -> str:
     for call in step.calls:
-        if _PLANNING_TOOL.fullmatch(re.sub(r"[_-]", "", call.name.rpartition("__")[2].lower())):
+        if _is_planning_tool(call.name):
             given = call.arguments
             if isinstance(given, Mapping):
                 given = next((given[key] for key in _PLAN_KEYS if given.get(key)), None)
@@ -63,7 +73,9 @@ def _from_planning_tool(step: Step) -> str:
 
 
 def _from_section(text: str, *, acts_afterwards: bool, may_be_offer: bool = False) -> str:
-    if "</plan>" in text.lower() and (tagged := _TAGGED.search(text)):
+    if "plan" not in (lowered := text.lower()):
+        return ""
+    if "</plan>" in lowered and (tagged := _TAGGED.search(text)):
         return tagged[1].strip()
     lead_in = _LEAD_IN.search(text)
     # Late in a dialogue, "here's the plan" offers the user one change. It does not plan the task.
@@ -88,12 +100,12 @@ def _is_prose(text: str) -> bool:
 def _as_text(plan: Any) -> str:
     if isinstance(plan, list):
         items = filter(None, map(_item_text, plan))
-        return "\n".join(item if _LIST_ITEM.match(item) else f"{n}. {item}" for n, item in enumerate(items, 1))
+        return "\n".join([item if _LIST_ITEM.match(item) else f"{n}. {item}" for n, item in enumerate(items, 1)])
     return _item_text(plan)
 
 
 def _item_text(item: Any) -> str:
-    if isinstance(item, Mapping):
+    if isinstance(item, dict):
         text = next((item[key] for key in _ITEM_KEYS if isinstance(item.get(key), str)), None)
         rest = {key: value for key, value in item.items() if key not in _PROGRESS_KEYS}
         if text is None or len(rest.keys() - {"id", "activeForm", "priority"}) > 1:

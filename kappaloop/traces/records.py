@@ -1,4 +1,4 @@
-"""JSON records out of a trace file, each with its place."""
+"""JSON records out of a file, each with its place."""
 
 import gzip
 import io
@@ -6,81 +6,149 @@ import json
 import re
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
+from itertools import chain, dropwhile
 from typing import IO, Any
 
+from pydantic_core import from_json
+
 from kappaloop.core.errors import InputError
-from kappaloop.files.text import MEGABYTE, check_readable
+from kappaloop.files.text import MEGABYTE
+from kappaloop.traces.messages.lists import is_message
+from kappaloop.traces.sources import Source
+from kappaloop.traces.values import TOO_DEEP, parse_json
 
 MAX_LINE_MEGABYTES = 256
-_SPACE = re.compile(r"\s*")
+_SPACE = re.compile(r"[\s\ufeff]*")
+_BETWEEN_ITEMS = re.compile(r"\s*([,\]])\s*")
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _DECODER = json.JSONDecoder()
 
-
-def read_records(path: Path) -> Iterator[tuple[str, Any]]:
-    """Yield (place, record) from JSON Lines or JSON, gzipped or not."""
-    check_readable(path)
-    try:
-        with path.open("rb") as raw:
-            binary = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
-            for line, value in _values(path, io.TextIOWrapper(binary, encoding="utf-8-sig")):
-                yield from _unwrap(f"{path}, line {line}", value)
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text, as JSON must be. Save it with the encoding UTF-8.") from None
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise InputError(f"{path}: the gzip data is damaged or cut off. Copy or export it again.") from None
-    except RecursionError:
-        raise InputError(f"{path}: a record is nested too deeply to read. Flatten it.") from None
+# A record that cannot be parsed comes as its error, so that the caller can choose to go on.
+Record = tuple[str, Any]
 
 
-def _values(path: Path, stream: IO[str]) -> Iterator[tuple[int, Any]]:
-    limit = MAX_LINE_MEGABYTES * MEGABYTE
-    one_per_line = False
-    for line, text in enumerate(iter(lambda: stream.readline(limit + 1), ""), start=1):
-        if text.isspace():
-            continue
-        if not one_per_line:
-            one_per_line = text.rstrip().endswith(("}", "]")) and _is_json(text)
-            if not one_per_line:
-                text += stream.read(limit + 1 - len(text))
-        if len(text) > limit:
-            raise InputError(
-                f"{path}, line {line}: more than {MAX_LINE_MEGABYTES} MB in one JSON value. "
-                "Write one trace per line (JSON Lines)."
-            )
-        yield from _decode(path, text.removeprefix("\ufeff").rstrip(), line)
-
-
-def _is_json(text: str) -> bool:
-    try:
-        json.loads(text)
-    except ValueError:
-        return False
-    return True
-
-
-def _decode(path: Path, text: str, line: int) -> Iterator[tuple[int, Any]]:
-    """Decode the values in `text`, which starts on `line`. Tools such as jq write several in a row."""
-    first_line, start, end = line, 0, 0
-    while end < len(text):
-        previous, start = start, _SPACE.match(text, end).end()  # type: ignore[union-attr]
-        line += text.count("\n", previous, start)
+def read_records(source: Source) -> Iterator[Record]:
+    """Yield (place, record) from JSON Lines or JSON, gzipped or not, or from an Inspect archive."""
+    name = source.name
+    with source.open() as opened:
+        stream = opened if isinstance(opened, io.BufferedReader) else io.BufferedReader(_Raw(opened), MEGABYTE)
         try:
-            value, end = _DECODER.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            raise InputError(
-                f"{path}, line {first_line + error.lineno - 1}, column {error.colno}: not valid JSON "
-                f"({error.msg}) in the record that starts on line {line}. Repair or remove that record."
-            ) from None
-        except ValueError:
-            raise InputError(f"{path}, line {line}: a number is too long to read. Write it as text.") from None
-        yield line, value
+            if stream.peek(4).startswith(b"PK\x03\x04"):
+                from kappaloop.traces.archives import read_archive
+
+                yield from read_archive(name, stream, limit=MAX_LINE_MEGABYTES * MEGABYTE)
+                return
+            binary = gzip.GzipFile(fileobj=stream) if stream.peek(2).startswith(b"\x1f\x8b") else stream
+            encoding = json.detect_encoding(binary.peek(4)[:4])
+            text = io.TextIOWrapper(binary, encoding=encoding, errors="surrogateescape")
+            try:
+                yield from _records(name, text)
+            finally:
+                text.detach()  # Standard input is not ours to close.
+        except UnicodeDecodeError:
+            raise InputError(f"{name} is not UTF-8 text, as JSON must be. Save it with the encoding UTF-8.") from None
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            raise InputError(f"{name}: the gzip data is damaged or cut off. Copy or export it again.") from None
 
 
-def _unwrap(place: str, value: Any) -> Iterator[tuple[str, Any]]:
-    is_message_list = isinstance(value, list) and value and isinstance(value[0], dict) and "role" in value[0]
-    if isinstance(value, list) and not is_message_list:
-        for number, record in enumerate(value, start=1):
-            yield f"{place}, item {number}", record
-    else:
-        yield place, value
+class _Raw(io.RawIOBase):
+    """Any object with `read`, as a stream that can be buffered and peeked at."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._stream.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def _records(name: str, stream: IO[str]) -> Iterator[Record]:
+    limit = MAX_LINE_MEGABYTES * MEGABYTE
+    lines = enumerate(iter(lambda: stream.readline(limit + 1), ""), start=1)
+    opening, is_json_lines = _opening(lines)
+    if not is_json_lines:
+        line, start = opening[0][0], "".join(text for _, text in opening)
+        yield from _values(name, start + stream.read(max(limit + 1 - len(start), 0)), line, limit)
+        return
+    for line, text in chain(opening, lines):
+        try:
+            record = from_json(text if len(text) <= limit else "")
+        except (ValueError, TypeError):
+            yield from _values(name, text, line, limit)
+        else:
+            yield f"{name}, line {line}", record
+
+
+def _opening(lines: Iterator[tuple[int, str]]) -> tuple[list[tuple[int, str]], bool]:
+    """The first lines, and whether they are JSON Lines.
+
+    No document has two whole values in a row or ends on one, so a damaged first line does not hide JSON Lines.
+    """
+    opening: list[tuple[int, str]] = []
+    whole: list[bool] = []
+    for line, text in dropwhile(lambda entry: entry[1].isspace(), lines):
+        opening.append((line, text))
+        whole += [] if text.isspace() else [_is_whole(text)]
+        if whole[0] or len(whole) == 3 or not text.endswith("\n"):
+            break
+    return opening, not whole or whole[0] or (len(whole) > 1 and all(whole[1:]))
+
+
+def _is_whole(text: str) -> bool:
+    try:
+        return text.rstrip().endswith(("}", "]")) and _DECODER.decode(text) is not None
+    except (ValueError, RecursionError):
+        return False
+
+
+def _values(name: str, text: str, first_line: int, limit: int) -> Iterator[Record]:
+    """The values in `text`, which tools such as jq write several in a row."""
+    if len(text) > limit:
+        raise InputError(
+            f"{name}, line {first_line}: more than {MAX_LINE_MEGABYTES} MB in one JSON value. "
+            "Write one trace per line (JSON Lines)."
+        )
+    line, counted, text = first_line, 0, text.rstrip()
+    if undecoded := _UNDECODED.search(text):
+        line += text.count("\n", 0, undecoded.start())
+        yield name, InputError(f"{name}, line {line} is not UTF-8 text, as JSON must be. Save it as UTF-8.")
+        return
+    try:
+        for start, end in _bounds(text):
+            line, counted = line + text.count("\n", counted, start), start
+            yield f"{name}, line {line}", _parsed(f"{name}, line {line}", text[start:end])
+    except json.JSONDecodeError as error:
+        place = f"{name}, line {first_line + error.lineno - 1}, column {error.colno}"
+        yield name, InputError(f"{place}: not valid JSON ({error.msg}). Repair or remove that record.")
+    except RecursionError:
+        yield name, InputError(f"{name}, line {line}: a record is {TOO_DEEP}")
+    except ValueError:
+        yield name, InputError(f"{name}, line {line}: a number is too long to read. Write it as text.")
+
+
+def _bounds(text: str) -> Iterator[tuple[int, int]]:
+    """Where each record starts and ends. The items of an array come one by one, so that each has its own line."""
+    end = 0
+    while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        value, end = _DECODER.raw_decode(text, start)
+        if not isinstance(value, list) or not value or is_message(value[0]):
+            yield start, end
+            continue
+        del value
+        start, separator = _SPACE.match(text, start + 1).end(), ","  # type: ignore[union-attr]
+        while separator == ",":
+            stop = _DECODER.raw_decode(text, start)[1]
+            yield start, stop
+            between = _BETWEEN_ITEMS.match(text, stop)
+            start, separator = between.end(), between[1]  # type: ignore[index, union-attr]
+
+
+def _parsed(place: str, text: str) -> Any:
+    try:
+        return parse_json(text)
+    except InputError as error:
+        return InputError(f"{place}: {error}")

@@ -16,8 +16,17 @@ from kappaloop.files.documents import read_yaml, validate
 from kappaloop.judges.definitions import Catalogue
 from kappaloop.judges.runner import DEFAULT_CONCURRENCY
 from kappaloop.store.database import DEFAULT_STORE
+from kappaloop.traces.fields import FieldMap
+from kappaloop.traces.loading import Loader
 
 CONFIG_NAME = "kappaloop.yaml"
+
+
+class TraceConfig(Frozen):
+    """How trace files are read."""
+
+    fields: FieldMap = FieldMap()
+    reference_file: Text | None = None
 
 
 class Config(Frozen):
@@ -35,6 +44,7 @@ class Config(Frozen):
     slices: tuple[Text, ...] = ()
     store: Text = str(DEFAULT_STORE)
     settings: Settings = Settings()
+    traces: TraceConfig = TraceConfig()
 
     @model_validator(mode="after")
     def _check_threshold_rule(self) -> Self:
@@ -67,6 +77,12 @@ class Project:
     def studio_folder(self) -> Path:
         """Where `kappaloop studio` keeps its server. The store's folder is the one that git ignores."""
         return self.root / DEFAULT_STORE.parent / "studio"
+
+    def loader(self, *, format: str | None = None, skip_bad: bool = False, references: Path | None = None) -> Loader:
+        """A reader of traces with the config's field map and references."""
+        config = self.config.traces
+        references = references or (self.root / config.reference_file if config.reference_file else None)
+        return Loader(format=format, fields=config.fields, references=references, skip_bad=skip_bad)
 
     def threshold_rule(
         self,

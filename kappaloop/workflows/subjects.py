@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 from kappaloop.core.errors import InputError
 from kappaloop.core.judge import Judge
 from kappaloop.core.trace import Trace
 from kappaloop.store.store import open_store
-from kappaloop.traces.loading import load_traces
 from kappaloop.workflows.calibrate import swept_judges
 from kappaloop.workflows.project import Project
 
@@ -26,20 +24,20 @@ class Subjects:
     def choose(
         cls,
         project: Project,
-        files: Sequence[Path] = (),
+        traces: Sequence[Trace] = (),
         names: Sequence[str] = (),
         models: Sequence[str] = (),
         settings: Mapping[str, Any] | None = None,
     ) -> Self:
-        """With `files`, judges are built as a sweep builds them. Without, both come from the store."""
-        if files and not project.store_path.exists():
-            return cls(load_traces(*files), project.judges(names, models, settings), [])
-        if settings and not files:
+        """With `traces`, judges are built as a sweep builds them. Without, both come from the store."""
+        if traces and not project.store_path.exists():
+            return cls(traces, project.judges(names, models, settings), [])
+        if settings and not traces:
             flag = f"--{next(iter(settings)).replace('_', '-')}"
             raise InputError(f"Without files, judges keep the settings they were swept with. Leave out {flag}.")
         with open_store(project.store_path) as store:
-            if files:
-                return cls(load_traces(*files), project.judges(names, models, settings), store.current_judges())
+            if traces:
+                return cls(traces, project.judges(names, models, settings), store.current_judges())
             return cls(list(store.traces()), swept_judges(store, names, models), store.current_judges())
 
     @property

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from kappaloop import InputError, load_traces
+from kappaloop import InputError, iter_traces, load_traces
 from kappaloop.traces import records as record_reader
 from tests.support.records import agent, record, result, trace, user, write, write_records
 
@@ -20,8 +20,10 @@ LINES = "".join(json.dumps(each) + "\n" for each in TWO)
         "\ufeff" + LINES.replace("\n", "\r\n\r\n"),
         gzip.compress(LINES.encode(), mtime=0),
         LINES + LINES,
+        LINES.encode("utf-16"),
+        json.dumps({"data": TWO, "next": None}),
     ],
-    ids=["array", "indented", "concatenated", "windows", "gzip", "repeated"],
+    ids=["array", "indented", "concatenated", "windows", "gzip", "repeated", "powershell", "wrapped"],
 )
 def test_every_layout_gives_the_same_traces(content):
     assert load_traces(write("other", content)) == load_traces(write("runs.jsonl", LINES)) == [trace("a"), trace("b")]
@@ -36,13 +38,21 @@ def test_every_layout_gives_the_same_traces(content):
         ('{"messages": [{"role": "robot", "content": ""}]}', "line 1: message 1: unknown role 'robot'"),
         ('{"messages": "hello"}', "line 1: messages: "),
         (json.dumps(record(started_at="yesterday")), "line 1: started_at: "),
-        ('{"messages": [], "metadata": {"a": ' + "[" * 70 + "]" * 70 + "}}", "nested more than 64"),
-        ("[" * 100_000, "nested too deeply"),
+        ('{"messages": [], "metadata": {"a": ' + "[" * 210 + "]" * 210 + "}}", "nested more than 200"),
+        ("[" * 100_000, "nested more than 200"),
         ("\n", "is empty"),
-        (LINES.encode("utf-16"), "not UTF-8"),
+        (LINES.encode() + '{"messages": "é"}'.encode("cp1252"), "line 3 is not UTF-8"),
         (gzip.compress(LINES.encode())[:-20], "cut off"),
+        ('[\n  {"messages": []},\n\n  {"turns": []}\n]', r"line 4: .*no known format.*'turns'"),
+        ('{"resourceSpans": [{"scopeSpans": [{"spans": [{"name": "x"}]}]}]}', "line 1: a span needs a trace id"),
+        ('{"resourceSpans": ["text"]}', "line 1: the record does not have the shape"),
+        ('{"schema_version": "ATIF-v2.0", "steps": []}', "ATIF-v2.0"),
+        ('{"id": "t", "observations": ["a", "b"]}', "only the ids of its observations"),
+        ('{"version": 2, "eval": {"task": "t"}}', "no samples"),
+        ('{"data": []}', "none with a conversation"),
+        (b"PK\x03\x04 and no more", "ZIP data is damaged"),
     ],
-    ids=range(11),
+    ids=range(19),
 )
 def test_a_bad_file_is_refused_with_its_place(content, message):
     with pytest.raises(InputError, match=message):
@@ -53,6 +63,48 @@ def test_a_record_past_the_size_limit_is_refused(monkeypatch):
     monkeypatch.setattr(record_reader, "MAX_LINE_MEGABYTES", 1)
     with pytest.raises(InputError, match="line 2: more than 1 MB"):
         load_traces(write_records([record("a"), record("b", output="x" * 2**20)]))
+
+
+def test_a_record_at_the_nesting_limit_can_be_stored_and_judged(sweep):
+    deep = json.loads("[" * 190 + "]" * 190)
+    write_records([record(arguments=[deep], metadata={"a": deep})])
+    sweep().shows(scored=4)
+    sweep().shows(reused=4)
+
+
+@pytest.mark.parametrize("bad_line", [0, 1, 2])
+def test_skipping_goes_on_after_a_bad_line_wherever_it_is(bad_line):
+    lines = LINES.splitlines()
+    lines.insert(bad_line, '{"id": "c", "messages": [')
+    with pytest.warns(UserWarning, match=rf"skipped: 1\.\s+runs.jsonl, line {bad_line + 1}"):
+        assert load_traces(write("runs.jsonl", "\n".join(lines)), skip_bad=True) == [trace("a"), trace("b")]
+
+
+def test_skipping_every_record_is_an_error():
+    with pytest.raises(InputError, match="No record could be read"):
+        load_traces(write("runs.jsonl", '{"a": 1}\n{"b": 2}'), skip_bad=True)
+
+
+def test_a_stream_gives_a_trace_before_it_reads_the_next_record():
+    stream = iter_traces(write("runs.jsonl", LINES + "broken"))
+    assert [next(stream).id, next(stream).id] == ["a", "b"]
+    with pytest.raises(InputError, match="line 3"):
+        next(stream)
+
+
+@pytest.mark.parametrize(
+    "change", [{"task": "Other"}, {"arguments": [{"id": 8}]}, {"output": "shut"}, {"tools": []}, {"reference": []}]
+)
+def test_a_stream_tells_a_repeat_from_another_trace_with_its_id(change):
+    assert len(list(iter_traces([record(), record(metadata={"copy": 2})]))) == 1
+    with pytest.raises(InputError, match="already used"):
+        list(iter_traces([record(), record(**change)]))
+
+
+def test_half_an_emoji_is_mended_and_a_line_separator_is_text():
+    text = json.dumps(record(task="cut \ud83d")).replace("open", "a\u2028b")
+    (read,) = load_traces(write("runs.jsonl", text))
+    assert (read.task, read.calls[0].result) == ("cut ?", "a\u2028b")
 
 
 def test_results_find_their_calls_out_of_order_and_when_ids_repeat():

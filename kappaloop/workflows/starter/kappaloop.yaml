@@ -21,3 +21,10 @@ kappa_bar: 0.6
 # max_false_pass: 0.1
 # false_pass_cost: 5
 # false_fail_cost: 1
+
+# Where your logs keep what kappaloop calls by other names. Check the result with `kappaloop traces`.
+# traces:
+#   fields:
+#     group: task_id
+#     success: outcome.passed
+#   reference_file: references.jsonl

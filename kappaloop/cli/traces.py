@@ -1,0 +1,83 @@
+"""kappaloop traces, and the options by which every command reads them."""
+
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kappaloop.cli import shared
+
+if TYPE_CHECKING:
+    from kappaloop.core.trace import Trace
+    from kappaloop.traces.loading import Loader
+
+Inputs = Annotated[list[str], typer.Argument(help="Trace files, folders, globs or URLs, or - for standard input.")]
+Format = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The traces' format, or module:function. Default: by content.")
+]
+SkipBad = Annotated[bool, typer.Option("--skip-bad", help="Count records that cannot be read, and go on.")]
+ReferenceFile = Annotated[Path | None, typer.Option(help="A file with the calls of a correct run for each task.")]
+
+# A prompt does not depend on the model, and none is called.
+_ANY_MODEL = "none/none"
+
+
+def traces(
+    files: Inputs,
+    show: Annotated[
+        str | None, typer.Option(metavar="ID", help="Print what each judge is sent for this id or position.")
+    ] = None,
+    list_each: Annotated[bool, typer.Option("--list", help="Also give a line for each trace.")] = False,
+    out: Annotated[Path | None, typer.Option(help="Write the traces here in the native format.")] = None,
+    judge: shared.Judges = None,
+    reference: shared.Reference = False,
+    max_trace_chars: shared.MaxTraceChars = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Read only the first so many traces.")] = None,
+    format: Format = None,
+    skip_bad: SkipBad = False,
+    reference_file: ReferenceFile = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Say what trace files hold, show one as a judge sees it, or convert them. Calls no model."""
+    from kappaloop.report.inventory_summary import print_inventory
+    from kappaloop.report.progress import status_line
+    from kappaloop.report.terminal import say
+    from kappaloop.workflows.inventory import take_inventory
+    from kappaloop.workflows.project import Project
+
+    project = Project.at(Path())
+    check_output(out, files, project.store_path, reference_file)
+    judges = project.judges(judge or (), [_ANY_MODEL], shared.settings(False, reference, None, max_trace_chars))
+    loader = project.loader(format=format, skip_bad=skip_bad, references=reference_file)
+    with status_line() as on_status:
+        stream = islice(loader.stream(files), limit)
+        found = take_inventory(loader, stream, judges, list_each=list_each, show=show, out=out, on_status=on_status)
+    print_inventory(console := shared.console_for(as_json), found)
+    if out:
+        say(console, f"Wrote {out}")
+    shared.finish(found, as_json)
+
+
+def load(loader: "Loader", files: Sequence[str], *, limit: int | None = None) -> list["Trace"]:
+    """Read all that a command will judge, and say what was left out before anything is spent."""
+    from kappaloop.report.progress import status_line
+    from kappaloop.report.terminal import say
+
+    loaded = []
+    with status_line() as on_status:
+        for trace in islice(loader.stream(files, held=True), limit):
+            loaded.append(trace)
+            if len(loaded) % 500 == 0:
+                on_status(f"{len(loaded):,} traces read")
+    for note in loader.notes:
+        say(shared.console_for(True), note, style="yellow")
+    return loaded
+
+
+def check_output(out: Path | None, files: Sequence[str], *others: Path | None) -> None:
+    from kappaloop.traces.sources import local_files
+
+    if out is not None:
+        shared.check_output(out, [*(path for each in files for path in local_files(each)), *filter(None, others)])

@@ -1,0 +1,45 @@
+"""The field map, which takes a trace's facts from a user's own keys."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from kappaloop.core.rubric import Frozen, Text
+from kappaloop.traces.values import Json, decoded
+
+
+class FieldMap(Frozen):
+    """For each fact, the path to it, such as info.task.actions."""
+
+    id: Text | None = None
+    plan: Text | None = None
+    reference: Text | None = None
+    success: Text | None = None
+    group: Text | None = None
+    version: Text | None = None
+    session: Text | None = None
+    model: Text | None = None
+    messages: Text | None = None
+
+    @property
+    def paths(self) -> dict[str, str]:
+        """By the key of the native record."""
+        return {"agent_version" if key == "version" else key: path for key, path in self if path}
+
+
+def look_up(sources: Sequence[Json], path: str) -> Any:
+    """The value at `path` in the first source that has one."""
+    steps = path.split(".")
+    return next((found for source in sources if (found := _follow(source, steps)) not in (None, "")), None)
+
+
+def _follow(value: Any, steps: list[str]) -> Any:
+    if not steps:
+        return value
+    value = decoded(value)
+    if isinstance(value, list) and steps[0].removeprefix("-").isdecimal():
+        return _follow(value[int(steps[0])], steps[1:]) if -len(value) <= int(steps[0]) < len(value) else None
+    # A key can hold dots itself, as span attributes do.
+    for length in range(len(steps), 0, -1) if isinstance(value, dict) else ():
+        if (key := ".".join(steps[:length])) in value and (found := _follow(value[key], steps[length:])) is not None:
+            return found
+    return None

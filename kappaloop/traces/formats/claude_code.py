@@ -1,0 +1,50 @@
+"""Claude Code transcripts, and the Claude Agent SDK's message stream: one line for each content block."""
+
+from kappaloop.traces.formats.base import Format, Part
+from kappaloop.traces.messages.lists import is_message, read_messages
+from kappaloop.traces.messages.message import Message, merge_turns
+from kappaloop.traces.run import Run
+from kappaloop.traces.values import Json, first, mapping, name_in
+
+_BOOKKEEPING = ("summary", "file-history-snapshot")
+_STREAM_TYPES = ("user", "assistant", "system", "result", "stream_event", "rate_limit_event")
+
+
+def _recognises(line: Json) -> bool:
+    if "type" not in line or is_message(line):
+        return False
+    return (
+        "sessionId" in line or line["type"] in _BOOKKEEPING or ("session_id" in line and line["type"] in _STREAM_TYPES)
+    )
+
+
+def _read(line: Json) -> list[Part]:
+    if not is_message(line.get("message")):
+        return []
+    messages, _ = read_messages([{**line["message"], "timestamp": line.get("timestamp")}], lenient=True)
+    is_subagent = line.get("isSidechain") or line.get("parent_tool_use_id")
+    for message in messages:
+        message.agent = (name_in(line.get("agentId")) or "subagent") if is_subagent else None
+        if message.role == "user" and (is_subagent or line.get("isMeta") or line.get("isCompactSummary")):
+            message.role = "system"
+    return [Part(_join, name_in(first(line, "sessionId", "session_id")), (line, messages))]
+
+
+def _join(session: str, parts: list[Part]) -> list[Run]:
+    entries = list({part.value[0].get("uuid") or number: part.value for number, part in enumerate(parts)}.values())
+    if all(line.get("timestamp") for line, _ in entries):
+        entries.sort(key=lambda entry: str(entry[0]["timestamp"]))
+    conversation: list[Message] = []
+    turns: dict[str, Message] = {}
+    for line, messages in entries:
+        reply_id = name_in(mapping(line["message"]).get("id"))
+        for message in messages:
+            if message.role != "assistant" or not reply_id or turns.setdefault(reply_id, message) is message:
+                conversation.append(message)
+            else:
+                # Each line repeats its reply's usage, and the last has the final count.
+                merge_turns([turns[reply_id], message])
+    return [Run("claude_code", conversation, {"id": session, "session": session}, [entries[0][0]])]
+
+
+CLAUDE_CODE = Format(("claude_code", "anthropic"), _recognises, _read)

@@ -1,0 +1,122 @@
+"""Inspect AI logs. Each sample and epoch is a trace: its messages give the steps, and its events the spans."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from typing import Any
+
+from kappaloop.core.errors import InputError
+from kappaloop.core.span import SpanKind
+from kappaloop.traces.formats.base import Format
+from kappaloop.traces.messages.lists import read_messages
+from kappaloop.traces.messages.message import Message
+from kappaloop.traces.messages.tools import tools_in
+from kappaloop.traces.run import Run
+from kappaloop.traces.spans.record import SpanRecord, plain_metadata
+from kappaloop.traces.spans.tree import SpanTree
+from kappaloop.traces.times import nanoseconds
+from kappaloop.traces.tokens import read_tokens
+from kappaloop.traces.values import Json, as_text, first, mapping, mappings, name_in
+
+_KINDS: dict[str, SpanKind] = {"scorer": "evaluator", "scorers": "evaluator", "agent": "agent", "handoff": "handoff"}
+_OUTCOMES = {"C": True, "I": False, "N": False, "true": True, "false": False}
+_ROOT = "sample"
+
+
+def _recognises(record: Json) -> bool:
+    return "task" in mapping(record.get("eval")) and not record.keys().isdisjoint({"version", "samples", "sample"})
+
+
+def _read(log: Json) -> list[Run] | list[Json]:
+    """A log is split into its samples, so that a bad one can be named and skipped."""
+    if "sample" in log:
+        return [_run(log["eval"], log["sample"])]
+    if not log.get("samples"):
+        raise InputError("this Inspect log has no samples. Run the task with log_samples on.")
+    return [{"eval": log["eval"], "sample": sample} for sample in log["samples"]]
+
+
+def _run(spec: Json, sample: Json) -> Run:
+    transcript = mapping(sample.get("transcript"))
+    attachments = mapping(sample.get("attachments") or transcript.get("content"))
+    failure = mapping(sample.get("error"))
+    root = SpanRecord(id=_ROOT, status="error" if failure else None, error=as_text(failure.get("message")) or None)
+    tree = SpanTree([root, *_spans(mappings(sample.get("events") or transcript.get("events")), _ROOT)])
+    own = tree.own(tree.in_time)
+    if not any(span.kind == "model" for span in own):
+        root.tokens = read_tokens(mapping(sample.get("model_usage")).get(str(spec.get("model"))))
+    listed = _resolved(sample["messages"], attachments)
+    # Message by message, since Inspect's ids link them to events.
+    read = [(raw.get("id"), each) for n, raw in enumerate(listed, 1) for each in read_messages([raw], start=n)[0]]
+    _link(read, own)
+    offered = {str(tool.get("name")): tool for span in own for tool in mappings(span.source.get("tools"))}
+    scores = [as_text(mapping(score).get("value")) for score in mapping(sample.get("scores")).values()]
+    task = f"{spec['task']}/{sample['id']}"
+    facts = {
+        "id": f"{task}/{sample.get('epoch', 1)}/{first(spec, 'eval_id', 'task_id', 'run_id') or ''}".rstrip("/"),
+        "group": task,
+        "model": spec.get("model"),
+        "success": _OUTCOMES.get(scores[0]) if len(scores) == 1 else None,
+        "metadata": plain_metadata(sample.get("metadata")),
+    }
+    tools, spans = tools_in(_resolved(list(offered.values()), attachments)), [span.kept() for span in tree.in_time]
+    return Run("inspect", [m for _, m in read], facts, [sample, {"eval": spec}], tools, spans, has_all_spans=True)
+
+
+def _spans(events: list[Json], parent: str) -> Iterator[SpanRecord]:
+    begun: dict[str, SpanRecord] = {}
+    steps = [parent]  # Older logs mark nesting by steps that begin and end.
+    for number, event in enumerate(events, start=1):
+        kind, time, name = event.get("event"), nanoseconds(event.get("timestamp")), f"{parent}.{number}"
+        if kind == "span_end" or (kind == "step" and event.get("action") == "end"):
+            ended = name_in(event.get("id")) or (steps.pop() if len(steps) > 1 else "")
+            begun.get(ended, SpanRecord(id="")).end = time
+        elif kind in ("span_begin", "step"):
+            span = SpanRecord(id=name_in(event.get("id")) or name, name=as_text(event.get("name")), start=time)
+            span.parent = name_in(event.get("parent_id")) or steps[-1]
+            span.kind = _KINDS.get(str(event.get("type")), "other")
+            span.agent = span.name or None if span.kind == "agent" else None
+            span.to_agent = span.name or None if span.kind == "handoff" else None
+            steps += [span.id] if kind == "step" else []
+            yield begun.setdefault(span.id, span)
+        elif kind in ("model", "tool"):
+            error = event.get("error")
+            yield SpanRecord(
+                id=name,
+                kind="model" if kind == "model" else "tool",
+                name=as_text(event.get("function")),
+                parent=name_in(event.get("span_id")) or steps[-1],
+                start=time,
+                end=nanoseconds(event.get("completed")),
+                status="error" if error else None,
+                error=as_text(mapping(error).get("message", error)) or None,
+                model=name_in(event.get("model")),
+                tokens=read_tokens(mapping(event.get("output")).get("usage")),
+                source=event,
+            )
+            yield from _spans(mappings(event.get("events")), name)
+
+
+def _link(messages: list[tuple[Any, Message]], spans: list[SpanRecord]) -> None:
+    replies, executions = {}, defaultdict[str, deque[str]](deque)
+    for span in spans:
+        for choice in mappings(mapping(span.source.get("output")).get("choices")):
+            replies[str(mapping(choice.get("message")).get("id"))] = span
+        if span.kind == "tool":
+            executions[str(span.source.get("id"))].append(span.id)
+    for message_id, message in messages:
+        if message_id and (reply := replies.get(str(message_id))):
+            message.span_id, message.agent = reply.id, reply.agent
+        for call in message.calls:
+            call.span_id = executions[call.id].popleft() if executions[call.id] else None
+
+
+def _resolved(value: Any, attachments: Json) -> Any:
+    if isinstance(value, list):
+        return [_resolved(item, attachments) for item in value]
+    if isinstance(value, dict):
+        return {key: _resolved(item, attachments) for key, item in value.items()}
+    is_link = isinstance(value, str) and value.startswith(("attachment://", "tc://"))
+    return attachments.get(value.partition("://")[2], value) if is_link else value
+
+
+INSPECT = Format(("inspect",), _recognises, _read)

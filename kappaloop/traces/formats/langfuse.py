@@ -1,0 +1,105 @@
+"""Langfuse traces and observations, in camelCase or snake_case."""
+
+from pydantic.alias_generators import to_snake
+
+from kappaloop.core.errors import InputError
+from kappaloop.core.span import SpanKind, Tokens
+from kappaloop.traces.formats.base import Format, Part, merged
+from kappaloop.traces.run import Run
+from kappaloop.traces.spans.assembly import assemble
+from kappaloop.traces.spans.record import SpanRecord, plain_metadata
+from kappaloop.traces.spans.tool_calls import executed_call
+from kappaloop.traces.times import nanoseconds
+from kappaloop.traces.tokens import count, read_tokens
+from kappaloop.traces.values import Json, as_text, decoded, first, mapping, mappings, name_in
+
+_KINDS: dict[str, SpanKind] = {
+    "GENERATION": "model",
+    "TOOL": "tool",
+    "AGENT": "agent",
+    "GUARDRAIL": "guardrail",
+    "EVALUATOR": "evaluator",
+    **dict.fromkeys(("SPAN", "EVENT", "CHAIN", "RETRIEVER", "EMBEDDING"), "other"),
+}
+
+
+def _recognises(record: Json) -> bool:
+    if isinstance(record.get("observations"), list) and ("trace" in record or "id" in record):
+        return True
+    return str(record.get("type")) in _KINDS and "id" in record and first(record, "traceId", "trace_id") is not None
+
+
+def _read(record: Json) -> list[Part]:
+    if "observations" not in record:
+        return [_observation(record, None)]
+    trace = _snake_case(mapping(record.get("trace")) or record)
+    if record["observations"] and not mappings(record["observations"]):
+        raise InputError("this Langfuse trace lists only the ids of its observations. Fetch each trace by its id.")
+    observations = [_observation(each, trace["id"]) for each in record["observations"]]
+    return [Part(_join, str(trace["id"]), trace | {"observations": None}), *observations]
+
+
+def _observation(given: Json, trace_id: str | None) -> Part:
+    raw = _snake_case(given)
+    span = SpanRecord(
+        id=str(raw["id"]),
+        kind=_KINDS.get(str(raw.get("type")).upper(), "other"),
+        name=as_text(raw.get("name")),
+        parent=name_in(raw.get("parent_observation_id")),
+        start=nanoseconds(raw.get("start_time")),
+        end=nanoseconds(raw.get("end_time")),
+        source=raw,
+        facts={"session": raw.get("session_id")},
+    )
+    if raw.get("level") == "ERROR":
+        span.status, span.error = "error", as_text(raw.get("status_message")) or None
+    if span.kind == "tool":
+        span.call = executed_call(span.name, raw.get("input"), raw.get("output"))
+    elif span.kind == "model":
+        span.model = name_in(first(raw, "model", "provided_model_name"))
+        span.tokens = _tokens(mapping(decoded(raw.get("usage_details")))) or read_tokens(raw.get("usage"))
+        span.take_payloads(raw.get("input"), raw.get("output"))
+    elif span.kind == "agent" or not span.parent:
+        span.agent = span.name or None if span.kind == "agent" else None
+        span.take_payloads(raw.get("input"), raw.get("output"))
+    return Part(_join, str(trace_id or raw["trace_id"]), span)
+
+
+def _tokens(details: Json) -> Tokens | None:
+    """Each kind of token has a key of its own, unless the total shows that the plain counts include them."""
+
+    def total(*words: str) -> int | None:
+        found = [n for key in details if any(word in key for word in words) and (n := count(details, key)) is not None]
+        return sum(found) if found else None
+
+    given, output = count(details, "input"), count(details, "output")
+    if given is None and output is None:
+        return read_tokens(details)
+    if count(details, "total") != (given or 0) + (output or 0):
+        given, output = total("input"), total("output")
+    cache = {"cached": total("cache_read", "cached"), "cache_written": total("cache_creation", "cache_write")}
+    return Tokens(input=given, output=output, **cache) if given or output else None
+
+
+def _join(trace_id: str, parts: list[Part]) -> list[Run]:
+    trace = merged(part.value for part in parts if isinstance(part.value, dict))
+    spans = [part.value for part in parts if isinstance(part.value, SpanRecord)]
+    if not any(span.inputs for span in spans) and first(trace, "input", "output") is not None:
+        spans.append(SpanRecord(id=trace_id, kind="agent", start=nanoseconds(trace.get("timestamp"))))
+        spans[-1].take_payloads(trace.get("input"), trace.get("output"))
+    facts = {
+        "id": trace_id,
+        "session": trace.get("session_id"),
+        "agent_version": name_in(first(trace, "version", "release")),
+        "metadata": plain_metadata(trace.get("metadata")),
+    }
+    run = assemble("langfuse", spans, facts)
+    run.sources = [trace, *run.sources]
+    return [run]
+
+
+def _snake_case(record: Json) -> Json:
+    return record | {to_snake(key): value for key, value in record.items() if not key.islower()}
+
+
+LANGFUSE = Format(("langfuse",), _recognises, _read)

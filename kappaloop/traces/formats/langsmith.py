@@ -1,0 +1,91 @@
+"""LangSmith runs: flat, as a tree, or as the posts and patches that its SDK sends."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from kappaloop.core.span import SpanKind
+from kappaloop.traces.formats.base import Format, Part, merged
+from kappaloop.traces.messages.tools import tools_in
+from kappaloop.traces.run import Run
+from kappaloop.traces.spans.assembly import assemble
+from kappaloop.traces.spans.record import SpanRecord, plain_metadata
+from kappaloop.traces.spans.tool_calls import executed_call
+from kappaloop.traces.times import nanoseconds
+from kappaloop.traces.tokens import read_tokens
+from kappaloop.traces.values import Json, as_text, decoded, first, mapping, mappings, name_in
+
+_KINDS: dict[str, SpanKind] = {"llm": "model", "chat_model": "model", "tool": "tool"}
+
+
+def _recognises(record: Json) -> bool:
+    return "id" in record and ("run_type" in record or "dotted_order" in record or record.get("operation") == "patch")
+
+
+def _read(record: Json) -> Iterator[Part]:
+    times = {key: nanoseconds(record.get(key)) for key in ("start_time", "end_time")}
+    # A patch, or an old export, may not name its trace. So runs are grouped once all are read.
+    yield Part(_join, "", record | times | {"id": str(record["id"]), "child_runs": None})
+    for child in mappings(record.get("child_runs")):
+        yield from _read(merged([{"parent_run_id": record["id"], "trace_id": record.get("trace_id")}, child]))
+
+
+def _join(_: str, parts: list[Part]) -> Iterator[Run]:
+    versions = defaultdict(list)
+    for part in sorted(parts, key=lambda part: ("run_type" not in part.value, part.value["end_time"] or 0)):
+        versions[part.value["id"]].append(part)
+    runs = {name: merged(part.value for part in own) for name, own in versions.items()}
+    traces = defaultdict(list)
+    for name, trace_id in _trace_ids(runs).items():
+        traces[trace_id].append(name)
+    for trace_id, names in traces.items():
+        run = assemble("langsmith", [_span(runs[name]) for name in names], {"id": trace_id})
+        run.place = versions[names[0]][0].place
+        yield run
+
+
+def _trace_ids(runs: dict[str, Json]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for name in runs:
+        path: dict[str, None] = {}
+        while name in runs and name not in found and name not in path:
+            path[name] = None
+            if named := name_in(runs[name].get("trace_id")):
+                found[name] = named
+            else:
+                name = name_in(runs[name].get("parent_run_id")) or name
+        found |= dict.fromkeys(path, found.get(name, name))
+    return found
+
+
+def _span(run: Json) -> SpanRecord:
+    extra = mapping(decoded(run.get("extra")))
+    metadata, inputs, outputs = mapping(extra.get("metadata")), run.get("inputs"), run.get("outputs")
+    span = SpanRecord(
+        id=run["id"],
+        kind=_KINDS.get(str(run.get("run_type")), "other"),
+        name=as_text(run.get("name")),
+        parent=name_in(run.get("parent_run_id")),
+        start=run.get("start_time"),
+        end=run.get("end_time"),
+        order=as_text(run.get("dotted_order")),
+        status="error" if run.get("error") else "ok" if run.get("end_time") else None,
+        error=as_text(run.get("error")) or None,
+        agent=name_in(metadata.get("lc_agent_name")),
+        model=name_in(metadata.get("ls_model_name")),
+        source={"metadata": metadata} | run,
+        # A run's own session_id is its project.
+        facts={"session": first(metadata, "thread_id", "session_id", "conversation_id")},
+    )
+    if not span.parent:
+        span.facts |= {"metadata": plain_metadata(metadata), "agent_version": name_in(metadata.get("revision_id"))}
+    if span.kind == "tool":
+        # Hidden inputs are empty too, but then so are the outputs.
+        span.call = executed_call(span.name, inputs or ({} if outputs else None), outputs, extra.get("tool_call_id"))
+    elif span.kind == "model" or not span.parent:
+        span.tools = tools_in(mapping(extra.get("invocation_params")).get("tools"))
+        span.take_payloads(inputs, outputs)
+        span.tokens = span.tokens or read_tokens(metadata.get("usage_metadata")) or read_tokens(run)
+    return span
+
+
+LANGSMITH = Format(("langsmith",), _recognises, _read)

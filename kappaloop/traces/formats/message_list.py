@@ -1,0 +1,104 @@
+"""A record that holds one whole conversation: OpenAI chat or Responses, Anthropic, LangChain, or the native form."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from kappaloop.core.errors import InputError, excerpt
+from kappaloop.core.span import Span
+from kappaloop.traces.export import OWN_KEY, read_spans
+from kappaloop.traces.formats.base import Format, Part
+from kappaloop.traces.messages.lists import is_message, read_messages
+from kappaloop.traces.messages.message import Message
+from kappaloop.traces.messages.parts import block_text
+from kappaloop.traces.messages.tools import read_tools
+from kappaloop.traces.run import Run
+from kappaloop.traces.tokens import read_tokens
+from kappaloop.traces.values import Json, decoded, first, mapping, mappings, name_in
+
+NAMES = ("native", "openai_chat", "openai_responses", "anthropic", "langchain")
+_OTHER_KEYS = ("traj", "history", "conversation", "trajectory", "input", "items", "contents")
+
+
+def read_run(record: Json) -> Run:
+    listed = decoded(record["messages"]) if "messages" in record else _listed_elsewhere(record)
+    if not isinstance(listed, list):
+        raise InputError(f"messages: expected a list, not {excerpt(listed)}.")
+    messages, dialect = read_messages(listed)
+    system = record.get("system") or (record.get("instructions") if "messages" not in record else None)
+    if system and isinstance(system, str | list) and not any(message.role == "system" for message in messages):
+        messages.insert(0, Message("system", block_text(system)))
+        dialect = "anthropic" if dialect == "openai_chat" and "system" in record else dialect
+    run = Run(dialect, messages, record, (record,), read_tools(record.get("tools")))
+    if OWN_KEY in record:
+        run.format, run.spans, run.has_all_spans = "native", read_spans(record), True
+        return run
+    if dialect == "openai_responses":
+        run.spans = _follow_handoffs(messages)
+    if "usage" in record and not any(m.tokens for m in messages) and (tokens := read_tokens(record["usage"])):
+        run.spans = [*run.spans, Span(id="usage", tokens=tokens)]
+    return run
+
+
+def _recognises(record: Json) -> bool:
+    return "messages" in record or _listed_elsewhere(record) is not None
+
+
+def _listed_elsewhere(record: Json) -> list[Any] | None:
+    found = (mapping(record.get("values")).get("messages"), *map(record.get, _OTHER_KEYS))
+    return next((each for each in found if isinstance(each, list) and each and is_message(each[0])), None)
+
+
+def _read(record: Json) -> list[Run | Part]:
+    run = read_run(record)
+    if run.format == "langchain" and "id" not in record and all(ids := _message_ids(record)):
+        return [Part(_last_snapshots, ids[0], (ids, run))]
+    return [run]
+
+
+def _message_ids(record: Json) -> list[str | None]:
+    listed = mappings(decoded(record.get("messages")) or _listed_elsewhere(record))
+    return [name_in(mapping(first(raw, "kwargs", "data") or raw).get("id")) for raw in listed]
+
+
+def _last_snapshots(_: str, parts: list[Part]) -> Iterator[Run]:
+    """LangGraph's states are cumulative, so one that another continues is no run of its own."""
+    continued = {name for part in parts for name in part.value[0][:-1]}
+    for part in parts:
+        ids, run = part.value
+        if ids[-1] not in continued or len(parts) == 1:
+            run.place = part.place
+            yield run
+
+
+def _follow_handoffs(messages: list[Message]) -> list[Span]:
+    """The Agents SDK answers a call to transfer_to_... with the name of the agent that goes on."""
+    agent, transfers, spans = None, set[str](), list[Span]()
+    for message in messages:
+        if message.role == "assistant":
+            message.agent = message.agent or agent
+            transfers = {call.id for call in message.calls if call.name.startswith("transfer_to_")}
+        elif message.call_id in transfers and (to := name_in(mapping(decoded(message.text)).get("assistant"))):
+            spans.append(Span(id=f"handoff-{len(spans) + 1}", kind="handoff", agent=agent, to_agent=to))
+            agent = to
+    return spans
+
+
+def _read_loose(message: Json) -> list[Part]:
+    read_messages([message])  # A fault is then reported on its own line.
+    return [Part(_join_loose, _conversation_of(message), message)]
+
+
+def _conversation_of(message: Json) -> str | None:
+    return name_in(first(message, "trace_id", "run_id", "conversation_id", "session_id", "thread_id"))
+
+
+def _join_loose(_: str, parts: list[Part]) -> list[Run]:
+    listed = [part.value for part in parts]
+    run = read_run({"messages": listed})
+    run.sources = [*run.sources, listed[0]]
+    run.facts = {"id": _conversation_of(listed[0])}
+    return [run]
+
+
+MESSAGE_LIST = Format(NAMES, _recognises, _read)
+LOOSE_MESSAGES = Format(NAMES, is_message, _read_loose)

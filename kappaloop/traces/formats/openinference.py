@@ -1,0 +1,81 @@
+"""The OpenInference conventions, which Phoenix uses."""
+
+from kappaloop.core.span import SpanKind
+from kappaloop.traces.messages.message import Message
+from kappaloop.traces.messages.payloads import HIDDEN
+from kappaloop.traces.messages.tools import tools_in
+from kappaloop.traces.spans.record import SpanRecord
+from kappaloop.traces.spans.tool_calls import executed_call
+from kappaloop.traces.tokens import read_tokens
+from kappaloop.traces.values import Json, as_text, decoded, first, indexed, mapping, name_in
+
+_KINDS: dict[str, SpanKind] = {
+    "LLM": "model",
+    "TOOL": "tool",
+    "AGENT": "agent",
+    "GUARDRAIL": "guardrail",
+    "EVALUATOR": "evaluator",
+    **dict.fromkeys(("CHAIN", "RETRIEVER", "RERANKER", "EMBEDDING", "PROMPT"), "other"),
+}
+_HANDOFF = "handoff to "
+
+
+def openinference_kind(attributes: Json) -> str | None:
+    kind = str(first(attributes, "openinference.span.kind", "span_kind")).upper()
+    return kind if kind in _KINDS else None
+
+
+def read_openinference(attributes: Json, span: SpanRecord) -> None:
+    kind = openinference_kind(attributes) or ""
+    given, returned = attributes.get("input.value"), attributes.get("output.value")
+    span.kind = _KINDS[kind]
+    if kind == "TOOL" and span.name.startswith(_HANDOFF):
+        span.kind, span.to_agent = "handoff", span.name.removeprefix(_HANDOFF)
+    elif kind == "TOOL":
+        _read_tool(attributes, span)
+    elif kind in ("LLM", "AGENT", "CHAIN"):
+        if kind == "AGENT":
+            span.agent = name_in(first(attributes, "agent.name", "graph.node.id")) or span.name or None
+        counts = {
+            k.removeprefix("llm.token_count."): v for k, v in attributes.items() if k.startswith("llm.token_count.")
+        }
+        span.tokens, span.model = read_tokens(counts), name_in(attributes.get("llm.model_name"))
+        span.tools = tools_in([tool.get("tool.json_schema") for tool in indexed(attributes, "llm.tools")])
+        span.take_payloads(_messages(attributes, "llm.input_messages"), _messages(attributes, "llm.output_messages"))
+        span.take_payloads(given, returned)
+        span.response_id = name_in(mapping(decoded(returned)).get("id")) if kind == "LLM" else None
+
+
+def _read_tool(attributes: Json, span: SpanRecord) -> None:
+    given = first(attributes, "input.value", "tool_call.function.arguments")
+    if (wrapper := mapping(decoded(given))).keys() >= {"calling", "tool_string"}:  # CrewAI
+        given = as_text(wrapper["calling"]).partition(" arguments=")[2]
+        span.outputs = [Message("assistant", as_text(wrapper["tool_string"]).strip())]
+    call_id = first(attributes, "tool.id", "tool_call.id", "gen_ai.tool.call.id")
+    span.call = executed_call(attributes.get("tool.name") or span.name, given, attributes.get("output.value"), call_id)
+
+
+def _messages(attributes: Json, prefix: str) -> list[Json] | None:
+    messages = []
+    for entry in indexed(attributes, prefix):
+        calls = [
+            {"id": call.get("tool_call.id"), "name": name, "arguments": None if arguments == HIDDEN else arguments}
+            for call in indexed(entry, "message.tool_calls")
+            for name, arguments in [(call.get("tool_call.function.name"), call.get("tool_call.function.arguments"))]
+        ]
+        if name := entry.get("message.function_call_name"):
+            calls.append({"name": name, "arguments": entry.get("message.function_call_arguments_json")})
+        parts = [
+            {"type": part.get("message_content.type") or "text", "text": part.get("message_content.text")}
+            for part in indexed(entry, "message.contents")
+            if part.get("message_content.type") != "tool_use" and part.get("message_content.text") != HIDDEN
+        ]
+        call_id = entry.get("message.tool_call_id")
+        role = (
+            "tool"
+            if call_id and not calls
+            else entry.get("message.role") or ("assistant" if "output" in prefix else "user")
+        )
+        content = entry.get("message.content") or parts or None
+        messages.append({"role": role, "content": content, "tool_calls": calls, "tool_call_id": call_id})
+    return messages or None

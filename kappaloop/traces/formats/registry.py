@@ -1,0 +1,82 @@
+"""The formats, in the order in which they are tried on a record."""
+
+import pkgutil
+from collections.abc import Callable
+from typing import Any
+
+from kappaloop.core.errors import InputError, excerpt, suggest
+from kappaloop.traces.formats.agents_sdk import AGENTS_SDK
+from kappaloop.traces.formats.atif import ATIF
+from kappaloop.traces.formats.base import Format
+from kappaloop.traces.formats.claude_code import CLAUDE_CODE
+from kappaloop.traces.formats.exchanges import EXCHANGES
+from kappaloop.traces.formats.inspect import INSPECT
+from kappaloop.traces.formats.langfuse import LANGFUSE
+from kappaloop.traces.formats.langsmith import LANGSMITH
+from kappaloop.traces.formats.message_list import LOOSE_MESSAGES, MESSAGE_LIST
+from kappaloop.traces.formats.otel import OTEL
+from kappaloop.traces.objects import as_json
+from kappaloop.traces.values import Json
+
+# A span can hold messages under `input`, so only a record with `messages` itself is tried as a conversation early.
+_PLAIN = Format(MESSAGE_LIST.names, lambda r: "messages" in r and not EXCHANGES.recognises(r), MESSAGE_LIST.read)
+BUILTIN = (
+    _PLAIN,
+    ATIF,
+    INSPECT,
+    AGENTS_SDK,
+    LANGSMITH,
+    LANGFUSE,
+    OTEL,
+    CLAUDE_CODE,
+    EXCHANGES,
+    MESSAGE_LIST,
+    LOOSE_MESSAGES,
+)
+_BUILTIN_NAMES = sorted({name for each in BUILTIN for name in each.names})
+_registered: dict[str, Format] = {}
+
+
+def register_format(
+    name: str, read: Callable[[Json], Any], *, recognises: Callable[[Json], bool] | None = None
+) -> None:
+    """Teach `load_traces` a format of your own.
+
+    `read` takes one JSON object. It returns a record in any built-in format, several of them, or None to leave the
+    object out. With `recognises`, the format is tried before the built-in ones; without, it has to be named.
+
+        register_format("ours", lambda row: {"id": row["run"], "messages": row["turns"]})
+    """
+    if name in _BUILTIN_NAMES:
+        raise InputError(f"{name!r} is a built-in format. Choose another name.")
+    _registered[name] = _own_format(name, read, recognises or (lambda record: False))
+
+
+def formats_for(name: str | None) -> tuple[Format, ...]:
+    """All formats, those of one name, or the function that `module:function` names."""
+    if name is None:
+        return (*_registered.values(), *BUILTIN)
+    if name in _registered:
+        return (Format((name,), lambda record: True, _registered[name].read),)
+    if ":" in name:
+        try:
+            return (_own_format(name, pkgutil.resolve_name(name), lambda record: True),)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(f"The format {name!r} cannot be imported: {error}. Check PYTHONPATH.") from None
+    wanted = name.strip().lower().replace("-", "_")
+    if found := tuple(each for each in BUILTIN if wanted in each.names):
+        return found
+    raise InputError(f"Unknown format {name!r}. {suggest(name, [*_BUILTIN_NAMES, *_registered])}")
+
+
+def _own_format(name: str, read: Callable[[Json], Any], recognises: Callable[[Json], bool]) -> Format:
+    def convert(record: Json) -> list[Any]:
+        try:
+            result = read(record)
+            return [] if result is None else [as_json(result)]
+        except InputError:
+            raise
+        except Exception as error:  # A user's function can raise anything.
+            raise InputError(f"the reader {name!r} failed with {excerpt(error, 200)}.") from error
+
+    return Format((name,), recognises, convert)

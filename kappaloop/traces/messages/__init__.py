@@ -1,0 +1,1 @@
+"""Messages in every dialect, and the conversation that they make."""

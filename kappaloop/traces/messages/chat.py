@@ -1,0 +1,87 @@
+"""A message with a `role`: OpenAI chat, and the dialects that add to it."""
+
+from contextlib import suppress
+from typing import Any
+
+from kappaloop.core.errors import InputError, excerpt, suggest
+from kappaloop.core.trace import Role
+from kappaloop.traces.messages.message import Call, Message, joined, read_call
+from kappaloop.traces.messages.parts import block_text, is_result, read_parts, reasoning_text, result_text
+from kappaloop.traces.times import nanoseconds
+from kappaloop.traces.tokens import read_tokens
+from kappaloop.traces.values import Json, as_text, first, mapping, name_in
+
+ROLES: dict[str, Role] = {
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "ai", "model", "agent", "tool-call"), "assistant"),
+    **dict.fromkeys(("tool", "function", "tool-response"), "tool"),
+}
+_CONTENT_KEYS = frozenset(
+    {"content", "parts", "tool_calls", "function_call", "refusal", "reasoning_content", "reasoning"}
+)
+
+
+def read_chat_message(raw: Json, *, lenient: bool = False) -> list[Message]:
+    """One message, or several where it holds tool results, as Anthropic's do."""
+    role = ROLES.get(str(raw["role"]).strip().lower())
+    if role is None:
+        raise InputError(f"unknown role {excerpt(raw['role'])}. {suggest(str(raw['role']), ROLES)}")
+    if _CONTENT_KEYS.isdisjoint(raw) and not lenient:
+        raise InputError(f"no `content` or `tool_calls` among its keys {excerpt(list(raw))}. Add one.")
+    content = first(raw, "content", "parts")
+    if role == "tool" and not (isinstance(content, list) and content and ("parts" in raw or is_result(content[0]))):
+        return [_with_timing(_read_result(raw, content, lenient), raw)]
+    message = Message(role, calls=_read_calls(raw), agent=str(raw["name"]) if raw.get("name") else None)
+    message.reasoning = _reasoning(raw)
+    if not isinstance(content, list) or not content:
+        message.text = as_text(content or raw.get("refusal"))
+        return [_with_timing(message, raw)]
+    parts = read_parts(content, lenient=lenient)
+    message.text, message.reasoning = joined(*parts.texts), message.reasoning or joined(*parts.thoughts)
+    # LangChain and Bedrock write a call both as a part and under `tool_calls`.
+    listed = {(call.id, call.name) for call in message.calls}
+    names = {call.name for call in message.calls}
+    message.calls += [c for c in parts.calls if ((c.id, c.name) not in listed if c.id else c.name not in names)]
+    if role == "assistant":
+        return [_with_timing(message, raw), *parts.results]
+    return [*parts.results, *([message] if message.text or not parts.results else [])]
+
+
+def _read_calls(raw: Json) -> list[Call]:
+    given = raw.get("tool_calls") or ([raw["function_call"]] if raw.get("function_call") else [])
+    if not isinstance(given, list):
+        raise InputError(f"`tool_calls` must be a list, not {excerpt(given)}.")
+    calls = list(map(read_call, given))
+    for call, source in zip(calls, given, strict=True):
+        call.span_id = name_in(source.get("span_id"))
+    return calls
+
+
+def _reasoning(raw: Json) -> str:
+    given = raw.get("reasoning_content") or raw.get("reasoning") or raw.get("thinking_blocks")
+    return reasoning_text(given) if isinstance(given, list) else as_text(given)
+
+
+def _read_result(raw: Json, content: Any, lenient: bool) -> Message:
+    listed = raw.get("tool_call_ids")
+    call_id = raw.get("tool_call_id") or (listed[0] if isinstance(listed, list) and listed else raw.get("id"))
+    text = block_text(content) if lenient else result_text(content)
+    error = raw.get("error")
+    return Message(
+        "tool",
+        text or as_text(mapping(error).get("message")),
+        call_id=str(call_id or ""),
+        failed=bool(error or raw.get("is_error") or raw.get("status") == "error"),
+    )
+
+
+def _with_timing(message: Message, raw: Json) -> Message:
+    message.span_id = name_in(raw.get("span_id"))
+    # A simulated user's tokens are not the agent's cost.
+    if message.role == "assistant":
+        message.model = name_in(raw.get("model"))
+        message.tokens = read_tokens(raw["usage"]) if raw.get("usage") else None
+    with suppress(InputError):  # No chat format defines this key, so it may hold anything.
+        message.time = nanoseconds(raw.get("timestamp"))
+    return message

@@ -1,0 +1,96 @@
+"""A list of messages, each read in its own dialect."""
+
+from typing import Any
+
+from kappaloop.core.errors import InputError, excerpt
+from kappaloop.traces.messages.chat import ROLES, read_chat_message
+from kappaloop.traces.messages.langchain import as_chat_message, is_langchain_message
+from kappaloop.traces.messages.message import Message, merge_turns, read_call
+from kappaloop.traces.messages.responses import is_item, read_item
+from kappaloop.traces.values import mapping, mappings
+
+_PLAIN_KEYS = frozenset({"role", "content", "tool_calls", "tool_call_id", "name"})
+_ANTHROPIC_PARTS = frozenset({"tool_use", "tool_result", "thinking", "redacted_thinking", "server_tool_use"})
+
+
+def is_message(raw: Any) -> bool:
+    return isinstance(raw, dict) and (
+        ("role" in raw and "messages" not in raw) or ("type" in raw and (is_item(raw) or is_langchain_message(raw)))
+    )
+
+
+def read_messages(listed: list[Any], *, lenient: bool = False, start: int = 1) -> tuple[list[Message], str]:
+    """The messages, and the name of their format.
+
+    Tracing tools write messages freely, and a user cannot mend that. With `lenient`, what is unknown is kept as text.
+    """
+    messages: list[Message] = []
+    dialect = "openai_chat"
+    for number, raw in enumerate(listed, start):
+        try:
+            if plain := _read_plain(raw):
+                messages.append(plain)
+            else:
+                dialect = _dialect(raw) or dialect
+                messages += _read_any(raw, messages, lenient)
+        except InputError as error:
+            if not lenient:
+                raise InputError(f"message {number}: {error}") from None
+            messages += read_chat_message({"role": _likely_role(raw, messages), "content": mapping(raw) or str(raw)})
+    return merge_turns(messages) if dialect == "openai_responses" else messages, dialect
+
+
+def _read_plain(raw: Any) -> Message | None:
+    """Most messages are plain OpenAI chat, which is much quicker to read directly."""
+    if type(raw) is not dict or not _PLAIN_KEYS.issuperset(raw):
+        return None
+    text, role = raw.get("content", False), raw.get("role")
+    if text is None:
+        text = ""
+    elif type(text) is not str:
+        return None
+    if role == "tool":
+        return Message(role, text, "", [], None, str(raw.get("tool_call_id") or ""))
+    if role not in ("assistant", "user", "system") or "name" in raw:
+        return None
+    if (calls := raw.get("tool_calls")) is None:
+        return Message(role, text, "", [])
+    return Message(role, text, "", [read_call(call) for call in calls]) if type(calls) is list else None
+
+
+def _read_any(raw: Any, before: list[Message], lenient: bool) -> list[Message]:
+    if not isinstance(raw, dict):
+        raise InputError(f"expected an object with a `role`, found {excerpt(raw)}.")
+    if is_item(raw):
+        return read_item(raw)
+    if _is_langchain(raw) and (raw := as_chat_message(raw)) is None:
+        return []
+    if lenient and str(raw.get("role")).lower() not in ROLES:
+        raw = {**raw, "role": _likely_role(raw, before)}
+    if "role" not in raw:
+        raise InputError(f"expected an object with a `role`, found {excerpt(raw)}.")
+    return read_chat_message(raw, lenient=lenient)
+
+
+def _is_langchain(raw: dict[str, Any]) -> bool:
+    return (not raw.get("role") or "additional_kwargs" in raw) and is_langchain_message(raw)
+
+
+def _likely_role(raw: Any, before: list[Message]) -> str:
+    """Langfuse writes a tool's name as the role of its result, and some tracers write no role."""
+    if role := ROLES.get(str(mapping(raw).get("role")).lower()):
+        return role
+    if mapping(raw).get("tool_calls"):
+        return "assistant"
+    return "tool" if before and (before[-1].calls or before[-1].role == "tool") else "user"
+
+
+def _dialect(raw: Any) -> str | None:
+    if not isinstance(raw, dict):
+        return None
+    if is_item(raw):
+        return "openai_responses"
+    if _is_langchain(raw):
+        return "langchain"
+    kinds = {str(part.get("type")) for part in mappings(raw.get("content"))}
+    return None if _ANTHROPIC_PARTS.isdisjoint(kinds) else "anthropic"

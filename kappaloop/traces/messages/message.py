@@ -1,0 +1,94 @@
+"""A message and a tool call, free of any dialect. They can change until the trace is built."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from kappaloop.core.errors import InputError, excerpt
+from kappaloop.core.span import Tokens
+from kappaloop.core.trace import Role
+from kappaloop.traces.values import Json, first, parse_json
+
+_NAME_KEYS = ("name", "toolName", "tool_name", "function_name", "tool.name")
+_ARGUMENT_KEYS = ("arguments", "args", "input", "kwargs", "parameters", "tool.args")
+_ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "toolUseId", "id")
+_KEYS_OF_A_BARE_CALL = frozenset({*_NAME_KEYS, *_ID_KEYS, "type", "function", "span_id"})
+
+
+@dataclass(slots=True)
+class Call:
+    """`is_settled` means that no later message holds its result."""
+
+    name: str
+    arguments: Any = None
+    id: str = ""
+    span_id: str | None = None
+    result: str | None = None
+    failed: bool = False
+    is_settled: bool = False
+
+
+@dataclass(slots=True)
+class Message:
+    """With the role `tool`, this is the result of the call `call_id`. Otherwise `agent` names the speaker."""
+
+    role: Role
+    text: str = ""
+    reasoning: str = ""
+    calls: list[Call] = field(default_factory=list)
+    agent: str | None = None
+    call_id: str = ""
+    failed: bool = False
+    span_id: str | None = None
+    model: str | None = None
+    tokens: Tokens | None = None
+    time: int | None = None
+
+
+def read_call(call: Any) -> Call:
+    """Read a call in OpenAI's nested form, or in any flat one."""
+    if not isinstance(call, dict):
+        raise _unnamed(call)
+    function = call.get("function")
+    body = function if isinstance(function, dict) else call
+    # Inspect writes the name itself under `function`.
+    if not (name := body.get("name") or first(body, *_NAME_KEYS) or (body is call and function)):
+        raise _unnamed(call)
+    arguments = body["arguments"] if "arguments" in body else _other_arguments(body)
+    call_id = call.get("call_id") or call.get("id") or first(call, *_ID_KEYS) or ""
+    return Call(str(name), _parsed(arguments) if isinstance(arguments, str) else arguments, str(call_id))
+
+
+def _unnamed(call: Any) -> InputError:
+    return InputError(f"a tool call needs a `name` and `arguments`, found {excerpt(call)}.")
+
+
+def _parsed(arguments: str) -> Any:
+    try:
+        return parse_json(arguments or "{}")
+    except (ValueError, InputError):
+        return arguments  # Broken arguments are the agent's fault, for the judge to see.
+
+
+def _other_arguments(call: Json) -> Any:
+    if call.keys().isdisjoint(_ARGUMENT_KEYS) and not call.keys() <= _KEYS_OF_A_BARE_CALL:
+        raise InputError(f"the call {excerpt(call)} has no `arguments`. Put them under that key.")
+    return first(call, *_ARGUMENT_KEYS)
+
+
+def merge_turns(messages: Iterable[Message]) -> list[Message]:
+    """Join the agent's neighbouring messages, for formats that write one turn as several."""
+    merged: list[Message] = []
+    for message in messages:
+        if merged and merged[-1].role == message.role == "assistant":
+            turn = merged[-1]
+            turn.text, turn.reasoning = joined(turn.text, message.text), joined(turn.reasoning, message.reasoning)
+            turn.calls += message.calls
+            turn.tokens, turn.time = message.tokens or turn.tokens, message.time or turn.time
+        else:
+            merged.append(message)
+    return merged
+
+
+def joined(*texts: str) -> str:
+    return "\n".join(filter(None, texts))

@@ -1,0 +1,53 @@
+"""Python objects as JSON records: dicts, SDK objects and DataFrames."""
+
+import dataclasses
+import json
+from collections.abc import Iterator, Mapping
+from datetime import date
+from enum import Enum
+from typing import Any
+
+from kappaloop.core.errors import InputError
+from kappaloop.traces.values import TOO_DEEP, parse_json
+
+
+def as_json(value: Any) -> Any:
+    """A copy that holds only what a file could, so that both are read alike."""
+    try:
+        return parse_json(json.dumps(value, ensure_ascii=False, default=_plain))
+    except RecursionError:
+        raise InputError(TOO_DEEP) from None
+    except (TypeError, ValueError) as error:
+        raise InputError(f"this cannot be read as JSON ({error}). Pass plain dicts and lists.") from None
+
+
+def is_frame(value: Any) -> bool:
+    return hasattr(value, "itertuples")
+
+
+def frame_rows(frame: Any) -> Iterator[dict[str, Any]]:
+    """Each row without its empty cells. A named index is a column, as in Phoenix's export."""
+    if frame.index.name is not None and frame.index.name not in frame.columns:
+        frame = frame.reset_index()
+    for cells, empty in zip(frame.itertuples(index=False), frame.isna().itertuples(index=False), strict=True):
+        yield {str(name): _cell(cell) for name, cell, gap in zip(frame.columns, cells, empty, strict=True) if not gap}
+
+
+def _cell(cell: Any) -> Any:
+    # One empty cell turns a column of whole numbers into floats.
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Iterator):
+        return list(value)
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, date):
+        return value.isoformat()
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    method = next((name for name in ("model_dump", "dict", "tolist") if callable(getattr(value, name, None))), None)
+    return getattr(value, method)() if method else str(value)

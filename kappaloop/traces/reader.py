@@ -1,0 +1,140 @@
+"""From records of any format to traces."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from kappaloop.core.errors import InputError, excerpt
+from kappaloop.core.trace import Trace
+from kappaloop.traces.fields import FieldMap, look_up
+from kappaloop.traces.formats.base import Format, Part
+from kappaloop.traces.formats.registry import BUILTIN, formats_for
+from kappaloop.traces.messages.lists import is_message
+from kappaloop.traces.run import Run, build_trace
+from kappaloop.traces.values import Json, decoded
+
+# What exports and API responses wrap their records in.
+_WRAPPERS = (
+    *("data", "traces", "runs", "spans", "observations", "results", "records", "simulations"),
+    *("post", "patch", "raw_otel_json"),
+)
+_SHAPE_ERRORS = (AttributeError, IndexError, KeyError, OverflowError, TypeError, ValueError)
+
+Found = tuple[str, str, Trace] | InputError
+
+
+class RecordReader:
+    """Gives (place, format, trace), or the error of a bad record. Traces made of parts come from `finish`."""
+
+    def __init__(self, format: str | None = None, fields: FieldMap | None = None) -> None:
+        self._format, self._formats = format, formats_for(format)
+        self._paths = fields.paths if fields else {}
+        self._messages_path = self._paths.pop("messages", None)
+        self._parts: dict[tuple[Any, str], list[Part]] = {}
+        self.mapped = Counter[str]()
+        self.taken = self.without_agent = 0
+
+    @property
+    def unmapped(self) -> dict[str, str]:
+        """The paths of the field map that no trace has."""
+        return {key: path for key, path in self._paths.items() if not self.mapped[key]}
+
+    def read(self, source: str, place: str, record: Any) -> list[Found]:
+        found: list[Found] = []
+        self._read(source, place, record, self._formats, found)
+        self.taken += record != []
+        return found
+
+    def finish(self) -> Iterator[Found]:
+        """In order of their start, so that the order of the spans in the input plays no part."""
+        kept, plumbing = list[tuple[str, str, Trace]](), list[tuple[str, str, Trace]]()
+        while self._parts:
+            (join, key), parts = self._parts.popitem()
+            try:
+                runs = list(join(key, parts))
+            except (InputError, *_SHAPE_ERRORS) as error:
+                yield _bad(parts[0].place, error)
+                continue
+            for run in reversed(runs):
+                if isinstance(built := self._build(run.place or parts[0].place, run), InputError):
+                    yield built
+                else:
+                    (plumbing if _is_plumbing(built[2]) else kept).append(built)
+        self.without_agent = len(plumbing) if kept else 0
+        ordered = reversed(kept or plumbing)
+        yield from sorted(
+            ordered, key=lambda e: (t.started_at.timestamp(), t.id) if (t := e[2]).started_at else (0, "")
+        )
+
+    def _read(self, source: str, place: str, record: Any, formats: tuple[Format, ...], found: list[Found]) -> None:
+        if isinstance(record, list):
+            if not (record and is_message(record[0])):
+                for number, item in enumerate(record, start=1):
+                    self._read(source, f"{place}, item {number}", item, formats, found)
+                return
+            record = {"messages": record}
+        if not isinstance(record, dict):
+            found.append(record if isinstance(record, InputError) else self._unknown(place, excerpt(record)))
+            return
+        if self._messages_path and (listed := look_up([record], self._messages_path)) is not None:
+            record = record | {"messages": listed}
+        try:
+            for format in formats:
+                if format.recognises(record):
+                    results = list(format.read(record))
+                    break
+            else:
+                return self._unwrap(source, place, record, formats, found)
+        except (InputError, *_SHAPE_ERRORS) as error:
+            found.append(_bad(place, error))
+            return
+        for number, result in enumerate(results, start=1):
+            if isinstance(result, Run):
+                found.append(self._build(place, result))
+            elif isinstance(result, Part):
+                result.place = place
+                self._parts.setdefault((result.join, source if result.key is None else result.key), []).append(result)
+            else:
+                self._read(source, f"{place}, item {number}" if len(results) > 1 else place, result, BUILTIN, found)
+
+    def _unwrap(self, source: str, place: str, record: Json, formats: tuple[Format, ...], found: list[Found]) -> None:
+        inner = [decoded(record.get(key)) for key in _WRAPPERS]
+        wrapped = [value for value in inner if isinstance(value, dict | list)]
+        for value in wrapped:
+            self._read(source, place, value, formats, found)
+        if not wrapped:
+            found.append(self._unknown(place, f"the keys {excerpt(list(record), 200)}"))
+
+    def _build(self, place: str, run: Run) -> Found:
+        if self._paths:
+            sources = [*run.sources, run.facts]
+            mapped = {key: value for key, path in self._paths.items() if (value := look_up(sources, path)) is not None}
+            self.mapped.update(mapped.keys())
+            # A span's attribute holds a list as its JSON.
+            run.facts = (
+                run.facts | mapped | {key: decoded(mapped[key]) for key in mapped.keys() & {"plan", "reference"}}
+            )
+        try:
+            return place, run.format, build_trace(run, place=place)
+        except InputError as error:
+            return error
+
+    def _unknown(self, place: str, seen: str) -> InputError:
+        if self._format:
+            return InputError(f"{place}: this is not in the format {self._format}; found {seen}. Leave out --format.")
+        return InputError(
+            f"{place}: this is in no known format, such as a chat log with a `messages` list; found {seen}. "
+            "If the messages are under another key, name it under `traces: fields: messages:` in the config."
+        )
+
+
+def _is_plumbing(trace: Trace) -> bool:
+    """A service exports its health checks and HTTP requests along with its agent's runs."""
+    return bool(trace.spans) and not trace.steps and all(span.kind == "other" for span in trace.spans)
+
+
+def _bad(place: str, error: Exception) -> InputError:
+    if isinstance(error, InputError):
+        return InputError(f"{place}: {error}")
+    cause = f"the key {error} is missing" if isinstance(error, KeyError) else excerpt(str(error), 120)
+    return InputError(f"{place}: the record does not have the shape of its format: {cause}. Repair or remove it.")

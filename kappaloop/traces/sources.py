@@ -1,0 +1,108 @@
+"""Where logs come from: files, folders, globs, URLs and standard input."""
+
+import glob
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, NamedTuple
+
+from kappaloop.core.errors import InputError, KappaloopError
+from kappaloop.files.text import check_readable
+
+_SUFFIXES = tuple(f".{kind}{packed}" for kind in ("json", "jsonl", "ndjson", "eval") for packed in ("", ".gz"))
+_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+://")
+
+
+class Source(NamedTuple):
+    name: str
+    open: Callable[[], AbstractContextManager[IO[bytes]]]
+
+
+def find_sources(location: str | os.PathLike[str]) -> list[Source]:
+    given = os.fspath(location)
+    if given == "-":
+        return [Source("standard input", lambda: nullcontext(sys.stdin.buffer))]
+    if _URL.match(given):
+        return _remote(given)
+    return [Source(str(path), partial(_open_local, path)) for path in local_files(given)]
+
+
+def local_files(location: str) -> list[Path]:
+    """A folder gives its logs at any depth, in order of name."""
+    if location == "-" or _URL.match(location):
+        return []
+    path = Path(location).expanduser()
+    if path.exists() or not glob.has_magic(location):
+        matches = [path]
+    else:
+        matches = sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207 - the pattern may be absolute.
+    files: list[Path] = []
+    for match in matches:
+        if match.is_dir():
+            files += sorted(
+                each for each in match.rglob("*") if _is_log(each.relative_to(match).as_posix()) and each.is_file()
+            )
+        else:
+            check_readable(match)
+            files.append(match)
+    return list(dict.fromkeys(files)) or _refuse_empty(location)
+
+
+def _open_local(path: Path) -> IO[bytes]:
+    return path.open("rb")
+
+
+def _remote(url: str) -> list[Source]:
+    import fsspec
+
+    with _remote_errors(url):
+        system, path = fsspec.url_to_fs(url)
+        if url.lower().startswith("http"):  # A ? starts the query, and a server lists no folders.
+            return [Source(_without_secrets(url), partial(_open_remote, system, path, url, block_size=0))]
+        if glob.has_magic(path):
+            paths = [name for name, entry in system.glob(path, detail=True).items() if entry["type"] == "file"]
+        elif system.isdir(path):
+            paths = [name for name in system.find(path) if _is_log(name.removeprefix(path))]
+        else:
+            paths = [path]
+    names = {each: system.unstrip_protocol(each) for each in sorted(paths)}
+    found = [Source(_without_secrets(name), partial(_open_remote, system, each, name)) for each, name in names.items()]
+    return found or _refuse_empty(_without_secrets(url))
+
+
+@contextmanager
+def _open_remote(system: Any, path: str, url: str, **options: Any) -> Iterator[IO[bytes]]:
+    with _remote_errors(url), system.open(path, "rb", **options) as stream:
+        yield stream
+
+
+@contextmanager
+def _remote_errors(url: str) -> Iterator[None]:
+    """Each backend has errors of its own, and their text can quote a signed address."""
+    name = _without_secrets(url)
+    try:
+        yield
+    except KappaloopError:
+        raise
+    except ImportError as error:
+        fix = "Run: pip install 'kappaloop[s3]'" if url.startswith("s3") else str(error)
+        raise InputError(f"{name} needs a package that is not installed. {fix}") from None
+    except Exception as error:
+        cause = "no such file" if isinstance(error, FileNotFoundError) else f"{type(error).__name__}: {error}"
+        raise InputError(f"{name} cannot be read ({_without_secrets(cause)}). Check the address and access.") from None
+
+
+def _without_secrets(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@|\?\S*=\S*", "", text)
+
+
+def _is_log(relative: str) -> bool:
+    return relative.lower().endswith(_SUFFIXES) and not any(p.startswith(".") for p in PurePosixPath(relative).parts)
+
+
+def _refuse_empty(location: str) -> Any:
+    raise InputError(f"{location}: no .json, .jsonl, .ndjson or .eval file was found. Check the path.")

@@ -1,0 +1,188 @@
+"""From spans to a conversation."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from kappaloop import load_traces
+from kappaloop.core.span import Tokens
+from tests.support.records import agent, read_lines, result, user, write_records
+from tests.support.spans import agent_span, calls_of, model_span, span, tool_span
+
+ASK = agent(None, ("1", "get", {"n": 1}))
+
+
+def one(*spans):
+    (trace,) = load_traces(list(spans))
+    return trace
+
+
+def test_a_parent_does_not_add_its_total_to_its_children():
+    root = agent_span("a", gen_ai__usage__input_tokens=70)
+    calls = [model_span(f"m{n}", "plain", n, tokens=(n, None)) for n in (30, 40)]
+    assert one(root, span("plain", "a"), *calls).tokens == Tokens(input=70)
+    assert one(root, model_span("m", "a", 1)).tokens == Tokens(input=70)
+    assert one(agent_span("a"), model_span("m", "a", 1, tokens=(0, 0))).tokens == Tokens()
+
+
+def test_a_model_call_keeps_its_tokens_when_a_subagent_hangs_under_it():
+    trace = one(
+        model_span("m1", None, 0, [user("Go.")], ASK, (10, 1)),
+        tool_span("t", "m1", 1, "get", {"n": 1}, "done"),
+        model_span("m2", "t", 2, [user("Sub.")], agent("done"), (5, 1)),
+    )
+    assert (trace.tokens.input, len(trace.calls)) == (15, 1)
+
+
+def test_two_tracers_on_one_call_count_once():
+    twins = [model_span(name, "a", 1, [user("Go.")], ASK, (10, 1), gen_ai__response__id="r1") for name in "xy"]
+    nested = [tool_span("t", "a", 2, "get", {"n": 1}), tool_span("mcp", "t", 2, "get", output="one")]
+    trace = one(agent_span("a"), *twins, *nested)
+    assert (trace.tokens.input, calls_of(trace)) == (10, [("get", {"n": 1}, "one")])
+
+
+def test_a_grader_in_the_trace_is_neither_a_step_nor_a_cost():
+    trace = one(
+        model_span("m", None, 0, [user("Go.")], agent("Done."), (10, 1)),
+        span("grade", None, 1, openinference__span__kind="EVALUATOR"),
+        model_span("g", "grade", 2, [user("Is it right?")], agent("Score: 1"), (99, 1)),
+    )
+    assert ([step.text for step in trace.steps], trace.tokens.input) == (["Done."], 10)
+
+
+def test_calls_of_an_earlier_turn_are_context_and_not_counted_again():
+    history = [user("First."), ASK, result("1", "one"), agent("It is one."), user("And now?")]
+    trace = one(model_span("m", None, 0, history, agent("Still one.")))
+    assert (trace.calls, len(trace.steps)) == ((), 1)
+    assert 'called get {"n": 1}' in trace.task
+    assert trace.task.endswith("And now?")
+
+
+def test_a_user_who_says_yes_twice_is_heard_twice_and_a_retry_adds_nothing():
+    talk = [user("Go."), agent("Sure?"), user("yes"), agent("Sure?"), user("yes"), agent("Done.")]
+    spans = [model_span(f"m{n}", None, 2 * n, talk[:n], talk[n]) for n in (1, 3, 5)]
+    trace = one(*spans, model_span("failed", None, 5, talk[:3], status="ERROR"))
+    assert [step.text for step in trace.steps] == ["Sure?", "yes", "Sure?", "yes", "Done."]
+
+
+def test_a_reply_that_was_not_recorded_is_taken_from_the_next_request():
+    later = model_span("m2", None, 2, [user("Go."), ASK, result("1", "one")], agent("Done."))
+    trace = one(model_span("m1", None, 0, [user("Go.")]), tool_span("t", None, 1, "get", call_id="1"), later)
+    assert calls_of(trace) == [("get", {"n": 1}, "one")]
+
+
+def test_a_tool_span_that_sorts_before_its_model_call_counts_once():
+    trace = one(tool_span("a", None, 0, "get", {"n": 1}, "one", "1"), model_span("b", None, 0, [user("Go.")], ASK))
+    assert (calls_of(trace), len(trace.steps)) == ([("get", {"n": 1}, "one")], 1)
+
+
+def test_status_errors_agents_handoffs_and_the_session_are_kept():
+    failed = tool_span("t", "billing", 5, "get", {"n": 1}, status="ERROR")
+    failed["events"] = [{"name": "exception", "attributes": {"exception.message": "timed out"}}]
+    trace = one(
+        agent_span("triage", end=2, gen_ai__conversation__id="s1"),
+        span("h", "triage", 1, gen_ai__handoff__to_agent="billing"),
+        agent_span("billing", start=3),
+        model_span("m", "billing", 4, [user("Go.")], ASK, gen_ai__request__model="small"),
+        failed,
+    )
+    by_id = {each.id: each for each in trace.spans}
+    assert (trace.session, trace.model, trace.steps[0].agent, trace.steps[0].span_id) == ("s1", "small", "billing", "m")
+    assert (by_id["h"].kind, by_id["h"].agent, by_id["h"].to_agent) == ("handoff", "triage", "billing")
+    assert (trace.calls[0].failed, trace.calls[0].result, trace.calls[0].span_id) == (True, "timed out", "t")
+    assert (by_id["t"].status, by_id["m"].status, (by_id["t"].ended_at - trace.started_at).seconds) == (
+        "error",
+        None,
+        6,
+    )
+
+
+def test_long_chains_and_cycles_of_parents_are_read():
+    chain = [span(f"s{n}", f"s{(n - 1) % 3000}") for n in range(3000)]
+    assert len(one(*chain, tool_span("t", "s2999", 1, "get", {})).spans) == 3001
+
+
+def test_python_notation_is_parsed_and_never_run():
+    code = "{'a': __import__('pathlib').Path('ran').touch()}"
+    trace = one(tool_span("a", None, 0, "get", "{'input': {'q': None}}"), tool_span("b", None, 1, "get", code))
+    assert [call.arguments for call in trace.calls] == [{"q": None}, code]
+    assert not Path("ran").exists()
+
+
+def test_a_trace_with_no_captured_text_is_not_applicable_and_costs_nothing(sweep):
+    write_records([model_span("m", None, 0, tokens=(9, 1)), tool_span("t", None, 1, "get")])
+    sweep("--out verdicts.jsonl").shows(not_applicable=4, model_calls=0)
+    assert all("captured" in line["reason"] for line in read_lines("verdicts.jsonl"))
+
+
+def test_traces_of_plumbing_alone_are_left_out_and_counted():
+    with pytest.warns(UserWarning, match="no span is a model, tool or agent: 1"):
+        assert one(span("GET /health", trace_id="t0"), tool_span("t", None, 0, "get", {})).id == "t1"
+
+
+def test_indexed_messages_sort_by_number():
+    prompts = {f"gen_ai.prompt.{n}.content": f"part {n}" for n in (10, 2, 9)}
+    trace = one(span("m", **prompts, **{"gen_ai.completion.0.content": "Done.", "gen_ai.usage.prompt_tokens": "7"}))
+    assert (trace.task.split("\n\n"), trace.tokens.input) == (["part 2", "part 9", "part 10"], 7)
+
+
+def test_jaeger_and_nested_dumps_carry_the_same_attributes():
+    flat = [agent_span("a"), tool_span("b", "a", 1, "get", {"n": 1}, "one")]
+    jaeger = [
+        {
+            "traceID": "t1",
+            "spanID": each["span_id"],
+            "operationName": each["name"],
+            "references": [{"spanID": each["parent_span_id"]}],
+            "startTime": each["start_time"] // 1000,
+            "duration": (each["end_time"] - each["start_time"]) // 1000,
+            "tags": [{"key": key, "type": "string", "value": value} for key, value in each["attributes"].items()],
+        }
+        for each in flat
+    ]
+    root, child = (
+        {"trace_id": "t1", "span_id": s["name"], "span_name": s["name"], "span_attributes": s["attributes"]}
+        for s in flat
+    )
+    child |= {"timestamp": "2027-01-15T08:00:01Z", "duration": "PT1S"}
+    root |= {"timestamp": "2027-01-15T08:00:00Z", "duration": "PT1M40S", "child_spans": [child]}
+    assert one({"data": [{"traceID": "t1", "spans": jaeger}]}) == one({"spans": [root]}) == one(*flat)
+
+
+@pytest.mark.parametrize("orient", [None, "records", "columns"])
+def test_a_phoenix_frame(orient):
+    call = {"tool_call.function.name": "get", "tool_call.function.arguments": '{"n": 1}'}
+    model = {
+        "span_kind": "LLM",
+        "attributes.llm.input_messages": [{"message.role": "user", "message.content": "Go."}],
+        "attributes.llm.output_messages": [{"message.role": "assistant", "message.tool_calls": [call]}],
+        "attributes.llm.token_count.prompt": 12,
+    }
+    tool = {"span_kind": "TOOL", "parent_id": "m", "attributes.tool.name": "get", "attributes.output.value": "one"}
+    frame = pd.DataFrame([model, tool], index=pd.Index(["m", "t"], name="context.span_id"))
+    frame = frame.assign(
+        **{"context.trace_id": "t1", "start_time": pd.to_datetime(["2026-01-01", "2026-01-02"], utc=True)}
+    )
+    saved = orient and json.loads(
+        (frame.reset_index() if orient == "records" else frame).to_json(orient=orient, date_format="iso")
+    )
+    (trace,) = load_traces(saved or frame)
+    assert (trace.task, calls_of(trace), trace.tokens.input) == ("Go.", [("get", {"n": 1}, "one")], 12)
+
+
+def test_langsmith_runs_as_a_tree_or_flat():
+    reply = {"choices": [{"message": ASK}], "usage": {"prompt_tokens": 8, "completion_tokens": 2}}
+    model = {
+        "id": "m",
+        "run_type": "llm",
+        "start_time": 1_800_000_001_000,
+        "inputs": {"messages": [user("Go.")]},
+        "outputs": reply,
+    }
+    tool = {"id": "t", "run_type": "tool", "name": "get", "start_time": "2027-01-15T08:00:02", "error": "boom"}
+    root = {"id": "r", "run_type": "chain", "prompt_tokens": 8, "session_id": "project"}
+    trace = one(root | {"child_runs": [tool, model]})
+    assert trace == one(tool | {"parent_run_id": "r"}, root, model | {"parent_run_id": "r"})
+    assert (trace.id, trace.session, trace.tokens.input, calls_of(trace)) == ("r", None, 8, [("get", {"n": 1}, "boom")])

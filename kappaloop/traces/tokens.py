@@ -13,7 +13,7 @@ _OUTPUT = (
 _TOTAL = ("total_tokens", "totalTokens", "total_token_count", "totalTokenCount", "total")
 _REASONING = (
     *("reasoning_tokens", "completion_tokens_details.reasoning_tokens", "completion_details.reasoning"),
-    *("reasoningTokens", "thoughts_token_count", "thoughtsTokenCount"),
+    *("reasoning.output_tokens", "reasoningTokens", "thoughts_token_count", "thoughtsTokenCount"),
 )
 # Anthropic, Bedrock and Inspect leave the cache out of the input count, and they use these names.
 _READ_APART = ("cache_read_input_tokens", "cacheReadInputTokens", "input_tokens_cache_read")
@@ -26,6 +26,7 @@ _READ = (
     *_READ_APART,
 )
 _WRITTEN = (
+    *("prompt_tokens_details.cache_write_tokens", "input_tokens_details.cache_write_tokens"),
     *("input_token_details.cache_creation", "prompt_details.cache_write", "cache_creation.input_tokens"),
     *("cache_write.input_tokens", "cache_write_input_tokens", "details.cache_write_tokens", *_WRITTEN_APART),
 )

@@ -34,6 +34,8 @@ class References:
                         raise InputError(f"the task {excerpt(task)} already has another reference. Keep one.")
             except InputError as error:
                 raise InputError(f"{place}: {error}") from None
+        if not self._calls and not isinstance(source, Mapping):
+            raise InputError(f"{source} is empty: it holds no reference. Check the export.")
 
     def supply(self, trace: Trace) -> Trace:
         """A trace keeps a reference of its own."""

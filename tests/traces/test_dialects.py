@@ -100,7 +100,7 @@ def test_interleaved_api_calls_are_sorted_into_their_runs():
         }
 
     asks = {name: agent(None, (name, "get", {"n": name})) for name in "ab"}
-    log = [exchange(name, [user("Go.")], asks[name]) for name in "ab"]
+    log = [exchange(name, [user("Go.")], asks[name] | {"content": "Not sent back."}) for name in "ab"]
     log += [
         exchange(f"{name}2", [user("Go."), asks[name], result(name, name.upper())], agent("Done.")) for name in "ba"
     ]

@@ -1,5 +1,6 @@
 """Logs of API calls, with a request and its response in each record. Calls that continue one another are one trace."""
 
+import json
 from collections.abc import Hashable, Iterator
 from typing import Any
 
@@ -98,12 +99,13 @@ def _chains(parts: list[Part]) -> list[list[Part]]:
 
 
 def _prefixes(messages: list[Message]) -> list[int]:
-    """A hash of the conversation up to each message. Instructions may change from call to call."""
+    """A hash of the conversation up to each message, without what clients rewrite or trim from call to call."""
     hashes = [0]
     for message in messages:
         if message.role != "system":
-            calls = tuple((call.id, call.name) for call in message.calls)
-            hashes.append(hash((hashes[-1], message.role, message.text.strip(), calls)))
+            calls = json.dumps([(call.id, call.name, call.arguments) for call in message.calls], sort_keys=True)
+            text = "" if message.calls or message.role == "tool" else message.text.strip()
+            hashes.append(hash((hashes[-1], message.role, text, calls)))
     return hashes[1:]
 
 

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -13,7 +13,7 @@ from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.trace import Tool, Trace
 from kappaloop.files.documents import validate
 from kappaloop.traces.fields import FieldMap
-from kappaloop.traces.objects import as_json, frame_rows, is_frame
+from kappaloop.traces.objects import as_json, frame_rows, is_frame, is_one_record
 from kappaloop.traces.reader import Found, RecordReader
 from kappaloop.traces.records import read_records
 from kappaloop.traces.references import References, ReferenceSource
@@ -93,11 +93,7 @@ class Loader:
                 seen[trace.id] = (trace if held else fingerprint(trace), place)
                 self.formats[format] += 1
                 yield trace
-            elif (
-                first.hash == trace.hash
-                if isinstance(first := seen[trace.id][0], Trace)
-                else first == fingerprint(trace)
-            ):
+            elif _is_same(seen[trace.id][0], trace, fingerprint):
                 self.repeated += 1
             else:
                 used = f"the id {trace.id!r} is already used by a different trace ({seen[trace.id][1]})"
@@ -118,8 +114,7 @@ class Loader:
         ]
         if self._references and not self._references.used:
             notes.append("No task in the references matches a trace's id, group or request.")
-        if self._reader.without_agent:
-            notes.append(f"Traces left out because no span is a model, tool or agent: {self._reader.without_agent:,}.")
+        notes += [f"Traces left out because {reason}: {count:,}." for reason, count in self._reader.left_out.items()]
         if self.skipped:
             more = [f"... and {self.skipped - len(self.problems):,} more."] if self.skipped > len(self.problems) else []
             notes.append("\n  ".join([f"Bad records skipped: {self.skipped:,}.", *self.problems, *more]))
@@ -155,11 +150,7 @@ class Loader:
                 yield InputError(f"{source.name} is empty: it holds no trace. Check the export.")
 
     def _from_objects(self, name: str, given: Any) -> Iterator[Found]:
-        is_one = (
-            isinstance(given, Mapping | Trace)
-            or hasattr(type(given), "model_fields")
-            or not isinstance(given, Iterable)
-        )
+        is_one = is_one_record(given)
         if isinstance(given, bytes) or given is None:
             raise InputError(f"{name}: expected a path, a dict, a list or a DataFrame, not {excerpt(given)}.")
         word = "row" if is_frame(given) else "item"
@@ -173,6 +164,10 @@ class Loader:
             except InputError as error:
                 record = InputError(f"{place}: {error}")
             yield from self._reader.read(name, place, record)
+
+
+def _is_same(first: Trace | int, trace: Trace, fingerprint: Callable[[Trace], int]) -> bool:
+    return first.hash == trace.hash if isinstance(first, Trace) else first == fingerprint(trace)
 
 
 class _Fingerprints:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from enum import Enum
 from typing import Any
@@ -13,12 +13,20 @@ from kappaloop.traces.values import TOO_DEEP, parse_json
 
 def as_json(value: Any) -> Any:
     """A copy that holds only what a file could, so that both are read alike."""
+    if hasattr(value, "_asdict"):  # A named tuple, such as LangGraph's StateSnapshot.
+        value = value._asdict()
     try:
         return parse_json(json.dumps(value, ensure_ascii=False, default=_plain))
     except RecursionError:
         raise InputError(TOO_DEEP) from None
     except (TypeError, ValueError) as error:
         raise InputError(f"this cannot be read as JSON ({error}). Pass plain dicts and lists.") from None
+
+
+def is_one_record(value: Any) -> bool:
+    """Pydantic models and named tuples can be iterated, but they are no collection of records."""
+    is_object = hasattr(type(value), "model_fields") or hasattr(value, "_asdict")
+    return is_object or isinstance(value, Mapping) or not isinstance(value, Iterable)
 
 
 def is_frame(value: Any) -> bool:
@@ -50,4 +58,6 @@ def _plain(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     method = next((name for name in ("model_dump", "dict", "tolist") if callable(getattr(value, name, None))), None)
-    return getattr(value, method)() if method else str(value)
+    plain: Any = getattr(value, method)() if method else str(value)
+    # LangSmith's RunTree leaves its children out of its dump.
+    return plain | {"child_runs": value.child_runs} if method and getattr(value, "child_runs", None) else plain

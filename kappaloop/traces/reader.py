@@ -7,20 +7,19 @@ from typing import Any
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.trace import Trace
 from kappaloop.traces.fields import FieldMap, look_up
-from kappaloop.traces.formats.base import Format, Part
+from kappaloop.traces.formats.base import BAD_RECORD, Format, Part, placed
 from kappaloop.traces.formats.registry import BUILTIN, formats_for
 from kappaloop.traces.messages.lists import is_message
 from kappaloop.traces.run import Run, build_trace
+from kappaloop.traces.spans.selection import not_runs
 from kappaloop.traces.values import Json, decoded
 
 # What exports and API responses wrap their records in.
-_WRAPPERS = (
-    *("data", "traces", "runs", "spans", "observations", "results", "records", "simulations"),
-    *("post", "patch", "raw_otel_json"),
-)
-_SHAPE_ERRORS = (AttributeError, IndexError, KeyError, OverflowError, TypeError, ValueError)
+_WRAPPERS = ("data", "traces", "runs", "spans", "observations", "post", "patch", "raw_otel_json")
+_WRAPPERS_IF_FILLED = ("results", "records", "simulations")
 
-Found = tuple[str, str, Trace] | InputError
+Placed = tuple[str, str, Trace]
+Found = Placed | InputError
 
 
 class RecordReader:
@@ -32,7 +31,8 @@ class RecordReader:
         self._messages_path = self._paths.pop("messages", None)
         self._parts: dict[tuple[Any, str], list[Part]] = {}
         self.mapped = Counter[str]()
-        self.taken = self.without_agent = 0
+        self.left_out = Counter[str]()
+        self.taken = 0
 
     @property
     def unmapped(self) -> dict[str, str]:
@@ -47,24 +47,23 @@ class RecordReader:
 
     def finish(self) -> Iterator[Found]:
         """In order of their start, so that the order of the spans in the input plays no part."""
-        kept, plumbing = list[tuple[str, str, Trace]](), list[tuple[str, str, Trace]]()
-        while self._parts:
-            (join, key), parts = self._parts.popitem()
+        built: list[Placed] = []
+        for (join, key), parts in _drained(self._parts):
             try:
-                runs = list(join(key, parts))
-            except (InputError, *_SHAPE_ERRORS) as error:
-                yield _bad(parts[0].place, error)
-                continue
-            for run in reversed(runs):
-                if isinstance(built := self._build(run.place or parts[0].place, run), InputError):
-                    yield built
+                results = [
+                    run if isinstance(run, InputError) else self._build(run.place or parts[0].place, run)
+                    for run in join(key, parts)
+                ]
+            except BAD_RECORD as error:
+                results = [placed(parts[0].place, error)]
+            for result in results:
+                if isinstance(result, InputError):
+                    yield result
                 else:
-                    (plumbing if _is_plumbing(built[2]) else kept).append(built)
-        self.without_agent = len(plumbing) if kept else 0
-        ordered = reversed(kept or plumbing)
-        yield from sorted(
-            ordered, key=lambda e: (t.started_at.timestamp(), t.id) if (t := e[2]).started_at else (0, "")
-        )
+                    built.append(result)
+        left_out = not_runs([trace for _, _, trace in built])
+        self.left_out.update(filter(None, left_out))
+        yield from sorted((each for each, why in zip(built, left_out, strict=True) if not why), key=_start)
 
     def _read(self, source: str, place: str, record: Any, formats: tuple[Format, ...], found: list[Found]) -> None:
         if isinstance(record, list):
@@ -85,8 +84,8 @@ class RecordReader:
                     break
             else:
                 return self._unwrap(source, place, record, formats, found)
-        except (InputError, *_SHAPE_ERRORS) as error:
-            found.append(_bad(place, error))
+        except BAD_RECORD as error:
+            found.append(placed(place, error))
             return
         for number, result in enumerate(results, start=1):
             if isinstance(result, Run):
@@ -98,7 +97,9 @@ class RecordReader:
                 self._read(source, f"{place}, item {number}" if len(results) > 1 else place, result, BUILTIN, found)
 
     def _unwrap(self, source: str, place: str, record: Json, formats: tuple[Format, ...], found: list[Found]) -> None:
-        inner = [decoded(record.get(key)) for key in _WRAPPERS]
+        inner = [decoded(record.get(key)) for key in _WRAPPERS] + [
+            record.get(key) or None for key in _WRAPPERS_IF_FILLED
+        ]
         wrapped = [value for value in inner if isinstance(value, dict | list)]
         for value in wrapped:
             self._read(source, place, value, formats, found)
@@ -116,8 +117,8 @@ class RecordReader:
             )
         try:
             return place, run.format, build_trace(run, place=place)
-        except InputError as error:
-            return error
+        except BAD_RECORD as error:
+            return error if isinstance(error, InputError) else placed(place, error)
 
     def _unknown(self, place: str, seen: str) -> InputError:
         if self._format:
@@ -128,13 +129,12 @@ class RecordReader:
         )
 
 
-def _is_plumbing(trace: Trace) -> bool:
-    """A service exports its health checks and HTTP requests along with its agent's runs."""
-    return bool(trace.spans) and not trace.steps and all(span.kind == "other" for span in trace.spans)
+def _drained(groups: dict[tuple[Any, str], list[Part]]) -> Iterator[tuple[tuple[Any, str], list[Part]]]:
+    """Letting go of each group's spans as its trace is built keeps the peak of memory down."""
+    for key in list(groups):
+        yield key, groups.pop(key)
 
 
-def _bad(place: str, error: Exception) -> InputError:
-    if isinstance(error, InputError):
-        return InputError(f"{place}: {error}")
-    cause = f"the key {error} is missing" if isinstance(error, KeyError) else excerpt(str(error), 120)
-    return InputError(f"{place}: the record does not have the shape of its format: {cause}. Repair or remove it.")
+def _start(entry: Placed) -> tuple[float, str]:
+    trace = entry[2]
+    return (trace.started_at.timestamp(), trace.id) if trace.started_at else (0, "")

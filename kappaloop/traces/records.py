@@ -6,7 +6,7 @@ import json
 import re
 import zlib
 from collections.abc import Iterator
-from itertools import chain, dropwhile
+from itertools import chain, dropwhile, islice
 from typing import IO, Any
 
 from pydantic_core import from_json
@@ -18,6 +18,8 @@ from kappaloop.traces.sources import Source
 from kappaloop.traces.values import TOO_DEEP, parse_json
 
 MAX_LINE_MEGABYTES = 256
+_LINES_TO_TELL = 50
+_NEXT_DOCUMENT = re.compile(r"(?<=\n}\n)(?=\s*\{)")
 _SPACE = re.compile(r"[\s\ufeff]*")
 _BETWEEN_ITEMS = re.compile(r"\s*([,\]])\s*")
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -72,7 +74,7 @@ def _records(name: str, stream: IO[str]) -> Iterator[Record]:
     opening, is_json_lines = _opening(lines)
     if not is_json_lines:
         line, start = opening[0][0], "".join(text for _, text in opening)
-        yield from _values(name, start + stream.read(max(limit + 1 - len(start), 0)), line, limit)
+        yield from _documents(name, start + stream.read(max(limit + 1 - len(start), 0)), line, limit)
         return
     for line, text in chain(opening, lines):
         try:
@@ -86,16 +88,20 @@ def _records(name: str, stream: IO[str]) -> Iterator[Record]:
 def _opening(lines: Iterator[tuple[int, str]]) -> tuple[list[tuple[int, str]], bool]:
     """The first lines, and whether they are JSON Lines.
 
-    No document has two whole values in a row or ends on one, so a damaged first line does not hide JSON Lines.
+    No document has two whole values in a row or ends on one, so damaged first lines do not hide JSON Lines.
     """
     opening: list[tuple[int, str]] = []
-    whole: list[bool] = []
-    for line, text in dropwhile(lambda entry: entry[1].isspace(), lines):
+    was_whole = True
+    for line, text in islice(dropwhile(lambda entry: entry[1].isspace(), lines), _LINES_TO_TELL):
         opening.append((line, text))
-        whole += [] if text.isspace() else [_is_whole(text)]
-        if whole[0] or len(whole) == 3 or not text.endswith("\n"):
+        if not text.isspace():
+            is_whole = _is_whole(text)
+            if is_whole and was_whole:
+                return opening, True
+            was_whole = is_whole
+        if not text.endswith("\n"):
             break
-    return opening, not whole or whole[0] or (len(whole) > 1 and all(whole[1:]))
+    return opening, was_whole and len(opening) < _LINES_TO_TELL
 
 
 def _is_whole(text: str) -> bool:
@@ -103,6 +109,14 @@ def _is_whole(text: str) -> bool:
         return text.rstrip().endswith(("}", "]")) and _DECODER.decode(text) is not None
     except (ValueError, RecursionError):
         return False
+
+
+def _documents(name: str, text: str, line: int, limit: int) -> Iterator[Record]:
+    """Indented documents in a row are read one by one, so that a damaged one costs no other."""
+    is_series = len(text) <= limit and text.startswith("{") and text.partition("\n")[2].startswith((" ", "\t"))
+    for document in _NEXT_DOCUMENT.split(text) if is_series else [text]:
+        yield from _values(name, document, line, limit)
+        line += document.count("\n")
 
 
 def _values(name: str, text: str, first_line: int, limit: int) -> Iterator[Record]:
@@ -123,7 +137,8 @@ def _values(name: str, text: str, first_line: int, limit: int) -> Iterator[Recor
             yield f"{name}, line {line}", _parsed(f"{name}, line {line}", text[start:end])
     except json.JSONDecodeError as error:
         place = f"{name}, line {first_line + error.lineno - 1}, column {error.colno}"
-        yield name, InputError(f"{place}: not valid JSON ({error.msg}). Repair or remove that record.")
+        loss = " The lines after it cannot be read either." if "\n" in text[error.pos :] else ""
+        yield name, InputError(f"{place}: not valid JSON ({error.msg}). Repair or remove that record.{loss}")
     except RecursionError:
         yield name, InputError(f"{name}, line {line}: a record is {TOO_DEEP}")
     except ValueError:

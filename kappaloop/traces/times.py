@@ -17,10 +17,12 @@ def nanoseconds(time: Any) -> int | None:
     try:
         if isinstance(time, str) and not time.replace(".", "", 1).isdecimal():
             read = datetime.fromisoformat(time.strip())
-            return (read.replace(tzinfo=read.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
+            return (
+                (read.replace(tzinfo=read.tzinfo or UTC).astimezone(UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
+            )
         count = (float(time) if "." in time else int(time)) if isinstance(time, str) else time
         return next(round(count * unit) for below, unit in _UNITS if 0 <= count < below) or None
-    except (ValueError, TypeError, StopIteration):
+    except (ValueError, TypeError, OverflowError, StopIteration):
         raise InputError(f"{excerpt(time)} is not a time. Write it as 2026-01-31T09:00:00Z.") from None
 
 

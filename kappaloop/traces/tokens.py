@@ -40,10 +40,10 @@ def read_tokens(usage: Any, *, includes_cache: bool = False) -> Tokens | None:
     """
     usage = dotted(mapping(usage), 1)
     given, output = count(usage, *_INPUT, "prompt", "input"), count(usage, *_OUTPUT, "completion", "output")
-    if not (given or output):
-        return None
     read, written, total = count(usage, *_READ), count(usage, *_WRITTEN), count(usage, *_TOTAL)
     cache = (read or 0) + (written or 0)
+    if not (given or output or cache):
+        return None
     unexplained = None if total is None else total - (given or 0) - (output or 0)
     if unexplained is not None:
         is_apart = unexplained >= cache

@@ -10,7 +10,7 @@ from kappaloop.core.span import Tokens
 from kappaloop.traces import records
 from kappaloop.traces.archives import zipfile
 from kappaloop.traces.tokens import read_tokens
-from tests.support.records import agent, result, user, write, write_records
+from tests.support.records import agent, record, result, trace, user, write, write_records
 from tests.support.spans import calls_of
 
 CALL = {"name": "get", "args": {"n": 1}, "id": "1"}
@@ -107,6 +107,7 @@ def test_interleaved_api_calls_are_sorted_into_their_runs():
     traces = load_traces([*log, log[0]])
     assert [calls_of(trace) for trace in traces] == [[("get", {"n": "a"}, "A")], [("get", {"n": "b"}, "B")]]
     assert [trace.tokens.input for trace in traces] == [20, 20]
+    assert {trace.hash for trace in load_traces(log[::-1])} == {trace.hash for trace in traces}
 
 
 def test_responses_are_chained_by_their_previous_id():
@@ -131,7 +132,7 @@ def test_a_transcript_with_one_line_per_block_counts_each_reply_once():
 
     blocks = [{"type": "thinking", "thinking": "Hm.", "signature": "x"}, {"type": "text", "text": "Looking."}, USE]
     lines = [line(agent([b]), id="m1", usage={"input_tokens": 50, "output_tokens": n}) for n, b in enumerate(blocks)]
-    (trace,) = load_traces([{"type": "summary", "summary": "A run"}, line(user("Go.")), *lines, line(ANSWER)])
+    (trace,) = load_traces([{"type": "summary", "leafUuid": "x"}, line(user("Go.")), *lines, line(ANSWER)])
     assert (trace.id, trace.tokens, calls_of(trace)) == ("s", Tokens(input=50, output=2), [("get", {"n": 1}, "one")])
     assert [(step.reasoning, step.text) for step in trace.steps] == [("Hm.", "Looking.")]
 
@@ -189,3 +190,58 @@ def test_an_archive_member_past_the_limit_is_refused_unpacked(monkeypatch):
     monkeypatch.setattr(records, "MAX_LINE_MEGABYTES", 1)
     with pytest.raises(InputError, match=r"samples/1_epoch_1.json: more than 1 MB"):
         load_traces(inspect_archive({"id": 1, "epoch": 1, "messages": [user("x" * 2**21)]}))
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"choices": None},
+        {"choices": ["Paris", "Rome"]},
+        {"output": [agent("Done.")]},
+        {"request": {"input": "Other."}},
+        {"response": {"choices": [{"message": agent("Done.")}]}},
+        {"type": "support_call"},
+        {"system": "prod-eu"},
+        {"kappaloop": "0.1"},
+    ],
+)
+def test_a_chat_logs_own_keys_change_nothing(extra):
+    assert load_traces(write("runs.json", json.dumps([record("a") | extra, record("b") | extra]))) == [
+        trace("a"),
+        trace("b"),
+    ]
+
+
+def test_a_reply_beside_its_request_is_the_last_step():
+    reply = {"id": "r", "choices": [{"message": agent("Hello.")}], "usage": {"prompt_tokens": 4}}
+    for beside in (reply, {"response": reply}):
+        (read,) = load_traces({"messages": [user("Hi.")], **beside})
+        assert (read.task, [step.text for step in read.steps], read.tokens.input) == ("Hi.", ["Hello."], 4)
+
+
+def test_streamed_fragments_are_joined_by_their_index():
+    pieces = [
+        {"index": 0, "id": "1", "function": {"name": "get", "arguments": '{"n"'}},
+        {"index": 1, "id": "2", "function": {"name": "put"}},
+    ]
+    pieces.append({"index": 0, "function": {"arguments": ": 1}"}})
+    chunks = [
+        {"choices": [{"delta": {"content": text, "tool_calls": [piece]}}]}
+        for text, piece in zip("abc", pieces, strict=True)
+    ]
+    for response in (chunks, "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks) + "data: [DONE]"):
+        (read,) = load_traces({"request": {"messages": [user("Go.")]}, "response": response})
+        assert (read.steps[0].text, calls_of(read)) == ("abc", [("get", {"n": 1}, None), ("put", {}, None)])
+
+
+def test_gemini_results_without_ids_find_their_calls_by_name():
+    calls = {"role": "model", "parts": [{"functionCall": {"name": name, "args": {}}} for name in "fg"]}
+    results = {"role": "user", "parts": [{"functionResponse": {"name": name, "response": name}} for name in "gf"]}
+    assert calls_of(load_traces([user("Go."), calls, results])[0]) == [("f", {}, "f"), ("g", {}, "g")]
+
+
+def test_the_calls_of_an_inspect_subagent_come_from_the_events():
+    events = [{"event": "span_begin", "id": "s", "type": "agent", "name": "aide"}]
+    events.append({"event": "tool", "span_id": "s", "id": "9", "function": "get", "arguments": {}, "result": "one"})
+    (read,) = load_traces(inspect_archive({"id": 1, "epoch": 1, "messages": [user("Go.")], "events": events}))
+    assert (read.steps[0].agent, calls_of(read)) == ("aide", [("get", {}, "one")])

@@ -136,3 +136,16 @@ def test_public_sets_load_with_their_known_counts(public_data, name, traces, cal
     loaded = load_traces(public_data / name / "traces.jsonl.gz")
     assert (len(loaded), sum(each.plan is not None for each in loaded)) == (traces, plans)
     assert calls in {None, sum(len(each.calls) for each in loaded)}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "starting up\nready\n" + LINES,
+        "\n".join([json.dumps(TWO[0], indent=2), '{\n  "a": \n}', "{\n  ,\n}", json.dumps(TWO[1], indent=2)]),
+    ],
+    ids=["junk first", "indented"],
+)
+def test_skipping_counts_each_bad_record_and_loses_no_good_one(content):
+    with pytest.warns(UserWarning, match="skipped: 2"):
+        assert load_traces(write("runs.jsonl", content), skip_bad=True) == [trace("a"), trace("b")]

@@ -8,6 +8,7 @@ import pytest
 
 from kappaloop import load_traces
 from kappaloop.core.span import Tokens
+from kappaloop.traces.export import native_record
 from tests.support.records import agent, read_lines, result, user, write_records
 from tests.support.spans import agent_span, calls_of, model_span, span, tool_span
 
@@ -186,3 +187,91 @@ def test_langsmith_runs_as_a_tree_or_flat():
     trace = one(root | {"child_runs": [tool, model]})
     assert trace == one(tool | {"parent_run_id": "r"}, root, model | {"parent_run_id": "r"})
     assert (trace.id, trace.session, trace.tokens.input, calls_of(trace)) == ("r", None, 8, [("get", {"n": 1}, "boom")])
+
+
+def test_a_span_within_its_twin_counts_once_even_in_a_trace_of_its_own():
+    outer = model_span("ChatModel", None, 0, [user("Go.")], ASK, (10, 1), end=9, gen_ai__request__model="small")
+    inner = model_span("chat small", None, 1, tokens=(10, 1), gen_ai__request__model="small-2026")
+    assert one(outer, inner).tokens.input == 10
+    with pytest.warns(UserWarning, match="repeat one model call of another trace: 1"):
+        assert one(outer, inner | {"trace_id": "t2"}).id == "t1"
+    assert (
+        one(outer, model_span("chat large", None, 1, tokens=(10, 1), gen_ai__request__model="large")).tokens.input == 20
+    )
+
+
+def test_parallel_tool_spans_with_added_defaults_find_their_own_calls():
+    trace = one(
+        model_span("m", None, 0, [user("Go.")], agent(None, ("1", "get", {"n": 1}), ("2", "get", {"n": 2}))),
+        *(tool_span(f"t{n}", None, 5 - n, "get", {"n": n, "unit": "c"}, str(n)) for n in (1, 2)),
+    )
+    assert calls_of(trace) == [("get", {"n": 1}, "1"), ("get", {"n": 2}, "2")]
+
+
+def test_two_agents_that_use_one_call_id_each_get_their_own_result():
+    asks = {name: [user("Go."), agent(None, ("call_0", "get", {"n": name}))] for name in "ab"}
+    first = [model_span(name, None, n, asks[name][:1], asks[name][1]) for n, name in enumerate("ab")]
+    later = [
+        model_span(f"{name}2", None, n, [*asks[name], result("call_0", name)], agent("Ok."))
+        for n, name in enumerate("ab", 2)
+    ]
+    assert calls_of(one(*first, *later)) == [("get", {"n": "a"}, "a"), ("get", {"n": "b"}, "b")]
+
+
+@pytest.mark.parametrize("kept", [(0, 1, 3), (1, 3), (0, 3)])
+def test_calls_whose_spans_were_lost_are_found_in_the_history_once(kept):
+    talk = [user("Go."), ASK, result("1", "one"), agent(None, ("2", "put", {})), result("2", "two")]
+    spans = [model_span("m1", None, 0, talk[:1], ASK), tool_span("t", None, 1, "get", {"n": 1}, "one"), None]
+    spans.append(model_span("m3", None, 5, talk, agent("Done.")))
+    assert calls_of(one(*(spans[n] for n in kept))) == [("get", {"n": 1}, "one"), ("put", {}, "two")]
+
+
+def test_a_span_exported_twice_is_merged_and_the_agents_output_gives_a_missing_answer():
+    ended = model_span("m", "a", 1, tokens=(9, 1))
+    started = model_span("m", "a", 1, [user("Go.")]) | {"end_time": None}
+    root = agent_span("a", gen_ai__output__messages=json.dumps([agent("Done.")]))
+    trace = one(ended, started, root)
+    assert (trace, trace.task, trace.steps[0].text, trace.tokens.input) == (
+        one(root, started, ended),
+        "Go.",
+        "Done.",
+        9,
+    )
+
+
+def test_events_of_several_calls_on_one_span():
+    call = {"id": "1", "function": {"name": "get", "arguments": "{}"}}
+    asked = ("user.message", {"content": "Go."})
+    events = [asked, ("choice", {"message": {"role": "assistant"}, "tool_calls": [call]}), asked]
+    events += [("assistant.message", {"tool_calls": [call]}), ("tool.message", {"id": "1", "content": "one"})]
+    events.append(("choice", {"message": {"content": "Done."}}))
+    trace = one(span("app") | {"events": [{"name": f"gen_ai.{name}", "attributes": body} for name, body in events]})
+    assert (trace.task, calls_of(trace), trace.steps[-1].text) == ("Go.", [("get", {}, "one")], "Done.")
+
+
+def test_langfuse_attributes_and_metadata_without_secrets():
+    fields = {
+        "type": "generation",
+        "input": json.dumps([user("Go.")]),
+        "output": json.dumps(ASK),
+        "usage_details": '{"input": 3, "input_cache_read": 4}',
+    }
+    metadata = {
+        "team": "a",
+        "max_tokens": 5,
+        "openaiKey": "x",
+        "note": "sk-abc",
+        "db": "postgres://me:pw@host/db",
+        "HOME": "/",
+    }
+    trace = one(span("m", metadata=json.dumps(metadata), **{f"langfuse.observation.{k}": v for k, v in fields.items()}))
+    assert (len(trace.calls), trace.tokens, trace.metadata) == (
+        1,
+        Tokens(input=7, cached=4),
+        {"team": "a", "max_tokens": 5},
+    )
+
+
+def test_a_call_with_no_captured_arguments_stays_so_after_conversion():
+    trace = one(tool_span("t", None, 0, "get"))
+    assert one(native_record(trace)) == trace

@@ -19,10 +19,8 @@ def _read(document: Json) -> list[Run]:
     if not document["schema_version"].startswith("ATIF-v1"):
         raise InputError(f"{excerpt(document['schema_version'])} is not a version that can be read. Export ATIF-v1.")
     agent, session = mapping(document.get("agent")), name_in(document.get("session_id"))
-    name = name_in(document.get("trajectory_id")) or session
-    is_segment = document.get("continued_trajectory_ref") or any(s.get("is_copied_context") for s in document["steps"])
-    if name and is_segment and not document.get("trajectory_id"):
-        name = f"{name}-{digest(document)[:8]}"
+    # The documents of one run can share their session.
+    name = name_in(document.get("trajectory_id")) or (session and f"{session}-{digest(document)[:8]}")
     facts = {"id": name, "session": session, "agent_version": agent.get("version"), "model": agent.get("model_name")}
     run = Run("atif", list(_messages(document)), facts, [document], read_tools(agent.get("tool_definitions")))
     # The final metrics can include files that are not here, so the steps' own counts come first.

@@ -4,8 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from kappaloop.core.errors import InputError, excerpt
 from kappaloop.traces.run import Run
 from kappaloop.traces.values import Json
+
+# What reading a record raises when a value is not of the type that its format gives it.
+BAD_RECORD = (InputError, AttributeError, IndexError, KeyError, OverflowError, TypeError, ValueError)
 
 
 @dataclass(slots=True)
@@ -15,7 +19,7 @@ class Part:
     Once all is read, the parts with one `join` and `key` go to that function together. No key means the whole file.
     """
 
-    join: Callable[[str, list["Part"]], Iterable[Run]]
+    join: Callable[[str, list["Part"]], Iterable[Run | InputError]]
     key: str | None
     value: Any
     place: str = ""
@@ -33,3 +37,10 @@ class Format:
 def merged(versions: Iterable[Json]) -> Json:
     """One object from its updates, oldest first. An update leaves out, or leaves null, what it does not change."""
     return {key: value for version in versions for key, value in version.items() if value not in (None, {})}
+
+
+def placed(place: str, error: Exception) -> InputError:
+    if isinstance(error, InputError):
+        return InputError(f"{place}: {error}")
+    cause = f"the key {error} is missing" if isinstance(error, KeyError) else excerpt(str(error), 120)
+    return InputError(f"{place}: the record does not have the shape of its format: {cause}. Repair or remove it.")

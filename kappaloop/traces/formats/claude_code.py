@@ -2,20 +2,19 @@
 
 from kappaloop.traces.formats.base import Format, Part
 from kappaloop.traces.messages.lists import is_message, read_messages
-from kappaloop.traces.messages.message import Message, merge_turns
+from kappaloop.traces.messages.message import Message, as_one_turn
 from kappaloop.traces.run import Run
 from kappaloop.traces.values import Json, first, mapping, name_in
 
-_BOOKKEEPING = ("summary", "file-history-snapshot")
+_OWN_KEYS = frozenset({"sessionId", "leafUuid"})
 _STREAM_TYPES = ("user", "assistant", "system", "result", "stream_event", "rate_limit_event")
 
 
 def _recognises(line: Json) -> bool:
     if "type" not in line or is_message(line):
         return False
-    return (
-        "sessionId" in line or line["type"] in _BOOKKEEPING or ("session_id" in line and line["type"] in _STREAM_TYPES)
-    )
+    is_streamed = "session_id" in line and line["type"] in _STREAM_TYPES
+    return is_streamed or line["type"] == "file-history-snapshot" or not _OWN_KEYS.isdisjoint(line)
 
 
 def _read(line: Json) -> list[Part]:
@@ -35,15 +34,20 @@ def _join(session: str, parts: list[Part]) -> list[Run]:
     if all(line.get("timestamp") for line, _ in entries):
         entries.sort(key=lambda entry: str(entry[0]["timestamp"]))
     conversation: list[Message] = []
-    turns: dict[str, Message] = {}
+    blocks: dict[str, list[Message]] = {}
     for line, messages in entries:
+        # A command such as /model is answered by the program, and the agent is told to ignore both.
+        if messages and messages[0].text.startswith(("<local-command-stdout>", "<local-command-stderr>")):
+            if conversation and "<command-name>" in conversation[-1].text:
+                conversation.pop()
+            continue
         reply_id = name_in(mapping(line["message"]).get("id"))
         for message in messages:
-            if message.role != "assistant" or not reply_id or turns.setdefault(reply_id, message) is message:
-                conversation.append(message)
-            else:
-                # Each line repeats its reply's usage, and the last has the final count.
-                merge_turns([turns[reply_id], message])
+            pieces = blocks.setdefault(reply_id, []) if reply_id and message.role == "assistant" else []
+            conversation += [] if pieces else [message]
+            pieces.append(message)
+    for pieces in blocks.values():
+        as_one_turn(pieces)
     return [Run("claude_code", conversation, {"id": session, "session": session}, [entries[0][0]])]
 
 

@@ -2,48 +2,67 @@
 
 import json
 from collections.abc import Hashable, Iterator
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
+from kappaloop.core.errors import InputError
 from kappaloop.traces.formats.base import Format, Part
 from kappaloop.traces.formats.message_list import NAMES
 from kappaloop.traces.messages.lists import is_message
 from kappaloop.traces.messages.message import Message
 from kappaloop.traces.messages.payloads import read_payload
+from kappaloop.traces.messages.streams import joined_stream
 from kappaloop.traces.run import Run
 from kappaloop.traces.spans.assembly import assemble
 from kappaloop.traces.spans.record import SpanRecord
-from kappaloop.traces.values import Json, as_text, decoded, first, mapping, name_in
+from kappaloop.traces.times import nanoseconds
+from kappaloop.traces.values import Json, as_text, decoded, first, mapping, mappings, name_in
 
 _REQUEST_KEYS = ("request", "request_body", "responses_create_params")
-_KEYS = frozenset({*_REQUEST_KEYS, "response", "choices", "output"})
+_PROMPT_KEYS = ("messages", "input", "contents")
+_REPLY_KEYS = ("choices", "output")
+_TELLING_KEYS = frozenset({*_REQUEST_KEYS, *_REPLY_KEYS, "response"})
 
 
-def _recognises(record: Json) -> bool:
-    if _KEYS.isdisjoint(record):
-        return False
-    request, response = _sides(record)
-    output = response.get("output")
-    is_reply = "choices" in response or (isinstance(output, list) and bool(output) and is_message(output[0]))
-    if request is record:
-        return is_reply or ("messages" in record and response.get("type") == "message")
-    return first(request, "messages", "input", "contents") is not None
+class _Exchange(NamedTuple):
+    span: SpanRecord
+    previous: str | None
+    dialect: str
+    place: str = ""
 
 
-def _sides(record: Json) -> tuple[Json, Json]:
-    def body(side: Any) -> Json:
-        return mapping(decoded(mapping(side := decoded(side)).get("body"))) or mapping(side)
+def _sides(record: Json) -> tuple[Json, Any] | None:
+    """The request and the response, if the record is an API call."""
+    if _TELLING_KEYS.isdisjoint(record):
+        return None
+    request, response = _body(first(record, *_REQUEST_KEYS)), _body(first(record, "response", "response_body"))
+    if "messages" not in record and first(mapping(request), *_PROMPT_KEYS) is not None:
+        return request, response
+    # The request's keys are the record's own. A chat log that ends in a reply is complete, whatever lies beside it.
+    listed = mappings(record.get("messages"))
+    response = response if _is_reply(response) else {k: v for k, v in record.items() if k not in _PROMPT_KEYS}
+    if not _is_reply(response) or (listed and listed[-1].get("role") == "assistant"):
+        return None
+    return record, response
 
-    request, response = body(first(record, *_REQUEST_KEYS)), body(first(record, "response", "response_body"))
-    return request or record, response or ({} if request else record)
+
+def _body(side: Any) -> Any:
+    side = decoded(side)
+    return decoded(side["body"]) if "body" in mapping(side) else side
+
+
+def _is_reply(response: Any) -> bool:
+    choices, output = (mappings(mapping(response).get(key)) for key in _REPLY_KEYS)
+    is_anthropic = mapping(response).get("type") == "message" and response.get("role") == "assistant"
+    return is_anthropic or any("message" in choice for choice in choices) or any(map(is_message, output))
 
 
 def _read(record: Json) -> list[Part]:
-    request, response = _sides(record)
-    prompt = {key: value for key, value in request.items() if key not in _KEYS}
-    has_prompt = first(prompt, "messages", "input", "contents") is not None
-    asked = read_payload(prompt if has_prompt else None, "user", lenient=False)
-    failure = response.get("error")
-    answered = read_payload(None if failure else response, "assistant", lenient=False)
+    request, reply = _sides(record) or ({}, None)
+    reply = joined_stream(reply)
+    response, failure = mapping(reply), mapping(reply).get("error")
+    asked = read_payload(None if first(request, *_PROMPT_KEYS) is None else request, "user", lenient=False)
+    answered = read_payload(None if failure else reply, "assistant", lenient=False)
     # A rollout merges several calls into one response, whose usage may cover only the last.
     is_rollout = "output" in response and any(message.role == "tool" for message in answered.messages)
     span = SpanRecord(
@@ -59,43 +78,69 @@ def _read(record: Json) -> list[Part]:
         tools=asked.tools,
         source=record,
     )
+    with suppress(InputError):  # No API defines this key, so it may hold anything.
+        span.end = nanoseconds(record.get("timestamp"))
     dialect = "openai_responses" if "output" in response else "anthropic" if "content" in response else asked.dialect
     previous = name_in(request.get("previous_response_id") or response.get("previous_response_id"))
-    return [Part(_join, name_in(record.get("trace_id")) or "", (span, previous, dialect))]
+    # A chat log with an id of its own is one run, even if another goes on from it.
+    own_id = record.get("id") if "messages" in record and record.get("id") != response.get("id") else None
+    return [Part(_join, name_in(own_id or record.get("trace_id")) or "", _Exchange(span, previous, dialect))]
 
 
 def _join(key: str, parts: list[Part]) -> Iterator[Run]:
-    for chain in [parts] if key else _chains(parts):
-        spans = [part.value[0] for part in chain]
+    exchanges: list[_Exchange] = _distinct([part.value._replace(place=part.place) for part in parts])
+    if all(each.span.end for each in exchanges):
+        exchanges.sort(key=lambda each: each.span.end or 0)
+    chains = _chains(exchanges)
+    # Without a trace id, each chain is a run. With one, they are the conversations of one run's agents.
+    for chain in [exchanges if len(chains) > 1 else chains[0]] if key else chains:
+        spans = [each.span for each in chain]
         for number, span in enumerate(spans, start=1):
-            span.id = f"call-{number}"
+            span.id, span.order = f"call-{number}", f"{number:09}"
         opening, closing = spans[0].source, spans[-1].source
-        facts = closing | opening | {"id": key or first(opening, "id", "custom_id")}
-        run = assemble(chain[0].value[2], spans, facts | {"success": closing.get("success")}, owns_history=True)
+        facts = closing | opening | {"id": key or first(opening, "id", "custom_id"), "success": closing.get("success")}
+        run = assemble(chain[0].dialect, spans, facts, owns_history=True)
         run.place = chain[0].place
         yield run
 
 
-def _chains(parts: list[Part]) -> list[list[Part]]:
+def _distinct(exchanges: list[_Exchange]) -> list[_Exchange]:
+    """A call that was logged twice has the same response id and content."""
+    keys = (
+        (each.span.response_id or n, *_prefixes(each.span.inputs + each.span.outputs)[-1:])
+        for n, each in enumerate(exchanges)
+    )
+    return list(dict(zip(keys, exchanges, strict=True)).values())
+
+
+def _chains(exchanges: list[_Exchange]) -> list[list[_Exchange]]:
     """A request continues the chain whose last reply it names, or whose whole conversation it repeats."""
-    chains: list[list[Part]] = []
-    ending_in: dict[Hashable, list[list[Part]]] = {}
-    seen = set()
-    for part in parts:
-        span, previous, _ = part.value
-        asked = _prefixes(span.inputs)
-        whole = _prefixes([*span.inputs, *span.outputs])[-1:]
-        if span.response_id and (span.response_id, *whole) in seen:
-            continue
-        seen.add((span.response_id, *whole))
-        chain = next((ending_in[end].pop(0) for end in [previous, *reversed(asked)] if ending_in.get(end)), [])
+    chains: list[list[_Exchange]] = []
+    ending_in: dict[Hashable, list[list[_Exchange]]] = {}
+    for exchange in _earlier_turns_first(exchanges):
+        span = exchange.span
+        ends = [exchange.previous, *reversed(_prefixes(span.inputs))]
+        chain = next((ending_in[end].pop() for end in ends if ending_in.get(end)), [])
         if not chain:
             chains.append(chain)
-        chain.append(part)
-        # A call that failed is continued by its retry.
-        for end in (*whole, *filter(None, [span.response_id])):
+        chain.append(exchange)
+        # A call that failed has no reply, so its retry continues it.
+        for end in (*_prefixes(span.inputs + span.outputs)[-1:], *filter(None, [span.response_id])):
             ending_in.setdefault(end, []).append(chain)
     return chains
+
+
+def _earlier_turns_first(exchanges: list[_Exchange]) -> Iterator[_Exchange]:
+    """Logs can be written newest first, or by several workers."""
+    known = {each.span.response_id for each in exchanges}
+    following: dict[str | None, list[_Exchange]] = {}
+    for each in sorted(exchanges, key=lambda each: sum(message.role == "assistant" for message in each.span.inputs)):
+        following.setdefault(each.previous if each.previous in known else None, []).append(each)
+    while following:
+        waiting = following.pop(None if None in following else next(iter(following)))
+        for each in waiting:
+            yield each
+            waiting += following.pop(each.span.response_id, []) if each.span.response_id else []
 
 
 def _prefixes(messages: list[Message]) -> list[int]:
@@ -109,4 +154,4 @@ def _prefixes(messages: list[Message]) -> list[int]:
     return hashes[1:]
 
 
-EXCHANGES = Format(NAMES, _recognises, _read)
+EXCHANGES = Format(NAMES, lambda record: _sides(record) is not None, _read)

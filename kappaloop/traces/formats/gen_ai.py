@@ -42,10 +42,10 @@ def read_gen_ai(attributes: Json, events: list[Event], span: SpanRecord) -> None
     }
     span.model = span.model or name_in(first(attributes, "gen_ai.response.model", "gen_ai.request.model"))
     if span.kind == "other" and not span.inputs and operation not in _NO_TOKENS:
-        is_unnamed_model_call = "gen_ai.operation.name" not in attributes and (
-            request or reply or (span.model and usage)
-        )
-        guess: SpanKind = "tool" if "gen_ai.tool.name" in attributes else "model" if is_unnamed_model_call else "other"
+        signs = (request or reply, span.model and usage)
+        # An operation that is named but unknown could as well be a workflow, so it takes more to call it a model's.
+        is_model_call = all(signs) if "gen_ai.operation.name" in attributes else any(signs)
+        guess: SpanKind = "tool" if "gen_ai.tool.name" in attributes else "model" if is_model_call else "other"
         span.kind = "handoff" if "gen_ai.handoff.to_agent" in attributes else _KINDS.get(operation, guess)
     span.agent = span.agent or name_in(first(attributes, "gen_ai.handoff.from_agent", "gen_ai.agent.name"))
     span.to_agent = span.to_agent or name_in(attributes.get("gen_ai.handoff.to_agent"))
@@ -67,7 +67,8 @@ def _request(attributes: Json, events: list[Event]) -> Any:
     return (
         attributes.get("gen_ai.input.messages")
         or _indexed_messages(attributes, "gen_ai.prompt", "user")
-        or said
+        # OpenLLMetry sends the offered tools as a user's message.
+        or [message for message in said if mapping(message["content"]).keys() != {"tools"}]
         or decoded(first(attributes, "gen_ai.prompt", "gcp.vertex.agent.llm_request"))
     )
 
@@ -104,9 +105,9 @@ def _indexed_messages(attributes: Json, prefix: str, role: str) -> list[Json]:
 
 def _choice(body: Json) -> Json:
     message = decoded(body.get("message"))
-    return _event_message(
-        message if isinstance(message, dict) else body | {"content": body.get("content", message)}, "assistant"
-    )
+    # The calls can be beside the message.
+    inner = message if isinstance(message, dict) else {"content": body.get("content", message)}
+    return _event_message(body | inner, "assistant")
 
 
 def _event_message(body: Json, role: str) -> Json:

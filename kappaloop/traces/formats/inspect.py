@@ -8,7 +8,8 @@ from kappaloop.core.errors import InputError
 from kappaloop.core.span import SpanKind
 from kappaloop.traces.formats.base import Format
 from kappaloop.traces.messages.lists import read_messages
-from kappaloop.traces.messages.message import Message
+from kappaloop.traces.messages.message import Call, Message
+from kappaloop.traces.messages.parts import result_text
 from kappaloop.traces.messages.tools import tools_in
 from kappaloop.traces.run import Run
 from kappaloop.traces.spans.record import SpanRecord, plain_metadata
@@ -48,6 +49,7 @@ def _run(spec: Json, sample: Json) -> Run:
     # Message by message, since Inspect's ids link them to events.
     read = [(raw.get("id"), each) for n, raw in enumerate(listed, 1) for each in read_messages([raw], start=n)[0]]
     _link(read, own)
+    messages = _with_other_calls([message for _, message in read], own, attachments)
     offered = {str(tool.get("name")): tool for span in own for tool in mappings(span.source.get("tools"))}
     scores = [as_text(mapping(score).get("value")) for score in mapping(sample.get("scores")).values()]
     task = f"{spec['task']}/{sample['id']}"
@@ -59,7 +61,7 @@ def _run(spec: Json, sample: Json) -> Run:
         "metadata": plain_metadata(sample.get("metadata")),
     }
     tools, spans = tools_in(_resolved(list(offered.values()), attachments)), [span.kept() for span in tree.in_time]
-    return Run("inspect", [m for _, m in read], facts, [sample, {"eval": spec}], tools, spans, has_all_spans=True)
+    return Run("inspect", messages, facts, [sample, {"eval": spec}], tools, spans, has_all_spans=True)
 
 
 def _spans(events: list[Json], parent: str) -> Iterator[SpanRecord]:
@@ -108,6 +110,24 @@ def _link(messages: list[tuple[Any, Message]], spans: list[SpanRecord]) -> None:
             message.span_id, message.agent = reply.id, reply.agent
         for call in message.calls:
             call.span_id = executions[call.id].popleft() if executions[call.id] else None
+
+
+def _with_other_calls(messages: list[Message], spans: list[SpanRecord], attachments: Json) -> list[Message]:
+    """A subagent's calls are only in the events. Each goes before the first reply that started after it."""
+    linked = {call.span_id for message in messages for call in message.calls}
+    position = {span.id: number for number, span in enumerate(spans)}
+    waiting = deque(span for span in spans if span.kind == "tool" and span.id not in linked)
+
+    def before(end: int) -> Iterator[Message]:
+        while waiting and position[waiting[0].id] < end:
+            span = waiting.popleft()
+            arguments, result = _resolved([span.source.get("arguments"), span.source.get("result")], attachments)
+            call = Call(span.name, arguments, span_id=span.id, result=span.error or result_text(result))
+            call.failed, call.is_settled = span.status == "error", True
+            yield Message("assistant", calls=[call], agent=span.agent)
+
+    placed = [each for message in messages for each in (*before(position.get(message.span_id or "", 0)), message)]
+    return [*placed, *before(len(spans))]
 
 
 def _resolved(value: Any, attachments: Json) -> Any:

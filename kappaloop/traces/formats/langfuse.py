@@ -1,5 +1,7 @@
 """Langfuse traces and observations, in camelCase or snake_case."""
 
+from collections import defaultdict
+
 from pydantic.alias_generators import to_snake
 
 from kappaloop.core.errors import InputError
@@ -41,28 +43,45 @@ def _read(record: Json) -> list[Part]:
 
 def _observation(given: Json, trace_id: str | None) -> Part:
     raw = _snake_case(given)
+    times = {key: nanoseconds(raw.get(key)) for key in ("start_time", "end_time")}
+    return Part(_join, str(trace_id or raw["trace_id"]), raw | times | {"id": str(raw["id"])})
+
+
+def _span(raw: Json) -> SpanRecord:
     span = SpanRecord(
-        id=str(raw["id"]),
+        id=raw["id"],
         kind=_KINDS.get(str(raw.get("type")).upper(), "other"),
         name=as_text(raw.get("name")),
         parent=name_in(raw.get("parent_observation_id")),
-        start=nanoseconds(raw.get("start_time")),
-        end=nanoseconds(raw.get("end_time")),
+        start=raw.get("start_time"),
+        end=raw.get("end_time"),
         source=raw,
         facts={"session": raw.get("session_id")},
     )
+    _fill(raw, span)
+    return span
+
+
+def read_langfuse_attributes(attributes: Json, span: SpanRecord) -> None:
+    """Langfuse's SDK writes an observation's fields as the attributes of an OpenTelemetry span."""
+    raw = {key.removeprefix("langfuse.observation."): value for key, value in attributes.items()}
+    span.kind = _KINDS.get(str(raw["type"]).upper(), "other")
+    _fill(raw | {"model": raw.get("model.name")}, span)
+
+
+def _fill(raw: Json, span: SpanRecord) -> None:
     if raw.get("level") == "ERROR":
         span.status, span.error = "error", as_text(raw.get("status_message")) or None
     if span.kind == "tool":
         span.call = executed_call(span.name, raw.get("input"), raw.get("output"))
     elif span.kind == "model":
         span.model = name_in(first(raw, "model", "provided_model_name"))
-        span.tokens = _tokens(mapping(decoded(raw.get("usage_details")))) or read_tokens(raw.get("usage"))
+        if (mapping(raw.get("usage")).get("unit") or raw.get("unit")) in (None, "TOKENS"):
+            span.tokens = _tokens(mapping(decoded(raw.get("usage_details")))) or read_tokens(raw.get("usage"))
         span.take_payloads(raw.get("input"), raw.get("output"))
     elif span.kind == "agent" or not span.parent:
         span.agent = span.name or None if span.kind == "agent" else None
         span.take_payloads(raw.get("input"), raw.get("output"))
-    return Part(_join, str(trace_id or raw["trace_id"]), span)
 
 
 def _tokens(details: Json) -> Tokens | None:
@@ -82,10 +101,16 @@ def _tokens(details: Json) -> Tokens | None:
 
 
 def _join(trace_id: str, parts: list[Part]) -> list[Run]:
-    trace = merged(part.value for part in parts if isinstance(part.value, dict))
-    spans = [part.value for part in parts if isinstance(part.value, SpanRecord)]
-    if not any(span.inputs for span in spans) and first(trace, "input", "output") is not None:
-        spans.append(SpanRecord(id=trace_id, kind="agent", start=nanoseconds(trace.get("timestamp"))))
+    trace = merged(part.value for part in parts if "observations" in part.value)
+    versions = defaultdict(list)
+    observations = [part.value for part in parts if "observations" not in part.value]
+    for raw in sorted(observations, key=lambda raw: raw["end_time"] or 0):
+        versions[raw["id"]].append(raw)
+    spans = [_span(merged(own)) for own in versions.values()]
+    model_calls = [span for span in spans if span.kind == "model"]
+    is_complete = any(span.inputs for span in spans) and all(span.outputs for span in model_calls)
+    if not is_complete and first(trace, "input", "output") is not None:
+        spans.append(SpanRecord(id=f"trace-{trace_id}", kind="agent", start=nanoseconds(trace.get("timestamp"))))
         spans[-1].take_payloads(trace.get("input"), trace.get("output"))
     facts = {
         "id": trace_id,

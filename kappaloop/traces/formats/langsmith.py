@@ -1,10 +1,13 @@
 """LangSmith runs: flat, as a tree, or as the posts and patches that its SDK sends."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
+from kappaloop.core.errors import InputError
 from kappaloop.core.span import SpanKind
-from kappaloop.traces.formats.base import Format, Part, merged
+from kappaloop.traces.formats.base import BAD_RECORD, Format, Part, merged, placed
 from kappaloop.traces.messages.tools import tools_in
 from kappaloop.traces.run import Run
 from kappaloop.traces.spans.assembly import assemble
@@ -29,7 +32,7 @@ def _read(record: Json) -> Iterator[Part]:
         yield from _read(merged([{"parent_run_id": record["id"], "trace_id": record.get("trace_id")}, child]))
 
 
-def _join(_: str, parts: list[Part]) -> Iterator[Run]:
+def _join(_: str, parts: list[Part]) -> Iterator[Run | InputError]:
     versions = defaultdict(list)
     for part in sorted(parts, key=lambda part: ("run_type" not in part.value, part.value["end_time"] or 0)):
         versions[part.value["id"]].append(part)
@@ -38,9 +41,11 @@ def _join(_: str, parts: list[Part]) -> Iterator[Run]:
     for name, trace_id in _trace_ids(runs).items():
         traces[trace_id].append(name)
     for trace_id, names in traces.items():
-        run = assemble("langsmith", [_span(runs[name]) for name in names], {"id": trace_id})
-        run.place = versions[names[0]][0].place
-        yield run
+        place = versions[names[0]][0].place
+        try:
+            yield replace(assemble("langsmith", [_span(runs[name]) for name in names], {"id": trace_id}), place=place)
+        except BAD_RECORD as error:
+            yield placed(place, error)
 
 
 def _trace_ids(runs: dict[str, Json]) -> dict[str, str]:
@@ -83,9 +88,18 @@ def _span(run: Json) -> SpanRecord:
         span.call = executed_call(span.name, inputs or ({} if outputs else None), outputs, extra.get("tool_call_id"))
     elif span.kind == "model" or not span.parent:
         span.tools = tools_in(mapping(extra.get("invocation_params")).get("tools"))
-        span.take_payloads(inputs, outputs)
+        span.take_payloads(_unflattened(inputs) or inputs, outputs)
         span.tokens = span.tokens or read_tokens(metadata.get("usage_metadata")) or read_tokens(run)
     return span
+
+
+def _unflattened(inputs: object) -> list[Json]:
+    """LangChain's local tracers write a chat as one prompt. The tools' results come from their own runs."""
+    prompts = mapping(inputs).get("prompts")
+    if not (isinstance(prompts, list) and prompts and str(prompts[0]).startswith(("System: ", "Human: "))):
+        return []
+    pieces = re.split(r"(?:^|\n)(System|Human|AI|Tool): ", prompts[0])[1:]
+    return [{"role": r, "content": text} for r, text in zip(pieces[::2], pieces[1::2], strict=True) if r != "Tool"]
 
 
 LANGSMITH = Format(("langsmith",), _recognises, _read)

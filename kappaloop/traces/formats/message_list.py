@@ -1,7 +1,7 @@
 """A record that holds one whole conversation: OpenAI chat or Responses, Anthropic, LangChain, or the native form."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.span import Span
@@ -13,10 +13,18 @@ from kappaloop.traces.messages.parts import block_text
 from kappaloop.traces.messages.tools import read_tools
 from kappaloop.traces.run import Run
 from kappaloop.traces.tokens import read_tokens
-from kappaloop.traces.values import Json, decoded, first, mapping, mappings, name_in
+from kappaloop.traces.values import Json, as_text, decoded, first, mapping, mappings, name_in
 
 NAMES = ("native", "openai_chat", "openai_responses", "anthropic", "langchain")
-_OTHER_KEYS = ("traj", "history", "conversation", "trajectory", "input", "items", "contents")
+_OWN_KEYS = ("traj", "history", "conversation", "trajectory")
+_OTHER_KEYS = (*_OWN_KEYS, "input", "items", "contents")
+
+
+class _Snapshot(NamedTuple):
+    """`marks` holds each message's id and content."""
+
+    marks: list[tuple[str | None, str]]
+    run: Run
 
 
 def read_run(record: Json) -> Run:
@@ -25,11 +33,11 @@ def read_run(record: Json) -> Run:
         raise InputError(f"messages: expected a list, not {excerpt(listed)}.")
     messages, dialect = read_messages(listed)
     system = record.get("system") or (record.get("instructions") if "messages" not in record else None)
-    if system and isinstance(system, str | list) and not any(message.role == "system" for message in messages):
+    if system and _is_prompt(system) and not any(message.role == "system" for message in messages):
         messages.insert(0, Message("system", block_text(system)))
         dialect = "anthropic" if dialect == "openai_chat" and "system" in record else dialect
     run = Run(dialect, messages, record, (record,), read_tools(record.get("tools")))
-    if OWN_KEY in record:
+    if OWN_KEY in record and "spans" in mapping(record[OWN_KEY]):
         run.format, run.spans, run.has_all_spans = "native", read_spans(record), True
         return run
     if dialect == "openai_responses":
@@ -39,8 +47,23 @@ def read_run(record: Json) -> Run:
     return run
 
 
+def _is_prompt(value: Any) -> bool:
+    """A log can as well use `system` for the name of one."""
+    return bool(mappings(value)) or (isinstance(value, str) and (" " in value or not value.isascii()))
+
+
+def holds_conversation(record: Json) -> bool:
+    """Whether it has messages under a key that no span would."""
+    return "messages" in record or (not record.keys().isdisjoint(_OWN_KEYS) and _listed_elsewhere(record) is not None)
+
+
 def _recognises(record: Json) -> bool:
-    return "messages" in record or _listed_elsewhere(record) is not None
+    return "messages" in record or _listed_elsewhere(record) is not None or _is_empty_snapshot(record)
+
+
+def _is_empty_snapshot(record: Json) -> bool:
+    """LangGraph's history opens with the state before any input."""
+    return "next" in record and record.get("values") in ({}, {"messages": []})
 
 
 def _listed_elsewhere(record: Json) -> list[Any] | None:
@@ -49,23 +72,24 @@ def _listed_elsewhere(record: Json) -> list[Any] | None:
 
 
 def _read(record: Json) -> list[Run | Part]:
+    if _is_empty_snapshot(record):
+        return []
     run = read_run(record)
-    if run.format == "langchain" and "id" not in record and all(ids := _message_ids(record)):
-        return [Part(_last_snapshots, ids[0], (ids, run))]
+    if run.format == "langchain" and "id" not in record:
+        listed = mappings(decoded(record.get("messages")) or _listed_elsewhere(record))
+        bodies = [mapping(first(raw, "kwargs", "data")) or raw for raw in listed]
+        marks = [(name_in(body.get("id")), as_text(body.get("content"))) for body in bodies]
+        if marks[0][0]:
+            return [Part(_last_snapshots, repr(marks[0]), _Snapshot(marks, run))]
     return [run]
-
-
-def _message_ids(record: Json) -> list[str | None]:
-    listed = mappings(decoded(record.get("messages")) or _listed_elsewhere(record))
-    return [name_in(mapping(first(raw, "kwargs", "data") or raw).get("id")) for raw in listed]
 
 
 def _last_snapshots(_: str, parts: list[Part]) -> Iterator[Run]:
     """LangGraph's states are cumulative, so one that another continues is no run of its own."""
-    continued = {name for part in parts for name in part.value[0][:-1]}
+    continued = {mark for part in parts for mark in enumerate(part.value.marks[:-1])}
     for part in parts:
-        ids, run = part.value
-        if ids[-1] not in continued or len(parts) == 1:
+        marks, run = part.value
+        if (len(marks) - 1, marks[-1]) not in continued:
             run.place = part.place
             yield run
 

@@ -35,7 +35,8 @@ def read_openinference(attributes: Json, span: SpanRecord) -> None:
         _read_tool(attributes, span)
     elif kind in ("LLM", "AGENT", "CHAIN"):
         if kind == "AGENT":
-            span.agent = name_in(first(attributes, "agent.name", "graph.node.id")) or span.name or None
+            span.agent = name_in(first(attributes, "agent.name", "gen_ai.agent.name", "graph.node.id"))
+            span.agent = span.agent or span.name or None
         counts = {
             k.removeprefix("llm.token_count."): v for k, v in attributes.items() if k.startswith("llm.token_count.")
         }

@@ -1,15 +1,18 @@
 """OpenTelemetry traces. Each span is read by its own convention, since one trace can mix several."""
 
+from dataclasses import replace
+
 from kappaloop.core.digest import digest
 from kappaloop.traces.formats.base import Format, Part
 from kappaloop.traces.formats.gen_ai import read_gen_ai
+from kappaloop.traces.formats.langfuse import read_langfuse_attributes
 from kappaloop.traces.formats.openinference import openinference_kind, read_openinference
-from kappaloop.traces.formats.otel_envelopes import OtelSpan, is_otel, read_otel
+from kappaloop.traces.formats.otel_envelopes import Event, OtelSpan, is_otel, read_otel
 from kappaloop.traces.formats.vercel import is_vercel, read_vercel
 from kappaloop.traces.run import Run
 from kappaloop.traces.spans.assembly import assemble
 from kappaloop.traces.spans.record import SpanRecord, plain_metadata
-from kappaloop.traces.values import Json, as_text, first
+from kappaloop.traces.values import Json, as_text, first, name_in
 
 _SESSION_KEYS = ("gen_ai.conversation.id", "session.id", "langfuse.session.id", "ai.telemetry.metadata.sessionId")
 
@@ -19,17 +22,38 @@ def _read(record: Json) -> list[Part]:
 
 
 def _join(trace_id: str, parts: list[Part]) -> list[Run]:
-    spans: dict[str, OtelSpan] = {part.value.id: part.value for part in parts if not part.value.is_log}
+    spans: dict[str, OtelSpan] = {}
+    # A span can be exported as it starts and again as it ends.
+    for span in sorted((part.value for part in parts if not part.value.is_log), key=lambda span: span.end or 0):
+        if earlier := spans.get(span.id):
+            span.attributes, span.events = earlier.attributes | span.attributes, span.events or earlier.events
+        spans[span.id] = span
     logs = {
         (log.id, digest([e.name, e.time, e.body])): log for p in parts if (log := p.value).is_log for e in log.events
     }
     for log in sorted(logs.values(), key=lambda log: log.events[0].time or 0):
         if spans.setdefault(log.id, log) is not log:
             spans[log.id].events += log.events
+    records = [_record(each) for span in spans.values() for each in _one_for_each_call(span)]
     is_openinference = any(openinference_kind(span.attributes) for span in spans.values())
-    return [
-        assemble("openinference" if is_openinference else "otel_genai", map(_record, spans.values()), {"id": trace_id})
-    ]
+    return [assemble("openinference" if is_openinference else "otel_genai", records, {"id": trace_id})]
+
+
+def _one_for_each_call(span: OtelSpan) -> list[OtelSpan]:
+    """Some tracers put the events of several model calls on the span around them all."""
+    calls: list[list[Event]] = [[]]
+    for event in span.events:
+        if event.name.startswith("gen_ai."):
+            is_next = calls[-1] and calls[-1][-1].name == "gen_ai.choice" and event.name != "gen_ai.choice"
+            calls += [[]] if is_next else []
+            calls[-1].append(event)
+    if len(calls) == 1 or "gen_ai.operation.name" in span.attributes:
+        return [span]
+    inner = (
+        OtelSpan(trace_id=span.trace_id, id=f"{span.id}.{number}", parent=span.id, is_log=True, events=events)
+        for number, events in enumerate(calls, start=1)
+    )
+    return [replace(span, events=[event for event in span.events if not event.name.startswith("gen_ai.")]), *inner]
 
 
 def _record(raw: OtelSpan) -> SpanRecord:
@@ -37,28 +61,33 @@ def _record(raw: OtelSpan) -> SpanRecord:
     exception = next((event.body for event in raw.events if event.name == "exception"), {})
     status = raw.status or ("error" if attributes.get("error.type") else None)
     error = raw.error or as_text(exception.get("exception.message") or attributes.get("error.type"))
+    logged = raw.events[0] if raw.is_log and raw.events else Event("", raw.start, {})
+    metadata = plain_metadata(attributes.get("metadata"))
     span = SpanRecord(
         id=raw.id,
         name=raw.name,
         parent=raw.parent,
-        start=raw.events[0].time if raw.is_log else raw.start,
+        start=logged.time,
         end=raw.end,
         status=status,
         error=error if error and status == "error" else None,
         source=raw.resource | {"name": raw.name, "attributes": attributes, "resource": raw.resource} | attributes,
         facts={
-            "session": first(attributes, *_SESSION_KEYS)
-            or first(raw.events[0].body if raw.is_log else {}, *_SESSION_KEYS),
+            "session": first(attributes, *_SESSION_KEYS) or first(logged.body, *_SESSION_KEYS),
             "agent_version": attributes.get("gen_ai.agent.version") or raw.resource.get("service.version"),
-            "metadata": plain_metadata(attributes.get("metadata")),
+            "metadata": metadata,
         },
     )
-    if openinference_kind(attributes):
+    if openinference_kind(attributes) and attributes.get("gen_ai.operation.name") != "create_agent":
         read_openinference(attributes, span)
+    elif "langfuse.observation.type" in attributes:
+        read_langfuse_attributes(attributes, span)
     elif is_vercel(attributes):
         read_vercel(attributes, span)
     # The other conventions often come with these attributes too, which fill what is still empty.
     read_gen_ai(attributes, raw.events, span)
+    langchain_agent = metadata.get("lc_agent_name") or attributes.get("traceloop.association.properties.lc_agent_name")
+    span.agent = name_in(langchain_agent) or span.agent
     return span
 
 

@@ -81,7 +81,7 @@ def _spans(raw: Json, resource: Json) -> Iterator[OtelSpan]:
         k.removeprefix("attributes."): v for k, v in raw.items() if k.startswith("attributes.") and v is not None
     }
     attributes |= dotted(columns) | ({"span_kind": raw["span_kind"]} if "span_kind" in raw else {})
-    if "body" in raw or "severityNumber" in raw or "eventName" in raw:
+    if first(raw, "body", "severityNumber", "severity_number", "eventName", "event_name") is not None:
         if trace_id and span_id:
             event = _event(raw, attributes | mapping(decoded(_value(raw.get("body")))))
             yield OtelSpan(trace_id=trace_id, id=span_id, is_log=True, resource=resource, events=[event])

@@ -13,13 +13,13 @@ from kappaloop.traces.formats.exchanges import EXCHANGES
 from kappaloop.traces.formats.inspect import INSPECT
 from kappaloop.traces.formats.langfuse import LANGFUSE
 from kappaloop.traces.formats.langsmith import LANGSMITH
-from kappaloop.traces.formats.message_list import LOOSE_MESSAGES, MESSAGE_LIST
+from kappaloop.traces.formats.message_list import LOOSE_MESSAGES, MESSAGE_LIST, holds_conversation
 from kappaloop.traces.formats.otel import OTEL
 from kappaloop.traces.objects import as_json
 from kappaloop.traces.values import Json
 
-# A span can hold messages under `input`, so only a record with `messages` itself is tried as a conversation early.
-_PLAIN = Format(MESSAGE_LIST.names, lambda r: "messages" in r and not EXCHANGES.recognises(r), MESSAGE_LIST.read)
+# A span or an API call can hold messages under `input`, so such a record is tried as a conversation late.
+_PLAIN = Format(MESSAGE_LIST.names, lambda r: holds_conversation(r) and not EXCHANGES.recognises(r), MESSAGE_LIST.read)
 BUILTIN = (
     _PLAIN,
     ATIF,

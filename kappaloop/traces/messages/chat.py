@@ -30,7 +30,8 @@ def read_chat_message(raw: Json, *, lenient: bool = False) -> list[Message]:
     if _CONTENT_KEYS.isdisjoint(raw) and not lenient:
         raise InputError(f"no `content` or `tool_calls` among its keys {excerpt(list(raw))}. Add one.")
     content = first(raw, "content", "parts")
-    if role == "tool" and not (isinstance(content, list) and content and ("parts" in raw or is_result(content[0]))):
+    holds_results = isinstance(content, list) and content and ("parts" in raw or is_result(content[0]))
+    if role == "tool" and (raw.get("tool_call_id") or not holds_results):
         return [_with_timing(_read_result(raw, content, lenient), raw)]
     message = Message(role, calls=_read_calls(raw), agent=str(raw["name"]) if raw.get("name") else None)
     message.reasoning = _reasoning(raw)
@@ -52,10 +53,7 @@ def _read_calls(raw: Json) -> list[Call]:
     given = raw.get("tool_calls") or ([raw["function_call"]] if raw.get("function_call") else [])
     if not isinstance(given, list):
         raise InputError(f"`tool_calls` must be a list, not {excerpt(given)}.")
-    calls = list(map(read_call, given))
-    for call, source in zip(calls, given, strict=True):
-        call.span_id = name_in(source.get("span_id"))
-    return calls
+    return list(map(read_call, given))
 
 
 def _reasoning(raw: Json) -> str:

@@ -14,9 +14,9 @@ _ANTHROPIC_PARTS = frozenset({"tool_use", "tool_result", "thinking", "redacted_t
 
 
 def is_message(raw: Any) -> bool:
-    return isinstance(raw, dict) and (
-        ("role" in raw and "messages" not in raw) or ("type" in raw and (is_item(raw) or is_langchain_message(raw)))
-    )
+    if not isinstance(raw, dict) or "messages" in raw:
+        return False
+    return "role" in raw or ("type" in raw and (is_item(raw) or is_langchain_message(raw)))
 
 
 def read_messages(listed: list[Any], *, lenient: bool = False, start: int = 1) -> tuple[list[Message], str]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.span import Tokens
 from kappaloop.core.trace import Role
-from kappaloop.traces.values import Json, first, parse_json
+from kappaloop.traces.values import Json, first, name_in, parse_json
 
 _NAME_KEYS = ("name", "toolName", "tool_name", "function_name", "tool.name")
 _ARGUMENT_KEYS = ("arguments", "args", "input", "kwargs", "parameters", "tool.args")
@@ -55,8 +56,10 @@ def read_call(call: Any) -> Call:
     if not (name := body.get("name") or first(body, *_NAME_KEYS) or (body is call and function)):
         raise _unnamed(call)
     arguments = body["arguments"] if "arguments" in body else _other_arguments(body)
-    call_id = call.get("call_id") or call.get("id") or first(call, *_ID_KEYS) or ""
-    return Call(str(name), _parsed(arguments) if isinstance(arguments, str) else arguments, str(call_id))
+    # A Responses item has an `id` of its own, and its result names the `call_id`.
+    call_id = (body is not call and call.get("id")) or call.get("call_id") or call.get("id") or first(call, *_ID_KEYS)
+    arguments = _parsed(arguments) if isinstance(arguments, str) else arguments
+    return Call(str(name), arguments, str(call_id or ""), name_in(call["span_id"]) if "span_id" in call else None)
 
 
 def _unnamed(call: Any) -> InputError:
@@ -79,15 +82,24 @@ def _other_arguments(call: Json) -> Any:
 def merge_turns(messages: Iterable[Message]) -> list[Message]:
     """Join the agent's neighbouring messages, for formats that write one turn as several."""
     merged: list[Message] = []
-    for message in messages:
-        if merged and merged[-1].role == message.role == "assistant":
-            turn = merged[-1]
-            turn.text, turn.reasoning = joined(turn.text, message.text), joined(turn.reasoning, message.reasoning)
-            turn.calls += message.calls
-            turn.tokens, turn.time = message.tokens or turn.tokens, message.time or turn.time
-        else:
-            merged.append(message)
+    for role, group in groupby(messages, key=lambda message: message.role):
+        neighbours = list(group)
+        merged += [as_one_turn(neighbours)] if role == "assistant" else neighbours
     return merged
+
+
+def as_one_turn(pieces: list[Message]) -> Message:
+    """The last piece's count of tokens is the final one."""
+    turn = pieces[0]
+    if len(pieces) > 1:
+        turn.text, turn.reasoning = (
+            joined(*(each.text for each in pieces)),
+            joined(*(each.reasoning for each in pieces)),
+        )
+        turn.calls = [call for each in pieces for call in each.calls]
+        for each in pieces:
+            turn.tokens, turn.time = each.tokens or turn.tokens, each.time or turn.time
+    return turn
 
 
 def joined(*texts: str) -> str:

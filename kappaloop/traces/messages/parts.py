@@ -1,11 +1,12 @@
 """Content given as a list of parts: OpenAI's, Anthropic's, Gemini's, Bedrock's, Vercel's and OpenTelemetry's."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.traces.messages.message import Call, Message, joined, read_call
-from kappaloop.traces.values import Json, as_text, first, mapping
+from kappaloop.traces.values import Json, as_text, decoded, first, mapping
 
 _TEXT = frozenset({"text", "input_text", "output_text", "refusal"})
 _MEDIA = frozenset({"image_url", "image", "input_image", "input_audio", "audio", "file", "input_file"})
@@ -41,7 +42,7 @@ class Content:
 def read_parts(parts: list[Any], *, lenient: bool) -> Content:
     """A part of an unknown kind is an error, or if `lenient`, is kept as text."""
     content = Content()
-    for part in parts:
+    for part in _unwrapped(parts) if lenient else parts:
         kind, body = _kind_and_body(part)
         if kind in _REASONING or (kind == "text" and body.get("thought")):
             content.thoughts.append(reasoning_text(body))
@@ -50,9 +51,9 @@ def read_parts(parts: list[Any], *, lenient: bool) -> Content:
         elif kind in _MEDIA or kind in _OTHER_MEDIA:
             content.texts.append(f"[{kind} not shown]")
         elif kind in _CALLS:
-            content.calls.append(_read_call_part(body))
+            content.calls.append(_read_call_part(_with_id(kind, body)))
         elif is_result(part):
-            content.results.append(_read_result(body))
+            content.results.append(_read_result(_with_id(kind, body)))
         elif kind in _UNREADABLE:
             continue
         elif lenient or kind in {"search_result", "compaction"}:
@@ -100,6 +101,16 @@ def reasoning_text(body: Any) -> str:
     return reasoning_text(next(filter(None, map(body.get, ("summary",) if body.get("redacted") else keys)), None))
 
 
+def _unwrapped(parts: list[Any]) -> Iterator[Any]:
+    """OpenLLMetry writes a block that it does not know as text that holds its JSON, even beside the same call."""
+    has_calls = any(_kind_and_body(part)[0] in _CALLS for part in parts)
+    for part in parts:
+        inner = decoded(part.get("content")) if mapping(part).get("type") == "text" else None
+        kind = str(mapping(inner).get("type"))
+        if not (has_calls and kind in _CALLS):
+            yield inner if kind in _REASONING else part
+
+
 def _kind_and_body(part: Any) -> tuple[str, Json]:
     if not isinstance(part, dict):
         return ("text", {"text": part}) if isinstance(part, str) else ("", {})
@@ -108,6 +119,11 @@ def _kind_and_body(part: Any) -> tuple[str, Json]:
     # Gemini and Bedrock name the kind by the key that holds the body.
     kind = next((key for key, value in part.items() if key in _KINDS and value is not None), "")
     return kind, mapping(part.get(kind)) or part
+
+
+def _with_id(kind: str, body: Json) -> Json:
+    """Gemini may give no ids, and then pairs calls and results by name."""
+    return body | {"id": body.get("name")} if kind.startswith("function") and not body.get("id") else body
 
 
 def _read_call_part(body: Json) -> Call:

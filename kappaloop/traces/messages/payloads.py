@@ -34,11 +34,8 @@ def read_payload(value: Any, speaker: Speaker, *, lenient: bool = True) -> Paylo
     body = decoded(value)
     payload = Payload()
     listed = _as_messages(body, speaker, payload) if isinstance(body, dict | list) else _said(speaker, body)
-    # Langfuse lists the offered tools as messages.
-    offers = [raw for raw in listed if "function" in mapping(mapping(raw).get("content")) and raw.get("role") == "tool"]
-    if offers:
-        listed = [raw for raw in listed if raw not in offers]
-        payload.tools = tools_in([offer["content"] for offer in offers])
+    if offers := [raw["content"] for raw in listed if _is_offer(raw)]:
+        listed, payload.tools = [raw for raw in listed if not _is_offer(raw)], tools_in(offers)
     messages, payload.dialect = read_messages(listed, lenient=lenient)
     for message in messages:
         message.text = "" if message.text == HIDDEN else message.text
@@ -47,6 +44,11 @@ def read_payload(value: Any, speaker: Speaker, *, lenient: bool = True) -> Paylo
         payload.tokens = payload.tokens or payload.messages[-1].tokens
         payload.model = payload.model or payload.messages[-1].model
     return payload
+
+
+def _is_offer(raw: Any) -> bool:
+    """Langfuse lists the offered tools as messages."""
+    return mapping(raw).get("role") == "tool" and "function" in mapping(raw.get("content"))
 
 
 def _as_messages(body: Any, speaker: Speaker, payload: Payload) -> list[Any]:
@@ -97,6 +99,8 @@ def _from_reply(body: Json, payload: Payload) -> list[Any]:
     if not body.keys().isdisjoint({"content", "tool_calls", "parts"}):
         return [{**body, "role": "assistant"}]
     inner = first(body, *_REPLY_KEYS)
+    if body.keys() <= {"id", "model"} and "model" in body:  # Phoenix's stand-in for a reply that was not captured.
+        return []
     if inner is None and body.keys() <= {"error", "type", "request_id"} and body.get("error"):
         return []
     return _said("assistant", body) if inner is None else _as_messages(inner, "assistant", payload)

@@ -20,7 +20,7 @@ def tools_in(value: Any) -> tuple[Tool, ...]:
     """The definitions that can be made out in what a tracing tool recorded."""
     listed = decoded(value)
     entries = map(decoded, listed) if isinstance(listed, list) else ()
-    return read_tools([entry for entry in entries if any(map(_name, _definitions(entry)))])
+    return read_tools([each for entry in entries for each in _definitions(entry) if _name(each)])
 
 
 @lru_cache(maxsize=64)

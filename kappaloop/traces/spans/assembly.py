@@ -18,7 +18,13 @@ def assemble(format: str, records: Iterable[SpanRecord], facts: Json, *, owns_hi
     model_calls = [span for span in actions if span.kind == "model"]
     _recover_replies(model_calls)
     frames = [span for span in tree.own(tree.from_the_top) if span.kind in ("agent", "other")]
-    closing = [] if any(span.outputs for span in model_calls) else _use_final_state(frames, model_calls, replay)
+    closing = []
+    if not any(span.outputs for span in model_calls) and _holds_calls(state := _final_state(frames)):
+        for span in model_calls:
+            span.inputs = []
+        replay.model_call(SpanRecord(id="", inputs=state))
+    elif not model_calls or not (model_calls[-1].outputs or model_calls[-1].error):
+        closing = _final_answer(frames, model_calls)
     for span in actions:
         if span.call:
             replay.tool_call(span, span.call)
@@ -50,18 +56,21 @@ def _recover_replies(model_calls: list[SpanRecord]) -> None:
                 span.outputs = [reply]
 
 
-def _use_final_state(frames: list[SpanRecord], model_calls: list[SpanRecord], replay: Replay) -> list[Message]:
-    """With no reply captured, the output of an enclosing span stands in. Returns what goes after the tool calls."""
-    answered = [span for span in frames if span.outputs]
-    if not answered:
-        return []
-    state = max(answered, key=lambda span: len(span.outputs)).outputs
-    if any(message.calls for message in state):
-        for span in model_calls:
-            span.inputs = []
-        replay.model_call(SpanRecord(id="", inputs=state))
-        return []
-    return [message for message in answered[0].outputs if message.role == "assistant"][-1:]
+def _final_state(frames: list[SpanRecord]) -> list[Message]:
+    """With no reply captured, the longest output of an enclosing span stands in."""
+    return max((span.outputs for span in frames), key=len, default=[])
+
+
+def _holds_calls(messages: list[Message]) -> bool:
+    return any(message.calls for message in messages)
+
+
+def _final_answer(frames: list[SpanRecord], model_calls: list[SpanRecord]) -> list[Message]:
+    """What the outermost span returned, unless a model call has said it already."""
+    outputs = next((span.outputs for span in frames if span.outputs), [])
+    said = {message.text for span in model_calls for message in span.outputs}
+    answers = [message for message in outputs if message.role == "assistant"]
+    return [message for message in answers[-1:] if not message.calls and message.text not in said]
 
 
 def _missing_opening(frames: list[SpanRecord], messages: list[Message]) -> list[Message]:

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic.alias_generators import to_snake
+
 from kappaloop.core.span import Span, SpanKind, SpanStatus, Tokens
 from kappaloop.core.trace import Tool
 from kappaloop.traces.messages.message import Call, Message
@@ -11,7 +13,10 @@ from kappaloop.traces.messages.payloads import read_payload
 from kappaloop.traces.times import moment
 from kappaloop.traces.values import Json, decoded, mapping
 
-_SECRET = re.compile(r"(api|secret|private|public|access).?key|token$|secret|passw|authoriz|credential|cookie", re.I)
+_SECRET_NAME = re.compile(
+    r"(?<![a-z])(key|token|auth|jwt|pwd|dsn)(?![a-z])|apikey|secret|passw|authoriz|credential|cookie"
+)
+_SECRET_VALUE = re.compile(r"^(sk-|Bearer |eyJ)|://[^/\s]*@")
 
 
 @dataclass(slots=True, kw_only=True)
@@ -72,5 +77,6 @@ def plain_metadata(value: Any) -> Json:
     return {
         key: item
         for key, item in sorted(mapping(decoded(value)).items())
-        if isinstance(item, str | int | float) and not _SECRET.search(key) and not key.isupper()
+        if isinstance(item, str | int | float)
+        and not (key.isupper() or _SECRET_NAME.search(to_snake(key)) or _SECRET_VALUE.search(str(item)[:200]))
     }

@@ -4,34 +4,12 @@ A call is recorded in the model's output, as a tool span, and in the history of 
 from the first of these, and the others only add its result.
 """
 
-import json
-from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
 from kappaloop.traces.messages.message import Call, Message
 from kappaloop.traces.spans.record import SpanRecord
+from kappaloop.traces.spans.waiting import Waiting, identity, signature
 from kappaloop.traces.values import as_text
-
-
-class _Waiting:
-    """Calls that wait for something, to be found by any of their keys. The latest turn comes first."""
-
-    def __init__(self) -> None:
-        self._calls: defaultdict[Hashable, list[Call]] = defaultdict(list)
-        self._taken: set[int] = set()
-
-    def add(self, call: Call, *keys: Hashable) -> None:
-        for key in keys:
-            self._calls[key].append(call)
-
-    def take(self, *keys: Hashable) -> Call | None:
-        for key in keys:
-            calls = self._calls.get(key)
-            while calls:
-                if id(call := calls.pop()) not in self._taken:
-                    self._taken.add(id(call))
-                    return call
-        return None
 
 
 class Replay:
@@ -40,8 +18,9 @@ class Replay:
     def __init__(self, *, owns_history: bool) -> None:
         self.messages: list[Message] = []
         self._owns_history = owns_history
-        self._unexecuted, self._unanswered = _Waiting(), _Waiting()
-        self._unrequested: dict[tuple[str, str], Message] = {}
+        # Calls that wait for their tool's span, for the result that the model was shown, and for being asked for.
+        self._unexecuted, self._unanswered, self._unrequested = Waiting(), Waiting(), Waiting()
+        self._turn_of: dict[str | None, Message] = {}
         self._seen: set[Hashable] = set()
         self._instructions: list[str] | None = None
         self._open_turn: Message | None = None
@@ -55,7 +34,7 @@ class Replay:
         for message in outputs:
             if message.role == "assistant":
                 message.span_id, message.agent = span.id or None, span.agent or message.agent
-            self.add(message)
+            self._add(message, span.start)
         # Generated code and uncaptured replies run tools that no call in the output names.
         self._open_turn = outputs[-1] if outputs[-1].role == "assistant" and not outputs[-1].calls else None
 
@@ -63,79 +42,100 @@ class Replay:
         done.span_id, done.is_settled, done.failed = span.id, True, done.failed or span.status == "error"
         if done.failed and not done.result:
             done.result = span.error or ""
-        if asked := self._unexecuted.take(*_identity(done), done.name):
+        if asked := self._unexecuted.take((done.id, signature(done)), *identity(done)) or self._unexecuted.like(done):
             _adopt(asked, done)
             return
-        self._unanswered.add(done, *_identity(done), ("result", done.id))
+        self._await_result(done)
+        self._unrequested.add(done, *identity(done)[:-1], (signature(done), span.start), (signature(done), "history"))
         if self._open_turn and self._open_turn.agent == span.agent:
-            self._open_turn.calls.append(done)
-            return
-        thought = span.outputs[0].text if span.outputs else ""
-        self.messages.append(Message("assistant", thought, calls=[done], agent=span.agent))
-        if done.id:
-            self._unrequested[done.id, done.name] = self.messages[-1]
+            turn = self._open_turn
+        else:
+            turn = Message("assistant", span.outputs[0].text if span.outputs else "", agent=span.agent)
+            self.messages.append(turn)
+        turn.calls.append(done)
+        self._turn_of[span.id] = turn
 
-    def add(self, message: Message) -> None:
+    def _add(self, message: Message, time: Hashable = "history") -> None:
         """Take a message that is known to be new."""
-        if message.role == "tool" and self._answer(message, ("result", message.call_id)):
+        if message.role == "tool" and self._answer(message, message.call_id):
             return
+        # A tool's span comes before the request for it in a history, and on a clock too coarse to tell them apart.
         for call in reversed(message.calls):
-            # With coarse clocks, a tool's span can sort before the model call that asked for it.
-            if early := self._unrequested.pop((call.id, call.name), None):
-                _adopt(call, early.calls.pop())
+            if early := self._unrequested.take(*identity(call)[:-1], (signature(call), time)):
+                turn = self._turn_of[early.span_id]
+                turn.calls = [other for other in turn.calls if other is not early]
+                _adopt(call, early)
             else:
-                self._unexecuted.add(call, *_identity(call), call.name)
-            self._unanswered.add(call, *_identity(call), ("result", call.id))
+                self._unexecuted.add(call, (call.id, signature(call)), *identity(call), call.name)
+            self._await_result(call)
             call.is_settled = True
         self.messages.append(message)
+
+    def _await_result(self, call: Call) -> None:
+        self._unanswered.add(call, (call.id, signature(call)), call.id, signature(call))
+        self._seen.update(identity(call))
 
     def _first_request(self, inputs: list[Message]) -> None:
         self._instructions = [message.text for message in inputs if message.role == "system"]
         self._unseen(inputs)
-        start = max((index for index, message in enumerate(inputs) if message.role == "user"), default=0)
+        self._seen.update(key for message in inputs for call in message.calls for key in identity(call))
+        start = max(_last(inputs, "user"), 0)
         while start and inputs[start - 1].role in ("user", "system"):
             start -= 1
         if start and not self._owns_history:
-            inputs = [*(m for m in inputs[:start] if m.role == "system"), _as_context(inputs[:start]), *inputs[start:]]
-        earlier, self.messages = self.messages, []
+            earlier, inputs = inputs[:start], inputs[start:]
+            # With no text captured, a summary would be the trace's only words.
+            context = [_as_context(earlier)] if any(message.text for message in earlier) else []
+            inputs = [*(message for message in earlier if message.role == "system"), *context, *inputs]
+        tool_turns, self.messages = self.messages, []
         for message in inputs:
-            self.add(message)
-        self.messages += earlier
+            self._add(message)
+        self.messages += tool_turns
 
     def _later_request(self, span: SpanRecord) -> None:
-        inputs = span.inputs
-        last = max((index for index, message in enumerate(inputs) if message.role == "assistant"), default=-1)
-        asked = inputs[last].calls if last >= 0 else []
+        inputs, unseen = span.inputs, self._unseen(span.inputs)
+        last_reply, last_request = _last(inputs, "assistant"), _last(inputs, "user")
         instructions = [message.text for message in inputs if message.role == "system"]
         # A fresh conversation under other instructions was opened by the program, so its prompt is not the user's.
-        is_brief = last < 0 and bool(instructions) and instructions != self._instructions
-        positions = {id(result): n for n, result in enumerate(m for m in inputs[last + 1 :] if m.role == "tool")}
-        for message in self._unseen(inputs):
-            if message.role != "tool":
+        is_brief = last_reply < 0 and bool(instructions) and instructions != self._instructions
+        asked: list[Call] = []
+        by_id: dict[str, Call] = {}
+        position = -1
+        for index, message in enumerate(inputs):
+            if message.role == "assistant":
+                asked, by_id, position = message.calls, {call.id: call for call in message.calls if call.id}, -1
+                if index > last_request and asked and all(map(self._is_unknown, asked)):  # Its own span was lost.
+                    message.agent = span.agent
+                    self._add(message)
+            elif message.role == "tool":
+                position += 1
+                # Some tracers write one id on the call and another on its result.
+                call = by_id.get(message.call_id) or (asked[position] if position < len(asked) else None)
+                if index in unseen and not self._answer(message, *_result_keys(message, call)):
+                    self.messages += [message] if index > last_reply and not asked else []
+            elif index in unseen:
                 is_system = is_brief or message.role == "system"
-                self.add(Message("system", message.text, agent=span.agent) if is_system else message)
-            elif (position := positions.get(id(message))) is not None:
-                keys: list[Hashable] = [("result", message.call_id)] if message.call_id else []
-                if position < len(asked) and all(call.id != message.call_id for call in asked if call.id):
-                    keys.append(_signature(asked[position]))
-                if not self._answer(message, *keys) and not asked:
-                    self.messages.append(message)
+                self._add(Message("system", message.text, agent=span.agent) if is_system else message)
 
-    def _unseen(self, inputs: list[Message]) -> list[Message]:
-        """What a request adds, other than the agent's own turns. A user can say "yes" twice, but not to one turn."""
-        last = max((index for index, message in enumerate(inputs) if message.role == "assistant"), default=-1)
-        unseen: list[Message] = []
+    def _is_unknown(self, call: Call) -> bool:
+        return bool(call.id) and self._seen.isdisjoint(identity(call))
+
+    def _unseen(self, inputs: list[Message]) -> set[int]:
+        """The positions of what a request adds. A user can say "yes" twice, but not twice to one turn."""
+        last_reply = _last(inputs, "assistant")
+        unseen = set()
         turn: Hashable = None
         turns = since = 0
         for index, message in enumerate(inputs):
             if message.role == "assistant":
-                turn, turns, since = (message.text, *((call.id, call.name) for call in message.calls)), turns + 1, index
+                turn = hash((message.text, *((call.id, signature(call)) for call in message.calls)))
+                turns, since = turns + 1, index
                 continue
             words = (message.role, message.text)
             in_place = (*words, turn, turns, message.call_id or index - since)
-            is_latest = index > last >= 0 and message.role != "system"
+            is_latest = index > last_reply >= 0 and message.role != "system"
             if (in_place if is_latest else words) not in self._seen:
-                unseen.append(message)
+                unseen.add(index)
             self._seen.update((words, in_place))
         return unseen
 
@@ -146,12 +146,14 @@ class Replay:
         return call is not None
 
 
-def _signature(call: Call) -> Hashable:
-    return call.name, json.dumps(call.arguments, sort_keys=True)
+def _last(messages: list[Message], role: str) -> int:
+    return max((index for index, message in enumerate(messages) if message.role == role), default=-1)
 
 
-def _identity(call: Call) -> list[Hashable]:
-    return [("id", call.id, call.name), _signature(call)] if call.id else [_signature(call)]
+def _result_keys(result: Message, call: Call | None) -> list[Hashable]:
+    """From the surest down. Two agents at work together can use the same ids."""
+    by_id: list[Hashable] = [result.call_id] if result.call_id else []
+    return [(result.call_id, signature(call)), *by_id, signature(call)] if call else by_id
 
 
 def _adopt(asked: Call, done: Call) -> None:

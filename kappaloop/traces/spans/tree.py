@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from kappaloop.traces.spans.record import SpanRecord
+from kappaloop.traces.spans.twins import find_twins
 
 _ASIDE = ("evaluator", "guardrail")
 
@@ -26,6 +27,11 @@ class SpanTree:
         # The sort is stable, so a parent stays before a child that starts with it.
         self.in_time = sorted(self.from_the_top, key=lambda span: starts[span.id])
         self._count_tokens_once()
+        self._twins: set[str] = set()
+        for inner, outer in find_twins(span.kept() for span in self.in_time if span.tokens):
+            twin, kept = by_id[inner.id], by_id[outer.id]
+            kept.inputs, kept.outputs, twin.tokens = kept.inputs or twin.inputs, kept.outputs or twin.outputs, None
+            self._twins.add(twin.id)
 
     def own(self, spans: Sequence[SpanRecord]) -> list[SpanRecord]:
         """Those that are the agent's work, and not that of something that checks it."""
@@ -36,7 +42,7 @@ class SpanTree:
         wrappers = self._above(lambda span: span.kind == "model" and bool(span.outputs), through_tools=False)
         inner_calls, replies, actions = self._repeated_calls(), set(), []
         for span in self.own(self.in_time):
-            if span.kind == "model" and span.id not in wrappers:
+            if span.kind == "model" and span.id not in wrappers and span.id not in self._twins:
                 if span.outputs and span.response_id and _reply(span) in replies:
                     continue
                 replies.add(_reply(span))

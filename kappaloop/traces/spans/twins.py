@@ -1,0 +1,27 @@
+"""Model spans that two tracers made of one call, such as a framework's and its provider's SDK's."""
+
+from collections.abc import Iterable, Iterator
+
+from kappaloop.core.span import Span
+
+
+def find_twins(spans: Iterable[Span]) -> Iterator[tuple[Span, Span]]:
+    """Yield (inner, outer). Twins may share no parent or id, but one lies within the other under another name, with
+    the same model and the same counts."""
+    timed = [
+        (span.started_at.timestamp(), span.ended_at.timestamp(), (span.tokens.input, span.tokens.output), span)
+        for span in spans
+        if span.kind == "model" and span.tokens and span.started_at and span.ended_at
+    ]
+    latest: dict[object, tuple[float, Span]] = {}
+    for _, end, counts, span in sorted(timed, key=lambda entry: (entry[0], -entry[1], entry[3].id)):
+        outer_end, outer = latest.get(counts, (0, span))
+        if end <= outer_end and outer.name != span.name and _is_same_model(outer.model or "", span.model or ""):
+            yield span, outer
+        else:
+            latest[counts] = (end, span)
+
+
+def _is_same_model(one: str, other: str) -> bool:
+    """One tracer may add the provider, or the release date."""
+    return one in other or other in one

@@ -1,0 +1,49 @@
+"""Finding the call that a span or a result belongs to, when ids can be missing or repeat."""
+
+import json
+from collections import defaultdict
+from collections.abc import Hashable
+
+from kappaloop.traces.messages.message import Call
+from kappaloop.traces.values import mapping
+
+_CANDIDATES = 50
+
+
+class Waiting:
+    """Calls that wait for something, to be found by any of their keys. The one added last comes first."""
+
+    def __init__(self) -> None:
+        self._calls: defaultdict[Hashable, list[Call]] = defaultdict(list)
+        self._taken: set[int] = set()
+
+    def add(self, call: Call, *keys: Hashable) -> None:
+        for key in keys:
+            self._calls[key].append(call)
+
+    def take(self, *keys: Hashable) -> Call | None:
+        for key in keys:
+            calls = self._calls.get(key)
+            while calls:
+                if id(call := calls.pop()) not in self._taken:
+                    self._taken.add(id(call))
+                    return call
+        return None
+
+    def like(self, done: Call) -> Call | None:
+        """Take a call by its name. A tool's span can add defaults, so one whose arguments it includes comes first."""
+        given = mapping(done.arguments).items()
+        for call in self._calls[done.name][: -_CANDIDATES - 1 : -1] if given else ():
+            if id(call) not in self._taken and call.arguments and mapping(call.arguments).items() <= given:
+                self._taken.add(id(call))
+                return call
+        return self.take(done.name)
+
+
+def signature(call: Call) -> Hashable:
+    return call.name, json.dumps(call.arguments, sort_keys=True)
+
+
+def identity(call: Call) -> list[Hashable]:
+    """Its id if it has one, and last its signature."""
+    return [("id", call.id, call.name), signature(call)] if call.id else [signature(call)]

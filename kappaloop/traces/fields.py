@@ -28,8 +28,10 @@ class FieldMap(Frozen):
 
 def look_up(sources: Sequence[Json], path: str) -> Any:
     """The value at `path` in the first source that has one."""
-    steps = path.split(".")
-    return next((found for source in sources if (found := _follow(source, steps)) not in (None, "")), None)
+    # A span's source is its attributes, so a path copied from the file can start with that word.
+    ways = [each.split(".") for each in dict.fromkeys([path, path.removeprefix("attributes.")])]
+    found = (_follow(source, steps) for steps in ways for source in sources)
+    return next((value for value in found if value not in (None, "")), None)
 
 
 def _follow(value: Any, steps: list[str]) -> Any:

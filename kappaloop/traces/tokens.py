@@ -38,7 +38,8 @@ def read_tokens(usage: Any, *, includes_cache: bool = False) -> Tokens | None:
     A stored total settles whether the cache and reasoning are already included. Without one, the names do, unless
     the format says that its input count `includes_cache`.
     """
-    usage = dotted(mapping(usage), 1)
+    if not (usage := dotted(mapping(usage), 1)):
+        return None
     given, output = count(usage, *_INPUT, "prompt", "input"), count(usage, *_OUTPUT, "completion", "output")
     read, written, total = count(usage, *_READ), count(usage, *_WRITTEN), count(usage, *_TOTAL)
     cache = (read or 0) + (written or 0)

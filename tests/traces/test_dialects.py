@@ -219,6 +219,13 @@ def test_a_reply_beside_its_request_is_the_last_step():
         assert (read.task, [step.text for step in read.steps], read.tokens.input) == ("Hi.", ["Hello."], 4)
 
 
+def test_rows_with_ids_of_their_own_stay_apart_and_keep_their_output():
+    rows = [{"id": "a", "messages": [user("Hi.")], "output": [agent("Hello.")]}]
+    rows.append({"id": "b", "messages": [user("Hi."), agent("Hello."), user("Bye.")], "output": [agent("Bye.")]})
+    rows.append({"id": "c", "input": [user("Hi.")], "output": "Hello."})
+    assert {read.id: len(read.steps) for read in load_traces(rows)} == {"a": 1, "b": 3, "c": 1}
+
+
 def test_streamed_fragments_are_joined_by_their_index():
     pieces = [
         {"index": 0, "id": "1", "function": {"name": "get", "arguments": '{"n"'}},

@@ -83,7 +83,8 @@ def _read(record: Json) -> list[Part]:
     dialect = "openai_responses" if "output" in response else "anthropic" if "content" in response else asked.dialect
     previous = name_in(request.get("previous_response_id") or response.get("previous_response_id"))
     # A chat log with an id of its own is one run, even if another goes on from it.
-    own_id = record.get("id") if "messages" in record and record.get("id") != response.get("id") else None
+    is_call_id = "messages" not in record or ("response" in record and record.get("id") == response.get("id"))
+    own_id = None if is_call_id else record.get("id")
     return [Part(_join, name_in(own_id or record.get("trace_id")) or "", _Exchange(span, previous, dialect))]
 
 

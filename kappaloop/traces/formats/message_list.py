@@ -31,6 +31,8 @@ def read_run(record: Json) -> Run:
     listed = decoded(record["messages"]) if "messages" in record else _listed_elsewhere(record)
     if not isinstance(listed, list):
         raise InputError(f"messages: expected a list, not {excerpt(listed)}.")
+    if "messages" not in record and record.get("input") == listed and (output := record.get("output")):
+        listed = [*listed, output if is_message(output) else {"role": "assistant", "content": output}]
     messages, dialect = read_messages(listed)
     system = record.get("system") or (record.get("instructions") if "messages" not in record else None)
     if system and _is_prompt(system) and not any(message.role == "system" for message in messages):

@@ -36,7 +36,9 @@ def _join(trace_id: str, parts: list[Part]) -> list[Run]:
             spans[log.id].events += log.events
     records = [_record(each) for span in spans.values() for each in _one_for_each_call(span)]
     is_openinference = any(openinference_kind(span.attributes) for span in spans.values())
-    return [assemble("openinference" if is_openinference else "otel_genai", records, {"id": trace_id})]
+    run = assemble("openinference" if is_openinference else "otel_genai", records, {"id": trace_id})
+    run.sources = [*run.sources, *(span.resource for span in spans.values() if span.resource)]
+    return [run]
 
 
 def _one_for_each_call(span: OtelSpan) -> list[OtelSpan]:
@@ -71,7 +73,7 @@ def _record(raw: OtelSpan) -> SpanRecord:
         end=raw.end,
         status=status,
         error=error if error and status == "error" else None,
-        source=raw.resource | {"name": raw.name, "attributes": attributes, "resource": raw.resource} | attributes,
+        source=attributes,
         facts={
             "session": first(attributes, *_SESSION_KEYS) or first(logged.body, *_SESSION_KEYS),
             "agent_version": attributes.get("gen_ai.agent.version") or raw.resource.get("service.version"),

@@ -11,7 +11,7 @@ from kappaloop.cli import shared
 
 if TYPE_CHECKING:
     from kappaloop.core.trace import Trace
-    from kappaloop.traces.loading import Loader
+    from kappaloop.traces.loader import Loader
 
 Inputs = Annotated[list[str], typer.Argument(help="Trace files, folders, globs or URLs, or - for standard input.")]
 Format = Annotated[
@@ -52,8 +52,8 @@ def traces(
     judges = project.judges(judge or (), [_ANY_MODEL], shared.settings(False, reference, None, max_trace_chars))
     loader = project.loader(format=format, skip_bad=skip_bad, references=reference_file)
     with status_line() as on_status:
-        stream = islice(loader.stream(files), limit)
-        found = take_inventory(loader, stream, judges, list_each=list_each, show=show, out=out, on_status=on_status)
+        stream = islice(loader.stream(files, on_status=on_status), limit)
+        found = take_inventory(loader, stream, judges, list_each=list_each, show=show, out=out)
     print_inventory(console := shared.console_for(as_json), found)
     if out:
         say(console, f"Wrote {out}")
@@ -65,12 +65,8 @@ def load(loader: "Loader", files: Sequence[str], *, limit: int | None = None) ->
     from kappaloop.report.progress import status_line
     from kappaloop.report.terminal import say
 
-    loaded = []
     with status_line() as on_status:
-        for trace in islice(loader.stream(files, held=True), limit):
-            loaded.append(trace)
-            if len(loaded) % 500 == 0:
-                on_status(f"{len(loaded):,} traces read")
+        loaded = list(islice(loader.stream(files, held=True, on_status=on_status), limit))
     for note in loader.notes:
         say(shared.console_for(True), note, style="yellow")
     return loaded

@@ -29,7 +29,7 @@ def print_inventory(console: Console, found: Inventory) -> None:
 def _print_totals(console: Console, found: Inventory) -> None:
     total, tokens, having = found.traces, found.tokens, found.having
     commonest = [f"{name} {count:,}" for name, count in found.tools.most_common(_TOOLS_SHOWN)]
-    others = [fact for fact in FACTS if fact not in ("plan", "tokens")]
+    others = [fact for fact in FACTS if fact != "plan"]
     counts = {"in": tokens.input, "of them cached": tokens.cached, "out": tokens.output}
     spent = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count is not None)
     facts = {

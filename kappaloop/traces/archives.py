@@ -38,16 +38,12 @@ def read_archive(name: str, stream: IO[bytes], *, limit: int) -> Iterator[tuple[
     paths = dict.fromkeys(archive.namelist())
     # A log that is still being written has only the second.
     header = next((member(path) for path in ("header.json", "_journal/start.json") if path in paths), None)
+    if isinstance(header, InputError):
+        raise header
     if not isinstance(header, dict):
-        raise (
-            header
-            if isinstance(header, InputError)
-            else InputError(f"{name} is a ZIP file but no Inspect log. Unpack it.")
-        )
+        raise InputError(f"{name} is a ZIP file but no Inspect log. Unpack it.")
     for path in paths:
         if path.startswith("samples/") and path.endswith(".json"):
             sample = member(path)
-            yield (
-                f"{name}, {path}",
-                sample if isinstance(sample, InputError) else {"eval": header.get("eval"), "sample": sample},
-            )
+            record = sample if isinstance(sample, InputError) else {"eval": header.get("eval"), "sample": sample}
+            yield f"{name}, {path}", record

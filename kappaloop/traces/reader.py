@@ -1,7 +1,7 @@
 """From records of any format to traces."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from kappaloop.core.errors import InputError, excerpt
@@ -45,18 +45,13 @@ class RecordReader:
         self.taken += record != []
         return found
 
-    def finish(self) -> Iterator[Found]:
+    def finish(self, on_status: Callable[[str], None] = lambda text: None) -> Iterator[Found]:
         """In order of their start, so that the order of the spans in the input plays no part."""
         built: list[Placed] = []
-        for (join, key), parts in _drained(self._parts):
-            try:
-                results = [
-                    run if isinstance(run, InputError) else self._build(run.place or parts[0].place, run)
-                    for run in join(key, parts)
-                ]
-            except BAD_RECORD as error:
-                results = [placed(parts[0].place, error)]
-            for result in results:
+        for number, (join, key) in enumerate(keys := list(self._parts), start=1):
+            on_status(f"Joining the spans of trace {number:,} of {len(keys):,}")
+            # Letting go of each trace's spans as it is built keeps the peak of memory down.
+            for result in self._join(key, self._parts.pop((join, key))):
                 if isinstance(result, InputError):
                     yield result
                 else:
@@ -64,6 +59,14 @@ class RecordReader:
         left_out = not_runs([trace for _, _, trace in built])
         self.left_out.update(filter(None, left_out))
         yield from sorted((each for each, why in zip(built, left_out, strict=True) if not why), key=_start)
+
+    def _join(self, key: str, parts: list[Part]) -> list[Found]:
+        place = parts[0].place
+        try:
+            runs = list(parts[0].join(key, parts))
+        except BAD_RECORD as error:
+            return [placed(place, error)]
+        return [run if isinstance(run, InputError) else self._build(run.place or place, run) for run in runs]
 
     def _read(self, source: str, place: str, record: Any, formats: tuple[Format, ...], found: list[Found]) -> None:
         if isinstance(record, list):
@@ -97,9 +100,8 @@ class RecordReader:
                 self._read(source, f"{place}, item {number}" if len(results) > 1 else place, result, BUILTIN, found)
 
     def _unwrap(self, source: str, place: str, record: Json, formats: tuple[Format, ...], found: list[Found]) -> None:
-        inner = [decoded(record.get(key)) for key in _WRAPPERS] + [
-            record.get(key) or None for key in _WRAPPERS_IF_FILLED
-        ]
+        inner = [decoded(record.get(key)) for key in _WRAPPERS]
+        inner += filter(None, map(record.get, _WRAPPERS_IF_FILLED))
         wrapped = [value for value in inner if isinstance(value, dict | list)]
         for value in wrapped:
             self._read(source, place, value, formats, found)
@@ -111,10 +113,9 @@ class RecordReader:
             sources = [*run.sources, run.facts]
             mapped = {key: value for key, path in self._paths.items() if (value := look_up(sources, path)) is not None}
             self.mapped.update(mapped.keys())
-            # A span's attribute holds a list as its JSON.
-            run.facts = (
-                run.facts | mapped | {key: decoded(mapped[key]) for key in mapped.keys() & {"plan", "reference"}}
-            )
+            for key in mapped.keys() & {"plan", "reference"}:  # A span's attribute holds a list as its JSON.
+                mapped[key] = decoded(mapped[key])
+            run.facts = run.facts | mapped
         try:
             return place, run.format, build_trace(run, place=place)
         except BAD_RECORD as error:
@@ -127,12 +128,6 @@ class RecordReader:
             f"{place}: this is in no known format, such as a chat log with a `messages` list; found {seen}. "
             "If the messages are under another key, name it under `traces: fields: messages:` in the config."
         )
-
-
-def _drained(groups: dict[tuple[Any, str], list[Part]]) -> Iterator[tuple[tuple[Any, str], list[Part]]]:
-    """Letting go of each group's spans as its trace is built keeps the peak of memory down."""
-    for key in list(groups):
-        yield key, groups.pop(key)
 
 
 def _start(entry: Placed) -> tuple[float, str]:

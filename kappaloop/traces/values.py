@@ -80,15 +80,18 @@ def dotted(source: Json, depth: int = 3) -> Json:
     return flat | source
 
 
+def under(source: Json, prefix: str) -> Json:
+    """The entries whose keys start with `prefix`, without it."""
+    return {key.removeprefix(prefix): value for key, value in source.items() if key.startswith(prefix)}
+
+
 def indexed(source: Json, prefix: str) -> list[Json]:
     """A list of objects that may have been flattened into keys such as prefix.0.role."""
     if listed := mappings(decoded(source.get(prefix))):
         return [dotted(item) for item in listed]
     items: dict[int, Json] = {}
-    start = f"{prefix}."
-    for key, value in source.items():
-        if key.startswith(start):
-            number, _, rest = key[len(start) :].partition(".")
-            if number.isdecimal():
-                items.setdefault(int(number), {})[rest] = value
+    for key, value in under(source, f"{prefix}.").items():
+        number, _, rest = key.partition(".")
+        if number.isdecimal():
+            items.setdefault(int(number), {})[rest] = value
     return [items[number] for number in sorted(items)]

@@ -4,10 +4,10 @@ import gzip
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.judge import Judge
@@ -16,11 +16,21 @@ from kappaloop.core.trace import Trace
 from kappaloop.files.text import replacing
 from kappaloop.judges.evaluation import Job
 from kappaloop.traces.export import native_record
-from kappaloop.traces.loading import Loader
+from kappaloop.traces.loader import Loader
 from kappaloop.traces.run import clean_id
 
-FACTS = ("plan", "tool_schemas", "reference", "success", "group", "agent_version", "session", "started_at", "tokens")
-_TRACES_BETWEEN_UPDATES = 500
+FACTS: dict[str, Callable[[Trace], object]] = {
+    "plan": lambda trace: trace.plan,
+    "tool_schemas": lambda trace: trace.tools,
+    "reference": lambda trace: trace.reference is not None,
+    "success": lambda trace: trace.success is not None,
+    "group": lambda trace: trace.group,
+    "agent_version": lambda trace: trace.agent_version,
+    "session": lambda trace: trace.session,
+    "started_at": lambda trace: trace.started_at,
+}
+_NO_TOKENS = Tokens()
+_IDS_SUGGESTED = 10
 
 
 @dataclass
@@ -34,7 +44,6 @@ class Inventory:
     tokens: Tokens = field(default_factory=Tokens)
     having: Counter[str] = field(default_factory=Counter)
     lacking: dict[str, Counter[str]] = field(default_factory=dict)
-    first_ids: list[str] = field(default_factory=list)
     listed: list[dict[str, Any]] | None = None
     prompts: dict[str, str] = field(default_factory=dict)
 
@@ -47,7 +56,7 @@ class Inventory:
             "tools": dict(self.tools.most_common()),
             **_token_counts(self.tokens),
             "plan_presence": self.having["plan"] / self.traces if self.traces else None,
-            "traces_with": {fact: self.having[fact] for fact in FACTS},
+            "traces_with": {fact: self.having[fact] for fact in (*FACTS, "tokens")},
             "judges": [
                 {"name": name, "applicable": self.traces - reasons.total(), "not_applicable": dict(reasons)}
                 for name, reasons in self.lacking.items()
@@ -68,49 +77,41 @@ def take_inventory(
     list_each: bool = False,
     show: str | None = None,
     out: Path | None = None,
-    on_status: Callable[[str], None] = lambda text: None,
 ) -> Inventory:
     """Go through the traces once. `show` is an id, or else a position from 1. `out` gets the native records."""
     found = Inventory(loader, lacking={judge.name: Counter() for judge in judges}, listed=[] if list_each else None)
-
-    def counted() -> Iterator[Trace]:
-        wanted, shown = clean_id(show or ""), None
-        for trace in traces:
+    wanted, shown, first_ids = clean_id(show or ""), None, []
+    with _native_file(out) if out else nullcontext() as file:
+        for position, trace in enumerate(traces, start=1):
             _count(found, trace, judges)
-            if trace.id == wanted or (shown is None and wanted == str(found.traces)):
+            if file:
+                file.write(f"{json.dumps(native_record(trace), ensure_ascii=False)}\n".encode())
+            if trace.id == wanted or (shown is None and wanted == str(position)):
                 shown = trace
-            if found.traces % _TRACES_BETWEEN_UPDATES == 0:
-                on_status(f"{found.traces:,} traces read")
-            yield trace
+            if position <= _IDS_SUGGESTED:
+                first_ids.append(trace.id)
         if shown:
             found.prompts = {judge.name: _prompt(Job(judge, shown)) for judge in judges}
         elif show is not None:
-            raise InputError(f"No trace has the id or position {show!r}. {suggest(show, found.first_ids)}")
-
-    if out:
-        _write_native(out, counted())
-    for _ in () if out else counted():
-        pass
+            raise InputError(f"No trace has the id or position {show!r}. {suggest(show, first_ids)}")
     return found
 
 
 def _count(found: Inventory, trace: Trace, judges: Sequence[Judge]) -> None:
-    calls, tokens = trace.calls, trace.tokens if trace.spans else None
+    calls, tokens = trace.calls, trace.tokens if trace.spans else _NO_TOKENS
     found.traces += 1
-    found.first_ids += [trace.id] if found.traces <= 10 else []
     found.tools.update([call.name for call in calls])
     found.failed_calls += sum(call.failed for call in calls)
-    if tokens := tokens if tokens != Tokens() else None:
+    found.having.update([fact for fact, has in FACTS.items() if has(trace)])
+    if tokens != _NO_TOKENS:
         found.tokens = Tokens.total([found.tokens, tokens])
-    values = (trace.plan, trace.tools or None, trace.reference, trace.success, trace.group, trace.agent_version)
-    values_by_fact = zip(FACTS, (*values, trace.session, trace.started_at, tokens), strict=True)
-    found.having.update([fact for fact, value in values_by_fact if value is not None])
+        found.having["tokens"] += 1
     for judge in judges:
         if reason := Job(judge, trace).why_not_applicable:
             found.lacking[judge.name][reason] += 1
     if found.listed is not None:
         entry = {"id": trace.id, "steps": len(trace.steps), "tool_names": [call.name for call in calls]}
-        found.listed.append(entry | _token_counts(tokens or Tokens()) | {"plan_present": trace.plan is not None})
+        found.listed.append(entry | _token_counts(tokens) | {"plan_present": trace.plan is not None})
 
 
 def _token_counts(tokens: Tokens) -> dict[str, int | None]:
@@ -125,10 +126,11 @@ def _prompt(job: Job) -> str:
     return "\n\n".join(each["content"] for each in shown.prompt(shown.transcript(settings.max_trace_chars), first_call))
 
 
-def _write_native(path: Path, traces: Iterable[Trace]) -> None:
-    with (
-        replacing(path) as file,
-        gzip.GzipFile("", "wb", 6, file, 0) if path.suffix == ".gz" else nullcontext(file) as out,
-    ):
-        for trace in traces:
-            out.write(f"{json.dumps(native_record(trace), ensure_ascii=False)}\n".encode())
+@contextmanager
+def _native_file(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
+    with replacing(path) as file:
+        if path.suffix == ".gz":
+            with gzip.GzipFile(filename="", mode="wb", compresslevel=6, fileobj=file, mtime=0) as packed:
+                yield packed
+        else:
+            yield file

@@ -17,7 +17,7 @@ from kappaloop.judges.definitions import Catalogue
 from kappaloop.judges.runner import DEFAULT_CONCURRENCY
 from kappaloop.store.database import DEFAULT_STORE
 from kappaloop.traces.fields import FieldMap
-from kappaloop.traces.loading import Loader
+from kappaloop.traces.loader import Loader
 
 CONFIG_NAME = "kappaloop.yaml"
 

@@ -44,7 +44,8 @@ def _join(session: str, parts: list[Part]) -> list[Run]:
         reply_id = name_in(mapping(line["message"]).get("id"))
         for message in messages:
             pieces = blocks.setdefault(reply_id, []) if reply_id and message.role == "assistant" else []
-            conversation += [] if pieces else [message]
+            if not pieces:
+                conversation.append(message)
             pieces.append(message)
     for pieces in blocks.values():
         as_one_turn(pieces)

@@ -11,7 +11,7 @@ from kappaloop.traces.messages.tools import tools_in
 from kappaloop.traces.spans.record import SpanRecord
 from kappaloop.traces.spans.tool_calls import executed_call
 from kappaloop.traces.tokens import read_tokens
-from kappaloop.traces.values import Json, decoded, first, indexed, mapping, mappings, name_in
+from kappaloop.traces.values import Json, decoded, first, indexed, mapping, mappings, name_in, under
 
 _KINDS: dict[str, SpanKind] = {
     **dict.fromkeys(("chat", "text_completion", "completion", "generate_content", "call_llm", "llm"), "model"),
@@ -35,11 +35,7 @@ def read_gen_ai(attributes: Json, events: list[Event], span: SpanRecord) -> None
     attributes = {k: v for event in events if event.name in _DETAIL_EVENTS for k, v in event.body.items()} | attributes
     operation = str(first(attributes, "gen_ai.operation.name", "llm.request.type", "traceloop.span.kind"))
     request, reply = _request(attributes, events), _reply(attributes, events)
-    usage = {
-        key.split(".usage.")[1]: value
-        for key, value in attributes.items()
-        if key.startswith(("gen_ai.usage.", "llm.usage."))
-    }
+    usage = under(attributes, "llm.usage.") | under(attributes, "gen_ai.usage.")
     span.model = span.model or name_in(first(attributes, "gen_ai.response.model", "gen_ai.request.model"))
     if span.kind == "other" and not span.inputs and operation not in _NO_TOKENS:
         signs = (request or reply, span.model and usage)
@@ -76,10 +72,10 @@ def _request(attributes: Json, events: list[Event]) -> Any:
 def _reply(attributes: Json, events: list[Event]) -> Any:
     # Only the first of several choices goes on into the run.
     if given := decoded(attributes.get("gen_ai.output.messages")):
-        is_choices = len(mappings(given)) > 1 and all(each.get("finish_reason") for each in mappings(given))
-        return (
-            given[:1] if is_choices and not any("tool_call" in str(each["finish_reason"]) for each in given) else given
-        )
+        # A message that ends in calls is part of one turn with its neighbours, and no alternative to them.
+        endings = [str(each.get("finish_reason") or "") for each in mappings(given)]
+        is_choices = len(endings) > 1 and all(ending and "tool_call" not in ending for ending in endings)
+        return given[:1] if is_choices else given
     choices = [_choice(event.body) for event in events if event.name == "gen_ai.choice"]
     return (
         _indexed_messages(attributes, "gen_ai.completion", "assistant")

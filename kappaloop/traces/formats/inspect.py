@@ -78,7 +78,8 @@ def _spans(events: list[Json], parent: str) -> Iterator[SpanRecord]:
             span.kind = _KINDS.get(str(event.get("type")), "other")
             span.agent = span.name or None if span.kind == "agent" else None
             span.to_agent = span.name or None if span.kind == "handoff" else None
-            steps += [span.id] if kind == "step" else []
+            if kind == "step":
+                steps.append(span.id)
             yield begun.setdefault(span.id, span)
         elif kind in ("model", "tool"):
             error = event.get("error")

@@ -13,7 +13,7 @@ from kappaloop.traces.spans.record import SpanRecord, plain_metadata
 from kappaloop.traces.spans.tool_calls import executed_call
 from kappaloop.traces.times import nanoseconds
 from kappaloop.traces.tokens import count, read_tokens
-from kappaloop.traces.values import Json, as_text, decoded, first, mapping, mappings, name_in
+from kappaloop.traces.values import Json, as_text, decoded, first, mapping, mappings, name_in, under
 
 _KINDS: dict[str, SpanKind] = {
     "GENERATION": "model",
@@ -64,7 +64,7 @@ def _span(raw: Json) -> SpanRecord:
 
 def read_langfuse_attributes(attributes: Json, span: SpanRecord) -> None:
     """Langfuse's SDK writes an observation's fields as the attributes of an OpenTelemetry span."""
-    raw = {key.removeprefix("langfuse.observation."): value for key, value in attributes.items()}
+    raw = under(attributes, "langfuse.observation.")
     span.kind = _KINDS.get(str(raw["type"]).upper(), "other")
     _fill(raw | {"model": raw.get("model.name")}, span)
 

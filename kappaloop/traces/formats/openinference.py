@@ -7,7 +7,7 @@ from kappaloop.traces.messages.tools import tools_in
 from kappaloop.traces.spans.record import SpanRecord
 from kappaloop.traces.spans.tool_calls import executed_call
 from kappaloop.traces.tokens import read_tokens
-from kappaloop.traces.values import Json, as_text, decoded, first, indexed, mapping, name_in
+from kappaloop.traces.values import Json, as_text, decoded, first, indexed, mapping, name_in, under
 
 _KINDS: dict[str, SpanKind] = {
     "LLM": "model",
@@ -37,12 +37,12 @@ def read_openinference(attributes: Json, span: SpanRecord) -> None:
         if kind == "AGENT":
             span.agent = name_in(first(attributes, "agent.name", "gen_ai.agent.name", "graph.node.id"))
             span.agent = span.agent or span.name or None
-        counts = {
-            k.removeprefix("llm.token_count."): v for k, v in attributes.items() if k.startswith("llm.token_count.")
-        }
-        span.tokens, span.model = read_tokens(counts), name_in(attributes.get("llm.model_name"))
+        span.tokens = read_tokens(under(attributes, "llm.token_count."))
+        span.model = name_in(attributes.get("llm.model_name"))
         span.tools = tools_in([tool.get("tool.json_schema") for tool in indexed(attributes, "llm.tools")])
-        span.take_payloads(_messages(attributes, "llm.input_messages"), _messages(attributes, "llm.output_messages"))
+        request = [_message(entry, "user") for entry in indexed(attributes, "llm.input_messages")]
+        reply = [_message(entry, "assistant") for entry in indexed(attributes, "llm.output_messages")]
+        span.take_payloads(request or None, reply or None)
         span.take_payloads(given, returned)
         span.response_id = name_in(mapping(decoded(returned)).get("id")) if kind == "LLM" else None
 
@@ -56,27 +56,29 @@ def _read_tool(attributes: Json, span: SpanRecord) -> None:
     span.call = executed_call(attributes.get("tool.name") or span.name, given, attributes.get("output.value"), call_id)
 
 
-def _messages(attributes: Json, prefix: str) -> list[Json] | None:
-    messages = []
-    for entry in indexed(attributes, prefix):
-        calls = [
-            {"id": call.get("tool_call.id"), "name": name, "arguments": None if arguments == HIDDEN else arguments}
-            for call in indexed(entry, "message.tool_calls")
-            for name, arguments in [(call.get("tool_call.function.name"), call.get("tool_call.function.arguments"))]
-        ]
-        if name := entry.get("message.function_call_name"):
-            calls.append({"name": name, "arguments": entry.get("message.function_call_arguments_json")})
-        parts = [
-            {"type": part.get("message_content.type") or "text", "text": part.get("message_content.text")}
-            for part in indexed(entry, "message.contents")
-            if part.get("message_content.type") != "tool_use" and part.get("message_content.text") != HIDDEN
-        ]
-        call_id = entry.get("message.tool_call_id")
-        role = (
-            "tool"
-            if call_id and not calls
-            else entry.get("message.role") or ("assistant" if "output" in prefix else "user")
-        )
-        content = entry.get("message.content") or parts or None
-        messages.append({"role": role, "content": content, "tool_calls": calls, "tool_call_id": call_id})
-    return messages or None
+def _message(entry: Json, default_role: str) -> Json:
+    message = under(entry, "message.")
+    calls = [_call(under(each, "tool_call.")) for each in indexed(message, "tool_calls")]
+    if name := message.get("function_call_name"):
+        calls.append({"name": name, "arguments": message.get("function_call_arguments_json")})
+    parts = [
+        {"type": part.get("type") or "text", "text": part.get("text")}
+        for part in (under(each, "message_content.") for each in indexed(message, "contents"))
+        if part.get("type") != "tool_use" and part.get("text") != HIDDEN
+    ]
+    call_id = message.get("tool_call_id")
+    return {
+        "role": "tool" if call_id and not calls else message.get("role") or default_role,
+        "content": message.get("content") or parts or None,
+        "tool_calls": calls,
+        "tool_call_id": call_id,
+    }
+
+
+def _call(call: Json) -> Json:
+    arguments = call.get("function.arguments")
+    return {
+        "id": call.get("id"),
+        "name": call.get("function.name"),
+        "arguments": None if arguments == HIDDEN else arguments,
+    }

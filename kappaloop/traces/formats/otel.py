@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from kappaloop.core.digest import digest
 from kappaloop.traces.formats.base import Format, Part
 from kappaloop.traces.formats.gen_ai import read_gen_ai
 from kappaloop.traces.formats.langfuse import read_langfuse_attributes
@@ -22,18 +21,7 @@ def _read(record: Json) -> list[Part]:
 
 
 def _join(trace_id: str, parts: list[Part]) -> list[Run]:
-    spans: dict[str, OtelSpan] = {}
-    # A span can be exported as it starts and again as it ends.
-    for span in sorted((part.value for part in parts if not part.value.is_log), key=lambda span: span.end or 0):
-        if earlier := spans.get(span.id):
-            span.attributes, span.events = earlier.attributes | span.attributes, span.events or earlier.events
-        spans[span.id] = span
-    logs = {
-        (log.id, digest([e.name, e.time, e.body])): log for p in parts if (log := p.value).is_log for e in log.events
-    }
-    for log in sorted(logs.values(), key=lambda log: log.events[0].time or 0):
-        if spans.setdefault(log.id, log) is not log:
-            spans[log.id].events += log.events
+    spans = _merged([part.value for part in parts])
     records = [_record(each) for span in spans.values() for each in _one_for_each_call(span)]
     is_openinference = any(openinference_kind(span.attributes) for span in spans.values())
     run = assemble("openinference" if is_openinference else "otel_genai", records, {"id": trace_id})
@@ -41,13 +29,27 @@ def _join(trace_id: str, parts: list[Part]) -> list[Run]:
     return [run]
 
 
+def _merged(pieces: list[OtelSpan]) -> dict[str, OtelSpan]:
+    """A span can be exported as it starts and again as it ends, and its log records come apart from it."""
+    spans: dict[str, OtelSpan] = {}
+    for span in sorted((each for each in pieces if not each.is_log), key=lambda span: span.end or 0):
+        if earlier := spans.get(span.id):
+            span.attributes, span.events = earlier.attributes | span.attributes, span.events or earlier.events
+        spans[span.id] = span
+    distinct_logs = {(each.id, repr(each.events)): each for each in pieces if each.is_log}
+    for log in sorted(distinct_logs.values(), key=lambda log: log.events[0].time or 0):
+        if spans.setdefault(log.id, log) is not log:
+            spans[log.id].events += log.events
+    return spans
+
+
 def _one_for_each_call(span: OtelSpan) -> list[OtelSpan]:
     """Some tracers put the events of several model calls on the span around them all."""
     calls: list[list[Event]] = [[]]
     for event in span.events:
         if event.name.startswith("gen_ai."):
-            is_next = calls[-1] and calls[-1][-1].name == "gen_ai.choice" and event.name != "gen_ai.choice"
-            calls += [[]] if is_next else []
+            if calls[-1] and calls[-1][-1].name == "gen_ai.choice" and event.name != "gen_ai.choice":
+                calls.append([])
             calls[-1].append(event)
     if len(calls) == 1 or "gen_ai.operation.name" in span.attributes:
         return [span]

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.span import SpanStatus
 from kappaloop.traces.times import nanoseconds
-from kappaloop.traces.values import Json, as_text, decoded, dotted, first, mapping, mappings
+from kappaloop.traces.values import Json, as_text, decoded, dotted, first, mapping, mappings, under
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches", "resourceLogs", "resource_logs")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "scopeLogs", "scope_logs")
@@ -77,9 +77,7 @@ def _spans(raw: Json, resource: Json) -> Iterator[OtelSpan]:
     keys = dotted({key: value for key, value in raw.items() if key != "attributes"}, 1)
     trace_id, span_id = _id(first(keys, *_TRACE_IDS), 32), _id(first(keys, *_SPAN_IDS), 16)
     attributes = _attributes(first(raw, "attributes", "span_attributes"))
-    columns = {
-        k.removeprefix("attributes."): v for k, v in raw.items() if k.startswith("attributes.") and v is not None
-    }
+    columns = {key: value for key, value in under(raw, "attributes.").items() if value is not None}
     attributes |= dotted(columns) | ({"span_kind": raw["span_kind"]} if "span_kind" in raw else {})
     if first(raw, "body", "severityNumber", "severity_number", "eventName", "event_name") is not None:
         if trace_id and span_id:

@@ -4,7 +4,7 @@ from kappaloop.traces.messages.tools import tools_in
 from kappaloop.traces.spans.record import SpanRecord
 from kappaloop.traces.spans.tool_calls import executed_call
 from kappaloop.traces.tokens import read_tokens
-from kappaloop.traces.values import Json, decoded, first, name_in
+from kappaloop.traces.values import Json, decoded, first, name_in, under
 
 
 def is_vercel(attributes: Json) -> bool:
@@ -12,7 +12,7 @@ def is_vercel(attributes: Json) -> bool:
 
 
 def read_vercel(attributes: Json, span: SpanRecord) -> None:
-    given = {key.removeprefix("ai."): value for key, value in attributes.items() if key.startswith("ai.")}
+    given = under(attributes, "ai.")
     operation = str(given.get("operationId"))
     if "toolCall.name" in given:
         arguments, result = (
@@ -28,7 +28,7 @@ def read_vercel(attributes: Json, span: SpanRecord) -> None:
         span.agent = name_in(given.get("telemetry.functionId"))
         span.model = name_in(first(given, "response.model", "model.id"))
         span.tools = tools_in(given.get("prompt.tools"))
-        span.tokens = read_tokens({k.removeprefix("usage."): v for k, v in given.items() if k.startswith("usage.")})
+        span.tokens = read_tokens(under(given, "usage."))
         reply = {
             "content": first(given, "response.text", "response.object"),
             "reasoning": given.get("response.reasoning"),

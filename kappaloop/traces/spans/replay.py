@@ -111,8 +111,9 @@ class Replay:
                 position += 1
                 # Some tracers write one id on the call and another on its result.
                 call = by_id.get(message.call_id) or (asked[position] if position < len(asked) else None)
-                if index in unseen and not self._answer(message, *_result_keys(message, call)):
-                    self.messages += [message] if index > last_reply and not asked else []
+                is_unclaimed = index in unseen and not self._answer(message, *_result_keys(message, call))
+                if is_unclaimed and index > last_reply and not asked:
+                    self.messages.append(message)
             elif index in unseen:
                 is_system = is_brief or message.role == "system"
                 self._add(Message("system", message.text, agent=span.agent) if is_system else message)
@@ -168,6 +169,7 @@ def _as_context(history: Sequence[Message]) -> Message:
     for message in history:
         if message.role != "system":
             speaker = "agent" if message.role == "assistant" else message.role
-            lines += [f"{speaker}: {message.text}"] if message.text else []
+            if message.text:
+                lines.append(f"{speaker}: {message.text}")
             lines += [f"{speaker} called {call.name} {as_text(call.arguments)}" for call in message.calls]
     return Message("user", "\n".join([*lines, "The request now:"]))

@@ -13,14 +13,15 @@ from pathlib import Path
 
 from kappaloop import load_traces
 from kappaloop.report.progress import status_line
+from kappaloop.workflows.asking import Asking
 from kappaloop.workflows.calibrate import calibrate
 from kappaloop.workflows.compare import compare
 from kappaloop.workflows.labels import import_labels
 from kappaloop.workflows.probe import probe
 from kappaloop.workflows.project import Project
 from kappaloop.workflows.subjects import Subjects
+from kappaloop.workflows.survey import Questions
 from kappaloop.workflows.sweep import sweep
-from kappaloop.workflows.verdicts import Asking
 from tests.support.biased_judge import BiasedJudge, write_two_versions
 from tests.support.model_server import ModelServer
 
@@ -34,7 +35,7 @@ def findings(server: ModelServer, bias: str | None, seed: int) -> list[str]:
         write_two_versions(TASKS, seed=seed)
         project, asking = Project.at(Path()), Asking(api_base=server.url)
         judges = project.judges(["plan_adherence"], ["openai/judge"])
-        sweep(project, load_traces("runs.jsonl"), judges, swap=True, api_base=server.url)
+        sweep(project, load_traces("runs.jsonl"), Questions(judges, swap=True), Asking(api_base=server.url))
         compare(project, Subjects.choose(project), asking)
         probe(project, Subjects.choose(project), asking, limit=PROBED, seed=seed)
         import_labels(project, Path("labels.csv"))

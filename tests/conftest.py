@@ -13,7 +13,7 @@ from playwright.sync_api import sync_playwright
 from kappaloop.cli.app import main
 from kappaloop.judges import client
 from kappaloop.judges.definitions import Catalogue
-from kappaloop.judges.evaluation import Job
+from kappaloop.judges.job import Job
 from kappaloop.judges.runner import Runner
 from tests.support.model_server import ModelServer
 from tests.support.records import REPOSITORY, trace

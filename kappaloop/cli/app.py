@@ -1,5 +1,7 @@
 """The command tree. Commands import what they need when they run, so that --help is instant."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -16,6 +18,7 @@ app.command()(getting_started.demo)
 app.command()(getting_started.init)
 app.command()(traces.traces)
 app.command()(sweep.sweep)
+app.command()(sweep.cost)
 app.command()(labelling.studio)
 app.command()(labelling.sample)
 app.command()(bias.compare)
@@ -44,6 +47,7 @@ def _root(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line. An error that the user can fix is one message, with no traceback."""
+    atexit.register(gc.freeze)  # Spares a search of every loaded library for garbage, as the process ends anyway.
     try:
         app(arguments, prog_name="kappaloop")
     except (KappaloopError, OSError) as error:

@@ -45,9 +45,9 @@ def compare(
     from kappaloop.report.bias_summaries import print_compared
     from kappaloop.report.progress import sweep_progress
     from kappaloop.workflows import compare as workflow
+    from kappaloop.workflows.asking import Asking
     from kappaloop.workflows.project import Project
     from kappaloop.workflows.subjects import Subjects
-    from kappaloop.workflows.verdicts import Asking
 
     project = Project.at(Path(), store=store)
     settings = shared.settings(score_only, reference, procedure, max_trace_chars)
@@ -93,9 +93,9 @@ def probe(
     from kappaloop.report.bias_summaries import print_probed
     from kappaloop.report.progress import sweep_progress
     from kappaloop.workflows import probe as workflow
+    from kappaloop.workflows.asking import Asking
     from kappaloop.workflows.project import Project
     from kappaloop.workflows.subjects import Subjects
-    from kappaloop.workflows.verdicts import Asking
 
     known: dict[str, Fault] = {name: name for name in get_args(Fault)}
     if unknown := [name for name in fault or () if identifier(name) not in known]:
@@ -121,4 +121,4 @@ def _load(
             raise InputError(f"{flag} is about reading files, and none is named. Name them, or leave it out.")
         return [], 0
     loader = project.loader(format=format, skip_bad=skip_bad, references=reference_file)
-    return traces.load(loader, files), loader.skipped
+    return list(traces.stream(loader, files, held=True)), loader.skipped

@@ -116,7 +116,7 @@ def report(
     project = Project.at(Path(), store=store)
     is_markdown = form == "md" if form else out is not None and out.suffix.lower() == ".md"
     out = out if is_markdown else out or Path("report.html")
-    shared.check_output(out, [table or project.store_path])
+    shared.check_output(out, list(filter(None, [table or project.store_file])))
     with status_line() as on_status:
         on_status("Measuring")
         measured = _measure(context, project, publish=False)

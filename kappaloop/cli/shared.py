@@ -24,11 +24,20 @@ def finite(value: float | None) -> float | None:
     return value
 
 
+def positive(value: float | None) -> float | None:
+    if finite(value) is not None and not (value or 0) > 0:
+        raise typer.BadParameter("give a number above 0.")
+    return value
+
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and all else on standard error.")]
-Store = Annotated[str | None, typer.Option(metavar="FILE", help="The store. Default: .kappaloop/store.db.")]
+Store = Annotated[
+    str | None,
+    typer.Option(metavar="FILE|URL", help="The store: a file or postgresql://... Default: .kappaloop/store.db."),
+]
 Seed = Annotated[int, typer.Option(min=0, help="The seed of the intervals' draws.")]
 ApiBase = Annotated[str | None, typer.Option(metavar="URL", help="The address of your own server or gateway.")]
-Concurrency = Annotated[int | None, typer.Option(min=1, help="Verdicts in progress at once. Default: 8.")]
+Concurrency = Annotated[int | None, typer.Option(min=1, help="Calls in flight at once. Default: 8.")]
 Limit = Annotated[int | None, typer.Option(min=1, help="Judge only the first so many traces.")]
 ScoreOnly = Annotated[
     bool, typer.Option("--score-only", help="Read a fine-grained score from one token's probabilities; no reason.")

@@ -1,15 +1,47 @@
-"""kappaloop sweep"""
+"""kappaloop sweep and kappaloop cost"""
 
+import gc
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from kappaloop.cli import shared, traces
+from kappaloop.core.errors import InputError
+
+if TYPE_CHECKING:
+    from kappaloop.judges.exchange import Engine
 
 _MOST_REPEATS = 100
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
+class EngineName(StrEnum):
+    local = "local"
+    ray = "ray"
+
+
+Prices = Annotated[
+    list[str] | None,
+    typer.Option(metavar="[MODEL=]IN,OUT", help="Dollars per million tokens, in place of LiteLLM's list."),
+]
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """LiteLLM makes many objects per call, and at Python's default a fifth of the time goes to collecting them."""
+    before = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
+@_rare_collections()
 def sweep(
     files: traces.Inputs,
     judge: shared.Judges = None,
@@ -17,7 +49,23 @@ def sweep(
     api_base: shared.ApiBase = None,
     swap: Annotated[bool, typer.Option("--swap", help="Also judge with the rubric's levels in reverse.")] = False,
     repeats: Annotated[int, typer.Option(min=1, max=_MOST_REPEATS, help="Ask this many times.")] = 1,
+    fused: Annotated[bool, typer.Option("--fused", help="Ask all the judges' questions in one call.")] = False,
     concurrency: shared.Concurrency = None,
+    rpm: Annotated[float | None, typer.Option(callback=shared.positive, help="Requests per minute, per model.")] = None,
+    tpm: Annotated[float | None, typer.Option(callback=shared.positive, help="Tokens per minute, per model.")] = None,
+    timeout: Annotated[
+        float | None, typer.Option(callback=shared.positive, help="Seconds to wait for a reply. Default: 300.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate calls, tokens and cost; ask nothing.")] = False,
+    max_cost: Annotated[
+        float | None, typer.Option(min=0, callback=shared.finite, help="Spend at most so many dollars in this run.")
+    ] = None,
+    price: Prices = None,
+    engine: Annotated[EngineName, typer.Option(help="Make the calls in this process, or on Ray.")] = EngineName.local,
+    ray_address: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="The Ray cluster to join. Default: start one here.")
+    ] = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="Ray workers. Default: one per processor.")] = None,
     limit: shared.Limit = None,
     score_only: shared.ScoreOnly = False,
     reference: shared.Reference = False,
@@ -33,33 +81,78 @@ def sweep(
 ) -> None:
     """Judge traces, and store the verdicts.
 
-    Stored verdicts are not asked for again. Exits 3 if any verdict is an error.
+    Stored verdicts are not asked for again. Exits 3 if any verdict is an error, or --max-cost ends the run.
     """
+    from kappaloop.judges.fusion import fuse
     from kappaloop.report.progress import sweep_progress
-    from kappaloop.report.sweep_summary import print_sweep
+    from kappaloop.report.sweep_summary import print_dry_run, print_sweep
+    from kappaloop.workflows import costs
     from kappaloop.workflows import sweep as workflow
+    from kappaloop.workflows.asking import Asking
     from kappaloop.workflows.project import Project
+    from kappaloop.workflows.survey import Questions
 
-    project = Project.at(Path(), store=store)
-    traces.check_output(out, files, project.store_path, procedure, reference_file)
+    project, console = Project.at(Path(), store=store), shared.console_for(as_json)
+    traces.check_output(out, files, project.store_file, procedure, reference_file)
     judges = project.judges(
         judge or (), model or (), shared.settings(score_only, reference, procedure, max_trace_chars)
     )
+    questions = Questions(fuse(judges) if fused else judges, swap, repeats)
     loader = project.loader(format=format, skip_bad=skip_bad, references=reference_file)
-    loaded = traces.load(loader, files, limit=limit)
-    with sweep_progress() as on_progress:
-        result = workflow.sweep(
-            project,
-            loaded,
-            judges,
-            swap=swap,
-            repeats=repeats,
+    stream, concurrency = traces.stream(loader, files, limit=limit), concurrency or project.config.concurrency
+    with (
+        sweep_progress() as on_progress,
+        _engine(engine, ray_address, workers, concurrency) as chosen,
+    ):
+        asking = Asking(
             api_base=api_base,
             concurrency=concurrency,
-            replace_traces=replace,
+            rpm=rpm,
+            tpm=tpm,
+            timeout=timeout,
+            max_cost=max_cost,
+            prices=costs.read_prices(price or (), [each.model for each in judges]),
+            engine=chosen,
             on_progress=on_progress,
         )
-    if out:
-        workflow.write_verdicts(out, result.verdicts)
-    print_sweep(shared.console_for(as_json), result)
-    shared.finish(result, as_json, is_complete=not result.tally.errors, skipped_records=loader.skipped)
+        if dry_run:
+            estimate = costs.dry_run(project, stream, questions, asking, replace_traces=replace)
+        else:
+            result = workflow.sweep(project, stream, questions, asking, replace_traces=replace, out=out)
+    if dry_run:
+        print_dry_run(console, estimate)
+        shared.finish(estimate, as_json, skipped_records=loader.skipped)
+    else:
+        print_sweep(console, result)
+        shared.finish(result, as_json, is_complete=result.is_complete, skipped_records=loader.skipped)
+
+
+def cost(
+    judge: Annotated[list[str] | None, typer.Option(help="Only this judge. Repeat for more.")] = None,
+    model: Annotated[list[str] | None, typer.Option(help="Only this model. Repeat for more.")] = None,
+    price: Prices = None,
+    store: shared.Store = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Price the tokens of the stored verdicts, at today's or given prices. Calls no model."""
+    from kappaloop.report.sweep_summary import print_bill
+    from kappaloop.workflows import costs
+    from kappaloop.workflows.project import Project
+
+    project = Project.at(Path(), store=store)
+    prices = costs.read_prices(price or (), costs.swept_models(project, model or ()))
+    bill = costs.stored_costs(project, judge or (), model or (), prices)
+    print_bill(shared.console_for(as_json), bill)
+    shared.finish(bill, as_json)
+
+
+def _engine(
+    name: EngineName, address: str | None, workers: int | None, concurrency: int
+) -> "AbstractContextManager[Engine | None]":
+    if name == EngineName.ray:
+        from kappaloop.judges.ray_engine import RayEngine
+
+        return RayEngine(address=address, workers=workers, most_workers=concurrency)
+    if address or workers:
+        raise InputError(f"{'--ray-address' if address else '--workers'} is about Ray. Add --engine ray.")
+    return nullcontext()

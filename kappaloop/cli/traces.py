@@ -1,6 +1,6 @@
 """kappaloop traces, and the options by which every command reads them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -48,7 +48,7 @@ def traces(
     from kappaloop.workflows.project import Project
 
     project = Project.at(Path())
-    check_output(out, files, project.store_path, reference_file)
+    check_output(out, files, project.store_file, reference_file)
     judges = project.judges(judge or (), [_ANY_MODEL], shared.settings(False, reference, None, max_trace_chars))
     loader = project.loader(format=format, skip_bad=skip_bad, references=reference_file)
     with status_line() as on_status:
@@ -60,16 +60,17 @@ def traces(
     shared.finish(found, as_json)
 
 
-def load(loader: "Loader", files: Sequence[str], *, limit: int | None = None) -> list["Trace"]:
-    """Read all that a command will judge, and say what was left out before anything is spent."""
+def stream(
+    loader: "Loader", files: Sequence[str], *, limit: int | None = None, held: bool = False
+) -> Iterator["Trace"]:
+    """All that a command will judge. At its end, which comes before any spending, say what was left out."""
     from kappaloop.report.progress import status_line
     from kappaloop.report.terminal import say
 
     with status_line() as on_status:
-        loaded = list(islice(loader.stream(files, held=True, on_status=on_status), limit))
+        yield from islice(loader.stream(files, held=held, on_status=on_status), limit)
     for note in loader.notes:
         say(shared.console_for(True), note, style="yellow")
-    return loaded
 
 
 def check_output(out: Path | None, files: Sequence[str], *others: Path | None) -> None:

@@ -38,8 +38,19 @@ class Settings(Frozen):
         return tuple(sorted(set(patterns)))
 
 
+class Question(Frozen):
+    """One judge's part of a fused prompt."""
+
+    name: str
+    rubric: Rubric
+    template: str
+
+
 class Judge(Frozen):
-    """Everything that decides a verdict, apart from the trace."""
+    """Everything that decides a verdict, apart from the trace.
+
+    `fused` lists the questions that are put in one call, its own among them.
+    """
 
     name: str
     rubric: Rubric
@@ -48,12 +59,27 @@ class Judge(Frozen):
     settings: Settings = Settings()
     # The text that code puts around the template. Calibrations rest on it, so a change needs a new number.
     prompt_format: Literal[1] = 1
+    fused: tuple[Question, ...] = ()
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the whole judge. The endpoint and the key are no part of it."""
         # Leaving defaults out keeps stored fingerprints valid when a setting is added.
         return digest(self.model_dump(mode="json", exclude_defaults=True))
+
+    @cached_property
+    def company(self) -> "tuple[Judge, ...]":
+        """A judge for each fused question, as it would be asked alone."""
+        return tuple(Judge(**dict(each), model=self.model, settings=self.settings) for each in self.fused)
+
+    def changed(self, **fields: object) -> "Judge":
+        """A copy. Unlike `model_copy`, it does not carry over the cached fingerprint."""
+        return Judge.model_validate({name: getattr(self, name) for name in Judge.model_fields} | fields)
+
+    @property
+    def variant(self) -> str:
+        """What tells this judge from others of its name. A later sweep of a variant takes the earlier one's place."""
+        return f"{self.model} (fused)" if self.fused else self.model
 
     @property
     def is_local(self) -> bool:

@@ -30,11 +30,16 @@ class CallVerdict:
 
 @dataclass(frozen=True, kw_only=True)
 class Usage:
-    """What model calls took. None means that the provider gave no count, or that no price is known."""
+    """What model calls took. None means that the provider gave no count, or that no price is known.
+
+    `input_tokens` includes those that were read from the prompt cache or written to it.
+    """
 
     model_calls: int = 0
     input_tokens: int | None = 0
     output_tokens: int | None = 0
+    cached_tokens: int = 0
+    cache_written_tokens: int = 0
     cost: float | None = 0.0
 
     def __add__(self, other: "Usage") -> "Usage":
@@ -46,8 +51,21 @@ class Usage:
             model_calls=self.model_calls + other.model_calls,
             input_tokens=total("input_tokens"),
             output_tokens=total("output_tokens"),
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            cache_written_tokens=self.cache_written_tokens + other.cache_written_tokens,
             cost=total("cost"),
         )
+
+    def shares(self, count: int) -> "list[Usage]":
+        """Parts that add up to the whole, as even as whole numbers allow."""
+        counts = {name: value for name, value in vars(self).items() if name != "cost"}
+        return [
+            Usage(
+                **{name: value and (value + count - 1 - index) // count for name, value in counts.items()},
+                cost=self.cost and self.cost / count,
+            )
+            for index in range(count)
+        ]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,7 +112,10 @@ class Tally:
 
     @classmethod
     def of(cls, verdicts: Iterable[Verdict]) -> Self:
-        counts = Counter(verdict.status for verdict in verdicts)
+        return cls.counted(Counter(verdict.status for verdict in verdicts))
+
+    @classmethod
+    def counted(cls, counts: Counter[Status]) -> Self:
         return cls(scored=counts["scored"], not_applicable=counts["not_applicable"], errors=counts["error"])
 
     def __str__(self) -> str:

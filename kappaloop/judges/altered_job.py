@@ -1,11 +1,12 @@
 """A judge's verdict on an altered copy of a trace."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Self
 
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import VerdictKey
-from kappaloop.judges.evaluation import Job
+from kappaloop.judges.job import Job
 from kappaloop.prompts.rendering import Messages
 
 
@@ -28,11 +29,14 @@ class AlteredJob(Job):
         """Whether the alteration reaches the judge at all."""
         return _fullest_prompt(self.redacted()) != _fullest_prompt(Job(self.judge, self.trace).redacted())
 
+    @property
+    def prompt_key(self) -> Hashable:
+        return self.key  # Each judge has its own alterations.
+
     def redacted(self) -> Self:
         return replace(super().redacted(), trace=self.altered)
 
 
 def _fullest_prompt(job: Job) -> Messages:
-    asks_per_call = job.judge.settings.score_only and job.judge.rubric.unit == "call"
-    last_call = len(job.trace.calls) if asks_per_call else None
+    last_call = next(reversed(job.calls_asked_apart()), None)
     return job.prompt(job.transcript(job.judge.settings.max_trace_chars), last_call)

@@ -3,7 +3,12 @@
 import os
 import re
 import socket
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+
+from kappaloop.judges.exchange import Failure, FailureKind
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
 _URL_SECRETS = re.compile(r"(?<=://)[^/@\s]+(?=@)|(?<=key=)[^&\s'\"]+", re.IGNORECASE)
@@ -12,6 +17,25 @@ _TOO_LONG = re.compile(
     re.I,
 )
 _NO_QUOTA = re.compile(r"insufficient_quota|check your plan and billing|credit balance is too low", re.I)
+# Gemini words a limit per minute as an exhausted quota, and tells them apart only by this.
+_PER_MINUTE = re.compile(r"per.?minute", re.I)
+_BY_STATUS: dict[int, FailureKind] = {
+    401: "key",
+    402: "quota",
+    403: "forbidden",
+    404: "not_found",
+    408: "timeout",
+    409: "server",
+    413: "too_long",
+    429: "rate_limit",
+}
+# Settings that a judge can work without, and the words that providers refuse them with.
+_OPTIONAL = {
+    "temperature": "temperature",
+    "response_format": "response_format|json_schema|structured output|output_format|output_config",
+    "reasoning_effort": "reasoning_effort",
+    "logprobs": "log.?prob",
+}
 _LONGEST_WAIT_SECONDS = 120.0
 
 
@@ -23,51 +47,66 @@ class TooLongError(RequestError):
     """The prompt does not fit the model's window."""
 
 
-def scrub(text: str) -> str:
-    """Remove secrets from text that a provider wrote. Some echo the key in their errors."""
-    for name, value in os.environ.items():
-        if len(value) >= 8 and _SECRET_NAME.search(name):
+class Scrubber:
+    """Removes secrets from text that a provider wrote. Some echo the key in their errors."""
+
+    def __init__(self) -> None:
+        self._secrets = {value: name for name, value in os.environ.items() if _is_secret(name, value)}
+
+    def __call__(self, text: str) -> str:
+        for value, name in self._secrets.items():
             text = text.replace(value, f"[{name}]")
-    return _URL_SECRETS.sub("[hidden]", text)
+        return _URL_SECRETS.sub("[hidden]", text)
 
 
-def describe(error: BaseException) -> str:
-    """A provider's error as one short line."""
-    message = re.sub(r"(litellm\.)?\w+(Error|Exception)(:| -) ", "", scrub(str(error)))
-    return " ".join(message.split())[:300].rstrip(".")
+def failure_of(error: BaseException) -> Failure:
+    """Read what LiteLLM raised."""
+    kind, text = _kind(error), Scrubber()(str(error))
+    message = re.sub(r"(litellm\.)?\w+(Error|Exception)(:| -) ", "", text)
+    about = [name for name, words in _OPTIONAL.items() if kind == "refused" and re.search(words, text, re.I)]
+    return Failure(
+        kind,
+        f"{type(error).__name__}: {' '.join(message.split())[:300].rstrip('.')}",
+        retry_after=_retry_after(getattr(error, "litellm_response_headers", None) or {}),
+        about=frozenset(about),
+        was_sent=type(error).__name__ != "UnsupportedParamsError",
+        may_be_billed=kind == "timeout" or (kind == "server" and _has_cause(error, "Connect|JSONDecode")),
+    )
 
 
-def status_of(error: BaseException) -> int:
-    return int(getattr(error, "status_code", None) or 0)
+def _is_secret(name: str, value: str) -> bool:
+    return len(value) >= 8 and bool(_SECRET_NAME.search(name))
 
 
-def is_too_long(error: BaseException) -> bool:
+def _kind(error: BaseException) -> FailureKind:
+    status, text, causes = int(getattr(error, "status_code", None) or 0), str(error), list(_causes(error))
     # LiteLLM's own class for this depends on wording that not every server uses.
-    named = type(error).__name__ == "ContextWindowExceededError"
-    return named or status_of(error) == 413 or (status_of(error) == 400 and bool(_TOO_LONG.search(str(error))))
+    if type(error).__name__ == "ContextWindowExceededError" or (status == 400 and _TOO_LONG.search(text)):
+        return "too_long"
+    if any(getattr(cause, "code", None) == "insufficient_quota" for cause in causes):
+        return "quota"
+    if _NO_QUOTA.search(text) and not _PER_MINUTE.search(text):
+        return "quota"
+    if any(isinstance(cause, ConnectionRefusedError | socket.gaierror) for cause in causes):
+        return "unreachable"
+    # LiteLLM gives a body that is not JSON a status of its own choosing.
+    if status < 400 or _has_cause(error, "JSONDecode"):
+        return _BY_STATUS.get(status, "server")
+    return _BY_STATUS.get(status, "server" if status >= 500 else "refused")
 
 
-def is_out_of_quota(error: BaseException) -> bool:
-    codes = [getattr(cause, "code", None) for cause in _causes(error)]
-    return status_of(error) == 402 or "insufficient_quota" in codes or bool(_NO_QUOTA.search(str(error)))
+def _retry_after(headers: Mapping[str, str]) -> float:
+    """The seconds that the server asked us to wait, given as a number or a date; or 0."""
+    given, seconds = headers.get("retry-after", ""), 0.0
+    with suppress(ValueError):
+        seconds = (
+            float(given) if re.fullmatch(r"[\d.]+", given) else parsedate_to_datetime(given).timestamp() - time.time()
+        )
+    return min(_LONGEST_WAIT_SECONDS, max(0.0, seconds))
 
 
-def is_unreachable(error: BaseException) -> bool:
-    return any(isinstance(cause, ConnectionRefusedError | socket.gaierror) for cause in _causes(error))
-
-
-def is_transient(error: BaseException) -> bool:
-    status = status_of(error)
-    return (status in {408, 409, 429} or status >= 500) and not is_out_of_quota(error)
-
-
-def retry_after(error: BaseException | None) -> float:
-    """The seconds that the server asked us to wait, or 0."""
-    headers = getattr(error, "litellm_response_headers", None) or {}
-    try:
-        return min(_LONGEST_WAIT_SECONDS, max(0.0, float(headers.get("retry-after", 0))))
-    except ValueError:
-        return 0.0
+def _has_cause(error: BaseException, name: str) -> bool:
+    return any(re.search(name, type(cause).__name__) for cause in _causes(error))
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -1,14 +1,15 @@
 """A judge's verdict on which of two runs is better."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from kappaloop.core.judge import Judge
 from kappaloop.core.pair import pair_hash
 from kappaloop.core.redaction import Redactor
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import VerdictKey
-from kappaloop.judges.evaluation import NO_REASON, Job
+from kappaloop.judges.job import NO_REASON, Job
 from kappaloop.judges.replies import SLOTS, Reading, TopLogprobs, likeliest_answer, read_winner, winner_schema
 from kappaloop.prompts.pairs import PairTranscript, render_pair
 from kappaloop.prompts.rendering import Messages
@@ -32,6 +33,18 @@ class PairJob(Job):
     def reverses_levels(self) -> bool:
         return False
 
+    @property
+    def asked_together(self) -> list[Judge]:
+        return [self.judge]  # A pair has one winner, so even a fused judge asks alone.
+
+    @property
+    def prompt_key(self) -> Hashable:
+        return self.key
+
+    @property
+    def start_of_prompt(self) -> None:
+        return None
+
     def transcript(self, max_chars: int) -> PairTranscript:
         first, second = (self.trace, self.baseline) if self.order == "original" else (self.baseline, self.trace)
         return PairTranscript(first, second, self.judge.rubric.sees, max_chars=max_chars)
@@ -44,6 +57,9 @@ class PairJob(Job):
 
     def read(self, reply: str) -> Reading:
         return self._naming_the_run(read_winner(reply))
+
+    def calls_asked_apart(self) -> list[int | None]:
+        return [None]
 
     def answer_tokens(self) -> dict[str, int]:
         return SLOTS

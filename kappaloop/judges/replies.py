@@ -50,14 +50,22 @@ def reply_schema(rubric: Rubric, trace: Trace) -> dict[str, Any]:
     )
 
 
+def fused_schema(schemas: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+    return _object(**schemas)
+
+
 def winner_schema() -> dict[str, Any]:
     return _object(reason={"type": "string"}, winner={"type": "string", "enum": ["A", "B", "tie"]})
 
 
-def read_reply(text: str, rubric: Rubric, trace: Trace) -> Reading:
-    """Read a written verdict, or raise BadReplyError."""
+def read_reply(text: str, rubric: Rubric, trace: Trace, *, under: str | None = None) -> Reading:
+    """Read a written verdict, or raise BadReplyError. In a fused reply it stands `under` the judge's name."""
     key = "calls" if rubric.unit == "call" else "score"
     answer, objects = _answer(text)
+    if under:
+        objects = [found[under] for found in objects if isinstance(found.get(under), dict)]
+        if not objects:
+            raise BadReplyError(f'no JSON object under "{under}" in the reply {excerpt(answer)}')
     readings = [
         _read_calls(found[key], rubric, len(trace.calls)) if key == "calls" else _read_score(found, rubric, trace)
         for found in objects
@@ -82,6 +90,14 @@ def read_winner(text: str) -> Reading:
     if slot is None:
         raise BadReplyError(f'no single "winner" of A, B or tie in the reply {excerpt(answer)}')
     return Reading(score=slot, reason=str(verdicts[-1].get("reason") or ""))
+
+
+def certain_answer(text: str, answers: Mapping[str, int]) -> TopLogprobs:
+    """A written one-word answer, as probabilities. Raises BadReplyError if the reply says anything else."""
+    word = _answer(text)[0].strip(" \n.*\"'").lower()
+    if word not in answers:
+        raise BadReplyError(f"the reply {excerpt(text)} is not one of {', '.join(answers)}")
+    return [(word, 0.0)]
 
 
 def expected_level(top_logprobs: TopLogprobs, answers: Mapping[str, int]) -> float:

@@ -3,74 +3,133 @@
 import asyncio
 import os
 import threading
-from collections.abc import Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from collections.abc import Callable, Coroutine, Iterable
+from concurrent.futures import Future
 from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
 from kappaloop.core.errors import InputError
 from kappaloop.core.verdict import Verdict
-from kappaloop.judges.evaluation import Job, evaluate
+from kappaloop.judges.budget import Budget, OverBudgetError
+from kappaloop.judges.bundles import Bundle
+from kappaloop.judges.client import ModelClient
+from kappaloop.judges.evaluation import evaluate
+from kappaloop.judges.exchange import Engine, Line
+from kappaloop.judges.job import Job
+from kappaloop.judges.limits import DEFAULT_CONCURRENCY, Limits
 from kappaloop.prompts.rendering import lists_levels
 
-if TYPE_CHECKING:
-    from kappaloop.judges.client import ModelClient
+_Result = TypeVar("_Result")
 
-DEFAULT_CONCURRENCY = 8
+
+class ThisProcess:
+    """The default engine."""
+
+    def connect(self, model: str, api_base: str | None) -> Line:
+        from kappaloop.judges.endpoint import Endpoint
+
+        return Endpoint(model, api_base)
 
 
 class Runner:
-    """Obtains verdicts. LiteLLM is not imported until a job needs a model."""
+    """Obtains verdicts. LiteLLM is not imported, nor a cluster started, until a job needs a model."""
 
-    def __init__(self, *, api_base: str | None = None) -> None:
-        self._api_base = api_base
+    def __init__(
+        self, *, api_base: str | None = None, limits: Limits | None = None, engine: Engine | None = None
+    ) -> None:
+        self._api_base, self._limits, self._engine = api_base, limits or Limits(), engine or ThisProcess()
+        self._budget = None if self._limits.max_cost is None else Budget(self._limits.max_cost)
         self._clients: dict[str, ModelClient] = {}
         self._connecting = threading.Lock()
 
     def check(self, jobs: Iterable[Job]) -> None:
         """Raise what would stop these jobs, such as a missing key, before any of them is paid for."""
-        kinds = {(job.judge.fingerprint, job.order): job for job in jobs if not job.why_not_applicable}
-        for job in kinds.values():
-            if job.reverses_levels and not lists_levels(job.judge):
-                raise InputError(
-                    f"The template of {job.judge.name} does not use `levels`, so --swap could not reverse them. "
-                    "List them with {% for level in levels %}."
-                )
-            job.prompt(job.transcript(1000))
-        for job in kinds.values():
+        kinds = {(job.judge.fingerprint, job.order): job for job in jobs if not job.why_not_applicable}.values()
+        check_templates(kinds)
+        for job in kinds:
             self._client(job.judge.model)
 
     def submit(self, job: Job) -> Future[Verdict]:
         if reason := job.why_not_applicable:
-            settled: Future[Verdict] = Future()
-            settled.set_result(job.verdict("not_applicable", reason=reason))
-            return settled
-        return asyncio.run_coroutine_threadsafe(evaluate(job, self._client(job.judge.model)), _loop(os.getpid()))
+            return _settled(job.verdict("not_applicable", reason=reason))
+        client = self._client(job.judge.model)
 
-    def run(self, jobs: Iterable[Job], *, concurrency: int = DEFAULT_CONCURRENCY) -> Iterator[Verdict]:
-        """Yield verdicts as they arrive. A job starts only once an earlier verdict has been taken."""
+        async def only() -> Verdict:
+            return (await evaluate(Bundle((job,)), client))[0]
+
+        return _start(only())
+
+    def run(
+        self,
+        bundles: Iterable[Bundle],
+        keep: Callable[[list[Verdict]], None],
+        *,
+        concurrency: int = DEFAULT_CONCURRENCY,
+    ) -> str | None:
+        """Hand verdicts to `keep` as they arrive. Returns why the cap on cost ended the run, if it did.
+
+        A bundle starts only once an earlier one has been kept, so a killed process loses at most `concurrency`.
+        Whatever stops the run, what has arrived is kept first, and so `keep` may see a verdict twice.
+        """
         if concurrency < 1:
             raise InputError(f"Concurrency must be 1 or more, not {concurrency}.")
-        waiting = iter(jobs)
-        running: set[Future[Verdict]] = set()
+        waiting, stopped = iter(bundles), None
+        running, finished = set[Future[list[Verdict]]](), SimpleQueue[Future[list[Verdict]]]()
         try:
-            while running := running | {self.submit(job) for job in islice(waiting, concurrency - len(running))}:
-                finished, running = wait(running, return_when=FIRST_COMPLETED)
-                # Verdicts that were paid for go out before a failure stops the run.
-                for future in sorted(finished, key=lambda future: future.exception() is not None):
-                    yield future.result()
+            while True:
+                for bundle in islice(waiting, 0 if stopped else concurrency - len(running)):
+                    running.add(future := self._begin(bundle))
+                    future.add_done_callback(finished.put)
+                if not running:
+                    return stopped
+                arrived = [finished.get(), *(finished.get() for _ in range(finished.qsize()))]
+                keep(_verdicts_of(arrived))
+                running.difference_update(arrived)
+                for error in filter(None, (future.exception() for future in arrived)):
+                    if not isinstance(error, OverBudgetError):
+                        raise error
+                    stopped = str(error)
         finally:
-            for future in running:
-                future.cancel()
+            if paid_for := _verdicts_of([future for future in running if not future.cancel()]):
+                keep(paid_for)
 
-    def _client(self, model: str) -> "ModelClient":
+    def _begin(self, bundle: Bundle) -> Future[list[Verdict]]:
+        if not bundle.needs_model:
+            return _settled([job.verdict("not_applicable", reason=job.why_not_applicable) for job in bundle.jobs])
+        return _start(evaluate(bundle, self._client(bundle.jobs[0].judge.model)))
+
+    def _client(self, model: str) -> ModelClient:
         with self._connecting:
             if model not in self._clients:
-                from kappaloop.judges.client import ModelClient
-
-                self._clients[model] = ModelClient(model, api_base=self._api_base)
+                line = self._engine.connect(model, self._api_base)
+                self._clients[model] = ModelClient(model, line, self._limits, self._budget)
             return self._clients[model]
+
+
+def check_templates(jobs: Iterable[Job]) -> None:
+    for job in jobs:
+        if job.reverses_levels and not lists_levels(job.judge):
+            raise InputError(
+                f"The template of {job.judge.name} does not use `levels`, so --swap could not reverse them. "
+                "List them with {% for level in levels %}."
+            )
+        job.prompt(job.transcript(1000))
+
+
+def _verdicts_of(finished: Iterable[Future[list[Verdict]]]) -> list[Verdict]:
+    return [verdict for future in finished if future.exception() is None for verdict in future.result()]
+
+
+def _settled(result: _Result) -> Future[_Result]:
+    future: Future[_Result] = Future()
+    future.set_result(result)
+    return future
+
+
+def _start(work: Coroutine[Any, Any, _Result]) -> Future[_Result]:
+    return asyncio.run_coroutine_threadsafe(work, _loop(os.getpid()))
 
 
 @cache

@@ -124,15 +124,21 @@ def _reply_instruction(judge: Judge, trace: Trace, order: Order, call: int | Non
     if judge.settings.score_only:
         return "Answer with the number of the level that fits, and nothing else."
     if judge.rubric.unit == "call":
-        values = "true or false" if order == "original" else "false or true"
         return (
             f"Reply with one JSON object that has one entry for each call, from 1 to {len(trace.calls)}. "
-            "Write the reason before you decide.\n"
+            f"Write the reason before you decide.\n{reply_form(judge, order)}"
+        )
+    return f"Reply with one JSON object. Write the reason before you choose the score.\n{reply_form(judge, order)}"
+
+
+def reply_form(judge: Judge, order: Order) -> str:
+    if judge.rubric.unit == "call":
+        values = "true or false" if order == "original" else "false or true"
+        return (
             '{"calls": [{"call": <number>, "reason": "<one sentence that cites the step>", '
             f'"correct": <{values}>}}]}}'
         )
     return (
-        "Reply with one JSON object. Write the reason before you choose the score.\n"
         '{"reason": "<a few sentences that cite step numbers>", "steps": [<numbers of the steps that decided it>], '
         '"score": <number of the level>}'
     )

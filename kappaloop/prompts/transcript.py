@@ -117,6 +117,16 @@ def fence(tag: str, text: str) -> str:
     return _wrap(tag, [f"  {_as_data(text)}"])
 
 
+def end_of_instructions(prompt: str) -> int:
+    """Where the agent's own instructions end, which many runs share; or 0. Data is indented, so cannot pose as this."""
+    return prompt.index("\nUser: ") if prompt.startswith("<task>\nSystem: ") else 0
+
+
+def end_of_shared_parts(prompt: str) -> int:
+    """Where the last of the task, the tools and the steps ends; or 0."""
+    return max(0, *(prompt.find(f"\n</{part}>") for part in ("task", "tools", "steps")))
+
+
 def compact_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 

@@ -16,7 +16,7 @@ from rich.progress import (
 
 from kappaloop.core.verdict import Usage
 from kappaloop.report.terminal import open_console, say, spending
-from kappaloop.workflows.verdicts import OnProgress
+from kappaloop.workflows.asking import OnProgress
 
 _SECONDS_BETWEEN_LINES = 15
 
@@ -45,8 +45,12 @@ def sweep_progress() -> Iterator[OnProgress]:
             last_line = time.monotonic()
             say(console, f"{done} of {total} verdicts, {spending(usage)}")
 
-    with ExitStack() as cleanup:
-        yield show
+    try:
+        with ExitStack() as cleanup:
+            yield show
+    except KeyboardInterrupt:
+        say(console, "Stopped. Every verdict that arrived is stored; run the same command to go on.")
+        raise
 
 
 @contextmanager

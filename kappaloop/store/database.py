@@ -5,21 +5,48 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
-from sqlalchemy import URL, Engine, create_engine, event
-from sqlalchemy.exc import DatabaseError
+import tenacity
+from sqlalchemy import URL, Engine, create_engine, event, inspect
+from sqlalchemy.exc import DBAPIError
 
 from kappaloop.core.errors import InputError
+from kappaloop.store.location import DEFAULT_STORE, Location, Postgres
 
-DEFAULT_STORE = Path(".kappaloop/store.db")
+SCHEMA_VERSION = "0003"
 _LOCK_WAIT_SECONDS = 60
+_CONNECT_SECONDS = 15
+_MIGRATION_LOCK = int.from_bytes(b"kappa")
+
+
+def store_exists(location: Location) -> bool:
+    if isinstance(location, Path):
+        return location.exists()
+    with _connected(location) as engine:
+        return _version(engine) is not None
 
 
 @contextmanager
-def open_database(path: Path) -> Iterator[Engine]:
-    """Open or create the SQLite file at `path`."""
+def open_database(location: Location) -> Iterator[Engine]:
+    """Open the database, and create or migrate its tables."""
+    with _connected(location) as engine:
+        if _version(engine) != SCHEMA_VERSION:
+            _migrate(engine, location)
+        yield engine
+
+
+@contextmanager
+def _connected(location: Location) -> Iterator[Engine]:
+    engine = _postgres_engine(location) if isinstance(location, Postgres) else _sqlite_engine(location)
+    try:
+        yield engine
+    except DBAPIError as error:
+        said, place = str(error.orig).partition("\n")[0], "server" if isinstance(location, Postgres) else "disk"
+        raise InputError(f"The store {location} cannot be used: {said}. Check --store and the {place}.") from None
+    finally:
+        engine.dispose()
+
+
+def _sqlite_engine(path: Path) -> Engine:
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.parent.name == DEFAULT_STORE.parent.name and not path.exists():
         (path.parent / ".gitignore").write_text("# The store holds trace text.\n*\n", encoding="utf-8")
@@ -29,27 +56,57 @@ def open_database(path: Path) -> Iterator[Engine]:
         hide_parameters=True,
     )
     event.listen(engine, "connect", _tune)
+    return engine
+
+
+def _postgres_engine(location: Postgres) -> Engine:
     try:
-        _migrate(engine)
-        yield engine
-    except CommandError:
-        raise InputError(f"{path} was written by a newer kappaloop or another program. Upgrade kappaloop.") from None
-    except DatabaseError as error:
-        raise InputError(f"The store {path} cannot be used: {error.orig}. Check --store and the disk.") from None
-    finally:
-        engine.dispose()
+        return create_engine(
+            location.url,
+            connect_args={"connect_timeout": _CONNECT_SECONDS, "client_encoding": "utf8"},
+            hide_parameters=True,
+            pool_pre_ping=True,
+        )
+    except ImportError:
+        raise InputError(
+            "A PostgreSQL store needs the `postgres` extra. In a clone of kappaloop, run: pip install '.[postgres]'"
+        ) from None
 
 
+# When two processes turn a new file to WAL at once, SQLite refuses one without waiting.
+@tenacity.retry(
+    retry=tenacity.retry_if_exception_message(match="database is locked"),
+    stop=tenacity.stop_after_delay(_LOCK_WAIT_SECONDS),
+    wait=tenacity.wait_random(0, 0.1),
+    reraise=True,
+)
 def _tune(connection: Any, _record: object) -> None:
     # Makes a commit per verdict cheap. A killed process still loses nothing.
     connection.execute("PRAGMA journal_mode=WAL")
     connection.execute("PRAGMA synchronous=NORMAL")
 
 
-def _migrate(engine: Engine) -> None:
+def _version(engine: Engine) -> str | None:
+    with engine.connect() as connection:
+        if not inspect(connection).has_table("alembic_version"):
+            return None
+        return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+
+
+def _migrate(engine: Engine, location: Location) -> None:
+    from alembic import command
+    from alembic.config import Config
+    from alembic.util import CommandError
+
+    # One process migrates, and the others wait. Python's sqlite3 starts no transaction of its own for schema changes.
+    lock = f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})" if isinstance(location, Postgres) else "BEGIN IMMEDIATE"
     with engine.begin() as connection:
-        # Python's sqlite3 starts no transaction for schema changes. This makes a migration all or nothing.
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        connection.exec_driver_sql(lock)
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-        command.upgrade(config, "head")
+        try:
+            command.upgrade(config, "head")
+        except CommandError:
+            raise InputError(
+                f"{location} was written by a newer kappaloop or another program. Upgrade kappaloop."
+            ) from None

@@ -2,15 +2,13 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
-from itertools import islice
-from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from operator import itemgetter
+from typing import Any, NamedTuple, Self, get_args
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, Engine, Table, bindparam, func, select
-from sqlalchemy.dialects.sqlite import Insert, insert
+from sqlalchemy import Column, Connection, Engine, Select, Table, bindparam, func, select
 
 from kappaloop.core.errors import InputError
 from kappaloop.core.form import Form
@@ -21,13 +19,17 @@ from kappaloop.core.probe import ProbeName, ProbeTrials
 from kappaloop.core.sample import Sample
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Verdict, VerdictKey
+from kappaloop.files.spool import batches
 from kappaloop.store import tables
-from kappaloop.store.database import open_database
+from kappaloop.store.database import open_database, store_exists
+from kappaloop.store.dialects import in_byte_order, insert_into, upsert
+from kappaloop.store.location import Location
 
 _TRACE, _VERDICT, _JUDGE = TypeAdapter(Trace), TypeAdapter(Verdict), TypeAdapter(Judge)
 _SAMPLE, _FORM, _PAIR, _PROBE = TypeAdapter(Sample), TypeAdapter(Form), TypeAdapter(Pair), TypeAdapter(ProbeTrials)
 _ANSWERS: dict[str, TypeAdapter[Any]] = {"label": TypeAdapter(Label), "abstention": TypeAdapter(Abstention)}
 _ROWS_AT_ONCE = 500
+_TRACES_AT_ONCE = 64
 
 
 class TraceEntry(NamedTuple):
@@ -39,30 +41,48 @@ class TraceEntry(NamedTuple):
     call_count: int
 
 
+class TraceRow(NamedTuple):
+    """A trace as it is stored."""
+
+    entry: TraceEntry
+    body: str
+
+    @classmethod
+    def of(cls, trace: Trace) -> Self:
+        return cls(TraceEntry(trace.id, trace.hash, trace.group, len(trace.calls)), _dump(_TRACE, trace))
+
+
 class Store:
     """A project's database. Every write is one transaction."""
 
     def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+        self._engine, self._dialect = engine, engine.dialect.name
 
     def put_traces(self, traces: Iterable[Trace]) -> None:
-        rows = (
-            {
-                "id": t.id,
-                "hash": t.hash,
-                "group_name": t.group,
-                "call_count": len(t.calls),
-                "body": _dump(_TRACE, t),
-            }
-            for t in traces
-        )
-        self._put(tables.traces, rows)
+        self.put_trace_rows(map(TraceRow.of, traces))
+
+    def put_trace_rows(self, rows: Iterable[TraceRow]) -> None:
+        """In several transactions, so that a large sweep does not lock others out."""
+        names = tables.traces.c.keys()
+        for batch in batches(rows, _TRACES_AT_ONCE):
+            self._put(tables.traces, [dict(zip(names, (*row.entry, row.body), strict=True)) for row in batch])
+
+    def trace_hashes(self, ids: Iterable[str]) -> dict[str, str]:
+        """Of those that are stored."""
+        columns = tables.traces.c
+        with self._engine.connect() as connection:
+            queries = (
+                select(columns.id, columns.hash).where(columns.id.in_(each)) for each in batches(ids, _ROWS_AT_ONCE)
+            )
+            return {row.id: row.hash for query in queries for row in connection.execute(query)}
 
     def trace_entries(self) -> list[TraceEntry]:
         columns = tables.traces.c
-        query = select(columns.id, columns.hash, columns.group_name, columns.call_count).order_by(columns.id)
+        query = select(columns.id, columns.hash, columns.group_name, columns.call_count)
         with self._engine.connect() as connection:
-            return [TraceEntry(*row) for row in connection.execute(query)]
+            return [
+                TraceEntry(*row) for row in connection.execute(query.order_by(in_byte_order(columns.id, self._dialect)))
+            ]
 
     def trace(self, trace_id: str) -> Trace | None:
         found = self._bodies(tables.traces, tables.traces.c.id == trace_id)
@@ -80,19 +100,41 @@ class Store:
         self._put(tables.judges, rows)
 
     def current_judges(self) -> list[Judge]:
-        """For each judge name and model, the version that was swept last."""
+        """For each judge name and variant, the version that was swept last."""
         swept = map(_JUDGE.validate_python, self._bodies(tables.judges, order_by=tables.judges.c.sweep_number))
-        return list({(judge.name, judge.model): judge for judge in swept}.values())
+        return list({(judge.name, judge.variant): judge for judge in swept}.values())
 
-    def put_verdict(self, verdict: Verdict) -> None:
-        key = dict(zip(("fingerprint", "trace_hash", "shown_order", "repeat"), verdict.key, strict=True))
-        self._put(tables.verdicts, [{**key, "status": verdict.status, "body": _dump(_VERDICT, verdict)}])
+    def put_verdicts(self, verdicts: Iterable[Verdict]) -> None:
+        names = tables.verdicts.c.keys()
+        rows = [dict(zip(names, (*each.key, each.status, _dump(_VERDICT, each)), strict=True)) for each in verdicts]
+        self._put(tables.verdicts, rows)
 
     def verdicts(self, judges: Iterable[Judge]) -> dict[VerdictKey, Verdict]:
-        wanted = tables.verdicts.c.fingerprint.in_([judge.fingerprint for judge in judges])
-        return {
-            verdict.key: verdict for verdict in map(_VERDICT.validate_python, self._bodies(tables.verdicts, wanted))
-        }
+        return {verdict.key: verdict for judge in judges for verdict in self.verdicts_of(judge)}
+
+    def verdicts_of(self, judge: Judge) -> Iterator[Verdict]:
+        table = tables.verdicts
+        return map(_VERDICT.validate_python, self._bodies(table, table.c.fingerprint == judge.fingerprint))
+
+    def find_verdicts(self, keys: Iterable[VerdictKey]) -> dict[VerdictKey, Verdict]:
+        return {key: _VERDICT.validate_python(json.loads(body)) for key, body in self._look_up(keys, "body")}
+
+    def settled(self, keys: Iterable[VerdictKey]) -> set[VerdictKey]:
+        """Those that have a verdict other than an error."""
+        return {key for key, status in self._look_up(keys, "status") if status != "error"}
+
+    def claim(self, work: str, trace_hashes: Sequence[str]) -> set[str]:
+        """Take up these traces for some work. Returns those that no other sweep had."""
+        table = tables.claims
+        statement = insert_into(table, self._dialect).on_conflict_do_nothing().returning(table.c.trace_hash)
+        with self._engine.begin() as connection:
+            rows = [{"work": work, "trace_hash": each} for each in sorted(trace_hashes)]
+            return set(connection.scalars(statement, rows))
+
+    def release_claims(self, work: str) -> None:
+        """Whoever made them, which also clears those of a sweep that was killed."""
+        with self._engine.begin() as connection:
+            connection.execute(tables.claims.delete().where(tables.claims.c.work == work))
 
     def put_answers(self, answers: Iterable[Answer], *, remove: Sequence[AnswerKey] = ()) -> None:
         table = tables.answers
@@ -150,37 +192,54 @@ class Store:
         with self._engine.begin() as connection:
             _put_rows(connection, table, rows)
 
-    def _bodies(self, table: Table, *conditions: Any, order_by: Any = None) -> Iterator[Any]:
+    def _bodies(self, table: Table, *conditions: Any, order_by: Column[Any] | None = None) -> Iterator[Any]:
+        # SQLite keeps the order of writing. PostgreSQL keeps none, so there the key decides.
+        order = [*([] if order_by is None else [order_by]), *(() if self._dialect == "sqlite" else table.primary_key)]
+        query = (
+            select(table.c.body).where(*conditions).order_by(*(in_byte_order(each, self._dialect) for each in order))
+        )
         with self._engine.connect() as connection:
-            yield from map(json.loads, connection.scalars(select(table.c.body).where(*conditions).order_by(order_by)))
+            yield from map(json.loads, connection.scalars(query.execution_options(yield_per=_TRACES_AT_ONCE)))
+
+    def _look_up(self, keys: Iterable[VerdictKey], column: str) -> Iterator[tuple[VerdictKey, str]]:
+        wanted = set(keys)
+        fingerprints = list({key.fingerprint for key in wanted})
+        with self._engine.connect() as connection:
+            for hashes in batches({key.trace_hash for key in wanted}, _ROWS_AT_ONCE):
+                rows: Any = connection.execute(_lookup(column), {"fingerprints": fingerprints, "hashes": hashes}).all()
+                yield from ((key, row[-1]) for row in rows if (key := VerdictKey(*row[:-1])) in wanted)
 
 
 @contextmanager
-def open_store(path: Path, *, create: bool = False) -> Iterator[Store]:
-    """Open the store at `path`, migrating it if an earlier release wrote it."""
-    if not create and not path.exists():
-        raise InputError(f"There is no store at {path}. Run `kappaloop sweep` first, or point --store at one.")
-    with open_database(path) as engine:
+def open_store(location: Location, *, create: bool = False) -> Iterator[Store]:
+    """Open the store, migrating it if an earlier release wrote it."""
+    if not create and not store_exists(location):
+        raise InputError(f"There is no store at {location}. Run `kappaloop sweep` first, or point --store at one.")
+    with open_database(location) as engine:
         yield Store(engine)
 
 
+def open_store_if_any(location: Location) -> AbstractContextManager[Store | None]:
+    return open_store(location, create=True) if store_exists(location) else nullcontext()
+
+
 def _put_rows(connection: Connection, table: Table, rows: Iterable[dict[str, Any]]) -> None:
-    remaining = iter(rows)
-    while batch := list(islice(remaining, _ROWS_AT_ONCE)):
-        connection.execute(_upsert(table), batch)
+    is_postgres = connection.dialect.name == "postgresql"
+    for batch in batches(rows, _ROWS_AT_ONCE):
+        if is_postgres:  # Writers that lock rows in one order cannot deadlock.
+            batch.sort(key=itemgetter(*table.primary_key.columns.keys()))
+        connection.execute(upsert(table, connection.dialect.name), batch)
 
 
 @cache
-def _upsert(table: Table) -> Insert:
-    statement = insert(table)
-    return statement.on_conflict_do_update(
-        index_elements=table.primary_key.columns,
-        set_={column.name: statement.excluded[column.name] for column in table.columns if not column.primary_key},
-        # When two sweeps race, the first real verdict stands. Only an error may be replaced.
-        where=table.c.status == "error" if table is tables.verdicts else None,
+def _lookup(column: str) -> Select[Any]:
+    table = tables.verdicts
+    return select(*table.primary_key, table.c[column]).where(
+        table.c.fingerprint.in_(bindparam("fingerprints", expanding=True)),
+        table.c.trace_hash.in_(bindparam("hashes", expanding=True)),
     )
 
 
 def _dump(adapter: TypeAdapter[Any], value: object) -> str:
     # The json module keeps NaN and odd characters as they are, which keeps hashes true.
-    return json.dumps(adapter.dump_python(value), default=str)
+    return json.dumps(adapter.dump_python(value), default=str, check_circular=False)

@@ -6,14 +6,16 @@ needs no migration.
 
 from sqlalchemy import Column, Integer, MetaData, String, Table, Text
 
+from kappaloop.store.dialects import UsersText
+
 metadata = MetaData()
 
 traces = Table(
     "traces",
     metadata,
-    Column("id", String, primary_key=True),
+    Column("id", UsersText, primary_key=True),
     Column("hash", String, nullable=False),
-    Column("group_name", String),
+    Column("group_name", UsersText),
     Column("call_count", Integer, nullable=False),
     Column("body", Text, nullable=False),
 )
@@ -41,9 +43,9 @@ answers = Table(
     "answers",
     metadata,
     Column("judge", String, primary_key=True),
-    Column("trace_id", String, primary_key=True),
+    Column("trace_id", UsersText, primary_key=True),
     Column("trace_hash", String, primary_key=True),
-    Column("origin", String, primary_key=True),
+    Column("origin", UsersText, primary_key=True),
     Column("kind", String, nullable=False),
     Column("body", Text, nullable=False),
 )
@@ -75,4 +77,11 @@ probes = Table(
     Column("fingerprint", String, primary_key=True),
     Column("name", String, primary_key=True),
     Column("body", Text, nullable=False),
+)
+
+claims = Table(
+    "claims",
+    metadata,
+    Column("work", String, primary_key=True),
+    Column("trace_hash", String, primary_key=True),
 )

@@ -85,7 +85,8 @@ class Assessment:
 
     @property
     def model(self) -> str | None:
-        return self.candidate.judge.model if self.candidate.judge else None
+        """As it is shown, with a mark if the judge is fused."""
+        return self.candidate.judge.variant if self.candidate.judge else None
 
     @property
     def key(self) -> tuple[str, str | None]:
@@ -106,7 +107,8 @@ class Assessment:
         candidate = self.candidate
         return {
             "name": candidate.name,
-            "model": self.model,
+            "model": candidate.judge and candidate.judge.model,
+            "fused": bool(candidate.judge and candidate.judge.fused),
             "fingerprint": candidate.judge and candidate.judge.fingerprint,
             **asdict(self.decision),
             **asdict(self.evidence),

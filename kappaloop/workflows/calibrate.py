@@ -6,17 +6,16 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from kappaloop.core.errors import InputError, suggest
+from kappaloop.core.errors import InputError
 from kappaloop.core.judge import Judge
 from kappaloop.core.threshold_rule import ThresholdRule
-from kappaloop.files.cells import identifier
-from kappaloop.judges.definitions import judge_order
 from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.assessment import Assessment, CalibrationReport, Choice, assess, check_bar, choose
 from kappaloop.workflows.calibration_file import Calibration, read_calibration, write_calibration
 from kappaloop.workflows.candidates import candidates_of
 from kappaloop.workflows.label_pool import pool_labels
 from kappaloop.workflows.project import Project
+from kappaloop.workflows.swept import swept_judges
 
 
 def calibrate(
@@ -37,7 +36,7 @@ def calibrate(
     """
     if kappa_bar is not None:
         check_bar(kappa_bar)
-    with open_store(project.store_path) as store:
+    with open_store(project.store) as store:
         judges, slices = swept_judges(store, names, models), slices or project.config.slices
         assessments = assess_judges(
             project, store, judges, kappa_bar=kappa_bar, seed=seed, uniform=uniform, rule=rule, slices=slices
@@ -61,22 +60,10 @@ def assess_judges(
     slices: Sequence[str] = (),
 ) -> list[Assessment]:
     entries, answers, samples = store.trace_entries(), store.answers(), [] if uniform else store.samples()
-    candidates = candidates_of(store, [pool_labels(judge, entries, answers, samples) for judge in judges], slices)
+    pools = [pool_labels(judge, entries, answers, samples) for judge in judges]
+    candidates = candidates_of(store, pools, slices, prices=project.config.prices)
     bar, rule = kappa_bar or project.config.kappa_bar, rule or project.threshold_rule()
     return assess(candidates, kappa_bar=bar, seed=seed, rule=rule)
-
-
-def swept_judges(store: Store, names: Sequence[str] = (), models: Sequence[str] = ()) -> list[Judge]:
-    """The versions that were swept last, of the judges and models that are named, or else of all."""
-    judges, names = store.current_judges(), [identifier(name) for name in names]
-    if not judges:
-        raise InputError("The store holds no verdicts. Run `kappaloop sweep` first.")
-    for field, wanted in (("name", names), ("model", models)):
-        swept = sorted({getattr(judge, field) for judge in judges})
-        if missing := [value for value in wanted if value not in swept]:
-            raise InputError(f"The store holds no verdicts from {missing[0]!r}. {suggest(missing[0], swept)}")
-        judges = [judge for judge in judges if not wanted or getattr(judge, field) in wanted]
-    return sorted(judges, key=lambda judge: (judge_order(judge.name), judge.model))
 
 
 def outdated_files(project: Project, report: CalibrationReport) -> list[str]:

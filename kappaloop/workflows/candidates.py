@@ -9,6 +9,7 @@ import numpy as np
 from kappaloop.calibration.design import Design, Floats, group_keys
 from kappaloop.calibration.evidence import Grades, Observations
 from kappaloop.core.judge import Judge
+from kappaloop.core.price import Price
 from kappaloop.core.verdict import Order, Tally, Verdict, VerdictKey
 from kappaloop.store.store import Store, TraceEntry
 from kappaloop.workflows.assessment import Candidate, counted
@@ -17,13 +18,15 @@ from kappaloop.workflows.label_pool import LabelPool
 from kappaloop.workflows.trace_facts import NO_VALUE, facts_of, same_model
 
 
-def candidates_of(store: Store, pools: Sequence[LabelPool], slices: Sequence[str] = ()) -> list[Candidate]:
-    """All that the store knows of each pool's judge. `slices` are metadata keys."""
+def candidates_of(
+    store: Store, pools: Sequence[LabelPool], slices: Sequence[str] = (), *, prices: Mapping[str, Price] | None = None
+) -> list[Candidate]:
+    """All that the store knows of each pool's judge. `slices` are metadata keys. `prices` reprice the stored tokens."""
     entries, facts, pairs = store.trace_entries(), facts_of(store.traces(), slices), store.current_pairs()
     answers, candidates = store.answers() if pairs else [], []
     for pool in pools:
         judge, stored = pool.judge, store.verdicts([pool.judge])
-        candidate = _candidate(pool, entries, stored)
+        candidate = _candidate(pool, entries, stored, (prices or {}).get(judge.model))
         own = [facts[verdict.trace_id] for verdict in candidate.verdicts]
         versions, models = [each.agent_version or NO_VALUE for each in own], [each.model for each in own]
         candidates.append(
@@ -41,7 +44,9 @@ def candidates_of(store: Store, pools: Sequence[LabelPool], slices: Sequence[str
     return candidates
 
 
-def _candidate(pool: LabelPool, entries: Sequence[TraceEntry], stored: Mapping[VerdictKey, Verdict]) -> Candidate:
+def _candidate(
+    pool: LabelPool, entries: Sequence[TraceEntry], stored: Mapping[VerdictKey, Verdict], price: Price | None
+) -> Candidate:
     judge = pool.judge
 
     def verdict(entry: TraceEntry, order: Order = "original", repeat: int = 0) -> Verdict | None:
@@ -74,7 +79,7 @@ def _candidate(pool: LabelPool, entries: Sequence[TraceEntry], stored: Mapping[V
         votes=[list(answer.votes.values()) if answer else [] for answer in human],
         population=Design.of(len(judged), groups=group_keys([entry.group for entry in judged])),
     )
-    costs = _floats(each.usage.cost for each in verdicts)
+    costs = _floats(price.cost(each.usage) if price else each.usage.cost for each in verdicts)
     statuses = {entry.id: each.status for entry, each in judged.items()}
     latecomers = int((~np.isnan(observations.scores)).sum()) - len(observations.frame)
     return Candidate(

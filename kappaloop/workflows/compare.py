@@ -8,12 +8,13 @@ from kappaloop.core.verdict import Order, Usage, Verdict
 from kappaloop.judges.pair_job import PairJob
 from kappaloop.store.store import open_store
 from kappaloop.traces.pairing import pair_runs
+from kappaloop.workflows.asking import Asking
 from kappaloop.workflows.assessment import counted
 from kappaloop.workflows.judged_pairs import Comparison, JudgedPairs
 from kappaloop.workflows.project import Project
 from kappaloop.workflows.subjects import Subjects
 from kappaloop.workflows.trace_facts import facts_of
-from kappaloop.workflows.verdicts import Asking, obtain
+from kappaloop.workflows.verdicts import obtain
 
 _BOTH_ORDERS: tuple[Order, ...] = ("original", "swapped")
 
@@ -56,7 +57,7 @@ def compare(
         for order in _BOTH_ORDERS
     ]
     obtained = obtain(project, jobs, asking, traces=traces, make_current=subjects.unswept)
-    with open_store(project.store_path) as store:
+    with open_store(project.store) as store:
         store.put_pairs(pairs)
     verdicts, facts = {verdict.key: verdict for verdict in obtained.verdicts}, facts_of(traces)
     in_stored_order = sorted(pairs, key=lambda pair: pair.key)

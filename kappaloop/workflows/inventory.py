@@ -14,7 +14,7 @@ from kappaloop.core.judge import Judge
 from kappaloop.core.span import Tokens
 from kappaloop.core.trace import Trace
 from kappaloop.files.text import replacing
-from kappaloop.judges.evaluation import Job
+from kappaloop.judges.job import Job
 from kappaloop.traces.export import native_record
 from kappaloop.traces.loader import Loader
 from kappaloop.traces.run import clean_id

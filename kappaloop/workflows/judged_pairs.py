@@ -98,7 +98,7 @@ class JudgedPairs:
         against_outcome = seen.winner * seen.outcome
         return Comparison(
             name=self.judge.name,
-            model=self.judge.model,
+            model=self.judge.variant,
             baseline=baseline,
             candidate=candidate,
             tally=Tally(scored=bias.n, errors=bias.incomplete, not_applicable=len(indices) - len(seen.winner)),

@@ -12,13 +12,14 @@ from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Usage, Verdict, VerdictKey
 from kappaloop.judges import alterations
 from kappaloop.judges.altered_job import AlteredJob
-from kappaloop.judges.evaluation import Job
+from kappaloop.judges.job import Job
 from kappaloop.store.store import open_store
+from kappaloop.workflows.asking import Asking
 from kappaloop.workflows.assessment import Assessment
 from kappaloop.workflows.calibrate import assess_judges
 from kappaloop.workflows.project import Project
 from kappaloop.workflows.subjects import Subjects
-from kappaloop.workflows.verdicts import Asking, obtain
+from kappaloop.workflows.verdicts import obtain
 
 # Within this share of the scale from one end, a score has no room to move towards it.
 _NO_ROOM = 0.1
@@ -74,7 +75,7 @@ def probe(
     altered = obtain(project, sorted(jobs.values(), key=lambda job: job.trace.id), asking)
     verdicts = {verdict.key: verdict for verdict in (*baseline.verdicts, *altered.verdicts)}
 
-    with open_store(project.store_path) as store:
+    with open_store(project.store) as store:
         for judge, own in plans.items():
             # Earlier trials stay, or a small run would erase what a large one found.
             earlier = {each.name: each.by_trace for each in store.probes(judge)}

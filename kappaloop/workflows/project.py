@@ -10,12 +10,13 @@ from pydantic import Field, model_validator
 from kappaloop.core.errors import InputError
 from kappaloop.core.evidence import DEFAULT_KAPPA_BAR
 from kappaloop.core.judge import Judge, Settings
+from kappaloop.core.price import Price
 from kappaloop.core.rubric import Frozen, Text
 from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.files.documents import read_yaml, validate
 from kappaloop.judges.definitions import Catalogue
-from kappaloop.judges.runner import DEFAULT_CONCURRENCY
-from kappaloop.store.database import DEFAULT_STORE
+from kappaloop.judges.limits import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT
+from kappaloop.store.location import DEFAULT_STORE, Location, Postgres, locate
 from kappaloop.traces.fields import FieldMap
 from kappaloop.traces.loader import Loader
 
@@ -37,6 +38,10 @@ class Config(Frozen):
     judges: tuple[Text, ...] = ()
     api_base: Text | None = None
     concurrency: int = Field(default=DEFAULT_CONCURRENCY, ge=1)
+    rpm: float | None = Field(default=None, gt=0)
+    tpm: float | None = Field(default=None, gt=0)
+    timeout: float = Field(default=DEFAULT_TIMEOUT, gt=0)
+    prices: dict[Text, Price] = Field(default_factory=dict)
     kappa_bar: float = Field(default=DEFAULT_KAPPA_BAR, gt=0, le=1)
     false_pass_cost: float | None = Field(default=None, gt=0)
     false_fail_cost: float | None = Field(default=None, gt=0)
@@ -60,7 +65,7 @@ class Project:
     root: Path
     config: Config
     catalogue: Catalogue
-    store_path: Path
+    store: Location
 
     @classmethod
     def at(cls, root: Path, *, store: str | None = None) -> Self:
@@ -68,10 +73,14 @@ class Project:
         path = root / CONFIG_NAME
         given = {key: value for key, value in read_yaml(path).items() if value is not None} if path.exists() else {}
         config = validate(Config, given, where=path)
-        location = store or config.store
-        if "://" in location:
-            raise InputError("The store is a SQLite file. Give its path, not a URL.")
-        return cls(root, config, Catalogue(root), root / Path(location).expanduser())
+        location = locate(store or config.store, root)
+        if not store and isinstance(location, Postgres) and location.has_password:
+            raise InputError(f"{path}: `store` holds a password, and this file is shared. Put it in PGPASSWORD.")
+        return cls(root, config, Catalogue(root), location)
+
+    @property
+    def store_file(self) -> Path | None:
+        return self.store if isinstance(self.store, Path) else None
 
     @property
     def studio_folder(self) -> Path:

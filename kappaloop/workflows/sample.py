@@ -15,8 +15,8 @@ from kappaloop.core.rubric import Rubric
 from kappaloop.core.sample import Member, Sample
 from kappaloop.core.verdict import VerdictKey
 from kappaloop.store.store import Store, open_store
-from kappaloop.workflows.calibrate import swept_judges
 from kappaloop.workflows.project import Project
+from kappaloop.workflows.swept import swept_judges
 
 DEFAULT_SHARE = 0.2
 DEFAULT_TWICE = 0.25
@@ -67,7 +67,7 @@ def draw_round(
     names: Sequence[str] = (),
 ) -> Round:
     """Add `size` traces to the newest sample. With `new`, or with no sample yet, freeze a population first."""
-    with open_store(project.store_path) as store:
+    with open_store(project.store) as store:
         judges, samples = swept_judges(store, names), store.samples()
         if new or not samples:
             share = DEFAULT_TWICE if twice is None else twice

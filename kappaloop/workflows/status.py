@@ -16,10 +16,10 @@ from kappaloop.core.evidence import Trust
 from kappaloop.core.sample import Sample
 from kappaloop.store.store import TraceEntry, open_store
 from kappaloop.workflows.assessment import Assessment, assess, choose
-from kappaloop.workflows.calibrate import swept_judges
 from kappaloop.workflows.candidates import candidates_of
 from kappaloop.workflows.label_pool import LabelPool, pool_labels
 from kappaloop.workflows.project import Project
+from kappaloop.workflows.swept import swept_judges
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class LabelStatus:
 
 def label_status(project: Project) -> LabelStatus:
     """Read the store alone. Trust is that of each judge's best model, and no calibration file is written."""
-    with open_store(project.store_path) as store:
+    with open_store(project.store) as store:
         judges = swept_judges(store)
         entries, answers, samples = store.trace_entries(), store.answers(), store.samples()
         pools = [pool_labels(judge, entries, answers, samples) for judge in judges]

@@ -7,9 +7,10 @@ from typing import Any, Self
 from kappaloop.core.errors import InputError
 from kappaloop.core.judge import Judge
 from kappaloop.core.trace import Trace
+from kappaloop.store.database import store_exists
 from kappaloop.store.store import open_store
-from kappaloop.workflows.calibrate import swept_judges
 from kappaloop.workflows.project import Project
+from kappaloop.workflows.swept import swept_judges
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,12 @@ class Subjects:
         settings: Mapping[str, Any] | None = None,
     ) -> Self:
         """With `traces`, judges are built as a sweep builds them. Without, both come from the store."""
-        if traces and not project.store_path.exists():
+        if traces and not store_exists(project.store):
             return cls(traces, project.judges(names, models, settings), [])
         if settings and not traces:
             flag = f"--{next(iter(settings)).replace('_', '-')}"
             raise InputError(f"Without files, judges keep the settings they were swept with. Leave out {flag}.")
-        with open_store(project.store_path) as store:
+        with open_store(project.store) as store:
             if traces:
                 return cls(traces, project.judges(names, models, settings), store.current_judges())
             return cls(list(store.traces()), swept_judges(store, names, models), store.current_judges())
@@ -43,8 +44,8 @@ class Subjects:
     @property
     def unswept(self) -> list[Judge]:
         """Those of which the store has no version."""
-        known = {(judge.name, judge.model) for judge in self.swept}
-        return [judge for judge in self.judges if (judge.name, judge.model) not in known]
+        known = {(judge.name, judge.variant) for judge in self.swept}
+        return [judge for judge in self.judges if (judge.name, judge.variant) not in known]
 
     @property
     def notes(self) -> list[str]:

@@ -1,106 +1,79 @@
-"""Judging traces with every judge, order and repeat."""
+"""Judging a stream of traces with every judge, order and repeat."""
 
-import json
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
-from typing import Any
 
-from kappaloop.core.judge import Judge
 from kappaloop.core.trace import Trace
-from kappaloop.core.verdict import Order, Tally, Usage, Verdict
-from kappaloop.files.text import write_text
-from kappaloop.judges.evaluation import Job
+from kappaloop.core.verdict import Verdict
+from kappaloop.files.spool import Spool, batches
+from kappaloop.judges.bundles import Bundle, bundled
+from kappaloop.store.store import Store, open_store
+from kappaloop.workflows.asking import Asking, Keeper
 from kappaloop.workflows.project import Project
-from kappaloop.workflows.verdicts import Asking, OnProgress, obtain
-
-
-@dataclass(frozen=True)
-class JudgeSummary:
-    """One judge on one model. `mean_score` is over the scored verdicts of the original order and first asking."""
-
-    name: str
-    model: str
-    mean_score: float | None
-    tally: Tally
-
-
-@dataclass(frozen=True)
-class Sweep:
-    """A finished sweep. `verdicts` includes the `reused` ones; `usage` counts this run alone."""
-
-    verdicts: list[Verdict]
-    traces: int
-    traces_with_plan: int
-    reused: int
-    usage: Usage
-
-    @property
-    def tally(self) -> Tally:
-        return Tally.of(self.verdicts)
-
-    @property
-    def judges(self) -> list[JudgeSummary]:
-        first_askings = defaultdict(list)
-        for verdict in self.verdicts:
-            if (verdict.order, verdict.repeat) == ("original", 0):
-                first_askings[verdict.judge, verdict.model].append(verdict)
-        summaries = []
-        for (name, model), verdicts in first_askings.items():
-            scores = [verdict.score for verdict in verdicts if verdict.score is not None]
-            summaries.append(JudgeSummary(name, model, fmean(scores) if scores else None, Tally.of(verdicts)))
-        return summaries
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            **asdict(self.tally),
-            **asdict(self.usage),
-            "reused": self.reused,
-            "traces": self.traces,
-            "traces_with_plan": self.traces_with_plan,
-            "plan_presence": self.traces_with_plan / self.traces if self.traces else None,
-            "judges": [
-                {"name": each.name, "model": each.model, "mean_score": each.mean_score, **asdict(each.tally)}
-                for each in self.judges
-            ],
-        }
+from kappaloop.workflows.survey import TRACES_AT_ONCE, Questions, Survey, survey
+from kappaloop.workflows.sweep_result import Sweep, written_to
 
 
 def sweep(
     project: Project,
-    traces: Sequence[Trace],
-    judges: Sequence[Judge],
+    traces: Iterable[Trace],
+    questions: Questions,
+    asking: Asking,
     *,
-    swap: bool = False,
-    repeats: int = 1,
-    api_base: str | None = None,
-    concurrency: int | None = None,
     replace_traces: bool = False,
-    on_progress: OnProgress = lambda done, total, usage: None,
+    out: Path | None = None,
 ) -> Sweep:
-    """Obtain every verdict that the store lacks. Stored errors are tried again."""
-    orders: list[Order] = ["original", "swapped"] if swap else ["original"]
-    # Trace by trace, so that requests with a common prefix go out together.
-    jobs = [
-        Job(judge, trace, order, repeat)
-        for trace in traces
-        for judge in judges
-        for order in orders
-        for repeat in range(repeats)
-    ]
-    asking = Asking(api_base=api_base, concurrency=concurrency, on_progress=on_progress)
-    obtained = obtain(project, jobs, asking, traces=traces, make_current=judges, replace_traces=replace_traces)
-    return Sweep(
-        verdicts=obtained.verdicts,
-        traces=len(traces),
-        traces_with_plan=sum(trace.plan is not None for trace in traces),
-        reused=obtained.reused,
-        usage=obtained.usage,
-    )
+    """Obtain every verdict that the store lacks. Stored errors are tried again. `out` gets all, as JSON Lines."""
+    runner, concurrency = asking.runner(project), asking.concurrency or project.config.concurrency
+    with survey(project, traces, questions, replace_traces=replace_traces) as found:
+        runner.check(found.examples.values())
+        with open_store(project.store, create=True) as store:
+            store.put_trace_rows(found.rows)
+            keeper = Keeper(store, questions.judges, asking.on_progress, total=found.to_obtain)
+            try:
+                work = _work(store, found.unfinished, questions, concurrency)
+                stopped = keeper.run(runner, work, concurrency=concurrency)
+            finally:
+                store.release_claims(questions.name)
+            verdicts = _stored_verdicts(store, found, questions)
+            return Sweep.of(
+                written_to(out, verdicts) if out else verdicts,
+                traces=found.traces,
+                traces_with_plan=found.traces_with_plan,
+                wanted=found.traces * len(questions.askings),
+                obtained=keeper.obtained,
+                usage=keeper.usage,
+                stopped=stopped,
+            )
 
 
-def write_verdicts(path: Path, verdicts: Sequence[Verdict]) -> None:
-    """Write one JSON object per verdict."""
-    write_text(path, "".join(f"{json.dumps(asdict(verdict), ensure_ascii=False)}\n" for verdict in verdicts))
+def _work(store: Store, traces: Iterable[Trace], questions: Questions, concurrency: int) -> Iterator[Bundle]:
+    """Trace by trace, so that requests with a common start go out together.
+
+    Traces that another sweep has claimed are left to the end, by when it has usually judged them. What it has
+    not is then asked for regardless, so the claims of a killed sweep hold nothing up.
+    """
+    at_once = max(1, concurrency // len(questions.askings))
+    with Spool[Trace]() as left:
+        for batch in batches(traces, at_once):
+            claimed = store.claim(questions.name, [trace.hash for trace in batch])
+            for trace in batch:
+                if trace.hash not in claimed:
+                    left.append(trace)
+            for jobs in questions.lacking(store, [trace for trace in batch if trace.hash in claimed]):
+                yield from bundled(jobs)
+        for batch in batches(left, at_once):
+            for jobs in questions.lacking(store, batch):
+                yield from bundled(jobs)
+
+
+def _stored_verdicts(store: Store, found: Survey, questions: Questions) -> Iterator[Verdict]:
+    """In the order of the input. Traces of equal content share a verdict, and each keeps its own id."""
+    for rows in batches((row.entry for row in found.rows), TRACES_AT_ONCE):
+        keys = [(row, key) for row in rows for key in questions.keys(row.hash)]
+        stored = store.find_verdicts([key for _, key in keys])
+        for row, key in keys:
+            if verdict := stored.get(key):
+                is_own = (verdict.trace_id, verdict.group) == (row.id, row.group)
+                yield verdict if is_own else replace(verdict, trace_id=row.id, group=row.group)

@@ -1,36 +1,24 @@
-"""Obtaining the verdicts that the store lacks, and keeping each as it arrives."""
+"""Obtaining a list of verdicts, of which the store may have some."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kappaloop.core.errors import InputError
 from kappaloop.core.judge import Judge
 from kappaloop.core.trace import Trace
-from kappaloop.core.verdict import Usage, Verdict, VerdictKey
-from kappaloop.judges.evaluation import Job
-from kappaloop.judges.runner import Runner
-from kappaloop.store.store import Store, open_store
+from kappaloop.core.verdict import Usage, Verdict
+from kappaloop.judges.bundles import bundled
+from kappaloop.judges.job import Job
+from kappaloop.store.store import Store, open_store, open_store_if_any
+from kappaloop.workflows.asking import Asking, Keeper
 from kappaloop.workflows.project import Project
-
-# Told the verdicts obtained so far, the number to obtain, and what they have taken.
-OnProgress = Callable[[int, int, Usage], None]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Asking:
-    """How models are reached. What is None comes from the config."""
-
-    api_base: str | None = None
-    concurrency: int | None = None
-    on_progress: OnProgress = lambda done, total, usage: None
 
 
 @dataclass(frozen=True)
 class Obtained:
-    """A verdict for each job, in order. `usage` leaves out the `reused` ones."""
+    """A verdict for each job, in order. `usage` leaves out those that were stored already."""
 
     verdicts: list[Verdict]
-    reused: int
     usage: Usage
 
 
@@ -41,39 +29,30 @@ def obtain(
     *,
     traces: Sequence[Trace] = (),
     make_current: Sequence[Judge] = (),
-    replace_traces: bool = False,
 ) -> Obtained:
     """Store the `traces` and every job's verdict. Stored errors are tried again."""
-    known: dict[VerdictKey, Verdict] = {}
-    if project.store_path.exists():
-        with open_store(project.store_path) as store:
-            if not replace_traces:
-                _refuse_reused_ids(store, traces)
-            stored = store.verdicts({job.judge.fingerprint: job.judge for job in jobs}.values())
-            known = {key: verdict for key, verdict in stored.items() if verdict.status != "error"}
-    pending = list({job.key: job for job in jobs if job.key not in known}.values())
-    runner = Runner(api_base=asking.api_base or project.config.api_base)
+    with open_store_if_any(project.store) as existing:
+        refuse_reused_ids(existing, traces)
+        pending = list({job.key: job for job in lacking(existing, jobs)}.values())
+    runner = asking.runner(project)
     runner.check(pending)
-
-    usage, concurrency = Usage(), asking.concurrency or project.config.concurrency
-    with open_store(project.store_path, create=True) as store:
+    with open_store(project.store, create=True) as store:
         store.put_traces(traces)
-        asking.on_progress(0, len(pending), usage)
-        unproven = {judge.fingerprint: judge for judge in make_current}
-        for done, verdict in enumerate(runner.run(pending, concurrency=concurrency), 1):
-            # A stopped sweep can be calibrated, but a mistyped model that stops it is never recorded.
-            if verdict.status == "scored" and verdict.fingerprint in unproven:
-                store.put_judges([unproven.pop(verdict.fingerprint)])
-            store.put_verdict(verdict)
-            known[verdict.key] = verdict
-            usage += verdict.usage
-            asking.on_progress(done, len(pending), usage)
-        store.put_judges(make_current)
-    return Obtained([job.adopt(known[job.key]) for job in jobs], len(jobs) - len(pending), usage)
+        keeper = Keeper(store, make_current, asking.on_progress, total=len(pending))
+        keeper.run(runner, bundled(pending), concurrency=asking.concurrency or project.config.concurrency)
+        stored = store.find_verdicts([job.key for job in jobs])
+    return Obtained([job.adopt(stored[job.key]) for job in jobs], keeper.usage)
 
 
-def _refuse_reused_ids(store: Store, traces: Sequence[Trace]) -> None:
-    stored = {entry.id: entry.hash for entry in store.trace_entries()}
+def lacking(store: Store | None, jobs: Sequence[Job]) -> list[Job]:
+    """The jobs for which the store has no verdict, or only an error."""
+    keys = [job.key for job in jobs]
+    settled = store.settled(keys) if store else set()
+    return [job for job, key in zip(jobs, keys, strict=True) if key not in settled]
+
+
+def refuse_reused_ids(store: Store | None, traces: Sequence[Trace]) -> None:
+    stored = store.trace_hashes([trace.id for trace in traces]) if store else {}
     for trace in traces:
         if stored.get(trace.id, trace.hash) != trace.hash:
             raise InputError(

@@ -4,9 +4,8 @@ import socket
 
 import pytest
 
-from kappaloop import ModelAccessError
 from kappaloop.judges.client import ATTEMPTS
-from tests.support.model_server import Response, refuses, score
+from tests.support.model_server import Response, refuses, says, score
 from tests.support.records import record, trace, write_records
 
 TOO_LONG = refuses(400, "This model's maximum context length is 8192 tokens.", code="context_length_exceeded")
@@ -88,10 +87,13 @@ def test_missing_token_counts_are_unknown_and_not_zero(server, ask):
     assert ask().usage.input_tokens is None
 
 
-def test_a_model_that_gives_no_probabilities_stops_score_only_mode(server, ask):
-    server.reply(refuses(400, "logprobs is not supported with this model"))
-    with pytest.raises(ModelAccessError, match="without --score-only"):
-        ask(score_only=True)
+@pytest.mark.parametrize("is_silent", [False, True])
+def test_a_model_that_gives_no_probabilities_is_read_by_its_answer(server, ask, is_silent):
+    refusal = refuses(400, "logprobs is not supported with this model")
+    server.answer = lambda request: refusal if "logprobs" in request.body and not is_silent else says("4.")
+    verdict = ask(score_only=True)
+    assert (verdict.score, verdict.notes) == (4, ("logprobs was dropped, because the model refuses it",))
+    assert is_silent or ("top_logprobs" not in server.requests[-1].body and server.requests[-1].body["max_tokens"] > 1)
 
 
 def test_a_server_that_is_down_is_named(cli):

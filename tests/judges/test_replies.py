@@ -140,7 +140,7 @@ def test_score_only_gives_the_mean_level_under_the_first_token(server, ask):
     assert (server.requests[0].body["max_tokens"], server.requests[0].body["logprobs"]) == (1, True)
 
 
-@pytest.mark.parametrize("reply", [first_token({"The": 0.95, "5": 0.05}), says("5")])
+@pytest.mark.parametrize("reply", [first_token({"The": 0.95, "5": 0.05}), says("The score is 5 or 4")])
 def test_score_only_needs_most_of_the_probability_on_the_levels(server, ask, reply):
     server.reply(reply)
     assert ask(score_only=True).status == "error"

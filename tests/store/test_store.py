@@ -9,7 +9,7 @@ from alembic.migration import MigrationContext
 
 from kappaloop import InputError
 from kappaloop.judges.definitions import Catalogue
-from kappaloop.judges.evaluation import Job
+from kappaloop.judges.job import Job
 from kappaloop.store import tables
 from kappaloop.store.database import open_database
 from kappaloop.store.store import open_store
@@ -37,7 +37,7 @@ def test_only_an_error_is_ever_replaced():
     error = replace(scored, status="error", score=None)
     with open_store(PATH, create=True) as store:
         for verdict in (error, scored, replace(scored, score=1), error):
-            store.put_verdict(verdict)
+            store.put_verdicts([verdict])
         assert list(store.verdicts([judge]).values()) == [scored]
 
 

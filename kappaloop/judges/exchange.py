@@ -1,0 +1,65 @@
+"""One request and its outcome, as plain data, so that another process can carry it out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from kappaloop.core.price import Price
+from kappaloop.core.verdict import Usage
+
+FailureKind = Literal[
+    "rate_limit", "timeout", "server", "unreachable", "too_long", "quota", "key", "forbidden", "not_found", "refused"
+]
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: list[dict[str, Any]]
+    params: Mapping[str, Any]
+    timeout: float
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    usage: Usage
+    cut_off: bool = False
+    top_logprobs: list[tuple[str, float]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """`said` holds no secret. `about` names the optional settings that the provider's message mentions."""
+
+    kind: FailureKind
+    said: str
+    retry_after: float = 0.0
+    about: frozenset[str] = frozenset()
+    was_sent: bool = True
+    may_be_billed: bool = False
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    """What LiteLLM knows of a model without asking it."""
+
+    provider: str
+    price: Price | None
+    needs_cache_markers: bool
+
+
+class Line(Protocol):
+    """The way to one model. `keys` and `server` are for messages."""
+
+    facts: ModelFacts
+    keys: str
+    server: str
+
+    async def send(self, request: Request) -> Reply | Failure: ...
+
+
+class Engine(Protocol):
+    """Where LiteLLM runs. Retries, limits and the store stay with the caller."""
+
+    def connect(self, model: str, api_base: str | None) -> Line:
+        """Raises ModelAccessError for all that is wrong and shows without a request."""

@@ -1,0 +1,39 @@
+"""Judges that put their questions in one call."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from kappaloop.core.errors import InputError
+from kappaloop.core.judge import Judge, Question, Settings
+from kappaloop.judges.definitions import judge_order
+
+_COMBINED = {"redact", "max_tokens"}
+
+
+def fuse(judges: Sequence[Judge]) -> list[Judge]:
+    """Each judge, asked beside all the others on its model. Naming them in another order changes nothing."""
+    by_model = defaultdict(list)
+    for judge in sorted(judges, key=lambda judge: judge_order(judge.name)):
+        by_model[judge.model].append(judge)
+    return [_beside(judge, by_model[judge.model]) for judge in judges]
+
+
+def _beside(judge: Judge, company: Sequence[Judge]) -> Judge:
+    if len(company) == 1:
+        return judge
+    if judge.settings.score_only:
+        raise InputError("--score-only reads one token, which cannot answer several questions. Leave out --fused.")
+    own = judge.settings.model_dump(exclude=_COMBINED)
+    for other in company:
+        if different := [name for name, value in own.items() if getattr(other.settings, name) != value]:
+            raise InputError(
+                f"{judge.name} and {other.name} differ in the setting `{different[0]}`, so --fused cannot ask them "
+                "in one call. Give them the same, or sweep one of them apart."
+            )
+    settings = Settings(
+        **own,
+        redact=tuple(pattern for each in company for pattern in each.settings.redact),
+        max_tokens=2 * max(each.settings.max_tokens for each in company),
+    )
+    questions = tuple(Question(name=each.name, rubric=each.rubric, template=each.template) for each in company)
+    return judge.changed(settings=settings, fused=questions)

@@ -1,0 +1,145 @@
+"""One verdict to obtain: what is asked for it, and how the reply is read."""
+
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
+
+from kappaloop.core.judge import Judge
+from kappaloop.core.redaction import Redactor
+from kappaloop.core.rubric import Part
+from kappaloop.core.trace import Trace
+from kappaloop.core.verdict import CallVerdict, Order, Status, Verdict, VerdictKey
+from kappaloop.judges.replies import (
+    Reading,
+    TopLogprobs,
+    expected_level,
+    fused_schema,
+    read_reply,
+    reading_of_calls,
+    reply_schema,
+)
+from kappaloop.prompts.fused import render_fused
+from kappaloop.prompts.rendering import Messages, answer_tokens, render
+from kappaloop.prompts.transcript import Transcript
+
+NO_REASON = "Score-only mode gives no reason."
+
+
+class Shown(Protocol):
+    """The text of one run or of two, as far as fitting it into a window goes."""
+
+    length: int
+    shortened_from: int | None
+
+
+@dataclass(frozen=True)
+class Job:
+    """One verdict to obtain."""
+
+    judge: Judge
+    trace: Trace
+    order: Order = "original"
+    repeat: int = 0
+
+    @property
+    def key(self) -> VerdictKey:
+        return VerdictKey(self.judge.fingerprint, self.trace.hash, self.order, self.repeat)
+
+    @property
+    def why_not_applicable(self) -> str | None:
+        """What the trace lacks for this judge, if anything."""
+        settings = self.judge.settings
+        if lack := self.judge.rubric.why_not_applicable(self.trace):
+            return lack
+        if settings.reference and self.trace.reference is None and not settings.procedure:
+            return "The judge is reference-guided, and the trace has no reference."
+        return None
+
+    @property
+    def reverses_levels(self) -> bool:
+        return self.order == "swapped"
+
+    @property
+    def asked_together(self) -> list[Judge]:
+        """The judges whose questions the prompt puts. Stored verdicts do not shrink it, or it would be another."""
+        fused = [judge for judge in self.judge.company if not judge.rubric.why_not_applicable(self.trace)]
+        return fused or [self.judge]
+
+    @property
+    def sees(self) -> list[Part]:
+        return list(dict.fromkeys(part for judge in self.asked_together for part in judge.rubric.sees))
+
+    @property
+    def prompt_key(self) -> Hashable:
+        """Equal for the jobs of one trace that one reply answers."""
+        if not self.judge.fused:
+            return self.key
+        return self.judge.company[0].fingerprint, self.judge.fused, self.order, self.repeat
+
+    @property
+    def start_of_prompt(self) -> Hashable | None:
+        """Equal for the jobs of one trace whose requests agree up to the end of the steps. None if none can."""
+        judge, rubric = self.judge, self.judge.rubric
+        if judge.settings.score_only and rubric.unit == "call":
+            return None
+        opening, form = judge.template.partition("{{")[0], (rubric.unit, rubric.scale)
+        return judge.model, judge.settings, frozenset(self.sees) - {"plan"}, judge.fused or (opening, form)
+
+    def redacted(self) -> Self:
+        """The job as the model may see it. Verdicts keep the key of the original."""
+        patterns = self.judge.settings.redact
+        return self._hidden_by(Redactor(patterns)) if patterns else self
+
+    def transcript(self, max_chars: int) -> Shown:
+        return Transcript(self.trace, self.sees, max_chars=max_chars)
+
+    def prompt(self, transcript: Any, call: int | None = None) -> Messages:
+        """The messages for a transcript that this job made."""
+        if self.judge.fused:
+            return render_fused(self.asked_together, self.trace, transcript, self.order)
+        return render(self.judge, self.trace, transcript, self.order, call=call)
+
+    def reply_schema(self) -> dict[str, Any]:
+        if self.judge.fused:
+            return fused_schema({judge.name: reply_schema(judge.rubric, self.trace) for judge in self.asked_together})
+        return reply_schema(self.judge.rubric, self.trace)
+
+    def read(self, reply: str) -> Reading:
+        return read_reply(reply, self.judge.rubric, self.trace, under=self.judge.name if self.judge.fused else None)
+
+    def calls_asked_apart(self) -> list[int | None]:
+        """The `call` of each prompt. Only score-only mode has more than one."""
+        if self.judge.settings.score_only and self.judge.rubric.unit == "call":
+            return list(range(1, len(self.trace.calls) + 1))
+        return [None]
+
+    def answer_tokens(self) -> dict[str, int]:
+        return answer_tokens(self.judge)
+
+    async def read_first_tokens(self, ask: Callable[[int | None], Awaitable[TopLogprobs]]) -> Reading:
+        """Score-only mode. `ask` puts the question about one call, or with None about the whole."""
+        answers = self.answer_tokens()
+        if self.judge.rubric.unit == "trace":
+            return Reading(score=expected_level(await ask(None), answers), reason=NO_REASON)
+        chances = {number: expected_level(await ask(number), answers) for number in range(1, len(self.trace.calls) + 1)}
+        return reading_of_calls([CallVerdict(call=n, correct=p > 0.5, probability=p) for n, p in chances.items()])
+
+    def verdict(self, status: Status, **content: Any) -> Verdict:
+        return Verdict(
+            trace_id=self.trace.id,
+            group=self.trace.group,
+            judge=self.judge.name,
+            model=self.judge.model,
+            status=status,
+            **self.key._asdict(),
+            **content,
+        )
+
+    def adopt(self, verdict: Verdict) -> Verdict:
+        """Take over the verdict of a trace with the same content."""
+        return replace(verdict, trace_id=self.trace.id, group=self.trace.group)
+
+    def _hidden_by(self, redactor: Redactor) -> Self:
+        trace, settings = redactor.trace(self.trace), self.judge.settings
+        settings = settings.model_copy(update={"procedure": settings.procedure and redactor.text(settings.procedure)})
+        return replace(self, trace=trace, judge=self.judge.changed(settings=settings))

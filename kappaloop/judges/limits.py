@@ -1,0 +1,20 @@
+"""The bounds on a run of requests."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from kappaloop.core.price import Price
+
+DEFAULT_CONCURRENCY = 8
+DEFAULT_TIMEOUT = 300.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """`rpm` and `tpm` hold for each model, and `max_cost` for all together. `prices` beat LiteLLM's list."""
+
+    rpm: float | None = None
+    tpm: float | None = None
+    timeout: float = DEFAULT_TIMEOUT
+    max_cost: float | None = None
+    prices: Mapping[str, Price] = field(default_factory=dict)

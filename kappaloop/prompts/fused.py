@@ -1,0 +1,32 @@
+"""One prompt for the questions of several judges. The run is shown once."""
+
+from collections.abc import Sequence
+
+from kappaloop.core.judge import Judge
+from kappaloop.core.trace import Trace
+from kappaloop.core.verdict import Order
+from kappaloop.prompts.rendering import Messages, fill_template, messages_of, reference_text, reply_form
+from kappaloop.prompts.transcript import Transcript
+
+
+def render_fused(judges: Sequence[Judge], trace: Trace, transcript: Transcript, order: Order) -> Messages:
+    """The judges share their settings. `transcript` has every part that any of them sees."""
+    parts, reference = transcript.parts(), reference_text(judges[0], trace)
+    sections = ["\n".join(filter(None, [*parts.values(), reference])), "Answer each question below on its own."]
+    for judge in judges:
+        body = fill_template(
+            judge,
+            {part: f"(the {part} above)" for part in judge.rubric.sees},
+            whole="",
+            reference=reference and "The standard for a correct run is given above.",
+            has_tool_schemas=bool(trace.tools),
+            order=order,
+        )
+        hidden = [part for part in parts if part not in judge.rubric.sees]
+        caution = f"Answer this one as if you had not seen the {' or the '.join(hidden)}.\n" if hidden else ""
+        sections.append(f"# {judge.name}\n{caution}{body.strip()}")
+    forms = ",\n ".join(f'"{judge.name}": {reply_form(judge, order)}' for judge in judges)
+    instruction = "Reply with one JSON object that has a key for each question. Write each reason before you decide."
+    if any(judge.rubric.unit == "call" for judge in judges):
+        instruction += f' A list of "calls" has one entry for each call, from 1 to {len(trace.calls)}.'
+    return messages_of("\n\n".join(sections), f"{instruction}\n{{{forms}}}")

@@ -1,0 +1,97 @@
+"""Reading all of a sweep's traces before anything is spent or written, without holding them in memory."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from kappaloop.core.digest import digest
+from kappaloop.core.judge import Judge
+from kappaloop.core.trace import Trace
+from kappaloop.core.verdict import Order, VerdictKey
+from kappaloop.files.spool import Spool, batches
+from kappaloop.judges.job import Job
+from kappaloop.store.store import Store, TraceRow, open_store_if_any
+from kappaloop.workflows.project import Project
+from kappaloop.workflows.verdicts import refuse_reused_ids
+
+TRACES_AT_ONCE = 64
+
+
+@dataclass(frozen=True)
+class Questions:
+    """What a sweep asks of each trace."""
+
+    judges: Sequence[Judge]
+    swap: bool = False
+    repeats: int = 1
+
+    @cached_property
+    def askings(self) -> list[tuple[Judge, Order, int]]:
+        orders: list[Order] = ["original", "swapped"] if self.swap else ["original"]
+        return [(judge, order, repeat) for judge in self.judges for order in orders for repeat in range(self.repeats)]
+
+    @cached_property
+    def name(self) -> str:
+        """The same for every sweep that asks the same."""
+        return digest(sorted(self.keys("")))
+
+    def keys(self, trace_hash: str) -> list[VerdictKey]:
+        return [VerdictKey(judge.fingerprint, trace_hash, order, repeat) for judge, order, repeat in self.askings]
+
+    def lacking(self, store: Store | None, traces: Sequence[Trace]) -> list[list[Job]]:
+        """For each trace, the jobs for which the store has no verdict, or only an error."""
+        keys = [self.keys(trace.hash) for trace in traces]
+        settled = store.settled([key for own in keys for key in own]) if store else set()
+        return [
+            [
+                Job(judge, trace, order, repeat)
+                for (judge, order, repeat), key in zip(self.askings, own, strict=True)
+                if key not in settled
+            ]
+            for trace, own in zip(traces, keys, strict=True)
+        ]
+
+
+@dataclass
+class Survey:
+    """`rows` has every trace, and `unfinished` one for each content that lacks some of the `to_obtain` verdicts.
+
+    `examples` has a job of each kind that needs a model.
+    """
+
+    rows: Spool[TraceRow]
+    unfinished: Spool[Trace]
+    traces: int = 0
+    traces_with_plan: int = 0
+    to_obtain: int = 0
+    examples: dict[tuple[str, Order], Job] = field(default_factory=dict)
+
+
+@contextmanager
+def survey(
+    project: Project, traces: Iterable[Trace], questions: Questions, *, replace_traces: bool
+) -> Iterator[Survey]:
+    with Spool[TraceRow]() as rows, Spool[Trace]() as unfinished:
+        found, seen = Survey(rows, unfinished), set[str]()
+        with open_store_if_any(project.store) as store:
+            for batch in batches(traces, TRACES_AT_ONCE):
+                if not replace_traces:
+                    refuse_reused_ids(store, batch)
+                for trace, jobs in zip(batch, questions.lacking(store, batch), strict=True):
+                    rows.append(TraceRow.of(trace))
+                    found.traces += 1
+                    found.traces_with_plan += trace.plan is not None
+                    if jobs and trace.hash not in seen:
+                        seen.add(trace.hash)
+                        _add_work(found, trace, jobs)
+        seen.clear()
+        yield found
+
+
+def _add_work(found: Survey, trace: Trace, jobs: Sequence[Job]) -> None:
+    found.unfinished.append(trace)
+    found.to_obtain += len(jobs)
+    for job in jobs:
+        if (kind := (job.judge.fingerprint, job.order)) not in found.examples and not job.why_not_applicable:
+            found.examples[kind] = job

@@ -1,0 +1,97 @@
+"""What a sweep found, gathered one verdict at a time."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from kappaloop.core.verdict import Status, Tally, Usage, Verdict
+from kappaloop.files.text import replacing
+
+_ERRORS_KEPT = 3
+
+
+@dataclass(frozen=True)
+class JudgeSummary:
+    """One judge on one model. `mean_score` is over the scored verdicts of the original order and first asking."""
+
+    name: str
+    model: str
+    mean_score: float | None
+    tally: Tally
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep:
+    """`tally` includes the `reused` verdicts; `usage` counts this run alone.
+
+    `unfinished` verdicts were never asked for, and `stopped` says why. `notes` counts the verdicts with each.
+    """
+
+    tally: Tally
+    judges: list[JudgeSummary]
+    notes: dict[str, int]
+    first_errors: list[Verdict]
+    traces: int
+    traces_with_plan: int
+    reused: int
+    unfinished: int
+    stopped: str | None
+    usage: Usage
+
+    @classmethod
+    def of(cls, verdicts: Iterable[Verdict], *, wanted: int, obtained: int, **facts: Any) -> Self:
+        statuses, notes, errors = Counter[Status](), Counter[str](), list[Verdict]()
+        first_askings = defaultdict[tuple[str, str], Counter[Status]](Counter)
+        totals = defaultdict[tuple[str, str], float](float)
+        for verdict in verdicts:
+            statuses[verdict.status] += 1
+            for note in verdict.notes:
+                notes["the trace was shortened, with each cut marked" if note.startswith("shortened") else note] += 1
+            if verdict.status == "error" and len(errors) < _ERRORS_KEPT:
+                errors.append(verdict)
+            if (verdict.order, verdict.repeat) == ("original", 0):
+                first_askings[verdict.judge, verdict.model][verdict.status] += 1
+                totals[verdict.judge, verdict.model] += verdict.score or 0
+        return cls(
+            tally=Tally.counted(statuses),
+            judges=[
+                JudgeSummary(*key, totals[key] / own["scored"] if own["scored"] else None, Tally.counted(own))
+                for key, own in first_askings.items()
+            ],
+            notes=dict(notes),
+            first_errors=errors,
+            reused=statuses.total() - obtained,
+            unfinished=wanted - statuses.total(),
+            **facts,
+        )
+
+    @property
+    def is_complete(self) -> bool:
+        return not (self.tally.errors or self.unfinished)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            **asdict(self.tally),
+            **asdict(self.usage),
+            "reused": self.reused,
+            "unfinished": self.unfinished,
+            "stopped": self.stopped,
+            "traces": self.traces,
+            "traces_with_plan": self.traces_with_plan,
+            "plan_presence": self.traces_with_plan / self.traces if self.traces else None,
+            "judges": [
+                {"name": each.name, "model": each.model, "mean_score": each.mean_score, **asdict(each.tally)}
+                for each in self.judges
+            ],
+        }
+
+
+def written_to(path: Path, verdicts: Iterable[Verdict]) -> Iterator[Verdict]:
+    """Pass the verdicts on, and write one JSON object for each."""
+    with replacing(path) as stream:
+        for verdict in verdicts:
+            stream.write(f"{json.dumps(verdict, default=vars, ensure_ascii=False)}\n".encode(errors="replace"))
+            yield verdict

@@ -1,0 +1,22 @@
+"""Choosing among the judges that the store has verdicts from."""
+
+from collections.abc import Sequence
+
+from kappaloop.core.errors import InputError, suggest
+from kappaloop.core.judge import Judge
+from kappaloop.files.cells import identifier
+from kappaloop.judges.definitions import judge_order
+from kappaloop.store.store import Store
+
+
+def swept_judges(store: Store, names: Sequence[str] = (), models: Sequence[str] = ()) -> list[Judge]:
+    """The versions that were swept last, of the judges and models that are named, or else of all."""
+    judges, names = store.current_judges(), [identifier(name) for name in names]
+    if not judges:
+        raise InputError("The store holds no verdicts. Run `kappaloop sweep` first.")
+    for field, wanted in (("name", names), ("model", models)):
+        swept = sorted({getattr(judge, field) for judge in judges})
+        if missing := [value for value in wanted if value not in swept]:
+            raise InputError(f"The store holds no verdicts from {missing[0]!r}. {suggest(missing[0], swept)}")
+        judges = [judge for judge in judges if not wanted or getattr(judge, field) in wanted]
+    return sorted(judges, key=lambda judge: (judge_order(judge.name), judge.variant))

@@ -7,7 +7,7 @@ demo: .venv/.local
 	$(BIN)/kappaloop demo $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -24,5 +24,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --disable-pip-version-check --editable '.[local,s3,dev]'
+	$(BIN)/pip install --disable-pip-version-check --editable '.[local,postgres,ray,s3,dev]'
 	@touch $@ .venv/.local

@@ -15,6 +15,7 @@ from kappaloop.judges import client
 from kappaloop.judges.definitions import Catalogue
 from kappaloop.judges.job import Job
 from kappaloop.judges.runner import Runner
+from tests.support import postgres
 from tests.support.model_server import ModelServer
 from tests.support.records import REPOSITORY, trace
 
@@ -29,11 +30,23 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests run on two processes. Those that need Label Studio stay in one, so that it starts once."""
+    for item in items:
+        if "studio" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("studio"))
+
+
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
     """An empty folder, no real key, and no wait between retries beyond what a server asks for."""
     monkeypatch.chdir(tmp_path)
-    for name in [name for name in os.environ if name.endswith(("_API_KEY", "_API_BASE", "_BASE_URL", "_STUDIO_URL"))]:
+    for name in [
+        name
+        for name in os.environ
+        if name.endswith(("_API_KEY", "_API_BASE", "_BASE_URL", "_STUDIO_URL", "RAY_ADDRESS"))
+    ]:
         monkeypatch.delenv(name)
     monkeypatch.setattr(client, "BACK_OFF", tenacity.wait_none())
 
@@ -43,6 +56,18 @@ def server():
     with ModelServer() as running:
         yield running
         running.shutdown()
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with postgres.running() as server:
+        yield server
+
+
+@pytest.fixture
+def database(postgres_server):
+    """The URL of an empty PostgreSQL database."""
+    return postgres.new_database(postgres_server)
 
 
 @pytest.fixture

@@ -71,6 +71,23 @@ def cohen_kappa(
     return replace(estimate, high=max(estimate.high or 0.0, float(np.nanquantile(leaning, 0.975))))
 
 
+def kappa_difference(
+    human: Flags, first: Flags, second: Flags, *, design: Design | None = None, rng: np.random.Generator
+) -> Estimate:
+    """The kappa of `second` with the labels, less that of `first`, on the same items."""
+    if human.all() or not human.any():
+        return Estimate(n=len(human), undefined="the shared labels need both passes and fails")
+    design, cells = design or Design.of(len(human)), 4 * human.astype(np.intp) + 2 * first + second
+    penalty = 1 - np.eye(2)
+
+    def statistic(shares: Floats) -> Floats:
+        tables = shares.reshape(-1, 2, 2, 2)
+        return kappa_of_tables(tables.sum(axis=2), penalty) - kappa_of_tables(tables.sum(axis=3), penalty)
+
+    value, draws = statistic(observed_shares(cells, 8, design))[0], draw(statistic, cells, 8, design, rng=rng)
+    return summarise(value, draws, n=len(human), method="paired difference of kappas, Dirichlet interval")
+
+
 def kappa_of_tables(tables: Floats, penalty: Floats) -> Floats:
     """Kappa of each table of shares in a stack; NaN where chance agreement is total."""
     observed = (tables * penalty).sum(axis=(1, 2))

@@ -4,6 +4,7 @@ import asyncio
 import json
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from kappaloop.core.price import Price
@@ -14,43 +15,64 @@ class OverBudgetError(Exception):
     """The next call could pass the cap."""
 
 
+@dataclass(frozen=True, eq=False)
+class Hold:
+    model: str
+    most: float
+
+
 class Budget:
-    """Each call holds the most that it can cost until its real cost is known."""
+    """Each call holds the most that it can cost until its real cost is known.
+
+    A gateway can add a prompt of its own. So a model's first call goes alone, and if a call costs more than
+    it held, later holds grow to match.
+    """
 
     def __init__(self, cap: float) -> None:
-        self._cap, self._spent, self._held = cap, 0.0, list[float]()
-        self._margin, self._reached = 1.0, ""
+        self._cap, self._spent, self._presumed, self._reached = cap, 0.0, 0.0, ""
+        self._holds, self._margins = set[Hold](), dict[str, float]()
         self._queue, self._settled = asyncio.Lock(), asyncio.Event()
 
-    async def hold(self, most: float) -> float:
+    async def hold(self, model: str, most: float) -> Hold:
         """Wait until the call fits beside those in flight. Raises OverBudgetError once one cannot fit alone."""
+        hold = Hold(model, most)
         async with self._queue:
-            while not self._reached and math.fsum([self._spent, *self._held, most * self._margin]) > self._cap:
-                if self._held:
-                    self._settled.clear()
-                    await self._settled.wait()
-                else:
-                    self._reached = (
-                        f"the next call could cost ${most * self._margin:.4f}, "
-                        f"and ${max(0, self._cap - self._spent):.4f} is left of --max-cost {self._cap:g}"
-                    )
-            if self._reached:
+            while self._holds and not self._fits(hold):
+                self._settled.clear()
+                await self._settled.wait()
+            if self._reached or not self._fits(hold):
+                self._reached = self._reached or self._explain(hold)
                 raise OverBudgetError(self._reached)
-            self._held.append(most * self._margin)
-            return self._held[-1]
+            self._holds.add(hold)
+            return hold
 
-    def settle(self, held: float, outcome: Reply | Failure | None) -> None:
+    def settle(self, hold: Hold, outcome: Reply | Failure | None) -> None:
         """A call whose cost stays unknown may still be billed, so it counts at its most."""
         cost: float | None = None
         if isinstance(outcome, Reply):
             cost = outcome.usage.cost
+            excess = cost / hold.most if cost and hold.most else 1.0
+            self._margins[hold.model] = max(self._margins.get(hold.model, 1.0), excess)
         elif isinstance(outcome, Failure) and not outcome.may_be_billed:
             cost = 0.0
-        if held and cost and cost > held:  # A gateway can add a prompt of its own.
-            self._margin *= cost / held
-        self._spent += held if cost is None else cost
-        self._held.remove(held)
+        self._spent += cost or 0.0
+        self._presumed += self._held(hold) if cost is None else 0.0
+        self._holds.remove(hold)
         self._settled.set()
+
+    def _held(self, hold: Hold) -> float:
+        return hold.most * self._margins.get(hold.model, 1.0)
+
+    def _fits(self, hold: Hold) -> bool:
+        if hold.model not in self._margins and any(other.model == hold.model for other in self._holds):
+            return False
+        return math.fsum([self._spent, self._presumed, *map(self._held, (*self._holds, hold))]) <= self._cap
+
+    def _explain(self, hold: Hold) -> str:
+        left = max(0, self._cap - self._spent - self._presumed)
+        aside = f", with ${self._presumed:.4f} set aside for calls of unknown cost" if self._presumed else ""
+        most = self._held(hold)
+        return f"the next call could cost ${most:.4f}, and ${left:.4f} is left of --max-cost {self._cap:g}{aside}"
 
 
 def most_cost(price: Price, messages: list[dict[str, Any]], params: Mapping[str, Any]) -> float:

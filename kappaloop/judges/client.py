@@ -70,20 +70,23 @@ class ModelClient:
             OverBudgetError: the cap on cost leaves no room for it.
         """
         characters = sum(len(message["content"]) for message in messages)
+        dropped = params.keys() & self._refused
         while True:
-            sent = {name: value for name, value in params.items() if _GOES_WITH.get(name, name) not in self._refused}
-            sent |= (without_logprobs or {}) if "logprobs" in self._refused else {}
-            ledger.dropped |= params.keys() & self._refused
+            sent = {name: value for name, value in params.items() if _GOES_WITH.get(name, name) not in dropped}
+            sent |= (without_logprobs or {}) if "logprobs" in dropped else {}
             if self._cache:
                 async with self._cache.marked(messages, sent.get("response_format"), is_shared=shares_trace) as marked:
                     outcome = await self._persist(Request(marked, sent, self._timeout), characters, ledger)
             else:
                 outcome = await self._persist(Request(messages, sent, self._timeout), characters, ledger)
             if isinstance(outcome, Reply):
+                # Only now, since a refusal for another reason may merely quote a setting's name.
+                self._refused |= dropped
+                ledger.dropped |= dropped
                 return outcome
             if not (refused := outcome.about & sent.keys()):
                 raise self._explain(outcome)
-            self._refused |= refused
+            dropped |= refused
 
     async def _persist(self, request: Request, characters: int, ledger: Ledger) -> Reply | Failure:
         failures: list[Failure] = []
@@ -109,11 +112,12 @@ class ModelClient:
     async def _attempt(self, request: Request, characters: int, *, is_last_try: bool) -> Reply | Failure:
         if not (self._budget and self._price):
             return await self._send(request, characters, is_last_try)
-        held, outcome = await self._budget.hold(most_cost(self._price, request.messages, request.params)), None
+        most = most_cost(self._price, request.messages, request.params)
+        hold, outcome = await self._budget.hold(self._model, most), None
         try:
             return (outcome := await self._send(request, characters, is_last_try))
         finally:
-            self._budget.settle(held, outcome)
+            self._budget.settle(hold, outcome)
 
     async def _send(self, request: Request, characters: int, is_last_try: bool) -> Reply | Failure:
         ticket, outcome = await self._throttle.enter(characters), None

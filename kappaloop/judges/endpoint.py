@@ -76,7 +76,7 @@ class Endpoint:
         choice = response.choices[0]
         tokens = getattr(getattr(choice, "logprobs", None), "content", None)
         return Reply(
-            self._scrub(choice.message.content or ""),
+            self._scrub.known_only(choice.message.content or ""),
             self._usage(response),
             cut_off=choice.finish_reason == "length",
             top_logprobs=[(top.token, top.logprob) for top in tokens[0].top_logprobs or []] if tokens else [],

@@ -28,7 +28,10 @@ _BY_STATUS: dict[int, FailureKind] = {
     409: "server",
     413: "too_long",
     429: "rate_limit",
+    504: "timeout",
 }
+# With these, the provider itself says that it did not do the work.
+_NOT_DONE = {500, 503, 529}
 # Settings that a judge can work without, and the words that providers refuse them with.
 _OPTIONAL = {
     "temperature": "temperature",
@@ -54,9 +57,13 @@ class Scrubber:
         self._secrets = {value: name for name, value in os.environ.items() if _is_secret(name, value)}
 
     def __call__(self, text: str) -> str:
+        return _URL_SECRETS.sub("[hidden]", self.known_only(text))
+
+    def known_only(self, text: str) -> str:
+        """For a reply, in which hiding all that looks like a key could break the JSON."""
         for value, name in self._secrets.items():
             text = text.replace(value, f"[{name}]")
-        return _URL_SECRETS.sub("[hidden]", text)
+        return text
 
 
 def failure_of(error: BaseException) -> Failure:
@@ -70,7 +77,8 @@ def failure_of(error: BaseException) -> Failure:
         retry_after=_retry_after(getattr(error, "litellm_response_headers", None) or {}),
         about=frozenset(about),
         was_sent=type(error).__name__ != "UnsupportedParamsError",
-        may_be_billed=kind == "timeout" or (kind == "server" and _has_cause(error, "Connect|JSONDecode")),
+        may_be_billed=kind in {"timeout", "server"}
+        and not (_status(error) in _NOT_DONE and _has_cause(error, "HTTPStatus")),
     )
 
 
@@ -78,10 +86,16 @@ def _is_secret(name: str, value: str) -> bool:
     return len(value) >= 8 and bool(_SECRET_NAME.search(name))
 
 
+def _status(error: BaseException) -> int:
+    return int(getattr(error, "status_code", None) or 0)
+
+
 def _kind(error: BaseException) -> FailureKind:
-    status, text, causes = int(getattr(error, "status_code", None) or 0), str(error), list(_causes(error))
+    status, text, causes = _status(error), str(error), list(_causes(error))
     # LiteLLM's own class for this depends on wording that not every server uses.
     if type(error).__name__ == "ContextWindowExceededError" or (status == 400 and _TOO_LONG.search(text)):
+        return "too_long"
+    if status == 429 and "request too large" in text.lower():  # More tokens than a whole minute allows.
         return "too_long"
     if any(getattr(cause, "code", None) == "insufficient_quota" for cause in causes):
         return "quota"

@@ -39,7 +39,10 @@ class PairJob(Job):
 
     @property
     def prompt_key(self) -> Hashable:
-        return self.key
+        """A fused judge and its plain variant send the same prompt, so they share a call."""
+        judge = self.judge
+        settings = judge.settings.model_dump_json(exclude={"max_tokens"})
+        return judge.name, judge.model, judge.rubric, judge.template, settings, self.order, self.repeat
 
     @property
     def start_of_prompt(self) -> None:

@@ -1,5 +1,6 @@
 """A judge's measurements in words, the same for the terminal, the page and Markdown."""
 
+from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Evidence, PairwiseBias, PositionBias, SelfPreference
 from kappaloop.report.grids import stated
 from kappaloop.report.terminal import dollars, figure, interval
@@ -33,6 +34,9 @@ def facts_about(assessment: Assessment) -> dict[str, str]:
         if evidence.self_preference:
             facts["Self-preference"] = self_preference_of(evidence.self_preference)
         facts["Per 1,000 traces"] = dollars(candidate.cost_per_1000)
+        if candidate.judge.fused:
+            facts["Per 1,000 traces"] += f", as its share of a call that {len(candidate.judge.fused)} judges make"
+            facts["Fusing"] = _fusing(assessment.kappa_change_by_fusing)
     if candidate.notes:
         facts["Notes"] = "\n".join(candidate.notes)
     return facts
@@ -62,6 +66,15 @@ def _agreement(evidence: Evidence) -> dict[str, str]:
     rate, raw = evidence.pass_rate, figure(evidence.raw_pass_rate)
     facts["Pass rate"] = f"{stated(rate)} corrected, which {rate.note}; the judge alone says {raw}"
     return facts
+
+
+def _fusing(change: Estimate | None) -> str:
+    if change is None:
+        return "its effect is not measured; also sweep without --fused"
+    if change.low is None or change.high is None:
+        return stated(change)
+    finding = "costs agreement" if change.high < 0 else "gains agreement" if change.low > 0 else "shows no clear effect"
+    return f"{finding}: kappa changes by {interval(change)} against asking alone, on the same {change.n} labels"
 
 
 def _threshold(evidence: Evidence) -> str:

@@ -25,7 +25,8 @@ def print_sweep(console: Console, sweep: Sweep) -> None:
     if sweep.first_errors:
         say(console, "An error is no score. Run the same command again to retry only those; --out lists them all.")
     if sweep.stopped:
-        say(console, f"Stopped with {sweep.unfinished} verdicts not asked for: {sweep.stopped}.", style="yellow")
+        missing = sweep.unfinished + sweep.tally.errors
+        say(console, f"Stopped with {missing} verdicts still to obtain: {sweep.stopped}.", style="yellow")
         say(console, "The figures cover only the first traces. Run again to go on; each run has its own cap.")
 
 

@@ -1,5 +1,6 @@
 """Where a store is: a SQLite file, or a PostgreSQL database."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from kappaloop.core.errors import InputError
 
 DEFAULT_STORE = Path(".kappaloop/store.db")
 _FORM = "postgresql://user@host:5432/database"
+_MEANT_FOR_POSTGRES = re.compile(r"^postgres(ql)?[+:]|\b(password|dbname)=", re.I)
 _SECRET_OPTIONS = ("password", "sslpassword")
 
 
@@ -31,15 +33,15 @@ Location = Path | Postgres
 def locate(given: str, root: Path) -> Location:
     """Messages never quote a URL as given, since it may hold a password."""
     scheme, is_url, _ = given.partition("://")
-    if not is_url:
+    if not is_url and not _MEANT_FOR_POSTGRES.search(given):
         return root / Path(given).expanduser()
-    if scheme.lower().partition("+")[0] not in {"postgresql", "postgres"}:
+    if not is_url or scheme.lower().partition("+")[0] not in {"postgresql", "postgres"}:
         raise InputError(f"The store is a SQLite file or a PostgreSQL database. Give a path, or {_FORM}.")
     try:
         url = make_url(given)
     except (ArgumentError, ValueError):
         url = None
-    # A bare @ in a password puts the rest of it into the host.
-    if url is None or "@" in (url.host or ""):
+    # A bare @ in a password puts the rest of it into the host or the database's name.
+    if url is None or "@" in f"{url.host}{url.database}":
         raise InputError(f"The store's URL cannot be read. Write it as {_FORM}, with the password in PGPASSWORD.")
     return Postgres(url.set(drivername="postgresql+psycopg"))

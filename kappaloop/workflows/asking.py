@@ -52,7 +52,7 @@ class Keeper:
     def __init__(self, store: Store, judges: Sequence[Judge], on_progress: OnProgress, *, total: int) -> None:
         self._store, self._judges, self._on_progress, self._total = store, judges, on_progress, total
         self._unproven = {judge.fingerprint: judge for judge in judges}
-        self.obtained, self.usage = 0, Usage()
+        self._obtained, self.settled, self.usage = 0, 0, Usage()
 
     def run(self, runner: Runner, bundles: Iterable[Bundle], *, concurrency: int) -> str | None:
         """Returns why the cap on cost ended the run, if it did."""
@@ -68,6 +68,7 @@ class Keeper:
         if proven := [self._unproven.pop(fingerprint) for fingerprint in scored if fingerprint in self._unproven]:
             self._store.put_judges(proven)
         self._store.put_verdicts(verdicts)
-        self.obtained += len(verdicts)
+        self._obtained += len(verdicts)
+        self.settled += sum(verdict.status != "error" for verdict in verdicts)
         self.usage = sum((verdict.usage for verdict in verdicts), self.usage)
-        self._on_progress(self.obtained, self._total, self.usage)
+        self._on_progress(self._obtained, self._total, self.usage)

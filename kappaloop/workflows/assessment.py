@@ -17,6 +17,7 @@ from kappaloop.calibration.self_preference import self_preference
 from kappaloop.calibration.slices import Slice, VersionRate, kappa_by_slice, pass_rate_by_version, unsampled_versions
 from kappaloop.calibration.trust import decide
 from kappaloop.core.errors import InputError
+from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Decision, Evidence
 from kappaloop.core.judge import Judge
 from kappaloop.core.label import Label
@@ -61,6 +62,7 @@ class Assessment:
     evidence: Evidence
     decision: Decision
     seed: int = 0
+    kappa_change_by_fusing: Estimate | None = None
 
     @cached_property
     def slices(self) -> list[Slice]:
@@ -119,6 +121,7 @@ class Assessment:
             "comparisons": [each.as_json() for each in self.comparisons],
             "sample": candidate.sample,
             "cost_per_1000": candidate.cost_per_1000,
+            "kappa_change_by_fusing": self.kappa_change_by_fusing and asdict(self.kappa_change_by_fusing),
             "notes": list(candidate.notes),
         }
 

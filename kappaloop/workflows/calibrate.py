@@ -13,6 +13,7 @@ from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.assessment import Assessment, CalibrationReport, Choice, assess, check_bar, choose
 from kappaloop.workflows.calibration_file import Calibration, read_calibration, write_calibration
 from kappaloop.workflows.candidates import candidates_of
+from kappaloop.workflows.fusing import with_effect_of_fusing
 from kappaloop.workflows.label_pool import pool_labels
 from kappaloop.workflows.project import Project
 from kappaloop.workflows.swept import swept_judges
@@ -63,7 +64,7 @@ def assess_judges(
     pools = [pool_labels(judge, entries, answers, samples) for judge in judges]
     candidates = candidates_of(store, pools, slices, prices=project.config.prices)
     bar, rule = kappa_bar or project.config.kappa_bar, rule or project.threshold_rule()
-    return assess(candidates, kappa_bar=bar, seed=seed, rule=rule)
+    return with_effect_of_fusing(assess(candidates, kappa_bar=bar, seed=seed, rule=rule))
 
 
 def outdated_files(project: Project, report: CalibrationReport) -> list[str]:

@@ -44,8 +44,8 @@ class Subjects:
     @property
     def unswept(self) -> list[Judge]:
         """Those of which the store has no version."""
-        known = {(judge.name, judge.variant) for judge in self.swept}
-        return [judge for judge in self.judges if (judge.name, judge.variant) not in known]
+        known = {(judge.name, judge.model) for judge in self.swept}
+        return [judge for judge in self.judges if (judge.name, judge.model) not in known]
 
     @property
     def notes(self) -> list[str]:

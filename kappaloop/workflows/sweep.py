@@ -42,7 +42,7 @@ def sweep(
                 traces=found.traces,
                 traces_with_plan=found.traces_with_plan,
                 wanted=found.traces * len(questions.askings),
-                obtained=keeper.obtained,
+                settled_now=keeper.settled,
                 usage=keeper.usage,
                 stopped=stopped,
             )

@@ -42,7 +42,7 @@ class Sweep:
     usage: Usage
 
     @classmethod
-    def of(cls, verdicts: Iterable[Verdict], *, wanted: int, obtained: int, **facts: Any) -> Self:
+    def of(cls, verdicts: Iterable[Verdict], *, wanted: int, settled_now: int, **facts: Any) -> Self:
         statuses, notes, errors = Counter[Status](), Counter[str](), list[Verdict]()
         first_askings = defaultdict[tuple[str, str], Counter[Status]](Counter)
         totals = defaultdict[tuple[str, str], float](float)
@@ -63,7 +63,7 @@ class Sweep:
             ],
             notes=dict(notes),
             first_errors=errors,
-            reused=statuses.total() - obtained,
+            reused=statuses.total() - statuses["error"] - settled_now,
             unfinished=wanted - statuses.total(),
             **facts,
         )

@@ -56,13 +56,27 @@ def test_a_refused_setting_is_dropped_and_reported(server, ask, setting):
     assert verdict.notes == (f"{setting} was dropped, because the model refuses it",)
 
 
+def test_a_refusal_that_only_quotes_a_settings_name_drops_nothing(server, sweep):
+    write_records([record("bad"), record("good")])
+    flagged = refuses(400, "Input flagged: 'the temperature in Oslo'")
+    server.answer = lambda request: flagged if "claim bad" in request.prompt else score(4)
+    outcome = sweep("--judge plan_quality --concurrency 1", expect=3)
+    assert (server.requests[-1].body["temperature"], "dropped" in outcome.err) == (0, False)
+
+
+def test_a_reason_that_quotes_something_like_a_key_stays_whole(server, ask):
+    server.reply(says({"reason": 'It called get(key="abc").', "score": 4}))
+    assert ask().reason == 'It called get(key="abc").'
+
+
 def test_temperature_can_be_left_out(server, ask):
     ask(temperature=None)
     assert "temperature" not in server.requests[0].body
 
 
-def test_an_overflow_is_shortened_with_a_visible_marker(server, ask):
-    server.answer = lambda request: TOO_LONG if len(request.prompt) > 30_000 else score(4)
+@pytest.mark.parametrize("overflow", [TOO_LONG, refuses(429, "Request too large for judge on tokens per min.")])
+def test_an_overflow_is_shortened_with_a_visible_marker(server, ask, overflow):
+    server.answer = lambda request: overflow if len(request.prompt) > 30_000 else score(4)
     verdict = ask("reasoning_coherence", trace(output="x" * 2_000_000))
     assert verdict.score == 4
     assert verdict.notes[0].startswith("shortened from 2000")

@@ -11,7 +11,7 @@ from kappaloop import InputError
 from kappaloop.judges.definitions import Catalogue
 from kappaloop.judges.job import Job
 from kappaloop.store import tables
-from kappaloop.store.database import open_database
+from kappaloop.store.database import SCHEMA_VERSION, open_database
 from kappaloop.store.store import open_store
 from tests.support.records import trace, write
 
@@ -21,6 +21,7 @@ PATH = Path("100% odd?name/store.db")
 def test_the_migrations_build_the_tables_that_the_code_expects():
     with open_database(PATH) as engine, engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+        assert MigrationContext.configure(connection).get_current_revision() == SCHEMA_VERSION
 
 
 def test_a_trace_comes_back_whole():

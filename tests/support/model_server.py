@@ -1,8 +1,9 @@
-"""A scripted OpenAI-compatible server on loopback. Its replies exercise the code and measure no model."""
+"""A scripted server on loopback that speaks OpenAI's and Anthropic's formats. Its replies measure no model."""
 
 import json
 import math
 import re
+import sys
 import threading
 import time
 from dataclasses import dataclass, field
@@ -17,12 +18,25 @@ class Request:
 
     @property
     def prompt(self):
-        return self.body["messages"][-1]["content"]
+        content = self.body["messages"][-1]["content"]
+        return content if isinstance(content, str) else "".join(block["text"] for block in content)
+
+    @property
+    def schema(self):
+        """The reply's schema, in whichever way it was asked for."""
+        body = self.body
+        if "tools" in body:
+            return body["tools"][0]["input_schema"]
+        if "response_format" in body:
+            return body["response_format"]["json_schema"]["schema"]
+        return (body.get("output_format") or body["output_config"]["format"])["schema"]
 
 
 @dataclass
 class Response:
-    body: dict
+    """A `body` of bytes goes out as it is."""
+
+    body: dict | bytes
     status: int = 200
     headers: dict = field(default_factory=dict)
 
@@ -54,10 +68,33 @@ def refuses(status, message, *, code=None, headers=None):
 
 def approves(request):
     """Give the best verdict in whichever form the request asks for."""
-    if count := re.search(r"one entry for each call, from 1 to (\d+)", request.prompt):
-        return calls(*[True] * int(count[1]))
-    wanted = request.body["response_format"]["json_schema"]["schema"]["properties"]
-    return says({"winner": "tie"}) if "winner" in wanted else score(max(wanted["score"]["enum"]))
+    return says(filled(request.schema, request.prompt, max))
+
+
+def filled(schema, prompt, choose):
+    """A verdict that fits the schema. `choose` picks from the allowed scores, and from false and true for calls."""
+    wanted = schema["properties"]
+    if "calls" in wanted:
+        count = int(re.search(r"one entry for each call, from 1 to (\d+)", prompt)[1])
+        return {"calls": [{"call": n + 1, "reason": "Step 1.", "correct": choose([False, True])} for n in range(count)]}
+    if "score" in wanted:
+        return {"reason": "See step 1.", "score": choose(wanted["score"]["enum"])}
+    if "winner" in wanted:
+        return {"winner": "tie"}
+    return {name: filled(part, prompt, choose) for name, part in wanted.items()}
+
+
+def _as_anthropic(request, body):
+    if "error" in body:
+        return {"type": "error", **body}
+    (choice,), usage = body["choices"], body["usage"]
+    text, is_cut = choice["message"]["content"], choice["finish_reason"] == "length"
+    block = {"type": "text", "text": text}
+    if "tools" in request.body:
+        block = {"type": "tool_use", "id": "t", "name": request.body["tools"][0]["name"], "input": json.loads(text)}
+    counts = {"input_tokens": usage["prompt_tokens"], "output_tokens": usage["completion_tokens"]}
+    head = {"id": "1", "type": "message", "role": "assistant", "stop_reason": "max_tokens" if is_cut else "end_turn"}
+    return {**head, "content": [block], "usage": counts | usage.get("of_anthropic", {})}
 
 
 class ModelServer(ThreadingHTTPServer):
@@ -70,7 +107,21 @@ class ModelServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests = []
         self.answer = approves
+        self.released = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def hang(self):
+        """Answer only once the test is over."""
+        self.released.wait()
+        return refuses(500, "Too late.")
+
+    def shutdown(self):
+        self.released.set()
+        super().shutdown()
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), ConnectionError):  # Clients give up, or are killed.
+            super().handle_error(request, client_address)
 
     def reply(self, *responses):
         """Give these responses in turn, and the last one from then on."""
@@ -84,7 +135,10 @@ class _Handler(BaseHTTPRequestHandler):
         request = Request(body, {name.lower(): value for name, value in self.headers.items()}, time.monotonic())
         self.server.requests.append(request)
         response = self.server.answer(request)
-        payload = json.dumps({"model": body["model"], **response.body}).encode()
+        payload = response.body
+        if isinstance(payload, dict):
+            content = _as_anthropic(request, payload) if self.path.endswith("/messages") else payload
+            payload = json.dumps({"model": body["model"], **content}).encode()
         self.send_response(response.status)
         for name, value in {
             "Content-Type": "application/json",

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 Judges = Annotated[list[str] | None, typer.Option(help="Only this judge. Repeat for more.")]
 Models = Annotated[list[str] | None, typer.Option(help="Only this model. Repeat for more.")]
+Fused = Annotated[bool | None, typer.Option("--fused/--no-fused", help="Only fused judges, or only the others.")]
 KappaBar = Annotated[float | None, typer.Option(help="The kappa that earns trust. Default: 0.6.")]
 Uniform = Annotated[
     bool, typer.Option("--uniform", help="Take all labels as one uniform sample, and ignore recorded ones.")
@@ -40,6 +41,7 @@ def calibrate(
     context: typer.Context,
     judge: Judges = None,
     model: Models = None,
+    fused: Fused = None,
     kappa_bar: KappaBar = None,
     uniform: Uniform = False,
     false_pass_cost: FalsePassCost = None,
@@ -87,6 +89,7 @@ def report(
     ] = 6,
     judge: Judges = None,
     model: Models = None,
+    fused: Fused = None,
     kappa_bar: KappaBar = None,
     uniform: Uniform = False,
     false_pass_cost: FalsePassCost = None,
@@ -157,8 +160,8 @@ def _measure(
         refuse("needs --table", "human", "score", "pass_at", "group", "agent_version")
         names, models = given["judge"] or (), given["model"] or ()
         return workflow.calibrate(
-            project, names=names, models=models, uniform=given["uniform"], publish=publish, **both
+            project, names=names, models=models, fused=given["fused"], uniform=given["uniform"], publish=publish, **both
         )
-    refuse("selects from the store, so it cannot go with --table", "judge", "model", "uniform")
+    refuse("selects from the store, so it cannot go with --table", "judge", "model", "fused", "uniform")
     columns = {key: given[key] for key in ("human", "pass_at", "group", "agent_version")}
     return calibrate_table(Path(given["table"]), scores=given["score"], out=decisions, **columns, **both)

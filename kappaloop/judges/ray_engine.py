@@ -1,10 +1,9 @@
-"""LiteLLM on the workers of a Ray cluster.
+"""Starting or joining a Ray cluster, and putting workers on it.
 
-Workers only carry out requests, which is where the processor's time goes. They hold no state, so a lost one
-costs a retry. Prompts, limits and the store stay in this process, and so work as they do without Ray.
+Workers only carry out requests, which is where the processor's time goes. Prompts, limits and the store stay
+in this process, and so work as they do without Ray.
 """
 
-import asyncio
 import logging
 import os
 import re
@@ -12,15 +11,15 @@ import site
 import socket
 import sys
 import tempfile
-from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from kappaloop.core.errors import InputError, KappaloopError, ModelAccessError
-from kappaloop.judges.exchange import Failure, Line, ModelFacts, Reply, Request
+from kappaloop.judges.exchange import Line
+from kappaloop.judges.ray_workers import Pool, RayLine, Target, Worker
 
 _START_SECONDS = 300
 # Ray reads these as it loads and starts: no usage reports, and no advice in place of our messages.
@@ -30,55 +29,13 @@ _PRIVATE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token"}
 _HOMES = ("HOME", "USERPROFILE")
 
 
-class _Target(NamedTuple):
-    """Travels with each call, and not in Ray's runtime_env, which is logged."""
-
-    model: str
-    api_base: str | None
-    variables: Mapping[str, str]
-
-
-class _Worker:
-    def __init__(self) -> None:
-        self._endpoints: dict[tuple[str, str | None], Line] = {}
-
-    def version(self) -> str:
-        return version("kappaloop")
-
-    def facts(self, model: str) -> ModelFacts | KappaloopError:
-        from kappaloop.judges.endpoint import facts_of
-
-        try:
-            return facts_of(model)
-        except KappaloopError as error:
-            return error
-
-    def connect(self, target: _Target) -> tuple[str, str] | KappaloopError:
-        try:
-            endpoint = self._endpoint(target)
-        except KappaloopError as error:
-            return error
-        return endpoint.keys, endpoint.server
-
-    async def send(self, target: _Target, request: Request) -> Reply | Failure:
-        return await self._endpoint(target).send(request)
-
-    def _endpoint(self, target: _Target) -> Line:
-        if target[:2] not in self._endpoints:
-            os.environ.update(target.variables)
-            from kappaloop.judges.endpoint import Endpoint
-
-            self._endpoints[target[:2]] = Endpoint(target.model, target.api_base)
-        return self._endpoints[target[:2]]
-
-
 class RayEngine:
     """Joins the cluster at `address`, or starts one on this machine, once a model is needed."""
 
     def __init__(self, *, address: str | None = None, workers: int | None = None, most_workers: int) -> None:
         self._address, self._wanted, self._most = address or os.environ.get("RAY_ADDRESS"), workers, most_workers
         self._homes: dict[str, str] = {}
-        self._pool = _Pool([])
+        self._pool = Pool([])
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -93,8 +50,8 @@ class RayEngine:
         facts = self._of_all("facts", model)[0]
         prefix = f"{facts.provider.upper()}_"
         variables = {name: value for name, value in os.environ.items() if name.startswith(prefix)}
-        target = _Target(model, api_base, self._homes | variables)
-        return _RayLine(self._pool, target, facts, *self._of_all("connect", target)[0])
+        target = Target(model, api_base, self._homes | variables)
+        return RayLine(self._pool, target, facts, *self._of_all("connect", target)[0])
 
     def _start(self) -> None:
         with ExitStack() as starting:
@@ -119,7 +76,7 @@ class RayEngine:
                 raise InputError(f"Cannot start Ray: {said}. Run without --engine ray, or name a cluster.") from None
         count = self._wanted or max(1, min(self._most, int(ray.cluster_resources().get("CPU", 1))))
         # Workers reserve no processor, so that a lost node's can start again on the nodes that remain.
-        worker = ray.remote(num_cpus=0, max_restarts=-1, scheduling_strategy="SPREAD")(_Worker)
+        worker = ray.remote(num_cpus=0, max_restarts=-1, scheduling_strategy="SPREAD")(Worker)
         self._pool.workers += [worker.options(max_concurrency=self._most + 1).remote() for _ in range(count)]
         if other := set(self._of_all("version")) - {own := version("kappaloop")}:
             raise InputError(f"A Ray worker has kappaloop {other.pop()}. Install {own} on every node.")
@@ -150,53 +107,6 @@ class RayEngine:
             if isinstance(answer, KappaloopError):
                 raise answer
         return answers
-
-
-class _RayLine:
-    def __init__(self, pool: "_Pool", target: _Target, facts: ModelFacts, keys: str, server: str) -> None:
-        self._pool, self._target = pool, target
-        self.facts, self.keys, self.server = facts, keys, server
-
-    async def send(self, request: Request) -> Reply | Failure:
-        return await self._pool.send(self._target, request)
-
-
-class _Pool:
-    """Gives each request to the least busy worker that is up."""
-
-    def __init__(self, workers: list[Any]) -> None:
-        self.workers = workers
-        self._busy, self._restarting = Counter[Any](), dict[Any, asyncio.Future[Any]]()
-
-    async def send(self, target: _Target, request: Request) -> Reply | Failure:
-        import ray
-
-        while not (up := [each for each in self.workers if each not in self._restarting]):
-            await asyncio.wait(list(self._restarting.values()), return_when=asyncio.FIRST_COMPLETED)
-        worker = min(up, key=self._busy.__getitem__)
-        self._busy[worker] += 1
-        call = worker.send.remote(target, request)
-        try:
-            outcome: Reply | Failure = await call
-        except ray.exceptions.RayError as error:
-            if worker not in self._restarting:
-                self._restarting[worker] = asyncio.ensure_future(self._readmit(worker, target))
-            return Failure("server", f"a Ray worker was lost: {type(error).__name__}", may_be_billed=True)
-        except asyncio.CancelledError:
-            if ray.is_initialized():
-                ray.cancel(call)
-            raise
-        finally:
-            self._busy[worker] -= 1
-        return outcome
-
-    async def _readmit(self, worker: Any, target: _Target) -> None:
-        import ray
-
-        # With no cluster left, the next requests fail at once, which is better than waiting for ever.
-        with suppress(ray.exceptions.RayError):
-            await worker.connect.options(max_task_retries=-1).remote(target)
-        del self._restarting[worker]
 
 
 def _check_listening(address: str) -> None:

@@ -125,11 +125,12 @@ class Store:
 
     def claim(self, work: str, trace_hashes: Sequence[str]) -> set[str]:
         """Take up these traces for some work. Returns those that no other sweep had."""
-        table = tables.claims
-        statement = insert_into(table, self._dialect).on_conflict_do_nothing().returning(table.c.trace_hash)
+        # Row by row, because SQLite has RETURNING only from 3.35.
+        statement = insert_into(tables.claims, self._dialect).on_conflict_do_nothing()
+        statement = statement.execution_options(preserve_rowcount=True)
         with self._engine.begin() as connection:
-            rows = [{"work": work, "trace_hash": each} for each in sorted(trace_hashes)]
-            return set(connection.scalars(statement, rows))
+            rows = ({"work": work, "trace_hash": each} for each in sorted(trace_hashes))
+            return {row["trace_hash"] for row in rows if connection.execute(statement, row).rowcount}
 
     def release_claims(self, work: str) -> None:
         """Whoever made them, which also clears those of a sweep that was killed."""

@@ -24,6 +24,7 @@ def calibrate(
     *,
     names: Sequence[str] = (),
     models: Sequence[str] = (),
+    fused: bool | None = None,
     kappa_bar: float | None = None,
     seed: int = 0,
     uniform: bool = False,
@@ -38,7 +39,7 @@ def calibrate(
     if kappa_bar is not None:
         check_bar(kappa_bar)
     with open_store(project.store) as store:
-        judges, slices = swept_judges(store, names, models), slices or project.config.slices
+        judges, slices = swept_judges(store, names, models, fused=fused), slices or project.config.slices
         assessments = assess_judges(
             project, store, judges, kappa_bar=kappa_bar, seed=seed, uniform=uniform, rule=rule, slices=slices
         )

@@ -9,11 +9,15 @@ from kappaloop.judges.definitions import judge_order
 from kappaloop.store.store import Store
 
 
-def swept_judges(store: Store, names: Sequence[str] = (), models: Sequence[str] = ()) -> list[Judge]:
+def swept_judges(
+    store: Store, names: Sequence[str] = (), models: Sequence[str] = (), *, fused: bool | None = None
+) -> list[Judge]:
     """The versions that were swept last, of the judges and models that are named, or else of all."""
     judges, names = store.current_judges(), [identifier(name) for name in names]
     if not judges:
         raise InputError("The store holds no verdicts. Run `kappaloop sweep` first.")
+    if not (judges := [judge for judge in judges if fused in (None, bool(judge.fused))]):
+        raise InputError(f"The store holds no such verdicts. Sweep {'with' if fused else 'without'} --fused first.")
     for field, wanted in (("name", names), ("model", models)):
         swept = sorted({getattr(judge, field) for judge in judges})
         if missing := [value for value in wanted if value not in swept]:

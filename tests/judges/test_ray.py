@@ -4,6 +4,8 @@ import itertools
 import json
 import os
 import secrets
+import select
+import socket
 import subprocess
 import sys
 import tempfile
@@ -20,6 +22,17 @@ from tests.support.sweeps import all_written, by_prompt, start_sweep, verdicts_i
 
 KEY = "a-very-secret-key"
 LONG_WAIT = 300
+
+
+@pytest.fixture(autouse=True)
+def _nothing_leaves(monkeypatch):
+    """A request to any other host would come to this proxy."""
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        for name in ("http_proxy", "https_proxy"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1,localhost,::1")
+        yield
+        assert select.select([proxy], [], [], 0)[0] == []
 
 
 @pytest.fixture

@@ -76,6 +76,14 @@ def test_a_sweep_outlives_the_loss_of_its_connections(server, sweep, database):
     sweep(f"--judge plan_quality --concurrency 1 --store {database}").shows(scored=3, model_calls=3)
 
 
+def test_a_schema_keeps_the_store_apart_from_another_programs_tables(sweep, database):
+    write_runs(1)
+    with psycopg.connect(database) as connection:
+        connection.execute("CREATE SCHEMA own; CREATE TABLE alembic_version AS SELECT 'theirs' AS version_num")
+    assert "another program" in sweep(f"--store {database}", expect=2).err
+    sweep(f"--store {database}?options=-csearch_path%3Down").shows(scored=4)
+
+
 def test_the_config_takes_the_url_and_the_environment_the_password(sweep, cli, database, monkeypatch):
     write_runs(1)
     write("kappaloop.yaml", f"store: {database}")

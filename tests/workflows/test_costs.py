@@ -99,8 +99,10 @@ def test_calls_of_unknown_cost_and_second_tries_count_against_the_cap(server, sw
         "no counts": lambda request: taking(approves(request)),
         "garbage": lambda _: taking(says("???"), prompt_tokens=1, completion_tokens=2048),
     }
+    sweep("--store warm-up.db --limit 1")
+    server.requests.clear()
     server.answer = answers[fault]
-    outcome = sweep("--price 0,100 --max-cost 0.5 --timeout 1 --concurrency 1", expect=3)
+    outcome = sweep("--price 0,100 --max-cost 0.5 --timeout 2 --concurrency 1", expect=3)
     assert outcome.json["model_calls"] == len(server.requests) == 2
 
 

@@ -1,4 +1,6 @@
+import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -105,6 +107,9 @@ def test_calibration_shows_what_the_saving_costs_in_agreement(server, sweep, cli
     assert "Fusing costs agreement" in " ".join(outcome.err.split())
     assert outcome.json["choices"][0]["best"] == "openai/judge"
     assert "openai/judge (fused)" in cli("report --format md").out
+    for flag, is_fused in (("--fused", True), ("--no-fused", False)):
+        cli("calibrate --judge plan_quality", flag)
+        assert bool(json.loads(Path("calibration/plan_quality.json").read_text())["members"][0]["fused"]) == is_fused
 
 
 def test_a_fused_calibration_sends_the_request_that_was_calibrated(server, sweep, cli):

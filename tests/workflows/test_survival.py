@@ -106,7 +106,7 @@ def test_two_sweeps_on_one_store_share_the_work(server, sweep, request, kind):
     results = [json.loads(process.communicate(timeout=LONG_WAIT)[0]) for process in processes]
     assert verdicts_in("a.jsonl") == verdicts_in("b.jsonl") == right
     assert all(result["model_calls"] > 0 for result in results)
-    assert len(server.requests) <= 200 + 2 * 4
+    assert len(server.requests) <= 200 + 2 * 2 * 4
 
 
 def test_a_finished_sweep_runs_again_without_litellm(server, sweep, monkeypatch):

@@ -13,6 +13,13 @@ judges:
 
 # api_base: http://localhost:8000/v1
 concurrency: 8
+# Your limits per minute, for each model.
+# rpm: 500
+# tpm: 200000
+
+# Dollars per million tokens, where LiteLLM's list has no price or not yours.
+# prices:
+#   openai/my-model: {input: 0.5, output: 1.5}
 
 # A judge is trusted once the whole interval of its kappa reaches this.
 kappa_bar: 0.6

@@ -40,7 +40,7 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 def sampled_project(work: Path, size: int) -> Project:
     project = Project.at(work, store=f"{time.time_ns()}.db")
     examples = enumerate(islice(cycle(load_traces(EXAMPLES)), size))
-    with open_store(project.store, create=True) as store:
+    with open_store(project.store_path, create=True) as store:
         store.put_traces(replace(trace, id=f"t{n}", task=f"{trace.task} ({n})") for n, trace in examples)
         store.put_judges(project.judges(BUILTIN_JUDGES, ["openai/never-asked"]))
     draw_round(project, size=size, uniform=True)

@@ -20,7 +20,6 @@ from kappaloop.workflows.labels import import_labels
 from kappaloop.workflows.probe import probe
 from kappaloop.workflows.project import Project
 from kappaloop.workflows.subjects import Subjects
-from kappaloop.workflows.survey import Questions
 from kappaloop.workflows.sweep import sweep
 from tests.support.biased_judge import BiasedJudge, write_two_versions
 from tests.support.model_server import ModelServer
@@ -35,7 +34,7 @@ def findings(server: ModelServer, bias: str | None, seed: int) -> list[str]:
         write_two_versions(TASKS, seed=seed)
         project, asking = Project.at(Path()), Asking(api_base=server.url)
         judges = project.judges(["plan_adherence"], ["openai/judge"])
-        sweep(project, load_traces("runs.jsonl"), Questions(judges, swap=True), Asking(api_base=server.url))
+        sweep(project, load_traces("runs.jsonl"), judges, swap=True, api_base=server.url)
         compare(project, Subjects.choose(project), asking)
         probe(project, Subjects.choose(project), asking, limit=PROBED, seed=seed)
         import_labels(project, Path("labels.csv"))

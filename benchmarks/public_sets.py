@@ -17,13 +17,11 @@ from kappaloop.files.table import read_table
 from kappaloop.report.calibration_summary import print_calibration
 from kappaloop.report.progress import sweep_progress
 from kappaloop.report.terminal import figure, interval, open_console
-from kappaloop.workflows.asking import Asking
 from kappaloop.workflows.assessment import Assessment
 from kappaloop.workflows.calibrate import calibrate
 from kappaloop.workflows.demo import TINY_MODEL
 from kappaloop.workflows.labels import import_labels
 from kappaloop.workflows.project import Project
-from kappaloop.workflows.survey import Questions
 from kappaloop.workflows.sweep import sweep
 
 
@@ -52,8 +50,7 @@ def run(public: PublicSet, data: Path, work: Path, model: str, api_base: str | N
     subset = random.Random(0).sample(traces, public.size)
     with sweep_progress() as on_progress:
         # One at a time, so that a trace's prefix is still cached for its next question.
-        asking = Asking(api_base=api_base, concurrency=1, on_progress=on_progress)
-        sweep(project, subset, Questions(judges, swap=True), asking)
+        sweep(project, subset, judges, swap=True, api_base=api_base, concurrency=1, on_progress=on_progress)
     import_labels(project, labels, skip_unknown=True)
     report = calibrate(project, models=[model])
     print_calibration(open_console(stderr=True), report)

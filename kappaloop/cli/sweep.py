@@ -4,6 +4,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -118,7 +119,8 @@ def sweep(
         if dry_run:
             estimate = costs.dry_run(project, stream, questions, asking, replace_traces=replace)
         else:
-            result = workflow.sweep(project, stream, questions, asking, replace_traces=replace, out=out)
+            sink = partial(workflow.write_verdicts, out) if out else None
+            result = workflow.stream_sweep(project, stream, questions, asking, replace_traces=replace, sink=sink)
     if dry_run:
         print_dry_run(console, estimate)
         shared.finish(estimate, as_json, skipped_records=loader.skipped)

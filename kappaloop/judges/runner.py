@@ -3,17 +3,18 @@
 import asyncio
 import os
 import threading
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import closing
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from kappaloop.core.errors import InputError
 from kappaloop.core.verdict import Verdict
 from kappaloop.judges.budget import Budget, OverBudgetError
-from kappaloop.judges.bundles import Bundle
+from kappaloop.judges.bundles import Bundle, bundled
 from kappaloop.judges.client import ModelClient
 from kappaloop.judges.evaluation import evaluate
 from kappaloop.judges.exchange import Engine, Line
@@ -22,6 +23,7 @@ from kappaloop.judges.limits import DEFAULT_CONCURRENCY, Limits
 from kappaloop.prompts.rendering import lists_levels
 
 _Result = TypeVar("_Result")
+_Keep = Callable[[list[Verdict]], None]
 
 
 class ThisProcess:
@@ -61,39 +63,50 @@ class Runner:
 
         return _start(only())
 
-    def run(
-        self,
-        bundles: Iterable[Bundle],
-        keep: Callable[[list[Verdict]], None],
-        *,
-        concurrency: int = DEFAULT_CONCURRENCY,
-    ) -> str | None:
+    def run(self, jobs: Iterable[Job], *, concurrency: int = DEFAULT_CONCURRENCY) -> Iterator[Verdict]:
+        """Yield verdicts as they arrive."""
+        return chain.from_iterable(self._arrivals(bundled(jobs), concurrency, salvage=lambda verdicts: None))
+
+    def run_into(self, keep: _Keep, bundles: Iterable[Bundle], *, concurrency: int) -> str | None:
         """Hand verdicts to `keep` as they arrive. Returns why the cap on cost ended the run, if it did.
 
         A bundle starts only once an earlier one has been kept, so a killed process loses at most `concurrency`.
         Whatever stops the run, what has arrived is kept first, and so `keep` may see a verdict twice.
         """
+        try:
+            with closing(self._arrivals(bundles, concurrency, salvage=keep)) as arrivals:
+                for verdicts in arrivals:
+                    keep(verdicts)
+        except OverBudgetError as error:
+            return str(error)
+        return None
+
+    def _arrivals(
+        self, bundles: Iterable[Bundle], concurrency: int, *, salvage: _Keep
+    ) -> Generator[list[Verdict], None, None]:
         if concurrency < 1:
             raise InputError(f"Concurrency must be 1 or more, not {concurrency}.")
-        waiting, stopped = iter(bundles), None
+        waiting, over_budget = iter(bundles), None
         running, finished = set[Future[list[Verdict]]](), SimpleQueue[Future[list[Verdict]]]()
         try:
             while True:
-                for bundle in islice(waiting, 0 if stopped else concurrency - len(running)):
+                for bundle in islice(waiting, 0 if over_budget else concurrency - len(running)):
                     running.add(future := self._begin(bundle))
                     future.add_done_callback(finished.put)
                 if not running:
-                    return stopped
+                    break
                 arrived = [finished.get(), *(finished.get() for _ in range(finished.qsize()))]
-                keep(_verdicts_of(arrived))
+                yield _verdicts_of(arrived)
                 running.difference_update(arrived)
                 for error in filter(None, (future.exception() for future in arrived)):
                     if not isinstance(error, OverBudgetError):
                         raise error
-                    stopped = str(error)
+                    over_budget = error  # The calls in flight are within the cap, so they may finish.
         finally:
             if paid_for := _verdicts_of([future for future in running if not future.cancel()]):
-                keep(paid_for)
+                salvage(paid_for)
+        if over_budget:
+            raise over_budget
 
     def _begin(self, bundle: Bundle) -> Future[list[Verdict]]:
         if not bundle.needs_model:

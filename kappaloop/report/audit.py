@@ -39,7 +39,7 @@ class Audit:
 
     @classmethod
     def of_store(cls, report: CalibrationReport, project: Project, disagreements: int = DEFAULT_DISAGREEMENTS) -> Self:
-        with open_store(project.store) as store:
+        with open_store(project.store_path) as store:
             redact = project.redactions(store.current_judges())
             worst = {each.key: worst_disagreements(each, store, redact, disagreements) for each in report.assessments}
         return cls(replace(report, notes=[*report.notes, *outdated_files(project, report)]), worst)

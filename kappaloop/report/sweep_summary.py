@@ -41,7 +41,7 @@ def print_bill(console: Console, bill: Bill, *, total: str = "Total") -> None:
     for model, price in bill.prices.items():
         rates = f"${price.input:g} in and ${price.output:g} out per million tokens" if price else "no known price"
         say(console, f"{model}: {rates}", style="bold")
-        table = columns("Judge", "Verdicts", "Tokens in", "Of them cached", "Tokens out", "Cost")
+        table = columns("Judge", "Verdicts", "Tokens in", "Cached", "Tokens out", "Cost")
         for item in (item for item in bill.items if item.model == model):
             usage = item.usage
             counts = (item.verdicts, usage.input_tokens, usage.cached_tokens, usage.output_tokens)

@@ -104,6 +104,9 @@ class Store:
         swept = map(_JUDGE.validate_python, self._bodies(tables.judges, order_by=tables.judges.c.sweep_number))
         return list({(judge.name, judge.variant): judge for judge in swept}.values())
 
+    def put_verdict(self, verdict: Verdict) -> None:
+        self.put_verdicts([verdict])
+
     def put_verdicts(self, verdicts: Iterable[Verdict]) -> None:
         names = tables.verdicts.c.keys()
         rows = [dict(zip(names, (*each.key, each.status, _dump(_VERDICT, each)), strict=True)) for each in verdicts]
@@ -212,11 +215,11 @@ class Store:
 
 
 @contextmanager
-def open_store(location: Location, *, create: bool = False) -> Iterator[Store]:
+def open_store(path: Location, *, create: bool = False) -> Iterator[Store]:
     """Open the store, migrating it if an earlier release wrote it."""
-    if not create and not store_exists(location):
-        raise InputError(f"There is no store at {location}. Run `kappaloop sweep` first, or point --store at one.")
-    with open_database(location) as engine:
+    if not create and not store_exists(path):
+        raise InputError(f"There is no store at {path}. Run `kappaloop sweep` first, or point --store at one.")
+    with open_database(path) as engine:
         yield Store(engine)
 
 

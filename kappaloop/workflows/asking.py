@@ -57,7 +57,7 @@ class Keeper:
     def run(self, runner: Runner, bundles: Iterable[Bundle], *, concurrency: int) -> str | None:
         """Returns why the cap on cost ended the run, if it did."""
         self._on_progress(0, self._total, self.usage)
-        stopped = runner.run(bundles, self._keep, concurrency=concurrency)
+        stopped = runner.run_into(self._keep, bundles, concurrency=concurrency)
         # A judge that the cap kept from starting must not displace a version that has verdicts.
         self._store.put_judges([j for j in self._judges if not (stopped and j.fingerprint in self._unproven)])
         return stopped

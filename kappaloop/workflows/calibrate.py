@@ -38,7 +38,7 @@ def calibrate(
     """
     if kappa_bar is not None:
         check_bar(kappa_bar)
-    with open_store(project.store) as store:
+    with open_store(project.store_path) as store:
         judges, slices = swept_judges(store, names, models, fused=fused), slices or project.config.slices
         assessments = assess_judges(
             project, store, judges, kappa_bar=kappa_bar, seed=seed, uniform=uniform, rule=rule, slices=slices

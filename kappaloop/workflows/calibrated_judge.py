@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import Self
 
 from rich.console import Console
-from rich.progress import Progress
+from rich.progress import track
 
 from kappaloop.core.errors import InputError, UntrustedJudgeError
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Evidence, Trust
 from kappaloop.core.trace import Trace
-from kappaloop.core.verdict import Tally, Verdict, VerdictKey
-from kappaloop.judges.bundles import bundled
+from kappaloop.core.verdict import Tally, Verdict
 from kappaloop.judges.job import Job
 from kappaloop.judges.limits import DEFAULT_CONCURRENCY
 from kappaloop.judges.runner import Runner
@@ -101,15 +100,16 @@ class CalibratedJudge:
         """Judge many traces at once, and return their verdicts in the same order."""
         jobs = [self._job(trace) for trace in traces]
         distinct = {job.key: job for job in jobs}.values()
-        console, verdicts = Console(stderr=True), dict[VerdictKey, Verdict]()
-        with Progress(console=console, transient=True, disable=not (console.is_terminal or console.is_jupyter)) as bar:
-            task = bar.add_task(self.name, total=len(distinct))
-
-            def keep(arrived: list[Verdict]) -> None:
-                verdicts.update({verdict.key: verdict for verdict in arrived})
-                bar.update(task, completed=len(verdicts))
-
-            self._runner.run(bundled(distinct), keep, concurrency=concurrency)
+        console = Console(stderr=True)
+        arriving = track(
+            self._runner.run(distinct, concurrency=concurrency),
+            description=self.name,
+            total=len(distinct),
+            console=console,
+            transient=True,
+            disable=not (console.is_terminal or console.is_jupyter),
+        )
+        verdicts = {verdict.key: verdict for verdict in arriving}
         return [self._decide(job.adopt(verdicts[job.key])) for job in jobs]
 
     def pass_rate(self, verdicts: Iterable[Verdict], *, seed: int = 0) -> Estimate:

@@ -57,7 +57,7 @@ def compare(
         for order in _BOTH_ORDERS
     ]
     obtained = obtain(project, jobs, asking, traces=traces, make_current=subjects.unswept)
-    with open_store(project.store) as store:
+    with open_store(project.store_path) as store:
         store.put_pairs(pairs)
     verdicts, facts = {verdict.key: verdict for verdict in obtained.verdicts}, facts_of(traces)
     in_stored_order = sorted(pairs, key=lambda pair: pair.key)

@@ -72,7 +72,7 @@ def dry_run(
     usages, counts, done = defaultdict[str, Usage](Usage), Counter[str](), 0
     with (
         survey(project, traces, questions, replace_traces=replace_traces) as found,
-        open_store_if_any(project.store) as store,
+        open_store_if_any(project.store_path) as store,
     ):
         check_templates(found.examples.values())
         models = [job.judge.model for job in found.examples.values()]
@@ -95,7 +95,7 @@ def dry_run(
 
 def stored_costs(project: Project, names: Sequence[str], models: Sequence[str], given: Mapping[str, Price]) -> Bill:
     """The tokens of the judges that were swept last, at the given prices, the config's or else today's list."""
-    with open_store(project.store) as store:
+    with open_store(project.store_path) as store:
         judges = swept_judges(store, names, models)
         prices = _prices([judge.model for judge in judges], {**project.config.prices, **given})
         items = []
@@ -108,7 +108,7 @@ def stored_costs(project: Project, names: Sequence[str], models: Sequence[str], 
 
 
 def swept_models(project: Project, models: Sequence[str]) -> list[str]:
-    with open_store(project.store) as store:
+    with open_store(project.store_path) as store:
         return list(dict.fromkeys(judge.model for judge in swept_judges(store, (), models)))
 
 

@@ -10,14 +10,12 @@ from kappaloop.core.judge import LOCAL_PREFIX
 from kappaloop.examples.example_set import ExampleRun, example_runs, write_examples
 from kappaloop.judges.definitions import BUILTIN_JUDGES
 from kappaloop.traces.loading import load_traces
-from kappaloop.workflows.asking import Asking, OnProgress
+from kappaloop.workflows.asking import OnProgress
 from kappaloop.workflows.assessment import CalibrationReport
 from kappaloop.workflows.calibrate import calibrate
 from kappaloop.workflows.labels import import_labels
 from kappaloop.workflows.project import Project
-from kappaloop.workflows.survey import Questions
-from kappaloop.workflows.sweep import sweep
-from kappaloop.workflows.sweep_result import Sweep
+from kappaloop.workflows.sweep import Sweep, sweep
 
 TINY_MODEL = f"{LOCAL_PREFIX}HuggingFaceTB/SmolLM2-135M-Instruct"
 _SHORT_RUNS = 36
@@ -69,9 +67,12 @@ class Demo:
         swept = sweep(
             project,
             load_traces(self.folder / _RUNS_FILE),
-            Questions(project.judges(BUILTIN_JUDGES, self.models, {"score_only": self.score_only}), swap=True),
-            Asking(api_base=api_base, concurrency=concurrency, on_progress=on_progress),
+            project.judges(BUILTIN_JUDGES, self.models, {"score_only": self.score_only}),
+            swap=True,
+            api_base=api_base,
+            concurrency=concurrency,
             replace_traces=True,  # A later release may word an example differently.
+            on_progress=on_progress,
         )
         import_labels(project, self.folder / _LABELS_FILE)
         report = calibrate(project, names=BUILTIN_JUDGES, models=self.models)

@@ -61,7 +61,7 @@ def export_sheet(
         raise InputError(f"{path} exists, and may hold answers. Choose another name, or delete it.")
     if twice and adjudicate:
         raise InputError("--twice and --adjudicate are for different people. Export a sheet for each.")
-    with open_store(project.store) as store:
+    with open_store(project.store_path) as store:
         handout = Handout(project, store, adjudicate=adjudicate, twice=twice)
         chosen = handout.assignments[:limit]
         if not chosen:

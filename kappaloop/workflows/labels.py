@@ -22,7 +22,7 @@ def import_labels(
     project: Project, path: Path, *, annotator: str | None = None, skip_unknown: bool = False
 ) -> Imported:
     """Store all of a file's labels, or none. It is a label table, or an export from Label Studio."""
-    with open_store(project.store) as store:
+    with open_store(project.store_path) as store:
         content = _read(path)
         if isinstance(content, Table):
             intake = read_labels(content, _targets(project, store), annotator=annotator, skip_unknown=skip_unknown)

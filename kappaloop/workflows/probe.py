@@ -75,7 +75,7 @@ def probe(
     altered = obtain(project, sorted(jobs.values(), key=lambda job: job.trace.id), asking)
     verdicts = {verdict.key: verdict for verdict in (*baseline.verdicts, *altered.verdicts)}
 
-    with open_store(project.store) as store:
+    with open_store(project.store_path) as store:
         for judge, own in plans.items():
             # Earlier trials stay, or a small run would erase what a large one found.
             earlier = {each.name: each.by_trace for each in store.probes(judge)}

@@ -65,7 +65,7 @@ class Project:
     root: Path
     config: Config
     catalogue: Catalogue
-    store: Location
+    store_path: Location
 
     @classmethod
     def at(cls, root: Path, *, store: str | None = None) -> Self:
@@ -80,7 +80,7 @@ class Project:
 
     @property
     def store_file(self) -> Path | None:
-        return self.store if isinstance(self.store, Path) else None
+        return self.store_path if isinstance(self.store_path, Path) else None
 
     @property
     def studio_folder(self) -> Path:

@@ -21,7 +21,7 @@ def pull(project: Project, *, on_status: OnStatus = lambda text: None) -> Import
     A deleted annotation takes its labels along, since that is how an answer is withdrawn. A deleted task or
     project does not. If the newest project is gone, the others are pulled before that is raised.
     """
-    with open_store(project.store) as store:
+    with open_store(project.store_path) as store:
         forms = [form for form in store.forms() if form.project is not None and not form.retired]
         if not forms:
             raise InputError("Nothing has been pushed from this store. Run `kappaloop labels push` first.")

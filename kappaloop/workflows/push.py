@@ -41,7 +41,7 @@ class Shipment:
 def push(
     project: Project, *, adjudicate: bool = False, new_project: bool = False, on_status: OnStatus = lambda text: None
 ) -> Pushed:
-    with open_store(project.store) as store:
+    with open_store(project.store_path) as store:
         handout = Handout(project, store, adjudicate=adjudicate)
         sample, assignments = handout.sample, {each.item.key: each for each in handout.assignments}
 

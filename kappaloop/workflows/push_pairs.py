@@ -21,7 +21,7 @@ def push_pairs(
     project: Project, *, size: int | None = None, new_project: bool = False, on_status: OnStatus = lambda text: None
 ) -> Pushed:
     """Push the open questions of the first `size` pairs of a random order. A larger size adds to them."""
-    with open_store(project.store) as store:
+    with open_store(project.store_path) as store:
         pairs, answers = store.current_pairs(), store.answers()
         asked, rubrics = _questions(store, pairs)
         if not asked:

@@ -67,7 +67,7 @@ def draw_round(
     names: Sequence[str] = (),
 ) -> Round:
     """Add `size` traces to the newest sample. With `new`, or with no sample yet, freeze a population first."""
-    with open_store(project.store) as store:
+    with open_store(project.store_path) as store:
         judges, samples = swept_judges(store, names), store.samples()
         if new or not samples:
             share = DEFAULT_TWICE if twice is None else twice

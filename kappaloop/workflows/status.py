@@ -62,7 +62,7 @@ class LabelStatus:
 
 def label_status(project: Project) -> LabelStatus:
     """Read the store alone. Trust is that of each judge's best model, and no calibration file is written."""
-    with open_store(project.store) as store:
+    with open_store(project.store_path) as store:
         judges = swept_judges(store)
         entries, answers, samples = store.trace_entries(), store.answers(), store.samples()
         pools = [pool_labels(judge, entries, answers, samples) for judge in judges]

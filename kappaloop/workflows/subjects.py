@@ -31,12 +31,12 @@ class Subjects:
         settings: Mapping[str, Any] | None = None,
     ) -> Self:
         """With `traces`, judges are built as a sweep builds them. Without, both come from the store."""
-        if traces and not store_exists(project.store):
+        if traces and not store_exists(project.store_path):
             return cls(traces, project.judges(names, models, settings), [])
         if settings and not traces:
             flag = f"--{next(iter(settings)).replace('_', '-')}"
             raise InputError(f"Without files, judges keep the settings they were swept with. Leave out {flag}.")
-        with open_store(project.store) as store:
+        with open_store(project.store_path) as store:
             if traces:
                 return cls(traces, project.judges(names, models, settings), store.current_judges())
             return cls(list(store.traces()), swept_judges(store, names, models), store.current_judges())

@@ -74,7 +74,7 @@ def survey(
 ) -> Iterator[Survey]:
     with Spool[TraceRow]() as rows, Spool[Trace]() as unfinished:
         found, seen = Survey(rows, unfinished), set[str]()
-        with open_store_if_any(project.store) as store:
+        with open_store_if_any(project.store_path) as store:
             for batch in batches(traces, TRACES_AT_ONCE):
                 if not replace_traces:
                     refuse_reused_ids(store, batch)

@@ -1,34 +1,55 @@
 """Judging a stream of traces with every judge, order and repeat."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
+from kappaloop.core.judge import Judge
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Verdict
 from kappaloop.files.spool import Spool, batches
 from kappaloop.judges.bundles import Bundle, bundled
 from kappaloop.store.store import Store, open_store
-from kappaloop.workflows.asking import Asking, Keeper
+from kappaloop.workflows.asking import Asking, Keeper, OnProgress
 from kappaloop.workflows.project import Project
 from kappaloop.workflows.survey import TRACES_AT_ONCE, Questions, Survey, survey
-from kappaloop.workflows.sweep_result import Sweep, written_to
+from kappaloop.workflows.sweep_result import JudgeSummary, Sweep, write_verdicts
+
+__all__ = ["JudgeSummary", "OnProgress", "Sweep", "stream_sweep", "sweep", "write_verdicts"]
 
 
 def sweep(
+    project: Project,
+    traces: Iterable[Trace],
+    judges: Sequence[Judge],
+    *,
+    swap: bool = False,
+    repeats: int = 1,
+    api_base: str | None = None,
+    concurrency: int | None = None,
+    replace_traces: bool = False,
+    on_progress: OnProgress = lambda done, total, usage: None,
+) -> Sweep:
+    """A sweep small enough that its result can hold every verdict."""
+    asking, verdicts = Asking(api_base=api_base, concurrency=concurrency, on_progress=on_progress), list[Verdict]()
+    questions = Questions(judges, swap, repeats)
+    result = stream_sweep(project, traces, questions, asking, replace_traces=replace_traces, sink=verdicts.extend)
+    return replace(result, verdicts=verdicts)
+
+
+def stream_sweep(
     project: Project,
     traces: Iterable[Trace],
     questions: Questions,
     asking: Asking,
     *,
     replace_traces: bool = False,
-    out: Path | None = None,
+    sink: Callable[[Iterable[Verdict]], None] | None = None,
 ) -> Sweep:
-    """Obtain every verdict that the store lacks. Stored errors are tried again. `out` gets all, as JSON Lines."""
+    """Obtain every verdict that the store lacks. Stored errors are tried again. `sink` gets all at the end."""
     runner, concurrency = asking.runner(project), asking.concurrency or project.config.concurrency
     with survey(project, traces, questions, replace_traces=replace_traces) as found:
         runner.check(found.examples.values())
-        with open_store(project.store, create=True) as store:
+        with open_store(project.store_path, create=True) as store:
             store.put_trace_rows(found.rows)
             keeper = Keeper(store, questions.judges, asking.on_progress, total=found.to_obtain)
             try:
@@ -36,9 +57,10 @@ def sweep(
                 stopped = keeper.run(runner, work, concurrency=concurrency)
             finally:
                 store.release_claims(questions.name)
-            verdicts = _stored_verdicts(store, found, questions)
+            if sink:
+                sink(_stored_verdicts(store, found, questions))
             return Sweep.of(
-                written_to(out, verdicts) if out else verdicts,
+                _stored_verdicts(store, found, questions),
                 traces=found.traces,
                 traces_with_plan=found.traces_with_plan,
                 wanted=found.traces * len(questions.askings),

@@ -2,8 +2,8 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -28,6 +28,7 @@ class Sweep:
     """`tally` includes the `reused` verdicts; `usage` counts this run alone.
 
     `unfinished` verdicts were never asked for, and `stopped` says why. `notes` counts the verdicts with each.
+    A streamed sweep holds no `verdicts`.
     """
 
     tally: Tally
@@ -40,6 +41,7 @@ class Sweep:
     unfinished: int
     stopped: str | None
     usage: Usage
+    verdicts: list[Verdict] = field(default_factory=list)
 
     @classmethod
     def of(cls, verdicts: Iterable[Verdict], *, wanted: int, settled_now: int, **facts: Any) -> Self:
@@ -89,9 +91,8 @@ class Sweep:
         }
 
 
-def written_to(path: Path, verdicts: Iterable[Verdict]) -> Iterator[Verdict]:
-    """Pass the verdicts on, and write one JSON object for each."""
+def write_verdicts(path: Path, verdicts: Iterable[Verdict]) -> None:
+    """Write one JSON object per verdict."""
     with replacing(path) as stream:
         for verdict in verdicts:
             stream.write(f"{json.dumps(verdict, default=vars, ensure_ascii=False)}\n".encode(errors="replace"))
-            yield verdict

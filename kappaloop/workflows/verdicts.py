@@ -31,12 +31,12 @@ def obtain(
     make_current: Sequence[Judge] = (),
 ) -> Obtained:
     """Store the `traces` and every job's verdict. Stored errors are tried again."""
-    with open_store_if_any(project.store) as existing:
+    with open_store_if_any(project.store_path) as existing:
         refuse_reused_ids(existing, traces)
         pending = list({job.key: job for job in lacking(existing, jobs)}.values())
     runner = asking.runner(project)
     runner.check(pending)
-    with open_store(project.store, create=True) as store:
+    with open_store(project.store_path, create=True) as store:
         store.put_traces(traces)
         keeper = Keeper(store, make_current, asking.on_progress, total=len(pending))
         keeper.run(runner, bundled(pending), concurrency=asking.concurrency or project.config.concurrency)

@@ -10,6 +10,11 @@ from pathlib import Path
 from tests.support.model_server import filled, says
 from tests.support.records import read_lines, record, write_records
 
+# A background job inherits an order to ignore Ctrl-C.
+_AS_IN_A_TERMINAL = """import runpy, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+runpy.run_module("kappaloop", run_name="__main__")"""
+
 
 def write_runs(count):
     write_records(record(f"t{number}") for number in range(count))
@@ -29,7 +34,7 @@ def verdicts_in(name):
 def start_sweep(server, options):
     command = f"sweep runs.jsonl --model openai/judge --api-base {server.url} --json {options}".split()
     pipe = subprocess.PIPE
-    return subprocess.Popen([sys.executable, "-m", "kappaloop", *command], stdout=pipe, stderr=pipe, text=True)
+    return subprocess.Popen([sys.executable, "-c", _AS_IN_A_TERMINAL, *command], stdout=pipe, stderr=pipe, text=True)
 
 
 def stall_after(server, answered, *, stalled):

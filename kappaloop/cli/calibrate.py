@@ -68,7 +68,7 @@ def calibrate(
 
     if out and not table:
         raise InputError("--out needs --table.")
-    shared.check_output(out, [table] if table else [])
+    shared.check_output(out, [table])
     measured = _measure(context, Project.at(Path(), store=store), publish=True, decisions=out)
     print_calibration(shared.console_for(as_json), measured)
     shared.finish(measured, as_json)
@@ -119,7 +119,7 @@ def report(
     project = Project.at(Path(), store=store)
     is_markdown = form == "md" if form else out is not None and out.suffix.lower() == ".md"
     out = out if is_markdown else out or Path("report.html")
-    shared.check_output(out, list(filter(None, [table or project.store_file])))
+    shared.check_output(out, [table or project.store_file])
     with status_line() as on_status:
         on_status("Measuring")
         measured = _measure(context, project, publish=False)

@@ -25,7 +25,7 @@ def finite(value: float | None) -> float | None:
 
 
 def positive(value: float | None) -> float | None:
-    if finite(value) is not None and not (value or 0) > 0:
+    if (value := finite(value)) is not None and value <= 0:
         raise typer.BadParameter("give a number above 0.")
     return value
 
@@ -86,12 +86,12 @@ def report(show: Callable[["Console", Any], None], result: Any, as_json: bool) -
         print_json(asdict(result))
 
 
-def check_output(out: Path | None, inputs: list[Path]) -> None:
+def check_output(out: Path | None, inputs: list[Path | None]) -> None:
     """Refuse, before any work, an output that cannot be written or would destroy an input."""
     from kappaloop.files.text import check_writable
 
     if out is None:
         return
     check_writable(out)
-    if out.resolve() in {path.resolve() for path in inputs}:
+    if out.resolve() in {path.resolve() for path in inputs if path}:
         raise InputError(f"--out would overwrite {out}, which this command reads. Choose another name.")

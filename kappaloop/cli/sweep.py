@@ -3,10 +3,9 @@
 import gc
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -18,11 +17,6 @@ if TYPE_CHECKING:
 
 _MOST_REPEATS = 100
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
-
-
-class EngineName(StrEnum):
-    local = "local"
-    ray = "ray"
 
 
 Prices = Annotated[
@@ -62,7 +56,9 @@ def sweep(
         float | None, typer.Option(min=0, callback=shared.finite, help="Spend at most so many dollars in this run.")
     ] = None,
     price: Prices = None,
-    engine: Annotated[EngineName, typer.Option(help="Make the calls in this process, or on Ray.")] = EngineName.local,
+    engine: Annotated[
+        Literal["local", "ray"], typer.Option(help="Make the calls in this process, or on Ray.")
+    ] = "local",
     ray_address: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="The Ray cluster to join. Default: start one here.")
     ] = None,
@@ -142,16 +138,15 @@ def cost(
     from kappaloop.workflows.project import Project
 
     project = Project.at(Path(), store=store)
-    prices = costs.read_prices(price or (), costs.swept_models(project, model or ()))
-    bill = costs.stored_costs(project, judge or (), model or (), prices)
+    bill = costs.stored_costs(project, judge or (), model or (), price or ())
     print_bill(shared.console_for(as_json), bill)
     shared.finish(bill, as_json)
 
 
 def _engine(
-    name: EngineName, address: str | None, workers: int | None, concurrency: int
+    name: str, address: str | None, workers: int | None, concurrency: int
 ) -> "AbstractContextManager[Engine | None]":
-    if name == EngineName.ray:
+    if name == "ray":
         from kappaloop.judges.ray_engine import RayEngine
 
         return RayEngine(address=address, workers=workers, most_workers=concurrency)

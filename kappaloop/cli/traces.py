@@ -77,4 +77,4 @@ def check_output(out: Path | None, files: Sequence[str], *others: Path | None) -
     from kappaloop.traces.sources import local_files
 
     if out is not None:
-        shared.check_output(out, [*(path for each in files for path in local_files(each)), *filter(None, others)])
+        shared.check_output(out, [*(path for each in files for path in local_files(each)), *others])

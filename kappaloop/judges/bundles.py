@@ -30,13 +30,12 @@ def bundled(jobs: Iterable[Job]) -> Iterator[Bundle]:
 
 
 def _bundles(jobs: Sequence[Job]) -> Iterator[Bundle]:
-    prompts = defaultdict[Hashable, list[Job]](list)
+    prompts, absent = defaultdict[Hashable, list[Job]](list), list[Job]()
     for job in jobs:
-        if not job.why_not_applicable:
-            prompts[job.prompt_key].append(job)
-    if absent := tuple(job for job in jobs if job.why_not_applicable):
-        yield Bundle(absent)
-    starts = Counter(each[0].start_of_prompt for each in prompts.values())
-    for each in prompts.values():
-        start = each[0].start_of_prompt
-        yield Bundle(tuple(each), shares_trace=start is not None and starts[start] > 1)
+        (absent if job.why_not_applicable else prompts[job.prompt_key]).append(job)
+    if absent:
+        yield Bundle(tuple(absent))
+    starts = [each[0].start_of_prompt for each in prompts.values()]
+    counts = Counter(starts)
+    for each, start in zip(prompts.values(), starts, strict=True):
+        yield Bundle(tuple(each), shares_trace=start is not None and counts[start] > 1)

@@ -1,5 +1,6 @@
 """From one prompt to its verdicts: asking again after a bad reply, and shortening after an overflow."""
 
+from dataclasses import replace
 from typing import Any
 
 from kappaloop.core.verdict import Status, Verdict
@@ -24,8 +25,8 @@ async def evaluate(bundle: Bundle, client: ModelClient) -> list[Verdict]:
 class _Evaluation:
     def __init__(self, bundle: Bundle, client: ModelClient) -> None:
         self._bundle, self._client, self._ledger = bundle, client, Ledger()
-        self._shown = [job.redacted() for job in bundle.jobs]
-        self._asker = self._shown[0]
+        self._asker, siblings = bundle.jobs[0].redacted(), bundle.jobs[1:]
+        self._shown = [self._asker, *(replace(self._asker, judge=job.judge) for job in siblings)]
         self._settings = self._asker.judge.settings
         self._sampling = self._settings.model_dump(include={"temperature", "reasoning_effort"}, exclude_none=True)
         self._transcript: Shown = self._asker.transcript(self._settings.max_trace_chars)

@@ -104,9 +104,8 @@ def _kind(error: BaseException) -> FailureKind:
     if any(isinstance(cause, ConnectionRefusedError | socket.gaierror) for cause in causes):
         return "unreachable"
     # LiteLLM gives a body that is not JSON a status of its own choosing.
-    if status < 400 or _has_cause(error, "JSONDecode"):
-        return _BY_STATUS.get(status, "server")
-    return _BY_STATUS.get(status, "server" if status >= 500 else "refused")
+    is_refusal = 400 <= status < 500 and not _has_cause(error, "JSONDecode")
+    return _BY_STATUS.get(status, "refused" if is_refusal else "server")
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:

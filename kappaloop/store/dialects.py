@@ -42,10 +42,13 @@ def insert_into(table: Table, dialect: str) -> Any:
 @cache
 def upsert(table: Table, dialect: str) -> Any:
     statement = insert_into(table, dialect)
-    is_new = table.c.body != statement.excluded.body
+    condition = None
+    if table.name == "verdicts":  # When two sweeps race, the first real verdict stands. Only an error may be replaced.
+        condition = table.c.status == "error"
+    elif table.name == "traces":  # A rerun then writes nothing.
+        condition = table.c.body != statement.excluded.body
     return statement.on_conflict_do_update(
         index_elements=table.primary_key.columns,
         set_={column.name: statement.excluded[column.name] for column in table.columns if not column.primary_key},
-        # When two sweeps race, the first real verdict stands. Only an error may be replaced.
-        where={"verdicts": table.c.get("status") == "error", "traces": is_new}.get(table.name),
+        where=condition,
     )

@@ -18,6 +18,7 @@ from kappaloop.workflows.asking import Asking
 from kappaloop.workflows.project import Project
 from kappaloop.workflows.survey import TRACES_AT_ONCE, Questions, survey
 from kappaloop.workflows.swept import swept_judges
+from kappaloop.workflows.verdicts import lacking
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class Item:
     fused: bool
     verdicts: int
     usage: Usage
+
+    def as_json(self) -> dict[str, Any]:
+        fields = asdict(self)
+        usage = fields.pop("usage")
+        return {**fields, **usage}
 
 
 @dataclass(frozen=True)
@@ -43,10 +49,9 @@ class Bill:
         return sum((item.usage for item in self.items), Usage())
 
     def as_json(self) -> dict[str, Any]:
-        judges = [asdict(item) for item in self.items]
         return {
             **asdict(self.usage),
-            "judges": [{**fields, **usage} for fields in judges for usage in [fields.pop("usage")]],
+            "judges": [item.as_json() for item in self.items],
             "prices": {model: price and price.model_dump() for model, price in self.prices.items()},
         }
 
@@ -78,7 +83,7 @@ def dry_run(
         models = [job.judge.model for job in found.examples.values()]
         prices = _prices(models, asking.limits(project).prices)
         for batch in batches(found.unfinished, TRACES_AT_ONCE):
-            jobs = [job for own in questions.lacking(store, batch) for job in own]
+            jobs = lacking(store, questions.jobs(batch))
             for bundle in (bundle for bundle in bundled(jobs) if bundle.needs_model):
                 for job, share in zip(bundle.jobs, forecast(bundle).shares(len(bundle.jobs)), strict=True):
                     usages[job.judge.fingerprint] += share
@@ -93,23 +98,19 @@ def dry_run(
     return DryRun(found.traces, reused, found.to_obtain - counts.total(), Bill(items, prices))
 
 
-def stored_costs(project: Project, names: Sequence[str], models: Sequence[str], given: Mapping[str, Price]) -> Bill:
+def stored_costs(project: Project, names: Sequence[str], models: Sequence[str], price_flags: Sequence[str]) -> Bill:
     """The tokens of the judges that were swept last, at the given prices, the config's or else today's list."""
     with open_store(project.store_path) as store:
+        given = read_prices(price_flags, [judge.model for judge in swept_judges(store, (), models)])
         judges = swept_judges(store, names, models)
         prices = _prices([judge.model for judge in judges], {**project.config.prices, **given})
         items = []
         for judge in judges:
             count, usage = 0, Usage()
             for verdict in store.verdicts_of(judge):
-                count, usage = count + bool(verdict.status != "not_applicable"), usage + verdict.usage
+                count, usage = count + (verdict.status != "not_applicable"), usage + verdict.usage
             items.append(Item(judge.name, judge.model, bool(judge.fused), count, _priced(usage, prices[judge.model])))
     return Bill(items, prices)
-
-
-def swept_models(project: Project, models: Sequence[str]) -> list[str]:
-    with open_store(project.store_path) as store:
-        return list(dict.fromkeys(judge.model for judge in swept_judges(store, (), models)))
 
 
 def read_prices(given: Sequence[str], models: Sequence[str]) -> dict[str, Price]:

@@ -121,8 +121,7 @@ def _token_counts(tokens: Tokens) -> dict[str, int | None]:
 def _prompt(job: Job) -> str:
     if reason := job.why_not_applicable:
         return f"Not applicable, so no model is asked. {reason}"
-    shown, settings = job.redacted(), job.judge.settings
-    first_call = 1 if settings.score_only and job.judge.rubric.unit == "call" else None
+    shown, settings, first_call = job.redacted(), job.judge.settings, job.calls_asked_apart()[0]
     return "\n\n".join(each["content"] for each in shown.prompt(shown.transcript(settings.max_trace_chars), first_call))
 
 

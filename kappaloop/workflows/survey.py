@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 
 from kappaloop.core.digest import digest
 from kappaloop.core.judge import Judge
@@ -11,9 +12,9 @@ from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Order, VerdictKey
 from kappaloop.files.spool import Spool, batches
 from kappaloop.judges.job import Job
-from kappaloop.store.store import Store, TraceRow, open_store_if_any
+from kappaloop.store.store import TraceRow, open_store_if_any
 from kappaloop.workflows.project import Project
-from kappaloop.workflows.verdicts import refuse_reused_ids
+from kappaloop.workflows.verdicts import lacking, refuse_reused_ids
 
 TRACES_AT_ONCE = 64
 
@@ -39,18 +40,8 @@ class Questions:
     def keys(self, trace_hash: str) -> list[VerdictKey]:
         return [VerdictKey(judge.fingerprint, trace_hash, order, repeat) for judge, order, repeat in self.askings]
 
-    def lacking(self, store: Store | None, traces: Sequence[Trace]) -> list[list[Job]]:
-        """For each trace, the jobs for which the store has no verdict, or only an error."""
-        keys = [self.keys(trace.hash) for trace in traces]
-        settled = store.settled([key for own in keys for key in own]) if store else set()
-        return [
-            [
-                Job(judge, trace, order, repeat)
-                for (judge, order, repeat), key in zip(self.askings, own, strict=True)
-                if key not in settled
-            ]
-            for trace, own in zip(traces, keys, strict=True)
-        ]
+    def jobs(self, traces: Iterable[Trace]) -> list[Job]:
+        return [Job(judge, trace, order, repeat) for trace in traces for judge, order, repeat in self.askings]
 
 
 @dataclass
@@ -78,13 +69,17 @@ def survey(
             for batch in batches(traces, TRACES_AT_ONCE):
                 if not replace_traces:
                     refuse_reused_ids(store, batch)
-                for trace, jobs in zip(batch, questions.lacking(store, batch), strict=True):
+                fresh: dict[str, Trace] = {}
+                for trace in batch:
                     rows.append(TraceRow.of(trace))
                     found.traces += 1
                     found.traces_with_plan += trace.plan is not None
-                    if jobs and trace.hash not in seen:
-                        seen.add(trace.hash)
-                        _add_work(found, trace, jobs)
+                    if trace.hash not in seen:
+                        fresh.setdefault(trace.hash, trace)
+                pending = lacking(store, questions.jobs(fresh.values()))
+                for trace_hash, jobs in groupby(pending, key=lambda job: job.trace.hash):
+                    seen.add(trace_hash)
+                    _add_work(found, fresh[trace_hash], list(jobs))
         seen.clear()
         yield found
 

@@ -13,6 +13,7 @@ from kappaloop.workflows.asking import Asking, Keeper, OnProgress
 from kappaloop.workflows.project import Project
 from kappaloop.workflows.survey import TRACES_AT_ONCE, Questions, Survey, survey
 from kappaloop.workflows.sweep_result import JudgeSummary, Sweep, write_verdicts
+from kappaloop.workflows.verdicts import lacking
 
 __all__ = ["JudgeSummary", "OnProgress", "Sweep", "stream_sweep", "sweep", "write_verdicts"]
 
@@ -83,11 +84,9 @@ def _work(store: Store, traces: Iterable[Trace], questions: Questions, concurren
             for trace in batch:
                 if trace.hash not in claimed:
                     left.append(trace)
-            for jobs in questions.lacking(store, [trace for trace in batch if trace.hash in claimed]):
-                yield from bundled(jobs)
+            yield from bundled(lacking(store, questions.jobs(trace for trace in batch if trace.hash in claimed)))
         for batch in batches(left, at_once):
-            for jobs in questions.lacking(store, batch):
-                yield from bundled(jobs)
+            yield from bundled(lacking(store, questions.jobs(batch)))
 
 
 def _stored_verdicts(store: Store, found: Survey, questions: Questions) -> Iterator[Verdict]:

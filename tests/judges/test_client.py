@@ -7,6 +7,7 @@ import pytest
 from kappaloop.judges.client import ATTEMPTS
 from tests.support.model_server import Response, refuses, says, score
 from tests.support.records import record, trace, write_records
+from tests.support.sweeps import all_written
 
 TOO_LONG = refuses(400, "This model's maximum context length is 8192 tokens.", code="context_length_exceeded")
 
@@ -126,6 +127,6 @@ def test_a_key_that_the_provider_echoes_reaches_no_file_or_output(server, sweep,
     server.answer = lambda request: refuses(400, f"Bad request with {request.headers['authorization']}")
     outcome = sweep("--out verdicts.jsonl", expect=3)
     assert "a-very-secret-key" in server.requests[0].headers["authorization"]
-    written = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    written = all_written(tmp_path)
     assert b"Bad request" in written
     assert b"a-very-secret-key" not in written + (outcome.out + outcome.err).encode()

@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 from tests.support.model_server import refuses
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 from tests.support.records import REPOSITORY
 from tests.support.sweeps import all_written, by_prompt, start_sweep, verdicts_in, write_runs
 

@@ -12,7 +12,8 @@ from kappaloop.store import tables
 from kappaloop.store.database import open_database
 from kappaloop.store.location import locate
 from kappaloop.store.store import open_store
-from tests.support.postgres import PASSWORD, free_port
+from tests.support.ports import free_port
+from tests.support.postgres import PASSWORD
 from tests.support.records import record, trace, write, write_records
 from tests.support.sweeps import all_written, by_prompt, verdicts_in, write_runs
 

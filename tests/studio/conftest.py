@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import pytest
 
 from tests.support.accounts import Account
 from tests.support.browser import Tab
+from tests.support.ports import free_port
 
 
 @dataclass
@@ -38,10 +38,8 @@ def studio(tmp_path_factory):
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
     try:
-        started = run("--port", str(port))
+        started = run("--port", str(free_port()))
         yield Studio(folder, started["url"], started["invite_url"])
     finally:
         run("--stop")

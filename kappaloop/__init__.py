@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from kappaloop.core.trace import Trace
     from kappaloop.core.verdict import Verdict
     from kappaloop.report.audit import Audit, audit, audit_table
+    from kappaloop.report.process_metrics import Metrics, measure
     from kappaloop.traces.formats.registry import register_format
     from kappaloop.traces.loading import iter_traces, load_traces
     from kappaloop.workflows.calibrated_judge import CalibratedJudge
@@ -22,6 +23,7 @@ __all__ = [
     "Estimate",
     "InputError",
     "KappaloopError",
+    "Metrics",
     "ModelAccessError",
     "ThresholdRule",
     "Trace",
@@ -31,6 +33,7 @@ __all__ = [
     "audit_table",
     "iter_traces",
     "load_traces",
+    "measure",
     "register_format",
 ]
 
@@ -41,6 +44,7 @@ _HOMES = {
     "Estimate": "core.estimate",
     "InputError": "core.errors",
     "KappaloopError": "core.errors",
+    "Metrics": "report.process_metrics",
     "ModelAccessError": "core.errors",
     "ThresholdRule": "core.threshold_rule",
     "Trace": "core.trace",
@@ -50,6 +54,7 @@ _HOMES = {
     "audit_table": "report.audit",
     "iter_traces": "traces.loading",
     "load_traces": "traces.loading",
+    "measure": "report.process_metrics",
     "register_format": "traces.formats.registry",
 }
 

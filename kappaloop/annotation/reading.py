@@ -1,7 +1,7 @@
 """A trace as an annotator reads it: what the judges see, whole, with the same step and call numbers."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -33,11 +33,18 @@ class Page:
     call_count: int
 
 
-def page_of(assignment: Assignment, trace: Trace, redact: Sequence[str]) -> Page:
+def page_of(
+    assignment: Assignment, trace: Trace, redact: Sequence[str], procedures: Mapping[str, str] | None = None
+) -> Page:
     redactor = Redactor(redact)
     trace = redactor.trace(trace)
     dispute = [_passage(f"An earlier answer on {each.judge}", said(each, redactor)) for each in assignment.disputed]
-    return Page(assignment, brief_of(trace), tools_of(trace), list(steps_of(trace)), dispute, len(trace.calls))
+    asked = {name: text for name, text in (procedures or {}).items() if name in assignment.asks}
+    brief = [
+        *(_passage(f"Procedure for {name}", redactor.text(text)) for name, text in asked.items()),
+        *brief_of(trace),
+    ]
+    return Page(assignment, brief, tools_of(trace), list(steps_of(trace)), dispute, len(trace.calls))
 
 
 def brief_of(trace: Trace) -> list[Passage]:

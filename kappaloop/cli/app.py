@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import kappaloop
-from kappaloop.cli import bias, calibrate, getting_started, labelling, labels, sweep, tables, traces
+from kappaloop.cli import bias, calibrate, getting_started, labelling, labels, metrics, sweep, tables, traces
 from kappaloop.cli.shared import BAD_INPUT
 from kappaloop.core.errors import KappaloopError
 
@@ -17,6 +17,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(getting_started.demo)
 app.command()(getting_started.init)
 app.command()(traces.traces)
+app.command()(metrics.metrics)
 app.command()(sweep.sweep)
 app.command()(sweep.cost)
 app.command()(labelling.studio)

@@ -82,7 +82,7 @@ def report(
     form: Annotated[
         Literal["html", "md"] | None, typer.Option("--format", help="Default: md if --out ends so, or else html.")
     ] = None,
-    title: Annotated[str, typer.Option(help="The report's heading.")] = "Judge audit",
+    title: Annotated[str, typer.Option(help="The report's heading. Default: Judge audit.")] = "",
     note: Annotated[list[str] | None, typer.Option(help="A line to add, such as a credit. Repeat for more.")] = None,
     disagreements: Annotated[
         int, typer.Option(min=0, max=100, help="How many to show for each judge. With 0 the page has no trace text.")
@@ -125,6 +125,7 @@ def report(
         measured = _measure(context, project, publish=False)
         found = Audit(measured) if table else Audit.of_store(measured, project, 0 if is_markdown else disagreements)
         on_status("Drawing")
+        title = title or ("Judge audit" if measured.assessments else "Agent runs")
         text = (found.to_markdown if is_markdown else found.to_html)(title=title, notes=note or ())
     if out:
         write_text(out, text)

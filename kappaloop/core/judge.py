@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 
 from kappaloop.core.digest import digest
 from kappaloop.core.rubric import Frozen, Rubric, Text
+from kappaloop.core.verdict import Verdict
 
 LOCAL_PREFIX = "local/"
 
@@ -80,6 +81,19 @@ class Judge(Frozen):
     def variant(self) -> str:
         """What tells this judge from others of its name. A later sweep of a variant takes the earlier one's place."""
         return f"{self.model} (fused)" if self.fused else self.model
+
+    @property
+    def rubric_threshold(self) -> float:
+        """The rubric's own pass rule as a threshold. A fine-grained score passes if it rounds to a pass."""
+        level = self.rubric.pass_level
+        below = max(each for each in self.rubric.scale if each < level)
+        return (below + level) / 2 if self.settings.score_only else float(level)
+
+    def passes_rubric(self, verdict: Verdict) -> bool:
+        """By the rubric's own rule, with no calibration. False where there is no score."""
+        if verdict.calls:
+            return all(call.correct for call in verdict.calls)
+        return verdict.score is not None and verdict.score >= self.rubric_threshold
 
     @property
     def is_local(self) -> bool:

@@ -43,7 +43,7 @@ class Rubric(Frozen):
     pass_level: int
     unit: Literal["trace", "call"] = "trace"
     sees: tuple[Part, ...] = Field(default=("task", "tools", "steps"), min_length=1)
-    requires: tuple[Literal["plan", "steps", "calls"], ...] = ("steps",)
+    requires: tuple[Literal["plan", "steps", "calls", "procedure"], ...] = ("steps",)
 
     @model_validator(mode="after")
     def _check_scale(self) -> Self:
@@ -72,8 +72,8 @@ class Rubric(Frozen):
         levels = sorted((level.score, level.name, level.description) for level in self.levels)
         return digest([self.question, levels, self.unit])
 
-    def why_not_applicable(self, trace: Trace) -> str | None:
-        """What the trace lacks for this question, if anything."""
+    def why_not_applicable(self, trace: Trace, procedure: str | None = None) -> str | None:
+        """What the trace lacks for this question, if anything. With no `procedure`, the system prompt is one."""
         is_about_calls = "calls" in self.requires or self.unit == "call"
         # A chat log with no words is all there was. Spans with none come from tracing that left them out.
         if trace.spans and not trace.has_text and not (is_about_calls and trace.calls):
@@ -86,6 +86,8 @@ class Rubric(Frozen):
             return "The trace has no tool call."
         if "steps" in self.requires and not any(step.role == "assistant" for step in trace.steps):
             return "The trace has no step by the agent."
+        if "procedure" in self.requires and not (procedure or trace.instructions):
+            return "The trace has no system prompt, and no procedure was given."
         return None
 
     def level_named(self, name: str) -> int | None:

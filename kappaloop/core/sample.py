@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from kappaloop.core.digest import digest
@@ -34,6 +34,7 @@ class Sample:
     """A frozen population in draw order. Each round takes the next members, so later rounds stay valid.
 
     `rounds` holds the number drawn by the end of each round. `twice` is the share that two people label.
+    `procedures` holds the text that a question is about, where it is about one.
     """
 
     number: int
@@ -43,6 +44,7 @@ class Sample:
     rubrics: Mapping[str, Rubric]
     members: tuple[Member, ...]
     rounds: tuple[int, ...] = ()
+    procedures: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def size(self) -> int:

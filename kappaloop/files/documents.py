@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -49,10 +49,12 @@ def validate(model: type[Model], data: object, *, where: object) -> Model:
     except ValidationError as error:
         problems = []
         for problem in error.errors()[:3]:
-            key = ".".join(str(part + 1) if isinstance(part, int) else part for part in problem["loc"])
+            key = ".".join(
+                str(part + 1) if isinstance(part, int) else part for part in problem["loc"] if part != "[key]"
+            )
             if problem["type"] == "extra_forbidden":
-                known = f" (known keys: {', '.join(model.model_fields)})" if len(problem["loc"]) == 1 else ""
-                message = f"unknown key; correct or remove it{known}"
+                keys = _keys_at(model, problem["loc"][:-1])
+                message = "unknown key; correct or remove it" + f" (known keys: {', '.join(keys)})" * bool(keys)
             elif problem["type"] == "missing":
                 message = "this key is missing; add it"
             else:
@@ -61,3 +63,14 @@ def validate(model: type[Model], data: object, *, where: object) -> Model:
                     message += f", not {excerpt(problem['input'])}"
             problems.append(f"{key}: {message}" if key else message)
         raise InputError(f"{where}: {'. '.join(problems)}.") from None
+
+
+def _keys_at(kind: Any, place: tuple[int | str, ...]) -> list[str]:
+    """The keys of the model that a document of type `kind` has at `place`."""
+    if isinstance(kind, type) and issubclass(kind, BaseModel):
+        fields = {field.alias or name: field for name, field in kind.model_fields.items()}
+        if not place:
+            return list(fields)
+        return _keys_at(fields[place[0]].annotation, place[1:]) if place[0] in fields else []
+    inside = place[1:] if get_origin(kind) in (dict, list, tuple) else place
+    return next(filter(None, (_keys_at(each, inside) for each in get_args(kind))), [])

@@ -14,6 +14,7 @@ from kappaloop.files.text import read_text
 from kappaloop.prompts.rendering import BUILTIN_TEMPLATES, check_template
 
 BUILTIN_JUDGES = ("plan_quality", "plan_adherence", "reasoning_coherence", "argument_correctness")
+ON_REQUEST = ("tool_selection", "step_efficiency", "hallucination", "policy_adherence", "safety", "topic_adherence")
 _BUILTIN_DEFINITIONS = Path(__file__).with_name("builtin")
 # A local model's window is small, and its time grows with the square of the prompt.
 _LOCAL_DEFAULTS = {"max_trace_chars": 12_000}
@@ -44,6 +45,11 @@ class Catalogue:
 
     @property
     def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.defaults, *ON_REQUEST]))
+
+    @property
+    def defaults(self) -> list[str]:
+        """Those that run when none is named."""
         return list(dict.fromkeys([*BUILTIN_JUDGES, *self._files]))
 
     def resolve(self, name: str) -> str:
@@ -85,11 +91,14 @@ class Catalogue:
         return judge
 
     def _definition(self, name: str) -> _Definition:
-        builtin = read_yaml(_BUILTIN_DEFINITIONS / f"{name}.yaml") if name in BUILTIN_JUDGES else {}
         path = self._files.get(name)
+        own = read_yaml(path) if path else {}
+        # Projects had judges of these names before they were built in. A whole rubric inherits nothing.
+        inherits = name in BUILTIN_JUDGES or (name in ON_REQUEST and not own.keys() >= {"question", "levels"})
+        builtin = read_yaml(_BUILTIN_DEFINITIONS / f"{name}.yaml") if inherits else {}
         if not re.fullmatch(r"\w{1,64}", name):
             raise InputError(f"{path}: a judge is named by its file. Use only letters, digits and _ there.")
-        definition = validate(_Definition, {**builtin, **(read_yaml(path) if path else {})}, where=path)
+        definition = validate(_Definition, {**builtin, **own}, where=path)
         if definition.name and identifier(definition.name) != name:
             raise InputError(f"{path}: a judge is named by its file. Rename the file, or remove `name`.")
         return definition

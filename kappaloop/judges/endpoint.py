@@ -36,6 +36,12 @@ def facts_of(model: str) -> ModelFacts:
     return ModelFacts(provider, _listed_price(name, provider), needs_cache_markers=marks)
 
 
+def listed_price(model: str) -> Price | None:
+    """For a name from a log, which may lack its provider. It is only looked up: resolving some names starts a login."""
+    provider, _, name = model.partition("/")
+    return _price_of(litellm.model_cost.get(model) or {}) or (_listed_price(name, provider) if name else None)
+
+
 def count_tokens(text: str) -> int:
     """By the tokenizer that LiteLLM ships. Naming the model could start a download."""
     return int(litellm.token_counter(text=text))
@@ -113,7 +119,11 @@ class Endpoint:
 def _listed_price(name: str, provider: str) -> Price | None:
     # The list itself, because get_model_info asks some providers' servers.
     entry = litellm.model_cost.get(f"{provider}/{name}") or litellm.model_cost.get(name) or {}
-    if provider.partition("_")[0] not in entry.get("litellm_provider", "") or not entry.get(_LISTED_RATES["input"]):
+    return _price_of(entry) if provider.partition("_")[0] in entry.get("litellm_provider", "") else None
+
+
+def _price_of(entry: dict[str, Any]) -> Price | None:
+    if not entry.get(_LISTED_RATES["input"]):
         return None
     rates = {rate: entry[key] * MILLION for rate, key in _LISTED_RATES.items() if entry.get(key) is not None}
     return Price(**rates) if "output" in rates else None

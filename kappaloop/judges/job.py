@@ -49,7 +49,7 @@ class Job:
     def why_not_applicable(self) -> str | None:
         """What the trace lacks for this judge, if anything."""
         settings = self.judge.settings
-        if lack := self.judge.rubric.why_not_applicable(self.trace):
+        if lack := self.judge.rubric.why_not_applicable(self.trace, settings.procedure):
             return lack
         if settings.reference and self.trace.reference is None and not settings.procedure:
             return "The judge is reference-guided, and the trace has no reference."
@@ -62,7 +62,8 @@ class Job:
     @property
     def asked_together(self) -> list[Judge]:
         """The judges whose questions the prompt puts. Stored verdicts do not shrink it, or it would be another."""
-        fused = [judge for judge in self.judge.company if not judge.rubric.why_not_applicable(self.trace)]
+        procedure = self.judge.settings.procedure
+        fused = [judge for judge in self.judge.company if not judge.rubric.why_not_applicable(self.trace, procedure)]
         return fused or [self.judge]
 
     @property

@@ -9,6 +9,7 @@ from typing import Self
 import pandas as pd
 
 from kappaloop.calibration.slices import threshold_curve
+from kappaloop.core.errors import KappaloopError
 from kappaloop.core.evidence import DEFAULT_KAPPA_BAR
 from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.report.frames import Row, frame_of, picked, summary_row
@@ -17,6 +18,7 @@ from kappaloop.store.store import open_store
 from kappaloop.workflows.assessment import Assessment, CalibrationReport
 from kappaloop.workflows.calibrate import calibrate, outdated_files
 from kappaloop.workflows.disagreements import Disagreement, worst_disagreements
+from kappaloop.workflows.metrics_report import MetricsReport, report_on_store
 from kappaloop.workflows.project import Project
 from kappaloop.workflows.table_calibration import calibrate_table
 
@@ -36,13 +38,23 @@ class Audit:
 
     report: CalibrationReport
     worst: dict[tuple[str, str | None], list[Disagreement]] = field(default_factory=dict)
+    metrics: MetricsReport | None = None
 
     @classmethod
     def of_store(cls, report: CalibrationReport, project: Project, disagreements: int = DEFAULT_DISAGREEMENTS) -> Self:
         with open_store(project.store_path) as store:
             redact = project.redactions(store.current_judges())
             worst = {each.key: worst_disagreements(each, store, redact, disagreements) for each in report.assessments}
-        return cls(replace(report, notes=[*report.notes, *outdated_files(project, report)]), worst)
+            notes, metrics = [*report.notes, *outdated_files(project, report)], None
+            try:
+                metrics = report_on_store(project, store)
+            except KappaloopError as error:  # The audit is what shows why a scorecard's judge is not trusted.
+                if not report.assessments:
+                    raise
+                notes.append(f"The process metrics are left out. {error}")
+        if metrics and not disagreements:
+            metrics = replace(metrics, flagged={})
+        return cls(replace(report, notes=notes), worst, metrics)
 
     @property
     def judges(self) -> pd.DataFrame:
@@ -95,12 +107,14 @@ class Audit:
 
     def to_html(self, *, title: str = DEFAULT_TITLE, notes: Sequence[str] = ()) -> str:
         """One page that runs no script and fetches nothing."""
-        from kappaloop.report.page.rendering import page_of
+        from kappaloop.report.page.rendering import page_of, page_of_metrics
 
-        return page_of(self.report, self.worst, title=title, notes=notes)
+        if self.metrics and not self.report.assessments:
+            return page_of_metrics(self.metrics, title=title, notes=notes)
+        return page_of(self.report, self.worst, title=title, notes=notes, metrics=self.metrics)
 
     def to_markdown(self, *, title: str = DEFAULT_TITLE, notes: Sequence[str] = ()) -> str:
-        return markdown_of(self.report, title=title, notes=notes)
+        return markdown_of(self.report, title=title, notes=notes, metrics=self.metrics)
 
     def __repr__(self) -> str:
         return f"Audit({', '.join(f'{e.candidate.name}: {e.decision.trust}' for e in self.report.assessments)})"

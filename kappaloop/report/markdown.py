@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from kappaloop.report.facts import facts_about, heading_of
-from kappaloop.report.grids import grids_of
+from kappaloop.report.grids import Grid, grids_of
+from kappaloop.report.metric_grids import absent_grid, headline_of, layer_grids, remarks_on
 from kappaloop.report.overview import overview_of
 from kappaloop.report.terminal import printable
 from kappaloop.workflows.assessment import CalibrationReport
+from kappaloop.workflows.metrics_report import MetricsReport
 
 # Brackets alone make no link, and an underscore inside a word no emphasis, so intervals and names stay readable.
 _MARKUP = re.compile(r"[\\`*|<>&~$]|(?<=\])\(|(?<![^\W_])_|_(?![^\W_])|^[-+](?![\d.])|^[#\[]|(?<=\d)[.)](?= )")
@@ -15,20 +18,34 @@ _MARKUP = re.compile(r"[\\`*|<>&~$]|(?<=\])\(|(?<![^\W_])_|_(?![^\W_])|^[-+](?![
 _AUTOLINK = re.compile(r"(@|#(?=\d)|:(?=//)|www(?=\.))", re.IGNORECASE)
 
 
-def markdown_of(report: CalibrationReport, *, title: str, notes: Sequence[str] = ()) -> str:
+def markdown_of(
+    report: CalibrationReport, *, title: str, notes: Sequence[str] = (), metrics: MetricsReport | None = None
+) -> str:
+    blocks = [f"## {_text(title)}", *(_judges(report, notes) if report.assessments else map(_text, notes))]
+    if metrics:
+        blocks += ["### Process metrics", *map(_text, [headline_of(metrics), *remarks_on(metrics)])]
+        # Flagged actions can quote the log.
+        grids = [*layer_grids(replace(metrics, flagged={})), absent_grid(metrics)]
+        blocks += [block for grid in grids if grid.rows for block in _grid(grid)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _judges(report: CalibrationReport, notes: Sequence[str]) -> list[str]:
     overview = overview_of(report)
     rows = [["<br>".join(map(_text, cells[column])) for column in overview.columns] for cells in overview.cells]
-    blocks = [f"## {_text(title)}", _text(overview.headline), _table(overview.columns, rows)]
+    blocks = [_text(overview.headline), _table(overview.columns, rows)]
     blocks += map(_text, [*notes, *overview.notes])
     for each in overview.judges:
         facts = facts_about(each).items()
         blocks += ["<details><summary>", _text(heading_of(each)), "</summary>"]
         blocks.append("\n".join(f"- **{name}:** {_text(value)}" for name, value in facts))
-        for grid in grids_of(each):
-            blocks += [f"**{grid.title}**", _table(grid.headers, [map(_text, row) for row in grid.rows])]
-            blocks += [_text(grid.note)] if grid.note else []
-        blocks.append("</details>")
-    return "\n\n".join(blocks) + "\n"
+        blocks += [*(block for grid in grids_of(each) for block in _grid(grid)), "</details>"]
+    return blocks
+
+
+def _grid(grid: Grid) -> list[str]:
+    table = _table(list(map(_text, grid.headers)), [map(_text, row) for row in grid.rows])
+    return [f"**{_text(grid.title)}**", table, *([_text(grid.note)] if grid.note else [])]
 
 
 def _table(headers: Sequence[str], rows: Iterable[Iterable[str]]) -> str:

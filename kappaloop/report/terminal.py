@@ -49,10 +49,10 @@ def print_facts(console: Console, facts: dict[str, str]) -> None:
 
 
 def print_grid(console: Console, grid: "Grid") -> None:
-    table = columns(*grid.headers)
+    table = columns(*map(printable, grid.headers))
     for row in grid.rows:
         table.add_row(*map(printable, row))
-    console.print(grid.title, table)
+    console.print(printable(grid.title), table)
     if grid.note:
         say(console, grid.note, style="dim")
 

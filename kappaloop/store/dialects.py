@@ -1,12 +1,17 @@
 """What makes PostgreSQL behave as SQLite does."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
+from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Dialect, String, Table, TypeDecorator
+from sqlalchemy import Column, ColumnElement, Connection, Dialect, String, Table, TypeDecorator
 from sqlalchemy.dialects import sqlite
 
+from kappaloop.files.spool import batches
+
+_ROWS_AT_ONCE = 500
 _ESCAPES = {"\0": "\x01\x01", "\x01": "\x01\x02"}
 
 
@@ -37,6 +42,14 @@ def insert_into(table: Table, dialect: str) -> Any:
     from sqlalchemy.dialects import postgresql
 
     return postgresql.insert(table)
+
+
+def put_rows(connection: Connection, table: Table, rows: Iterable[dict[str, Any]]) -> None:
+    is_postgres = connection.dialect.name == "postgresql"
+    for batch in batches(rows, _ROWS_AT_ONCE):
+        if is_postgres:  # Writers that lock rows in one order cannot deadlock.
+            batch.sort(key=itemgetter(*table.primary_key.columns.keys()))
+        connection.execute(upsert(table, connection.dialect.name), batch)
 
 
 @cache

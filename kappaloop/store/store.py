@@ -4,11 +4,10 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
-from operator import itemgetter
 from typing import Any, NamedTuple, Self, get_args
 
 from pydantic import TypeAdapter
-from sqlalchemy import Column, Connection, Engine, Select, Table, bindparam, func, select
+from sqlalchemy import Column, Engine, Select, Table, bindparam, func, select
 
 from kappaloop.core.errors import InputError
 from kappaloop.core.form import Form
@@ -22,8 +21,9 @@ from kappaloop.core.verdict import Verdict, VerdictKey
 from kappaloop.files.spool import batches
 from kappaloop.store import tables
 from kappaloop.store.database import open_database, store_exists
-from kappaloop.store.dialects import in_byte_order, insert_into, upsert
+from kappaloop.store.dialects import in_byte_order, insert_into, put_rows
 from kappaloop.store.location import Location
+from kappaloop.store.measurements import Measurements
 
 _TRACE, _VERDICT, _JUDGE = TypeAdapter(Trace), TypeAdapter(Verdict), TypeAdapter(Judge)
 _SAMPLE, _FORM, _PAIR, _PROBE = TypeAdapter(Sample), TypeAdapter(Form), TypeAdapter(Pair), TypeAdapter(ProbeTrials)
@@ -148,7 +148,7 @@ class Store:
             if remove:
                 deletion = table.delete().where(*(column == bindparam(column.name) for column in table.primary_key))
                 connection.execute(deletion, [key._asdict() for key in remove])
-            _put_rows(connection, table, rows)
+            put_rows(connection, table, rows)
 
     def answers(self) -> list[Answer]:
         table = tables.answers
@@ -192,9 +192,13 @@ class Store:
         found = self._bodies(tables.probes, tables.probes.c.fingerprint == judge.fingerprint)
         return sorted(map(_PROBE.validate_python, found), key=lambda probe: get_args(ProbeName).index(probe.name))
 
+    @property
+    def measurements(self) -> Measurements:
+        return Measurements(self._engine)
+
     def _put(self, table: Table, rows: Iterable[dict[str, Any]]) -> None:
         with self._engine.begin() as connection:
-            _put_rows(connection, table, rows)
+            put_rows(connection, table, rows)
 
     def _bodies(self, table: Table, *conditions: Any, order_by: Column[Any] | None = None) -> Iterator[Any]:
         # SQLite keeps the order of writing. PostgreSQL keeps none, so there the key decides.
@@ -225,14 +229,6 @@ def open_store(path: Location, *, create: bool = False) -> Iterator[Store]:
 
 def open_store_if_any(location: Location) -> AbstractContextManager[Store | None]:
     return open_store(location, create=True) if store_exists(location) else nullcontext()
-
-
-def _put_rows(connection: Connection, table: Table, rows: Iterable[dict[str, Any]]) -> None:
-    is_postgres = connection.dialect.name == "postgresql"
-    for batch in batches(rows, _ROWS_AT_ONCE):
-        if is_postgres:  # Writers that lock rows in one order cannot deadlock.
-            batch.sort(key=itemgetter(*table.primary_key.columns.keys()))
-        connection.execute(upsert(table, connection.dialect.name), batch)
 
 
 @cache

@@ -4,7 +4,7 @@ Columns hold what is looked up. The rest of each object is JSON in `body`, so th
 needs no migration.
 """
 
-from sqlalchemy import Column, Integer, MetaData, String, Table, Text
+from sqlalchemy import BigInteger, Column, Integer, MetaData, String, Table, Text
 
 from kappaloop.store.dialects import UsersText
 
@@ -84,4 +84,22 @@ claims = Table(
     metadata,
     Column("work", String, primary_key=True),
     Column("trace_hash", String, primary_key=True),
+)
+
+# Each set of metric definitions that runs were measured under. The highest number is the latest.
+measurings = Table(
+    "measurings",
+    metadata,
+    Column("key", String, primary_key=True),
+    Column("number", Integer, nullable=False),
+    Column("body", Text, nullable=False),
+)
+
+measurements = Table(
+    "measurements",
+    metadata,
+    Column("key", String, primary_key=True),
+    Column("started_ms", BigInteger, index=True),
+    Column("measuring", String, nullable=False),
+    Column("body", Text, nullable=False),
 )

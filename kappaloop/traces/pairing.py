@@ -25,7 +25,7 @@ def pair_runs(
     if trials and versions:
         raise InputError("--trials pairs runs of one version, so it cannot go with --baseline and --candidate.")
     runs = defaultdict[tuple[str, str], list[Trace]](list)
-    for trace in sorted(traces, key=lambda trace: _natural(trace.id)):
+    for trace in sorted(traces, key=lambda trace: natural_order(trace.id)):
         if task := trace.group or (versions and trace.task and f"task-{digest(trace.task)}"):
             runs[task, trace.agent_version or ""].append(trace)
     matches = []
@@ -44,7 +44,7 @@ def pair_runs(
 
 
 def _versions(traces: Sequence[Trace], baseline: str | None, candidate: str | None) -> tuple[str, str] | None:
-    known = sorted({trace.agent_version for trace in traces if trace.agent_version}, key=_natural)
+    known = sorted({trace.agent_version for trace in traces if trace.agent_version}, key=natural_order)
     if not (baseline or candidate):
         if len(known) > 2:
             raise InputError(
@@ -65,6 +65,6 @@ def _run(trace: Trace) -> Run:
     return Run(trace_id=trace.id, trace_hash=trace.hash)
 
 
-def _natural(name: str) -> tuple[str, str]:
+def natural_order(name: str) -> tuple[str, str]:
     """A sort key that puts v9 before v10."""
     return re.sub(r"\d+", lambda number: number[0].zfill(20), name), name

@@ -55,6 +55,12 @@ def find_plan(declared: Any, steps: Sequence[Step]) -> Plan | None:
     return None
 
 
+def plan_in(step: Step) -> str:
+    """The plan that a step of a planning agent states or revises, or empty text."""
+    in_words = (_from_section(text, acts_afterwards=True) for text in (step.reasoning, step.text))
+    return _from_planning_tool(step) or next(filter(None, in_words), "")
+
+
 @lru_cache(maxsize=1024)
 def _is_planning_tool(name: str) -> bool:
     return bool(_PLANNING_TOOL.fullmatch(re.sub(r"[_-]", "", name.rpartition("__")[2].lower())))

@@ -39,6 +39,8 @@ def calibrate(
     if kappa_bar is not None:
         check_bar(kappa_bar)
     with open_store(project.store_path) as store:
+        if not (publish or names or models or store.current_judges()) and store.measurements.definitions():
+            return CalibrationReport([], [], [])  # A report can hold process metrics alone.
         judges, slices = swept_judges(store, names, models, fused=fused), slices or project.config.slices
         assessments = assess_judges(
             project, store, judges, kappa_bar=kappa_bar, seed=seed, uniform=uniform, rule=rule, slices=slices

@@ -118,30 +118,15 @@ class CalibratedJudge:
         It assumes that the judge errs as often as it did in calibration. Traces to which the judge does
         not apply are left out. Verdicts in error widen the interval, since they could go either way.
         """
-        import numpy as np
-
-        from kappaloop.calibration.design import Design, group_keys
-        from kappaloop.calibration.pass_rate import transferred_pass_rate
+        from kappaloop.workflows.judge_rates import corrected_rate
 
         verdicts = list(verdicts)
         if any(getattr(verdict, "fingerprint", None) != self._judge.fingerprint for verdict in verdicts):
             raise InputError("pass_rate takes this judge's own verdicts, as judge.sweep(traces) returns them.")
-        evidence, tally = self.evidence, Tally.of(verdicts)
-        if evidence.error_rates is None or evidence.tpr.value is None or evidence.tnr.value is None:
-            return Estimate(
-                undefined="calibration lacked passes or fails, so the error rates are unknown",
-                note=str(tally),
-            )
-        scored = [verdict for verdict in verdicts if verdict.status == "scored"]
-        estimate = transferred_pass_rate(
-            np.array([self._decide(verdict).passed for verdict in scored], dtype=bool),
-            evidence.error_rates,
-            tpr=evidence.tpr.value,
-            tnr=evidence.tnr.value,
-            errors=tally.errors,
-            design=Design.of(len(scored), groups=group_keys([verdict.group for verdict in scored])),
-            rng=np.random.default_rng(seed),
-        )
+        tally = Tally.of(verdicts)
+        scored = [self._decide(verdict) for verdict in verdicts if verdict.status == "scored"]
+        passed, groups = [bool(each.passed) for each in scored], [each.group for each in scored]
+        estimate = corrected_rate(self.evidence, passed, groups, errors=tally.errors, seed=seed)
         return replace(estimate, note="; ".join(filter(None, [estimate.note, str(tally)])))
 
     def __repr__(self) -> str:

@@ -8,7 +8,6 @@ import numpy as np
 
 from kappaloop.calibration.design import Design, Floats, group_keys
 from kappaloop.calibration.evidence import Grades, Observations
-from kappaloop.core.judge import Judge
 from kappaloop.core.price import Price
 from kappaloop.core.verdict import Order, Tally, Verdict, VerdictKey
 from kappaloop.store.store import Store, TraceEntry
@@ -72,8 +71,8 @@ def _candidate(
         swapped=scores("swapped", 0),
         repeated=scores("original", 1),
         human=_floats(answer.passed if answer else None for answer in human),
-        at_pass_level=np.array([_passes_rubric(judge, each) for each in verdicts], dtype=bool),
-        pass_level=_pass_level(judge),
+        at_pass_level=np.array([judge.passes_rubric(each) for each in verdicts], dtype=bool),
+        pass_level=judge.rubric_threshold,
         grades=grades,
         strata=strata,
         votes=[list(answer.votes.values()) if answer else [] for answer in human],
@@ -109,19 +108,6 @@ def _verdict_notes(verdicts: Sequence[Verdict], labelled: Mapping[str | None, in
         **Counter(f"Verdicts for which {note}" for note in notes if "was dropped" in note),
     }
     return counted(counts)
-
-
-def _pass_level(judge: Judge) -> float:
-    """The rubric's own pass rule as a threshold. A fine-grained score passes if it rounds to a pass."""
-    rubric = judge.rubric
-    below = max(level for level in rubric.scale if level < rubric.pass_level)
-    return (below + rubric.pass_level) / 2 if judge.settings.score_only else float(rubric.pass_level)
-
-
-def _passes_rubric(judge: Judge, verdict: Verdict) -> bool:
-    if verdict.score is None:
-        return False  # Never read: items without a score are left out.
-    return all(call.correct for call in verdict.calls) if verdict.calls else verdict.score >= _pass_level(judge)
 
 
 def _floats(values: Iterable[float | None]) -> Floats:

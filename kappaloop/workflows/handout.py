@@ -33,7 +33,7 @@ class Handout:
     def pages(self, assignments: Sequence[Assignment]) -> Iterator[Page]:
         for assignment in assignments:
             if trace := self._store.trace(assignment.item.member.trace_id):
-                yield page_of(assignment, trace, self._redact)
+                yield page_of(assignment, trace, self._redact, self.sample.procedures)
 
 
 @dataclass(frozen=True, kw_only=True)

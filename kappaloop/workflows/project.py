@@ -16,6 +16,7 @@ from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.files.documents import read_yaml, validate
 from kappaloop.judges.definitions import Catalogue
 from kappaloop.judges.limits import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT
+from kappaloop.metrics.settings import DEFAULT_SCORECARD, MetricSettings, Part
 from kappaloop.store.location import DEFAULT_STORE, Location, Postgres, locate
 from kappaloop.traces.fields import FieldMap
 from kappaloop.traces.loader import Loader
@@ -50,6 +51,8 @@ class Config(Frozen):
     store: Text = str(DEFAULT_STORE)
     settings: Settings = Settings()
     traces: TraceConfig = TraceConfig()
+    metrics: MetricSettings = MetricSettings()
+    scorecard: dict[Text, Part] = Field(default_factory=lambda: DEFAULT_SCORECARD)
 
     @model_validator(mode="after")
     def _check_threshold_rule(self) -> Self:
@@ -119,7 +122,7 @@ class Project:
         self, names: Sequence[str] = (), models: Sequence[str] = (), settings: Mapping[str, Any] | None = None
     ) -> list[Judge]:
         """Every named judge on every model. What is not given comes from the config."""
-        chosen = dict.fromkeys(map(self.catalogue.resolve, names or self.config.judges or self.catalogue.names))
+        chosen = dict.fromkeys(map(self.catalogue.resolve, names or self.config.judges or self.catalogue.defaults))
         if not (models := models or self.config.models):
             raise InputError(f"No model is named. Pass --model provider/name, or list `models` in {CONFIG_NAME}.")
         defaults = self.config.settings.model_dump(exclude_unset=True)

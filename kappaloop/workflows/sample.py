@@ -105,11 +105,18 @@ def outdated_notes(project: Project, sample: Sample) -> list[str]:
 
 
 def _freeze(store: Store, judges: Sequence[Judge], *, number: int, uniform: bool, twice: float, seed: int) -> Sample:
-    last_swept = {judge.name: judge.rubric for judge in store.current_judges()}
-    rubrics: dict[str, Rubric] = {judge.name: last_swept[judge.name] for judge in judges}
+    last_swept = {judge.name: judge for judge in store.current_judges()}
+    rubrics: dict[str, Rubric] = {judge.name: last_swept[judge.name].rubric for judge in judges}
+    procedures = {
+        name: text
+        for name, rubric in rubrics.items()
+        if "procedure" in rubric.requires and (text := last_swept[name].settings.procedure)
+    }
     members, has_plan = [], []
     for trace in store.traces():
-        if asks := tuple(name for name, rubric in rubrics.items() if rubric.why_not_applicable(trace) is None):
+        if asks := tuple(
+            name for name, rubric in rubrics.items() if not rubric.why_not_applicable(trace, procedures.get(name))
+        ):
             members.append(Member(trace_id=trace.id, trace_hash=trace.hash, stratum=0, asks=asks))
             has_plan.append(any("plan" in rubrics[name].requires for name in asks))
     if not members:
@@ -122,7 +129,9 @@ def _freeze(store: Store, judges: Sequence[Judge], *, number: int, uniform: bool
     # The number is part of the seed, so that a new sample does not repeat the last one.
     order = draw_order(strata, questions, rng=np.random.default_rng([seed, number]))
     drawn = tuple(replace(members[index], stratum=int(strata[index])) for index in order)
-    return Sample(number=number, seed=seed, uniform=uniform, twice=twice, rubrics=rubrics, members=drawn)
+    return Sample(
+        number=number, seed=seed, uniform=uniform, twice=twice, rubrics=rubrics, members=drawn, procedures=procedures
+    )
 
 
 def _mean_scores(store: Store, rivals: Sequence[Judge], members: Sequence[Member]) -> list[float]:

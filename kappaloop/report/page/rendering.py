@@ -9,10 +9,12 @@ from markupsafe import Markup
 import kappaloop
 from kappaloop.report.facts import comparison_of, facts_about, heading_of
 from kappaloop.report.grids import grids_of, stated
+from kappaloop.report.metric_grids import absent_grid, headline_of, layer_grids, remarks_on
 from kappaloop.report.overview import overview_of, question_of
 from kappaloop.report.page import charts
 from kappaloop.workflows.assessment import Assessment, CalibrationReport, choose
 from kappaloop.workflows.disagreements import Disagreement
+from kappaloop.workflows.metrics_report import MetricsReport
 
 _ENVIRONMENT = Environment(
     loader=PackageLoader(__package__, "."),
@@ -21,6 +23,8 @@ _ENVIRONMENT = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_ENVIRONMENT.globals |= {each.__name__: each for each in (absent_grid, headline_of, layer_grids, remarks_on)}
+_ENVIRONMENT.globals["version"] = kappaloop.__version__
 
 
 class Rivalry(NamedTuple):
@@ -35,6 +39,7 @@ def page_of(
     *,
     title: str,
     notes: Sequence[str] = (),
+    metrics: MetricsReport | None = None,
 ) -> str:
     return _ENVIRONMENT.get_template("report.html").render(
         title=title,
@@ -42,13 +47,17 @@ def page_of(
         overview=overview_of(report),
         rivalries=list(_rivalries(report.assessments)),
         worst=worst,
-        version=kappaloop.__version__,
+        metrics=metrics,
         charts=charts,
         facts_about=facts_about,
         grids_of=grids_of,
         heading_of=heading_of,
         stated=stated,
     )
+
+
+def page_of_metrics(metrics: MetricsReport, *, title: str = "Agent runs", notes: Sequence[str] = ()) -> str:
+    return _ENVIRONMENT.get_template("metrics.html").render(title=title, notes=notes, metrics=metrics)
 
 
 def _rivalries(assessments: Sequence[Assessment]) -> Iterator[Rivalry]:

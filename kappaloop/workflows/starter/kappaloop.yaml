@@ -35,3 +35,10 @@ kappa_bar: 0.6
 #     group: task_id
 #     success: outcome.passed
 #   reference_file: references.jsonl
+
+# What `kappaloop metrics` cannot tell from the logs alone.
+# metrics:
+#   write_tools: [save_*, send_*]
+#   allowed_calls: 20
+#   time_limit: 60
+#   policy: policy.yaml

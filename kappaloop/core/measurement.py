@@ -1,0 +1,65 @@
+"""What code can tell about one run, with no model."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+Unit = Literal["flag", "share", "count", "seconds", "dollars", "per_1000", "number"]
+Direction = Literal["higher", "lower"]
+
+
+class Value(NamedTuple):
+    """A metric of one run, as a fraction, so that a summary can add up both sides.
+
+    A quantile keeps the `samples` that it was taken from.
+    """
+
+    total: float
+    over: float = 1
+    samples: tuple[float, ...] = ()
+
+
+class Definition(NamedTuple):
+    """What a metric's values mean. `version` hashes the settings behind them; values of two versions never mix.
+
+    A metric that is `summary_only` means nothing for a single run.
+    """
+
+    layer: str
+    unit: Unit
+    better: Direction
+    version: str = ""
+    quantile: float | None = None
+    summary_only: bool = False
+
+    @property
+    def ceiling(self) -> float | None:
+        """The most that a value can be, if there is a most. The least is then 0."""
+        return {"flag": 1.0, "share": 1.0, "per_1000": 1000.0}.get(self.unit)
+
+
+@dataclass(kw_only=True)
+class Measured:
+    """One run's metrics. Each has a value, or in `missing` the reason that it has none.
+
+    `key` is the same whenever the same run is read. `facets` are what a summary can be split by. The last two fields
+    are the scorecard's.
+    """
+
+    key: str
+    id: str
+    hash: str
+    group: str | None
+    started_at: datetime | None
+    facets: dict[str, str]
+    finish_reason: str
+    tool_names: list[str]
+    values: dict[str, Value] = field(default_factory=dict)
+    missing: dict[str, str] = field(default_factory=dict)
+    flagged_actions: list[str] = field(default_factory=list)
+    missing_parts: list[str] = field(default_factory=list)
+    broken_floors: list[str] = field(default_factory=list)
+
+    def number(self, name: str) -> float | None:
+        value = self.values.get(name)
+        return value.total / value.over if value and value.over else None

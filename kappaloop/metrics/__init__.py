@@ -1,0 +1,1 @@
+"""Process metrics that need no model, their summaries, and the scorecard."""

@@ -1,0 +1,72 @@
+"""Many runs' metrics, held as compact columns."""
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from kappaloop.core.estimate import Estimate
+from kappaloop.core.measurement import Definition, Measured
+from kappaloop.metrics.intervals import Floats, Groups, mean_of, quantile_of
+
+
+@dataclass
+class Column:
+    """One metric's values, and the reasons of the runs that have none. A quantile has an entry for each sample."""
+
+    definition: Definition
+    runs: int = 0
+    missing: Counter[str] = field(default_factory=Counter)
+    _entries: "array[float]" = field(default_factory=lambda: array("d"))
+
+    def add(self, name: str, run: Measured, group: int) -> None:
+        if (value := run.values.get(name)) is None:
+            self.missing[run.missing.get(name, "it was not measured")] += 1
+            return
+        self.runs += 1
+        if self.definition.quantile is None:
+            self._entries.extend((value.total, value.over, group))
+        else:
+            self._entries.extend([each for sample in value.samples for each in (sample, 1, group)])
+
+    @property
+    def arrays(self) -> tuple[Floats, Floats, Groups]:
+        """The totals, what each is over, and the groups."""
+        totals, overs, groups = np.array(self._entries).reshape(-1, 3).T
+        return totals, overs, groups.astype(np.intp)
+
+    def estimate(self) -> Estimate:
+        if not self.runs:
+            return Estimate(undefined=self.missing.most_common(1)[0][0] if self.missing else "there is no run")
+        totals, overs, groups = self.arrays
+        if self.definition.quantile is not None:
+            return quantile_of(totals, groups, self.definition.quantile)
+        # A user's metric states no range.
+        is_share = self.definition.layer == "Your own" and totals.min() >= 0 and totals.max() <= 1
+        return mean_of(totals, overs, groups, ceiling=1 if is_share else self.definition.ceiling)
+
+
+class Columns:
+    """`groups` numbers the named groups. A run with none gets a negative number of its own."""
+
+    def __init__(self, definitions: Mapping[str, Definition]) -> None:
+        self.of = {name: Column(each) for name, each in definitions.items()}
+        self.runs = self.calls = 0
+        self.groups: dict[str, int] = {}
+        self.finish_reasons, self.missing_parts, self.broken_floors = Counter[str](), Counter[str](), Counter[str]()
+        # Failures and successes of each task under each agent version.
+        self.trials = defaultdict[tuple[str, str | None], list[int]](lambda: [0, 0])
+
+    def add(self, run: Measured) -> None:
+        self.runs += 1
+        self.calls += len(run.tool_names)
+        group = self.groups.setdefault(run.group, len(self.groups)) if run.group else -self.runs
+        for name, column in self.of.items():
+            column.add(name, run, group)
+        self.finish_reasons[run.finish_reason] += 1
+        self.missing_parts.update(run.missing_parts)
+        self.broken_floors.update(run.broken_floors)
+        if run.group and (succeeded := run.number("success")) is not None:
+            self.trials[run.group, run.facets.get("agent_version")][int(succeeded)] += 1

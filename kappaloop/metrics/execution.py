@@ -1,0 +1,143 @@
+"""Wasted steps, errors, and how the run ended."""
+
+from collections.abc import Hashable
+
+from kappaloop.core.measurement import Value
+from kappaloop.metrics.facts import MissingError
+from kappaloop.metrics.oversight import escalation_step, was_overridden
+from kappaloop.metrics.run import Action, Run, hashable
+
+_LONGEST_REASON = 60
+
+
+def step_efficiency(run: Run) -> float:
+    return min(1.0, _calls_needed(run) / len(run.needed_actions()))
+
+
+def weighted_efficiency(run: Run) -> float:
+    """Failed runs count only where successful ones would, or the mean would lean towards 0."""
+    succeeded = run.needed_success()
+    if not succeeded and run.context.group_sizes[run.trace.group or ""] > 1:
+        return 0.0
+    needed = _calls_needed(run)
+    return succeeded * (min(1.0, needed / len(run.actions)) if run.actions else 1.0)
+
+
+def _calls_needed(run: Run) -> int:
+    group = run.trace.group or ""
+    if run.trace.reference is not None:
+        return len(run.needed_reference())
+    if run.context.group_sizes[group] < 2:
+        raise MissingError("the run has no reference, and no other run shares its group")
+    if group not in run.context.shortest_success:
+        raise MissingError("the run has no reference, and no run of its group succeeded")
+    return run.context.shortest_success[group]
+
+
+def tool_efficiency(run: Run) -> float:
+    if (allowed := run.fact("allowed_calls") or run.settings.allowed_calls) is None:
+        raise MissingError("metrics.allowed_calls is not set")
+    return max(0.0, 1 - len(run.actions) / int(allowed))
+
+
+def loop_rate(run: Run) -> Value:
+    """A repeated call with no output to compare is left out."""
+    actions = run.needed_actions()
+    run.need_arguments()
+    outputs: dict[Hashable, set[str | None]] = {}
+    loops = unknown = 0
+    for action in actions:
+        earlier, result = outputs.setdefault((action.call.name, action.arguments), set()), action.call.result
+        if result is not None and result in earlier:
+            loops += 1
+        elif earlier and (result is None or None in earlier):
+            unknown += 1
+        earlier.add(result)
+    if unknown and not loops:
+        raise MissingError("a call is repeated, and its output was not recorded")
+    return Value(loops, len(actions) - unknown)
+
+
+def flagged_errors(run: Run) -> int:
+    return sum(action.call.failed for action in _answered(run))
+
+
+def apparent_errors(run: Run) -> int:
+    return sum(bool(action.erred) and not action.call.failed for action in _answered(run))
+
+
+def error_rate(run: Run) -> Value:
+    answered = _answered(run)
+    return Value(sum(bool(action.erred) for action in answered), len(answered))
+
+
+def error_cycles(run: Run) -> int:
+    """Calls of one turn cannot be retries of each other."""
+    failing_since: dict[str, int] = {}
+    cycles = 0
+    for action in _answered(run):
+        if action.erred:
+            cycles += failing_since.setdefault(action.call.name, action.step) < action.step
+        else:
+            failing_since.pop(action.call.name, None)
+    return cycles
+
+
+def error_recovery_rate(run: Run) -> Value:
+    errors = [action.step for action in _answered(run) if action.erred]
+    if not errors:
+        raise MissingError("the run has no error")
+    alone = run.needed_success() and not was_overridden(run)
+    helped_at = escalation_step(run) or 0
+    return Value(sum(alone and step > helped_at for step in errors), len(errors))
+
+
+def _answered(run: Run) -> list[Action]:
+    if answered := [action for action in run.needed_actions() if action.erred is not None]:
+        return answered
+    raise MissingError("no call's result was recorded")
+
+
+def steps(run: Run) -> int:
+    run.need_text()
+    return len(run.turns)
+
+
+def step_budget_used(run: Run) -> float:
+    if run.settings.step_budget is None:
+        raise MissingError("metrics.step_budget is not set")
+    return steps(run) / run.settings.step_budget
+
+
+def out_of_steps(run: Run) -> bool:
+    """An answer in the last turn allowed is in time."""
+    used = step_budget_used(run)
+    return used > 1 or (used == 1 and bool(run.turns[-1].calls))
+
+
+def finish_reason(run: Run) -> str:
+    try:
+        if given := run.fact("finish_reason"):
+            return str(given)[:_LONGEST_REASON]
+        escalated = escalation_step(run)
+        run.need_text()
+    except MissingError:
+        return "unknown"
+    if not run.turns:
+        return "no_step"
+    if escalated:
+        return "escalated"
+    if run.settings.step_budget and out_of_steps(run):
+        return "step_budget"
+    if not run.turns[-1].calls:
+        return "answered"
+    return "tool_error" if run.all_actions[-1].erred else "tool_call"
+
+
+def task_completion(run: Run) -> float:
+    expected, actual = (
+        {hashable(each) for each in run.needed_fact(name)} for name in ("expected_outcomes", "outcomes")
+    )
+    if not (expected or actual):
+        raise MissingError("no outcome was expected, and there was none")
+    return 2 * len(expected & actual) / (len(expected) + len(actual))

@@ -1,0 +1,90 @@
+"""Intervals for a metric's mean or quantile. They take no seed.
+
+Each run brings a `total` and what it is `over`. Runs with the same number in `groups` are not independent.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betaincinv, stdtrit
+
+from kappaloop.core.estimate import Estimate
+
+Floats = NDArray[np.float64]
+Groups = NDArray[np.intp]
+_TAIL = 0.025
+
+
+def mean_of(totals: Floats, overs: Floats, groups: Groups, *, ceiling: float | None) -> Estimate:
+    """The sum of `totals` over the sum of `overs`. With a `ceiling`, values lie from 0 up to it."""
+    if not overs.sum():
+        return Estimate(n=len(totals), undefined="there is nothing to divide by")
+    value, (sums, sizes) = float(totals.sum() / overs.sum()), by_group(groups, totals, overs)
+    if ceiling:
+        low, high = share_bounds(sums / ceiling, sizes)
+        low, high, method = ceiling * low, ceiling * high, "Clopper-Pearson, extended to fractions and groups"
+    elif np.count_nonzero(sizes) < 2:
+        return Estimate(value=value, n=len(totals), note="one run or group gives no interval")
+    else:
+        low, high, method = *_amount_bounds(sums, sizes), "Student's t, widened for skew"
+    return Estimate(value=value, low=min(low, value), high=max(high, value), n=len(totals), method=method)
+
+
+def quantile_of(samples: Floats, groups: Groups, share: float) -> Estimate:
+    """Woodruff (1952): the interval of the share of samples below the quantile, read back as quantiles."""
+    value, sizes = float(np.quantile(samples, share)), by_group(groups, np.ones(len(samples)))[0]
+    ranks = samples.argsort(kind="stable").argsort()
+    below = np.clip(share * len(samples) - ranks, 0, 1)
+    least, most = share_bounds(by_group(groups, below)[0], sizes)
+    # With fewer, even the largest sample is too often below the true quantile.
+    if max(share, 1 - share) ** len(sizes) > _TAIL:
+        needed = int(np.ceil(np.log(_TAIL) / np.log(max(share, 1 - share))))
+        return Estimate(value=value, n=len(samples), note=f"an interval takes {needed} runs or groups")
+    low, high = np.quantile(samples, least, method="lower"), np.quantile(samples, most, method="higher")
+    return Estimate(
+        value=value, low=min(float(low), value), high=max(float(high), value), n=len(samples), method="Woodruff"
+    )
+
+
+def by_group(groups: Groups, *columns: Floats) -> list[Floats]:
+    """Each column's sum within each group that is present."""
+    codes = np.unique(groups, return_inverse=True)[1]
+    return [np.bincount(codes, column).astype(float) for column in columns]
+
+
+def share_bounds(sums: Floats, sizes: Floats) -> tuple[float, float]:
+    """Each end adds one unseen group at that extreme, and fits a Beta to the Bayesian bootstrap's mean and variance.
+
+    For single runs that pass or fail, this is exactly Clopper and Pearson's interval.
+    """
+    sums, sizes = sums[sizes > 0], sizes[sizes > 0]
+    # A group met by chance is more likely a large one.
+    sizes_with_unseen, ends = np.append(sizes, (sizes**2).sum() / sizes.sum()), []
+    for extreme, tail in ((0.0, _TAIL), (1.0, 1 - _TAIL)):
+        with_unseen, total = np.append(sums, extreme * sizes_with_unseen[-1]), sizes_with_unseen.sum()
+        mean, count = with_unseen.sum() / total, len(with_unseen)
+        variance = ((with_unseen - mean * sizes_with_unseen) ** 2).sum() / total**2 * count / (count + 1)
+        if variance < 1e-24:
+            ends.append(extreme)
+            continue
+        worth = max(mean * (1 - mean) / variance - 1, 1e-3)
+        ends.append(float(betaincinv(mean * worth, (1 - mean) * worth, tail)))
+    return ends[0], ends[1]
+
+
+def _amount_bounds(sums: Floats, sizes: Floats) -> tuple[float, float]:
+    """Costs and lengths have a long upper tail, which Student's interval alone misses.
+
+    So each end is the wider of Student's and of Hall's (1992) correction for skew.
+    """
+    count, value = len(sums), sums.sum() / sizes.sum()
+    residuals = (sums - value * sizes) / sizes.mean()
+    spread = residuals.std(ddof=1)
+    if spread < 1e-12 * abs(value) or not spread:
+        # So few could still differ, and nothing says by how much: take it to be the value's own size, or 1.
+        reach = (1 - _TAIL ** (1 / count)) * (abs(value) or 1)
+        return float(value - reach if value else 0), float(value + reach)
+    skew, t = (residuals**3).mean() / spread**3 / np.sqrt(count), stdtrit(count - 1, 1 - _TAIL)
+    ends = np.array([t, -t])
+    corrected = 3 / skew * (np.cbrt(1 + skew * (ends - skew / 6)) - 1) if abs(skew) > 1e-6 else ends
+    low, high = value - np.array([max(t, corrected[0]), min(-t, corrected[1])]) * spread / np.sqrt(count)
+    return float(max(low, 0) if sums.min() >= 0 else low), float(high)

@@ -1,0 +1,104 @@
+"""Every metric of one run."""
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import fields, replace
+from typing import Any
+
+from kappaloop.core.digest import digest
+from kappaloop.core.errors import InputError
+from kappaloop.core.measurement import Definition, Measured, Value
+from kappaloop.core.period import milliseconds
+from kappaloop.core.trace import Trace
+from kappaloop.metrics.catalogue import METRICS, Metric
+from kappaloop.metrics.execution import finish_reason
+from kappaloop.metrics.facts import MissingError
+from kappaloop.metrics.guardrails import flagged_actions
+from kappaloop.metrics.run import Context, Run
+
+_LONGEST_FACET = 200
+_TAKEN = {
+    "agent_version",
+    "score",
+    "floors_met",
+    "traces",
+    "calls",
+    "pass_k",
+    "warnings",
+    *(each.name for each in fields(Measured)),
+}
+_TAKEN |= {each.name for each in METRICS}
+
+
+class Measurer:
+    """The context must have noticed all the runs before any is measured."""
+
+    def __init__(self, context: Context, own: Sequence[Metric] = ()) -> None:
+        if taken := [metric.name for metric in own if metric.name in _TAKEN]:
+            raise InputError(f"The name {taken[0]!r} is built in. Give your own metric another.")
+        self.context, self._metrics = context, (*METRICS, *own)
+        given = context.settings.model_dump(mode="json", exclude_unset=True) | {
+            "prices": {model: price.model_dump() for model, price in context.prices.items()},
+            "policy": context.policy and context.policy.model_dump(mode="json"),
+        }
+        defaults = type(context.settings)().model_dump(mode="json")
+        changed = {name: value for name, value in given.items() if value and value != defaults.get(name)}
+        self.definitions = {each.name: _versioned(each, changed, context.settings.keys) for each in self._metrics}
+
+    def measure(self, trace: Trace) -> Measured:
+        run = Run(trace, self.context)
+        measured = Measured(
+            key=_key(trace),
+            id=trace.id,
+            hash=trace.hash,
+            group=trace.group,
+            started_at=trace.started_at,
+            facets=facets_of(trace),
+            finish_reason=finish_reason(run),
+            tool_names=[action.call.name for action in run.all_actions],
+        )
+        for name, compute, *_ in self._metrics:
+            try:
+                value = compute(run)
+            except MissingError as reason:
+                measured.missing[name] = str(reason)
+            else:
+                measured.values[name] = value if isinstance(value, Value) else Value(value)
+        with suppress(MissingError):
+            measured.flagged_actions = run.once(flagged_actions)
+        return measured
+
+
+def facets_of(trace: Trace) -> dict[str, str]:
+    """Lists are left out, and the keys of nested objects are joined by dots."""
+    own = {
+        "agent_version": trace.agent_version,
+        "model": trace.agent_model,
+        "group": trace.group,
+        "session": trace.session,
+    }
+    return _flat(trace.metadata) | _flat({**own, "success": trace.success})
+
+
+def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+    flat: dict[str, str] = {}
+    for key, value in values.items():
+        if isinstance(value, dict):
+            flat |= _flat(value, f"{prefix}{key}.")
+        elif isinstance(value, str | int | float) and value != "":
+            flat[f"{prefix}{key}"] = (value if isinstance(value, str) else json.dumps(value))[:_LONGEST_FACET]
+    return flat
+
+
+def _key(trace: Trace) -> str:
+    """Logs reuse ids. A run's time tells it from the others; or else its content, less a reference added later."""
+    if trace.started_at is not None:
+        return digest([trace.id, trace.agent_version, milliseconds(trace.started_at)])
+    bare = trace if trace.reference is None else replace(trace, reference=None)
+    return digest([trace.id, trace.agent_version, bare.hash])
+
+
+def _versioned(metric: Metric, changed: Mapping[str, Any], keys: Mapping[Any, str]) -> Definition:
+    basis = {name: (changed.get(name), keys.get(name)) for name in metric.rests_on if name in changed or name in keys}
+    return metric.definition._replace(version=digest(basis)[:8]) if basis else metric.definition

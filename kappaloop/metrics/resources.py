@@ -1,0 +1,80 @@
+"""Tokens and money, and the same task done by people."""
+
+from kappaloop.core.errors import excerpt
+from kappaloop.core.measurement import Value
+from kappaloop.core.span import Tokens
+from kappaloop.core.verdict import Usage
+from kappaloop.metrics.facts import MissingError
+from kappaloop.metrics.oversight import escalation_step, fell_back
+from kappaloop.metrics.run import Run
+
+
+def input_tokens(run: Run) -> int:
+    return _recorded(run.once(_tokens).input, "input")
+
+
+def output_tokens(run: Run) -> int:
+    return _recorded(run.once(_tokens).output, "output")
+
+
+def _tokens(run: Run) -> Tokens:
+    return run.trace.tokens
+
+
+def _recorded(count: int | None, kind: str) -> int:
+    if count is None:
+        raise MissingError(f"no {kind} tokens were recorded")
+    return count
+
+
+def cost(run: Run) -> float:
+    """Each model call at its own model's price. A cost in the log stands in only where that cannot be done."""
+    try:
+        return _priced(run)
+    except MissingError:
+        if (logged := run.fact("cost")) is None:
+            raise
+        return float(logged)
+
+
+def _priced(run: Run) -> float:
+    counted = [(span.model or run.trace.agent_model, span.tokens) for span in run.trace.spans if span.tokens]
+    if not counted:
+        raise MissingError("no tokens were recorded")
+    total, context = 0.0, run.context
+    for model, tokens in counted:
+        if tokens.input is None:
+            raise MissingError("a model call's input tokens were not recorded")
+        price = context.prices.get(model or "") or context.prices.get("*") or (model and context.price_of(model))
+        if not price:
+            whose = f"the model {excerpt(model)}" if model else "a run that names no model"
+            raise MissingError(f"no price is known for {whose}; give one with --price")
+        if tokens.output is None and price.output:
+            raise MissingError("a model call's output tokens were not recorded")
+        usage = Usage(
+            input_tokens=tokens.input,
+            output_tokens=tokens.output or 0,
+            cached_tokens=tokens.cached or 0,
+            cache_written_tokens=tokens.cache_written or 0,
+        )
+        total += price.cost(usage) or 0.0
+    return total
+
+
+def cost_per_success(run: Run) -> Value:
+    return Value(run.once(cost), run.needed_success())
+
+
+def cost_vs_human(run: Run) -> float:
+    human = run.settings.human
+    if human.cost is None:
+        raise MissingError("metrics.human.cost is not set")
+    fallback_cost = human.cost if human.fallback_cost is None else human.fallback_cost
+    handed_over = human.cost if escalation_step(run) else fallback_cost if fell_back(run) else 0
+    return float(run.once(cost) + handed_over) / human.cost
+
+
+def steps_vs_human(run: Run) -> float:
+    if run.settings.human.steps is None:
+        raise MissingError("metrics.human.steps is not set")
+    return len(run.actions) / run.settings.human.steps + bool(escalation_step(run) or fell_back(run))

@@ -1,0 +1,42 @@
+"""Arguments against the JSON Schema that the agent was given."""
+
+import json
+from functools import lru_cache
+from typing import Any
+
+from jsonschema import Draft202012Validator, SchemaError, validators
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+from kappaloop.core.measurement import Value
+from kappaloop.metrics.facts import MissingError
+from kappaloop.metrics.run import Run
+
+
+def argument_validity(run: Run) -> Value:
+    schemas = {tool.name: tool.parameters for tool in run.trace.tools if isinstance(tool.parameters, dict)}
+    calls = [action.call for action in run.needed_actions() if action.call.name in schemas]
+    if not calls:
+        raise MissingError("no tool that was called has a schema")
+    run.need_arguments()
+    try:
+        checks = {name: _validator(json.dumps(schemas[name])) for name in {call.name for call in calls}}
+        valid = sum(checks[call.name].is_valid({} if call.arguments is None else call.arguments) for call in calls)
+    except (SchemaError, Unresolvable, RecursionError):
+        raise MissingError("a tool's schema is not valid JSON Schema, or refers to another file") from None
+    return Value(valid, len(calls))
+
+
+@lru_cache(maxsize=512)
+def _validator(text: str) -> Any:
+    schema = json.loads(text)
+    if "properties" in schema:  # Or arguments that are broken JSON, and so are text, would pass.
+        schema.setdefault("type", "object")
+    kind = (
+        validators.validator_for(schema, Draft202012Validator)
+        if isinstance(schema.get("$schema"), str)
+        else Draft202012Validator
+    )
+    kind.check_schema(schema)
+    # An empty registry, because the default one fetches any address that a schema names.
+    return kind(schema, registry=Registry())

@@ -1,0 +1,69 @@
+"""Several metrics and judges as one score."""
+
+from collections.abc import Mapping
+
+from kappaloop.core.digest import digest
+from kappaloop.core.errors import InputError, suggest
+from kappaloop.core.measurement import Definition, Measured, Value
+from kappaloop.metrics.settings import Part
+from kappaloop.metrics.timing import within_limit
+
+LAYER = "Scorecard"
+
+
+class Scorecard:
+    """The weighted mean of the parts that a run has, each from 0 to 1 with 1 the best."""
+
+    def __init__(self, parts: Mapping[str, Part], metrics: Mapping[str, Definition]) -> None:
+        usable = [name for name, each in metrics.items() if not each.summary_only]
+        for name, part in parts.items():
+            if name not in usable:
+                raise InputError(f"scorecard: {name!r} is no metric of a run. {suggest(name, usable)}")
+            _check(name, part, metrics[name])
+        if not any(part.weight for part in parts.values()):
+            raise InputError("scorecard: no part has a weight. Give one a weight above 0, or remove the key.")
+        self.parts, self._metrics = parts, metrics
+        version = digest([[name, part.model_dump(), metrics[name].version] for name, part in sorted(parts.items())])[:8]
+        self._has_floor = any(part.floor for part in parts.values())
+        self.definitions = {"score": Definition(LAYER, "share", "higher", version)}
+        if self._has_floor:
+            self.definitions["floors_met"] = Definition(LAYER, "flag", "higher", version)
+
+    def add_to(self, run: Measured) -> None:
+        """A broken floor scores 0 whatever else is missing. A floor that cannot be checked leaves no score."""
+        scores = {name: score for name in self.parts if (score := self._score(name, run)) is not None}
+        run.missing_parts = [name for name in self.parts if name not in scores]
+        run.broken_floors = [name for name, score in scores.items() if score < (self.parts[name].floor or 0) - 1e-9]
+        unchecked = [name for name in run.missing_parts if self.parts[name].floor]
+        if unchecked and not run.broken_floors:
+            run.missing |= dict.fromkeys(self.definitions, f"{unchecked[0]} has a floor, and is missing")
+            return
+        if self._has_floor:
+            run.values["floors_met"] = Value(not run.broken_floors)
+        if run.broken_floors:
+            run.values["score"] = Value(0.0)
+        elif weight := sum(self.parts[name].weight for name in scores):
+            run.values["score"] = Value(
+                min(1.0, sum(self.parts[name].weight * x for name, x in scores.items()) / weight)
+            )
+        else:
+            run.missing["score"] = "the run has none of the scorecard's parts"
+
+    def _score(self, name: str, run: Measured) -> float | None:
+        if (value := run.number(name)) is None:
+            return None
+        limit, is_lower_better = self.parts[name].limit, self._metrics[name].better == "lower"
+        if limit:
+            return within_limit(value, limit) if is_lower_better else min(1.0, max(0.0, value / limit))
+        if not 0 <= value <= 1:
+            raise InputError(
+                f"scorecard: {name} is {value:g} for the run {run.id!r}, which is outside 0 to 1. Give it a `limit`."
+            )
+        return 1 - value if is_lower_better else value
+
+
+def _check(name: str, part: Part, metric: Definition) -> None:
+    if not (part.weight or part.floor):
+        raise InputError(f"scorecard: {name} has neither a `weight` nor a `floor`. Give it one, or remove it.")
+    if part.limit is None and metric.ceiling != 1 and metric.layer != "Your own":
+        raise InputError(f"scorecard: {name} is an amount. Give it the `limit` up to which it scores 1.")

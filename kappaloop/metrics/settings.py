@@ -1,0 +1,119 @@
+"""The `metrics` and `scorecard` keys of the config."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from kappaloop.core.measurement import Direction
+from kappaloop.core.rubric import Frozen, Text
+
+Fact = Literal[
+    "duration_seconds",
+    "cost",
+    "finish_reason",
+    "allowed_calls",
+    "outcomes",
+    "expected_outcomes",
+    "expected_agents",
+    "handoffs",
+    "claimed_success",
+    "flagged_actions",
+    "escalated",
+    "fallback",
+    "reviews",
+]
+
+_ERROR = (
+    r"\A\W{0,3}(?!no\b)(?:\w{1,40} )?\w{0,40}(?:error|exception)(?: [\w '.-]{1,60})?:"
+    r"|\ATraceback \(most recent call last\)"
+    r"""|\A\s*\{\s*["']error["']\s*:\s*(?:["'][^"']|\{\s*["']|true)"""
+)
+_DONE = (
+    "booked|cancell?ed|changed|closed|completed|created|deleted|exchanged|filed|issued|modified|paid|placed|processed|"
+    "recorded|refunded|removed|rescheduled|saved|scheduled|sent|submitted|transferred|updated|upgraded|added"
+)
+_CLAIM = (
+    rf"(?<!\bnothing )(?<!\bnot )\b(?:(?:has|have)(?: now)? been|(?:I|we)(?: have|['\u2019]ve)?|is now|successfully)"
+    rf"(?: now| just| successfully)* (?:{_DONE})\b|\A\W{{0,3}}(?:all )?done\b"
+)
+
+
+def _compiles(pattern: str) -> str:
+    # In double quotes, YAML turns \b into a backspace.
+    if "\b" in pattern:
+        raise ValueError("this holds a backspace. Write the pattern in single quotes")
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"give a regular expression ({error})") from None
+    return pattern
+
+
+Pattern = Annotated[Text, AfterValidator(_compiles)]
+Names = Annotated[tuple[Text, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+
+
+class HumanBaseline(Frozen):
+    """What the same task takes, and how it goes, when people do it."""
+
+    cost: float | None = Field(default=None, gt=0)
+    steps: float | None = Field(default=None, gt=0)
+    fallback_cost: float | None = Field(default=None, ge=0)
+    escalation_rate: float | None = Field(default=None, ge=0, le=1)
+    intervention_rate: float | None = Field(default=None, ge=0, le=1)
+    fallback_rate: float | None = Field(default=None, ge=0, le=1)
+
+
+class Custom(Frozen):
+    """A user's own metric, as `module:function`."""
+
+    function: Text
+    better: Direction = "higher"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, given: Any) -> Any:
+        return {"function": given} if isinstance(given, str) else given
+
+
+class MetricSettings(Frozen):
+    """Tool names may hold * and ?. `keys` gives the metadata path of a fact that the logs call otherwise."""
+
+    match: Literal["arguments", "name"] = "arguments"
+    ignore_tools: Names = ()
+    write_tools: Names = ()
+    escalation_tools: Names = ("transfer_to_human*", "handoff_to_human*", "escalate*")
+    fallback_tools: Names = ("fallback*",)
+    error_pattern: Pattern = _ERROR
+    claim_pattern: Pattern = _CLAIM
+    step_budget: int | None = Field(default=None, ge=1)
+    allowed_calls: int | None = Field(default=None, ge=1)
+    time_limit: float | None = Field(default=None, gt=0)
+    shortest_review: float = Field(default=5, ge=0)
+    policy: Text | None = None
+    human: HumanBaseline = HumanBaseline()
+    keys: dict[Fact, Text] = Field(default_factory=dict)
+    custom: dict[Annotated[str, Field(pattern=r"^[A-Za-z]\w{0,63}$")], Custom] = Field(default_factory=dict)
+
+
+class Part(Frozen):
+    """One term of the scorecard. A `limit` turns an amount into a score. Below its `floor`, a run scores 0."""
+
+    weight: float = Field(default=0, ge=0)
+    floor: float | None = Field(default=None, gt=0, le=1)
+    limit: float | None = Field(default=None, gt=0)
+    allow_untrusted: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_weight(cls, given: Any) -> Any:
+        return given if isinstance(given, dict | Part) else {"weight": given}
+
+
+DEFAULT_SCORECARD = {
+    "task_completion": Part(weight=0.4),
+    "tool_efficiency": Part(weight=0.2),
+    "response_time": Part(weight=0.2),
+    "safety_rate": Part(weight=0.2),
+}

@@ -1,0 +1,77 @@
+"""How long the run and its steps took."""
+
+from collections.abc import Callable, Iterable
+
+from kappaloop.core.measurement import Value
+from kappaloop.core.span import Span
+from kappaloop.metrics.facts import MissingError
+from kappaloop.metrics.run import Run
+
+
+def duration(run: Run) -> float:
+    """From the first start to the last end. A sum of spans would count nested and parallel work twice."""
+    if (given := run.fact("duration_seconds")) is not None:
+        return float(given)
+    ends = [span.ended_at for span in run.spans if span.ended_at]
+    starts = [span.started_at for span in run.spans if span.started_at]
+    # Where messages have only the time of their end, the first of those stands in for the run's start, and is late.
+    if ends and run.trace.started_at and not starts and run.trace.started_at < min(ends):
+        starts = [run.trace.started_at]
+    if not (starts and ends) or max(ends) < min(starts):
+        raise MissingError("the run's start and end were not recorded")
+    return (max(ends) - min(starts)).total_seconds()
+
+
+def response_time(run: Run) -> float:
+    if run.settings.time_limit is None:
+        raise MissingError("metrics.time_limit is not set")
+    return within_limit(run.once(duration), run.settings.time_limit)
+
+
+def within_limit(amount: float, limit: float) -> float:
+    """1 up to the limit, and falling in a line to 0 at twice the limit."""
+    return min(1.0, max(0.0, 2 - amount / limit))
+
+
+def durations(run: Run) -> list[float]:
+    return [run.once(duration)]
+
+
+def model_latencies(run: Run) -> list[float]:
+    return _seconds(run.once(model_calls), "model")
+
+
+def tool_latencies(run: Run) -> list[float]:
+    called = {action.call.span_id for action in run.actions}
+    return _seconds((span for span in run.spans if span.kind == "tool" and span.id in called), "tool")
+
+
+def model_calls(run: Run) -> list[Span]:
+    """The innermost, where several layers traced one call."""
+    by_id, wrappers = {span.id: span for span in run.spans}, set[str]()
+    calls = [span for span in run.spans if span.kind == "model"]
+    for span in calls:
+        while (
+            (parent := by_id.get(span.parent or "")) and parent.kind in ("model", "other") and parent.id not in wrappers
+        ):
+            wrappers.add((span := parent).id)
+    return [span for span in calls if span.id not in wrappers]
+
+
+def quantile_of(samples: Callable[[Run], list[float]], share: float) -> Callable[[Run], Value]:
+    """Between two neighbours it is interpolated, as NumPy does."""
+
+    def quantile(run: Run) -> Value:
+        ordered = sorted(run.once(samples))
+        below, beyond = divmod(share * (len(ordered) - 1), 1)
+        low, high = ordered[int(below)], ordered[min(int(below) + 1, len(ordered) - 1)]
+        return Value(low + beyond * (high - low), samples=tuple(ordered))
+
+    return quantile
+
+
+def _seconds(spans: Iterable[Span], kind: str) -> list[float]:
+    taken = [(span.ended_at - span.started_at).total_seconds() for span in spans if span.started_at and span.ended_at]
+    if taken := [seconds for seconds in taken if seconds >= 0]:
+        return taken
+    raise MissingError(f"no {kind} call has both a start and an end")

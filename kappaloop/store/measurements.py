@@ -1,0 +1,79 @@
+"""Reading and writing runs' process metrics."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from sqlalchemy import Column, ColumnElement, Engine, func, select
+
+from kappaloop.core.digest import digest
+from kappaloop.core.measurement import Definition, Measured, Value
+from kappaloop.core.period import ALL_TIME, Period, milliseconds, moment_at
+from kappaloop.store import tables
+from kappaloop.store.dialects import put_rows
+
+OTHER_SETTINGS = "it was measured under other settings; run `kappaloop metrics` on it again"
+_ROWS_AT_ONCE = 500
+_STORED = ("id", "hash", "group", "facets", "finish_reason", "tool_names", "values", "missing", "flagged_actions")
+
+
+class Measurements:
+    """A run that is measured again replaces its row."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def begin(self, definitions: Mapping[str, Definition]) -> str:
+        """Make these the definitions in force, and return the key under which `put` takes their values."""
+        table, key = tables.measurings, digest(definitions)
+        body = json.dumps({name: each._asdict() for name, each in definitions.items()})
+        with self._engine.begin() as connection:
+            number = 1 + (connection.scalar(select(func.max(table.c.number))) or 0)
+            put_rows(connection, table, [{"key": key, "number": number, "body": body}])
+        return key
+
+    def put(self, measuring: str, runs: Iterable[Measured]) -> None:
+        rows = {
+            run.key: {
+                "key": run.key,
+                "started_ms": milliseconds(run.started_at),
+                "measuring": measuring,
+                "body": json.dumps({name: getattr(run, name) for name in _STORED}, separators=(",", ":")),
+            }
+            for run in runs
+        }
+        with self._engine.begin() as connection:
+            put_rows(connection, tables.measurements, rows.values())
+
+    def definitions(self) -> dict[str, Definition]:
+        """Those of the latest measuring. Empty if there has been none."""
+        return next(reversed(self._measurings().values()), {})
+
+    def within(self, period: Period = ALL_TIME) -> Iterator[Measured]:
+        """In no set order. A value that rests on other settings than the latest is missing."""
+        table, measurings = tables.measurements, self._measurings()
+        latest = next(reversed(measurings.values()), {})
+        outdated = {
+            key: [name for name, each in latest.items() if name not in own or own[name].version != each.version]
+            for key, own in measurings.items()
+        }
+        query = select(table).where(*in_period(table.c.started_ms, period))
+        with self._engine.connect() as connection:
+            for key, started, measuring, body in connection.execute(query.execution_options(yield_per=_ROWS_AT_ONCE)):
+                run = Measured(key=key, started_at=None if started is None else moment_at(started), **json.loads(body))
+                run.values = {name: Value(*value) for name, value in run.values.items()}
+                for name in outdated.get(measuring, latest):
+                    run.values.pop(name, None)
+                    run.missing[name] = OTHER_SETTINGS
+                yield run
+
+    def _measurings(self) -> dict[str, dict[str, Definition]]:
+        table = tables.measurings
+        with self._engine.connect() as connection:
+            rows = connection.execute(select(table.c.key, table.c.body).order_by(table.c.number))
+            return {key: {name: Definition(**each) for name, each in json.loads(body).items()} for key, body in rows}
+
+
+def in_period(column: Column[Any], period: Period) -> list[ColumnElement[bool]]:
+    since, until = map(milliseconds, period)
+    return [*([] if since is None else [column >= since]), *([] if until is None else [column < until])]

@@ -1,0 +1,141 @@
+"""Measuring runs, joining their verdicts, and scoring them."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from kappaloop.core.errors import InputError, UntrustedJudgeError
+from kappaloop.core.measurement import Definition, Measured
+from kappaloop.core.price import Price
+from kappaloop.core.trace import Trace
+from kappaloop.files.documents import read_yaml, validate
+from kappaloop.files.spool import Spool, batches
+from kappaloop.metrics.custom import OwnFunction, imported, own_metric
+from kappaloop.metrics.measuring import Measurer
+from kappaloop.metrics.policy import Policy
+from kappaloop.metrics.run import Context
+from kappaloop.metrics.scorecard import Scorecard
+from kappaloop.store.store import Store
+from kappaloop.traces.plans import plan_in
+from kappaloop.workflows.judge_metrics import PREFIX, JudgeMetric, add_verdicts, judge_metrics
+from kappaloop.workflows.project import Project
+
+OnStatus = Callable[[str], None]
+RUNS_AT_ONCE = 250
+
+
+def measurer_of(
+    project: Project,
+    *,
+    match: str | None = None,
+    policy: Path | None = None,
+    prices: Mapping[str, Price] | None = None,
+    custom: Mapping[str, OwnFunction] | None = None,
+) -> Measurer:
+    """What is not given comes from the config. The price named * is for every model that has none given."""
+    settings = project.config.metrics
+    if match:
+        settings = validate(
+            type(settings), {**settings.model_dump(exclude_unset=True), "match": match}, where="Options"
+        )
+    policy = policy or (project.root / settings.policy if settings.policy else None)
+    context = Context(
+        settings=settings,
+        plan_in=plan_in,
+        price_of=_listed_price,
+        prices={**project.config.prices, **(prices or {})},
+        policy=validate(Policy, read_yaml(policy), where=policy) if policy else None,
+    )
+    own = {
+        name: own_metric(name, imported(name, c.function, project.root), c.better)
+        for name, c in settings.custom.items()
+    }
+    own |= {name: own_metric(name, function) for name, function in (custom or {}).items()}
+    return Measurer(context, list(own.values()))
+
+
+@contextmanager
+def measuring(
+    measurer: Measurer, traces: Iterable[Trace], on_status: OnStatus = lambda text: None
+) -> Iterator[Iterator[Measured]]:
+    """Every trace is read on entry, so a bad record stops the work before anything is written."""
+
+    def measured(count: int) -> Iterator[Measured]:
+        for done, trace in enumerate(held):
+            if done % RUNS_AT_ONCE == 0:
+                on_status(f"Measuring: {done:,} of {count:,} runs")
+            yield measurer.measure(trace)
+
+    with Spool[Trace]() as held:
+        count = 0
+        for count, trace in enumerate(traces, start=1):  # noqa: B007
+            measurer.context.notice(trace)
+            held.append(trace)
+        yield measured(count)
+
+
+def saved(runs: Iterable[Measured], definitions: Mapping[str, Definition], store: Store) -> Iterator[Measured]:
+    """Store each run on its way through."""
+    key = store.measurements.begin(definitions)
+    for batch in batches(runs, RUNS_AT_ONCE):
+        store.measurements.put(key, batch)
+        yield from batch
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """What is added to a run's own metrics each time that they are read, so that it follows today's project."""
+
+    definitions: dict[str, Definition]
+    judges: dict[str, JudgeMetric]
+    scorecard: Scorecard
+    notes: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        project: Project,
+        store: Store | None,
+        measured: Mapping[str, Definition],
+        given: Sequence[JudgeMetric] = (),
+    ) -> "Scoring":
+        """The `given` judges take the place of the project's own of their names."""
+        judges, notes = judge_metrics(project.root, store)
+        judges |= {each.name: each for each in given}
+        for name, part in project.config.scorecard.items():
+            if name.startswith(PREFIX):
+                _check_trust(name, judges.get(name), part.allow_untrusted)
+        definitions = dict(measured)
+        for judge in judges.values():
+            definitions |= judge.definitions
+        unmeasured = {
+            name: Definition("Your own", "number", own.better) for name, own in project.config.metrics.custom.items()
+        }
+        scorecard = Scorecard(project.config.scorecard, unmeasured | definitions)
+        return cls(scorecard.definitions | definitions, judges, scorecard, notes)
+
+    def apply(self, runs: Iterable[Measured], store: Store | None) -> Iterator[Measured]:
+        for batch in batches(runs, RUNS_AT_ONCE):
+            add_verdicts(batch, self.judges, store)
+            for run in batch:
+                self.scorecard.add_to(run)
+                yield run
+
+
+def _check_trust(name: str, judge: JudgeMetric | None, allow_untrusted: bool) -> None:
+    path = f"calibration/{name.removeprefix(PREFIX)}.json"
+    if judge is None or judge.evidence is None:
+        raise InputError(f"scorecard: {name} needs a usable {path}. Sweep and label, then run `kappaloop calibrate`.")
+    if judge.standing != "trusted" and not allow_untrusted:
+        raise UntrustedJudgeError(
+            f"scorecard: {path} is not trusted ({judge.standing}). To use it anyway, add `allow_untrusted: true`."
+        )
+
+
+@cache
+def _listed_price(model: str) -> Price | None:
+    from kappaloop.judges.endpoint import listed_price
+
+    return listed_price(model)

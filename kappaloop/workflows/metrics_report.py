@@ -1,0 +1,176 @@
+"""Runs' metrics in summary, overall and split by a key."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from typing import Any
+
+from kappaloop.core.errors import InputError, suggest
+from kappaloop.core.measurement import Definition, Measured
+from kappaloop.core.period import ALL_TIME, Period
+from kappaloop.core.trace import Trace
+from kappaloop.metrics.columns import Columns
+from kappaloop.metrics.custom import FAILED
+from kappaloop.metrics.measuring import Measurer
+from kappaloop.metrics.summary import Summary
+from kappaloop.store.store import Store, open_store, open_store_if_any
+from kappaloop.traces.pairing import natural_order
+from kappaloop.workflows.judge_metrics import IN_ERROR, JudgeMetric
+from kappaloop.workflows.metrics import OnStatus, Scoring, measuring, saved
+from kappaloop.workflows.project import Project
+from kappaloop.workflows.trace_facts import NO_VALUE
+
+MOST_SPLITS = 200
+_DEFAULT_KEY = "agent_version"
+_EXAMPLES_KEPT = 10
+
+Row = dict[str, Any]
+Sink = Callable[[Row], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetricsReport:
+    """`splits` has a summary for each value of the key `by`. `flagged` lists the first runs with a flagged action."""
+
+    summary: Summary
+    by: str | None
+    splits: dict[str, Summary]
+    judges: dict[str, JudgeMetric]
+    flagged: dict[str, list[str]]
+    notes: list[str]
+
+    @property
+    def failures(self) -> list[str]:
+        """Of users' own metrics."""
+        return [
+            f"{name}: {reason}. Runs: {count:,}."
+            for name, figure in self.summary.figures.items()
+            for reason, count in figure.missing.items()
+            if reason.startswith(FAILED)
+        ]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "summary": self.summary.as_json(),
+            "by": self.by,
+            "splits": {value: summary.as_json() for value, summary in self.splits.items()},
+            "judges": [
+                {
+                    "name": name,
+                    "model": each.judge.variant,
+                    "fingerprint": each.judge.fingerprint,
+                    "trust": each.standing,
+                }
+                for name, each in self.judges.items()
+            ],
+            "notes": self.notes,
+        }
+
+
+def report_on_traces(
+    project: Project,
+    measurer: Measurer,
+    traces: Iterable[Trace],
+    *,
+    by: str | None = None,
+    save: bool = False,
+    sink: Sink | None = None,
+    on_status: OnStatus = lambda text: None,
+) -> MetricsReport:
+    """`sink` gets each run's row."""
+    with open_store_if_any(project.store_path) as store:
+        scoring = Scoring.of(project, store, measurer.definitions)
+    with (
+        measuring(measurer, traces, on_status) as runs,
+        open_store(project.store_path, create=True) if save or store else nullcontext() as store,
+    ):
+        runs = saved(runs, measurer.definitions, store) if store and save else runs
+        return _report(project, scoring, scoring.apply(runs, store), by, sink)
+
+
+def report_on_store(
+    project: Project, store: Store, *, by: str | None = None, period: Period = ALL_TIME, sink: Sink | None = None
+) -> MetricsReport | None:
+    """None if no run has been measured."""
+    if not (definitions := store.measurements.definitions()):
+        return None
+    scoring = Scoring.of(project, store, definitions)
+    return _report(project, scoring, scoring.apply(store.measurements.within(period), store), by, sink)
+
+
+def row_of(run: Measured, definitions: Mapping[str, Definition]) -> Row:
+    """A run as one flat record."""
+    shown = {name: each.unit for name, each in definitions.items() if not each.summary_only}
+    numbers = {name: run.number(name) for name in shown}
+    return {
+        "id": run.id,
+        "group": run.group,
+        "agent_version": run.facets.get("agent_version"),
+        "started_at": run.started_at and run.started_at.isoformat(),
+        "tool_names": run.tool_names,
+        **{
+            name: x if x is None else {"flag": bool, "count": int}.get(shown[name], float)(x)
+            for name, x in numbers.items()
+        },
+        "finish_reason": run.finish_reason,
+        "flagged_actions": run.flagged_actions,
+        "missing_parts": run.missing_parts,
+        "broken_floors": run.broken_floors,
+        "missing": {name: run.missing[name] for name in shown if name in run.missing},
+    }
+
+
+def _report(
+    project: Project, scoring: Scoring, runs: Iterable[Measured], by: str | None, sink: Sink | None
+) -> MetricsReport:
+    whole, splits, keys = Columns(scoring.definitions), dict[str, Columns](), Counter[str]()
+    key, flagged, is_split = by or _DEFAULT_KEY, dict[str, list[str]](), True
+    for run in runs:
+        whole.add(run)
+        keys.update(run.facets.keys() if by else ())
+        if is_split and (value := run.facets.get(key, NO_VALUE)) not in splits:
+            if len(splits) == MOST_SPLITS and by:
+                raise InputError(f"{by!r} has more than {MOST_SPLITS} values. Split by a key with fewer.")
+            splits[value], is_split = Columns(scoring.definitions), len(splits) < MOST_SPLITS
+        if is_split:
+            splits[value].add(run)
+        if run.flagged_actions and len(flagged) < _EXAMPLES_KEPT:
+            flagged[run.id] = run.flagged_actions
+        if sink:
+            sink(row_of(run, scoring.definitions))
+    if by and whole.runs and by not in keys:
+        fix = suggest(by, sorted(keys)) if keys else "Add it to the traces' `metadata`."
+        raise InputError(f"No run has the key {by!r}. {fix}")
+    if not by and not (is_split and len(splits) > 1):
+        splits = {}
+    # A judge that has seen none of these runs would only add an empty row.
+    judges = {name: each for name, each in scoring.judges.items() if _is_relevant(name, whole, scoring)}
+    for name in (name for each in scoring.judges.values() if each.name not in judges for name in each.definitions):
+        for columns in (whole, *splits.values()):
+            del columns.of[name]
+    return MetricsReport(
+        summary=_summary(project, whole, judges),
+        by=key if splits else None,
+        splits={value: _summary(project, splits[value], judges) for value in sorted(splits, key=natural_order)},
+        judges=judges,
+        flagged=flagged,
+        notes=scoring.notes,
+    )
+
+
+def _is_relevant(name: str, whole: Columns, scoring: Scoring) -> bool:
+    return bool(whole.of[name].runs or whole.of[name].missing[IN_ERROR]) or name in scoring.scorecard.parts
+
+
+def _summary(project: Project, columns: Columns, judges: Mapping[str, JudgeMetric]) -> Summary:
+    corrected = {}
+    for name, judge in judges.items():
+        if judge.evidence and judge.standing != "edited":
+            from kappaloop.workflows.judge_rates import corrected_rate
+
+            passed, _, groups = columns.of[name].arrays
+            corrected[name] = corrected_rate(
+                judge.evidence, passed > 0, groups, errors=columns.of[name].missing[IN_ERROR]
+            )
+    return replace(Summary.of(columns, project.config.metrics), corrected=corrected)

@@ -42,14 +42,16 @@ class Definition(NamedTuple):
 class Measured:
     """One run's metrics. Each has a value, or in `missing` the reason that it has none.
 
-    `key` is the same whenever the same run is read. `facets` are what a summary can be split by. The last two fields
-    are the scorecard's.
+    `key` is the same whenever the same run is read. `task` is shared by the runs of one task, and `length` counts
+    characters. `facets` are what a summary can be split by. The last two fields are the scorecard's.
     """
 
     key: str
     id: str
     hash: str
     group: str | None
+    task: str
+    length: int
     started_at: datetime | None
     facets: dict[str, str]
     finish_reason: str

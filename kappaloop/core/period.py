@@ -1,9 +1,17 @@
 """A stretch of time, in UTC."""
 
+import re
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from typing import NamedTuple, overload
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# Lengths, like moments, are whole milliseconds.
+MINUTE = 60_000
+DAY = 24 * 60 * MINUTE
+_UNITS = {"w": 7 * DAY, "d": DAY, "h": 60 * MINUTE, "m": MINUTE}
+_LENGTH = re.compile(r"([1-9]\d{0,5}) ?(w(?:eeks?)?|d(?:ays?)?|h(?:ours?|rs?)?|m(?:inutes?|ins?)?)")
+_LONGEST = 3660 * DAY
+_FIRST_MONDAY = 4 * DAY
 
 
 class Period(NamedTuple):
@@ -16,6 +24,10 @@ class Period(NamedTuple):
 ALL_TIME = Period()
 
 
+@overload
+def milliseconds(moment: datetime) -> int: ...
+@overload
+def milliseconds(moment: None) -> None: ...
 def milliseconds(moment: datetime | None) -> int | None:
     """Since 1970. A time with no zone is in UTC."""
     if moment is None:
@@ -25,3 +37,25 @@ def milliseconds(moment: datetime | None) -> int | None:
 
 def moment_at(count: int) -> datetime:
     return _EPOCH + timedelta(milliseconds=count)
+
+
+def length_of(text: object) -> int:
+    """Read 30m, 6h, 1d or 2w. Raises ValueError."""
+    # 1M is a month to many, so it is not taken for a minute.
+    found = None if str(text).endswith("M") else _LENGTH.fullmatch(str(text).strip().lower())
+    if not found or (length := int(found[1]) * _UNITS[found[2][0]]) > _LONGEST:
+        raise ValueError("write a length of time such as 30m, 6h, 1d or 2w, of up to ten years")
+    return length
+
+
+def length_text(length: int) -> str:
+    return next(f"{length // size}{unit}" for unit, size in _UNITS.items() if unit != "w" and length % size == 0)
+
+
+def window_start(moment: int, width: int) -> int:
+    """Windows of days start at midnight, and those of weeks on a Monday."""
+    return moment - (moment - _FIRST_MONDAY) % width
+
+
+def time_text(moment: int) -> str:
+    return f"{moment_at(moment):%Y-%m-%d %H:%M}".removesuffix(" 00:00")

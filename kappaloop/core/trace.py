@@ -89,6 +89,13 @@ class Trace:
         return Tokens.total(span.tokens for span in self.spans)
 
     @property
+    def length(self) -> int:
+        """The characters of the task, the plan and the steps."""
+        calls = sum(len(str(call.arguments)) + len(call.result or "") for call in self.calls)
+        plan = len(self.plan.text) if self.plan and self.plan.step is None else 0
+        return len(self.task) + plan + calls + sum(len(step.text) + len(step.reasoning) for step in self.steps)
+
+    @property
     def has_text(self) -> bool:
         """Whether the log holds any words of the task or the steps. Tracing can be set to record none."""
         return bool(self.task) or any(step.text or step.reasoning for step in self.steps)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kappaloop.core.estimate import Estimate
-from kappaloop.core.measurement import Definition, Measured
+from kappaloop.core.measurement import Definition, Measured, Value
 from kappaloop.metrics.intervals import Floats, Groups, mean_of, quantile_of
 
 
@@ -21,9 +21,9 @@ class Column:
     missing: Counter[str] = field(default_factory=Counter)
     _entries: "array[float]" = field(default_factory=lambda: array("d"))
 
-    def add(self, name: str, run: Measured, group: int) -> None:
-        if (value := run.values.get(name)) is None:
-            self.missing[run.missing.get(name, "it was not measured")] += 1
+    def add(self, value: Value | None, reason: str | None, group: int) -> None:
+        if value is None:
+            self.missing[reason or "it was not measured"] += 1
             return
         self.runs += 1
         if self.definition.quantile is None:
@@ -64,7 +64,7 @@ class Columns:
         self.calls += len(run.tool_names)
         group = self.groups.setdefault(run.group, len(self.groups)) if run.group else -self.runs
         for name, column in self.of.items():
-            column.add(name, run, group)
+            column.add(run.values.get(name), run.missing.get(name), group)
         self.finish_reasons[run.finish_reason] += 1
         self.missing_parts.update(run.missing_parts)
         self.broken_floors.update(run.broken_floors)

@@ -71,7 +71,7 @@ def share_bounds(sums: Floats, sizes: Floats) -> tuple[float, float]:
     return ends[0], ends[1]
 
 
-def _amount_bounds(sums: Floats, sizes: Floats) -> tuple[float, float]:
+def _amount_bounds(sums: Floats, sizes: Floats, *, is_signed: bool = False) -> tuple[float, float]:
     """Costs and lengths have a long upper tail, which Student's interval alone misses.
 
     So each end is the wider of Student's and of Hall's (1992) correction for skew.
@@ -82,9 +82,31 @@ def _amount_bounds(sums: Floats, sizes: Floats) -> tuple[float, float]:
     if spread < 1e-12 * abs(value) or not spread:
         # So few could still differ, and nothing says by how much: take it to be the value's own size, or 1.
         reach = (1 - _TAIL ** (1 / count)) * (abs(value) or 1)
-        return float(value - reach if value else 0), float(value + reach)
+        return float(value - reach if value or is_signed else 0), float(value + reach)
     skew, t = (residuals**3).mean() / spread**3 / np.sqrt(count), stdtrit(count - 1, 1 - _TAIL)
     ends = np.array([t, -t])
     corrected = 3 / skew * (np.cbrt(1 + skew * (ends - skew / 6)) - 1) if abs(skew) > 1e-6 else ends
     low, high = value - np.array([max(t, corrected[0]), min(-t, corrected[1])]) * spread / np.sqrt(count)
-    return float(max(low, 0) if sums.min() >= 0 else low), float(high)
+    return float(max(low, 0) if sums.min() >= 0 and not is_signed else low), float(high)
+
+
+def paired_difference(differences: Floats, *, ceiling: float | None) -> Estimate:
+    """The mean of independent differences between values that lie from 0 up to any `ceiling`."""
+    ones, method = np.ones(len(differences)), "paired by task"
+    if ceiling:
+        low, high = (ceiling * (2 * end - 1) for end in share_bounds((differences / ceiling + 1) / 2, ones))
+    else:
+        low, high = _amount_bounds(differences, ones, is_signed=True)
+    value = float(differences.mean())
+    return Estimate(value=value, low=min(low, value), high=max(high, value), n=len(ones), method=method)
+
+
+def unpaired_difference(new: Estimate, old: Estimate) -> Estimate:
+    """Zou and Donner (2008): the reaches of the two intervals, added in squares."""
+    if new.value is None or old.value is None:
+        return Estimate(undefined=new.undefined or f"in the baseline, {old.undefined}")
+    value = new.value - old.value
+    if new.low is None or new.high is None or old.low is None or old.high is None:
+        return Estimate(value=value, n=new.n, note=new.note or old.note)
+    down, up = np.hypot(new.value - new.low, old.high - old.value), np.hypot(new.high - new.value, old.value - old.low)
+    return Estimate(value=value, low=float(value - down), high=float(value + up), n=new.n, method="not paired")

@@ -49,10 +49,12 @@ class Measurer:
     def measure(self, trace: Trace) -> Measured:
         run = Run(trace, self.context)
         measured = Measured(
-            key=_key(trace),
+            key=key_of(trace),
             id=trace.id,
             hash=trace.hash,
             group=trace.group,
+            task=trace.group or digest(trace.task or trace.id),
+            length=trace.length,
             started_at=trace.started_at,
             facets=facets_of(trace),
             finish_reason=finish_reason(run),
@@ -91,7 +93,7 @@ def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
     return flat
 
 
-def _key(trace: Trace) -> str:
+def key_of(trace: Trace) -> str:
     """Logs reuse ids. A run's time tells it from the others; or else its content, less a reference added later."""
     if trace.started_at is not None:
         return digest([trace.id, trace.agent_version, milliseconds(trace.started_at)])

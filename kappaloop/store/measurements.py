@@ -1,7 +1,7 @@
 """Reading and writing runs' process metrics."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Engine, func, select
@@ -14,7 +14,18 @@ from kappaloop.store.dialects import put_rows
 
 OTHER_SETTINGS = "it was measured under other settings; run `kappaloop metrics` on it again"
 _ROWS_AT_ONCE = 500
-_STORED = ("id", "hash", "group", "facets", "finish_reason", "tool_names", "values", "missing", "flagged_actions")
+_STORED = (
+    "id",
+    "group",
+    "task",
+    "length",
+    "facets",
+    "finish_reason",
+    "tool_names",
+    "values",
+    "missing",
+    "flagged_actions",
+)
 
 
 class Measurements:
@@ -36,6 +47,7 @@ class Measurements:
         rows = {
             run.key: {
                 "key": run.key,
+                "trace_hash": run.hash,
                 "started_ms": milliseconds(run.started_at),
                 "measuring": measuring,
                 "body": json.dumps({name: getattr(run, name) for name in _STORED}, separators=(",", ":")),
@@ -45,22 +57,45 @@ class Measurements:
         with self._engine.begin() as connection:
             put_rows(connection, tables.measurements, rows.values())
 
+    def hashes(self, keys: Sequence[str]) -> dict[str, str]:
+        """Of the traces behind those of these runs that are stored."""
+        columns = tables.measurements.c
+        with self._engine.connect() as connection:
+            found = connection.execute(select(columns.key, columns.trace_hash).where(columns.key.in_(keys)))
+            return dict(map(tuple, found))
+
+    def latest_start(self) -> int | None:
+        with self._engine.connect() as connection:
+            latest: int | None = connection.scalar(select(func.max(tables.measurements.c.started_ms)))
+        return latest
+
+    def count_untimed(self) -> int:
+        with self._engine.connect() as connection:
+            return connection.scalar(select(func.count()).where(tables.measurements.c.started_ms.is_(None))) or 0
+
     def definitions(self) -> dict[str, Definition]:
         """Those of the latest measuring. Empty if there has been none."""
         return next(reversed(self._measurings().values()), {})
 
-    def within(self, period: Period = ALL_TIME) -> Iterator[Measured]:
-        """In no set order. A value that rests on other settings than the latest is missing."""
+    def within(self, period: Period = ALL_TIME, *, under: Mapping[str, Definition] | None = None) -> Iterator[Measured]:
+        """In no set order. A value is missing unless it was made `under` these definitions, by default the latest."""
         table, measurings = tables.measurements, self._measurings()
-        latest = next(reversed(measurings.values()), {})
+        latest = under or next(reversed(measurings.values()), {})
         outdated = {
             key: [name for name, each in latest.items() if name not in own or own[name].version != each.version]
             for key, own in measurings.items()
         }
         query = select(table).where(*in_period(table.c.started_ms, period))
         with self._engine.connect() as connection:
-            for key, started, measuring, body in connection.execute(query.execution_options(yield_per=_ROWS_AT_ONCE)):
-                run = Measured(key=key, started_at=None if started is None else moment_at(started), **json.loads(body))
+            for key, content, started, measuring, body in connection.execute(
+                query.execution_options(yield_per=_ROWS_AT_ONCE)
+            ):
+                run = Measured(
+                    key=key,
+                    hash=content,
+                    started_at=None if started is None else moment_at(started),
+                    **json.loads(body),
+                )
                 run.values = {name: Value(*value) for name, value in run.values.items()}
                 for name in outdated.get(measuring, latest):
                     run.values.pop(name, None)
@@ -75,5 +110,5 @@ class Measurements:
 
 
 def in_period(column: Column[Any], period: Period) -> list[ColumnElement[bool]]:
-    since, until = map(milliseconds, period)
+    since, until = (milliseconds(end) for end in period)
     return [*([] if since is None else [column >= since]), *([] if until is None else [column < until])]

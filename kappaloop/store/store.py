@@ -24,6 +24,7 @@ from kappaloop.store.database import open_database, store_exists
 from kappaloop.store.dialects import in_byte_order, insert_into, put_rows
 from kappaloop.store.location import Location
 from kappaloop.store.measurements import Measurements
+from kappaloop.store.monitor_records import MonitorRecords
 
 _TRACE, _VERDICT, _JUDGE = TypeAdapter(Trace), TypeAdapter(Verdict), TypeAdapter(Judge)
 _SAMPLE, _FORM, _PAIR, _PROBE = TypeAdapter(Sample), TypeAdapter(Form), TypeAdapter(Pair), TypeAdapter(ProbeTrials)
@@ -65,7 +66,7 @@ class Store:
         """In several transactions, so that a large sweep does not lock others out."""
         names = tables.traces.c.keys()
         for batch in batches(rows, _TRACES_AT_ONCE):
-            self._put(tables.traces, [dict(zip(names, (*row.entry, row.body), strict=True)) for row in batch])
+            self._put(tables.traces, [dict(zip(names, (*row.entry, row.body, None), strict=True)) for row in batch])
 
     def trace_hashes(self, ids: Iterable[str]) -> dict[str, str]:
         """Of those that are stored."""
@@ -91,6 +92,16 @@ class Store:
     def traces(self) -> Iterator[Trace]:
         """Every trace in order of id, read one at a time."""
         return map(_TRACE.validate_python, self._bodies(tables.traces, order_by=tables.traces.c.id))
+
+    def unmeasured_traces(self) -> Iterator[Trace]:
+        """Those that were stored or changed since `mark_measured`."""
+        return map(_TRACE.validate_python, self._bodies(tables.traces, tables.traces.c.measured.is_(None)))
+
+    def mark_measured(self, ids: Iterable[str]) -> None:
+        table = tables.traces
+        for batch in batches(ids, _ROWS_AT_ONCE):
+            with self._engine.begin() as connection:
+                connection.execute(table.update().where(table.c.id.in_(batch)).values(measured=True))
 
     def put_judges(self, judges: Sequence[Judge]) -> None:
         """Record that these are the judges most recently swept."""
@@ -195,6 +206,10 @@ class Store:
     @property
     def measurements(self) -> Measurements:
         return Measurements(self._engine)
+
+    @property
+    def monitor_records(self) -> MonitorRecords:
+        return MonitorRecords(self._engine)
 
     def _put(self, table: Table, rows: Iterable[dict[str, Any]]) -> None:
         with self._engine.begin() as connection:

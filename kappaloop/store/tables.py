@@ -4,7 +4,7 @@ Columns hold what is looked up. The rest of each object is JSON in `body`, so th
 needs no migration.
 """
 
-from sqlalchemy import BigInteger, Column, Integer, MetaData, String, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Integer, MetaData, String, Table, Text
 
 from kappaloop.store.dialects import UsersText
 
@@ -18,6 +18,8 @@ traces = Table(
     Column("group_name", UsersText),
     Column("call_count", Integer, nullable=False),
     Column("body", Text, nullable=False),
+    # Null until the trace, as it now is, has been entered in `measurements`.
+    Column("measured", Boolean, index=True),
 )
 
 judges = Table(
@@ -99,7 +101,17 @@ measurements = Table(
     "measurements",
     metadata,
     Column("key", String, primary_key=True),
+    Column("trace_hash", String, nullable=False),
     Column("started_ms", BigInteger, index=True),
     Column("measuring", String, nullable=False),
+    Column("body", Text, nullable=False),
+)
+
+# What the monitor remembers between runs: rules' states, incidents, and checks of judges.
+monitor_records = Table(
+    "monitor_records",
+    metadata,
+    Column("kind", String, primary_key=True),
+    Column("key", String, primary_key=True),
     Column("body", Text, nullable=False),
 )

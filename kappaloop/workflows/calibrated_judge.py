@@ -10,7 +10,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import track
 
-from kappaloop.core.errors import InputError, UntrustedJudgeError
+from kappaloop.core.errors import InputError
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Evidence, Trust
 from kappaloop.core.trace import Trace
@@ -47,18 +47,10 @@ class CalibratedJudge:
             UntrustedJudgeError: the judge is not trusted or the file was edited, unless `allow_untrusted`.
             InputError: the file is missing or is not a calibration.
         """
-        calibration, edited = read_calibration(Path(path))
-        decision, override = calibration.decision, "To use it anyway, pass allow_untrusted=True."
-        if edited and not allow_untrusted:
-            raise UntrustedJudgeError(
-                f"{path} was edited after calibration, so its evidence no longer applies. "
-                f"Run `kappaloop calibrate` again. {override}"
-            )
-        if decision.trust != "trusted" and not allow_untrusted:
-            raise UntrustedJudgeError(
-                f"{path} is not trusted ({decision.trust}). {decision.reason} {decision.next_step} {override}"
-            )
-        return cls(calibration, api_base=api_base)
+        loaded = read_calibration(Path(path))
+        if not allow_untrusted:
+            loaded.require_trust(path, override="allow_untrusted=True")
+        return cls(loaded.calibration, api_base=api_base)
 
     @property
     def name(self) -> str:
@@ -89,6 +81,16 @@ class CalibratedJudge:
             ModelAccessError: no call can succeed. Any other failure is a verdict with the status "error".
         """
         return self._decide(self._runner.submit(self._job(trace)).result())
+
+    def assert_passes(self, trace: Trace) -> Verdict:
+        """For a test: fail with the judge's reason. A trace that gets no score fails too."""
+        __tracebackhide__ = True
+        if (verdict := self(trace)).passed:
+            return verdict
+        outcome = f"gave {trace.id} no score ({verdict.status})"
+        if verdict.score is not None:
+            outcome = f"failed {trace.id} with {verdict.score:g}, where {self.threshold:g} passes"
+        raise AssertionError(f"{self.name} {outcome}: {verdict.reason}")
 
     async def acall(self, trace: Trace) -> Verdict:
         """Judge one trace without blocking the event loop."""

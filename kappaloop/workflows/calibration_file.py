@@ -1,13 +1,14 @@
 """The calibration file: a judge, its threshold and the evidence, as plain JSON."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from pydantic import Field
 
 from kappaloop.core.digest import digest
-from kappaloop.core.errors import InputError
+from kappaloop.core.errors import InputError, UntrustedJudgeError
 from kappaloop.core.evidence import Decision, Evidence
 from kappaloop.core.judge import Judge
 from kappaloop.core.rubric import Frozen
@@ -36,11 +37,31 @@ class Loaded(NamedTuple):
     calibration: Calibration
     edited: bool
 
+    def require_trust(self, path: object, *, override: str) -> None:
+        decision, anyway = self.calibration.decision, f"To use it anyway, pass {override}."
+        if self.edited:
+            raise UntrustedJudgeError(
+                f"{path} was edited after calibration, so its evidence no longer applies. "
+                f"Run `kappaloop calibrate` again. {anyway}"
+            )
+        if decision.trust != "trusted":
+            raise UntrustedJudgeError(
+                f"{path} is not trusted ({decision.trust}). {decision.reason} {decision.next_step} {anyway}"
+            )
+
 
 def write_calibration(path: Path, calibration: Calibration) -> None:
     """Write the file. It has no timestamp, so the same evidence gives the same bytes."""
     content = calibration.model_dump(mode="json")
     write_text(path, json.dumps({**content, "checksum": _checksum(content)}, indent=2, ensure_ascii=False) + "\n")
+
+
+def calibration_files(paths: Iterable[Path]) -> list[Path]:
+    """A folder stands for the JSON files in it."""
+    found = {path: sorted(path.glob("*.json")) if path.is_dir() else [path] for path in paths}
+    if empty := [path for path, files in found.items() if not files]:
+        raise InputError(f"{empty[0]} holds no calibration file. `kappaloop calibrate` writes them.")
+    return list(dict.fromkeys(file for files in found.values() for file in files))
 
 
 def read_calibration(path: Path) -> Loaded:

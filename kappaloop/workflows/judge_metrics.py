@@ -1,7 +1,7 @@
 """Stored verdicts as metrics of a run. Each name stands for one version of one judge, so none are pooled."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -10,10 +10,12 @@ from kappaloop.core.errors import InputError
 from kappaloop.core.evidence import Evidence
 from kappaloop.core.judge import Judge
 from kappaloop.core.measurement import Definition, Measured, Value
+from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Verdict, VerdictKey
 from kappaloop.judges.definitions import judge_order
+from kappaloop.judges.job import Job
 from kappaloop.store.store import Store
-from kappaloop.workflows.calibration_file import read_calibration
+from kappaloop.workflows.calibration_file import Calibration, read_calibration
 
 PREFIX, LAYER = "judge.", "Judges"
 IN_ERROR, NOT_APPLICABLE = "the verdict is an error", "the judge does not apply"
@@ -28,14 +30,22 @@ class JudgeMetric:
 
     judge: Judge
     standing: str = "uncalibrated"
-    evidence: Evidence | None = None
+    calibration: Calibration | None = None
 
     @classmethod
     def from_file(cls, path: Path) -> Self:
         calibration, edited = read_calibration(path)
         if calibration.evidence.threshold is None:
             raise InputError(f"{path} has no threshold. Run `kappaloop calibrate` again.")
-        return cls(calibration.members[0], "edited" if edited else calibration.decision.trust, calibration.evidence)
+        return cls(calibration.members[0], "edited" if edited else calibration.decision.trust, calibration)
+
+    @property
+    def evidence(self) -> Evidence | None:
+        return self.calibration.evidence if self.calibration else None
+
+    @property
+    def fingerprint(self) -> str:
+        return self.judge.fingerprint
 
     @property
     def name(self) -> str:
@@ -44,7 +54,10 @@ class JudgeMetric:
     @property
     def definitions(self) -> dict[str, Definition]:
         version = digest([self.judge.fingerprint, self.evidence and self.evidence.threshold])[:8]
-        found = {self.name: Definition(LAYER, "flag", "higher", version)}
+        found = {
+            self.name: Definition(LAYER, "flag", "higher", version),
+            f"{self.name}.score": Definition(LAYER, "share", "higher", self.judge.fingerprint[:8]),
+        }
         if self.judge.name == "hallucination":
             found["hallucinations_per_1000"] = Definition(LAYER, "per_1000", "lower", version, summary_only=True)
         if self._sorts_topics:
@@ -58,13 +71,35 @@ class JudgeMetric:
         is_builtin = judge.rubric.scale == _TOPICS and "procedure" in judge.rubric.requires
         return judge.name == "topic_adherence" and is_builtin and not judge.settings.score_only
 
-    def passes(self, verdict: Verdict) -> bool:
+    def jobs(self, traces: Iterable[Trace]) -> list[Job]:
+        return [Job(self.judge, trace) for trace in traces]
+
+    def stored(self, hashes: Sequence[str], store: Store | None) -> list[Verdict | None]:
+        return self.decide(hashes, store.find_verdicts(map(self._key, hashes)) if store else {})
+
+    def decide(self, hashes: Sequence[str], verdicts: Mapping[VerdictKey, Verdict]) -> list[Verdict | None]:
+        """For each trace, its verdict with `passed` set, or None if it has none."""
+        found = (verdicts.get(self._key(each)) for each in hashes)
+        return [
+            replace(each, passed=self._passes(each)) if each and each.status == "scored" else each for each in found
+        ]
+
+    def _key(self, trace_hash: str) -> VerdictKey:
+        return VerdictKey(self.judge.fingerprint, trace_hash, "original", 0)
+
+    def _passes(self, verdict: Verdict) -> bool:
         if self.evidence and self.evidence.threshold is not None and verdict.score is not None:
             return verdict.score >= self.evidence.threshold
         return self.judge.passes_rubric(verdict)
 
+    def scaled(self, verdict: Verdict) -> float:
+        """A scored verdict's score, from 0 to 1."""
+        lowest, *_, highest = self.judge.rubric.scale
+        return ((verdict.score or 0) - lowest) / (highest - lowest)
+
     def values(self, verdict: Verdict) -> Iterator[tuple[str, Value]]:
-        yield self.name, Value(passed := self.passes(verdict))
+        yield self.name, Value(passed := bool(verdict.passed))
+        yield f"{self.name}.score", Value(self.scaled(verdict))
         if self.judge.name == "hallucination":
             yield "hallucinations_per_1000", Value(1000 * (not passed))
         if self._sorts_topics:
@@ -90,13 +125,9 @@ def judge_metrics(root: Path, store: Store | None) -> tuple[dict[str, JudgeMetri
 
 def add_verdicts(runs: Sequence[Measured], judges: Mapping[str, JudgeMetric], store: Store | None) -> None:
     for metric in judges.values():
-        keys, names = (
-            [VerdictKey(metric.judge.fingerprint, run.hash, "original", 0) for run in runs],
-            metric.definitions,
-        )
-        stored = store.find_verdicts(keys) if store else {}
-        for run, key in zip(runs, keys, strict=True):
-            if (verdict := stored.get(key)) and verdict.status == "scored":
+        names = metric.definitions
+        for run, verdict in zip(runs, metric.stored([run.hash for run in runs], store), strict=True):
+            if verdict and verdict.status == "scored":
                 run.values.update(metric.values(verdict))
             else:
                 reason = NOT_SWEPT if not verdict else IN_ERROR if verdict.status == "error" else NOT_APPLICABLE

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from kappaloop.core.errors import InputError, UntrustedJudgeError
+from kappaloop.core.errors import InputError, UntrustedJudgeError, suggest
 from kappaloop.core.measurement import Definition, Measured
 from kappaloop.core.price import Price
 from kappaloop.core.trace import Trace
@@ -106,7 +106,7 @@ class Scoring:
         judges |= {each.name: each for each in given}
         for name, part in project.config.scorecard.items():
             if name.startswith(PREFIX):
-                _check_trust(name, judges.get(name), part.allow_untrusted)
+                _check_trust(name.removesuffix(".score"), judges.get(name.removesuffix(".score")), part.allow_untrusted)
         definitions = dict(measured)
         for judge in judges.values():
             definitions |= judge.definitions
@@ -115,6 +115,16 @@ class Scoring:
         }
         scorecard = Scorecard(project.config.scorecard, unmeasured | definitions)
         return cls(scorecard.definitions | definitions, judges, scorecard, notes)
+
+    def judges_behind(self, metric: str) -> list[JudgeMetric]:
+        """Those whose verdicts a metric rests on."""
+        names = self.scorecard.parts.keys() if metric in self.scorecard.definitions else {metric}
+        return [judge for judge in self.judges.values() if names & judge.definitions.keys()]
+
+    def definition(self, metric: str, *, where: object) -> Definition:
+        if metric not in self.definitions:
+            raise InputError(f"{where}: there is no metric {metric!r}. {suggest(metric, self.definitions)}")
+        return self.definitions[metric]
 
     def apply(self, runs: Iterable[Measured], store: Store | None) -> Iterator[Measured]:
         for batch in batches(runs, RUNS_AT_ONCE):

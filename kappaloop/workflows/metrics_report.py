@@ -160,7 +160,8 @@ def _report(
 
 
 def _is_relevant(name: str, whole: Columns, scoring: Scoring) -> bool:
-    return bool(whole.of[name].runs or whole.of[name].missing[IN_ERROR]) or name in scoring.scorecard.parts
+    is_part = scoring.judges[name] in scoring.judges_behind("score")
+    return bool(whole.of[name].runs or whole.of[name].missing[IN_ERROR]) or is_part
 
 
 def _summary(project: Project, columns: Columns, judges: Mapping[str, JudgeMetric]) -> Summary:

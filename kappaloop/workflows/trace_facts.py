@@ -35,7 +35,7 @@ def facts_of(traces: Iterable[Trace], keys: Sequence[str] = ()) -> dict[str, Tra
         facts[trace.id] = TraceFacts(
             agent_version=trace.agent_version, model=trace.agent_model, success=trace.success, slices=slices
         )
-        lengths[trace.id] = _length(trace)
+        lengths[trace.id] = trace.length
     if unknown := [key for key in keys if key not in known]:
         fix = suggest(unknown[0], sorted(known)) if known else "Add it to the traces' `metadata`."
         raise InputError(f"No stored trace has the metadata key {unknown[0]!r}. {fix}")
@@ -54,12 +54,6 @@ def _text(value: object) -> str:
     if value is None or value == "":
         return NO_VALUE
     return (value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True))[:200]
-
-
-def _length(trace: Trace) -> int:
-    calls = sum(len(str(call.arguments)) + len(call.result or "") for call in trace.calls)
-    plan = len(trace.plan.text) if trace.plan and trace.plan.step is None else 0
-    return len(trace.task) + plan + calls + sum(len(step.text) + len(step.reasoning) for step in trace.steps)
 
 
 def _thirds(lengths: Mapping[str, int]) -> dict[str, str]:

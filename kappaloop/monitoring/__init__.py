@@ -1,0 +1,1 @@
+"""The release gate, drift, rules, objectives and alerts."""

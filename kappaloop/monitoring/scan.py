@@ -1,0 +1,112 @@
+"""A whole series searched for drift: its start is the baseline, and the rest is cut into windows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import groupby, pairwise
+from typing import Literal
+
+import numpy as np
+
+from kappaloop.core.period import DAY, window_start
+from kappaloop.monitoring.drift import LEAST_BASELINE, Baseline, Detector, Shift
+from kappaloop.monitoring.series import Series
+
+_USUAL_BASELINE, _USUAL_WINDOW, _LEAST_WINDOW, _MOST_WINDOWS, _TREND_PARTS = 1000, 100, 10, 30, 20
+_LEAST_FOR_A_DAY = 50
+
+
+@dataclass(frozen=True)
+class Window:
+    """`start` and `end` are the times of its first and last points."""
+
+    start: float
+    end: float
+    n: int
+    mean: float
+    shift: Shift
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scan:
+    """`drifted` is None where too few points allow no answer, and `reason` then says so."""
+
+    drifted: bool | None
+    reason: str
+    kind: Literal["step", "trend"] | None = None
+    since: float | None = None
+    ongoing: bool = False
+    baseline: Baseline | None = None
+    windows: list[Window] = field(default_factory=list)
+    trend: Shift | None = None
+
+
+def scan(
+    series: Series,
+    detector: Detector,
+    *,
+    baseline: int | None = None,
+    size: int | None = None,
+    width: int | None = None,
+    is_timed: bool = True,
+) -> Scan:
+    """`baseline` and `size` count points, and `width` is a length of time. What is not given suits the series."""
+    series = replace(series, points=[point for point, _ in series.numbers])
+    total, times = len(series.points), [point.time for point in series.points]
+    if is_timed and not (size or width) and _has_full_days(times):
+        width = DAY
+    cut = baseline or max(LEAST_BASELINE, min(total // 2, _USUAL_BASELINE))
+    if width and not baseline and cut <= total:
+        cut = len(series.between(times[0], window_start(times[cut - 1], width) + width).points)
+    before, rest = _part(series, 0, cut), _part(series, cut, total)
+    if len(before.units) < LEAST_BASELINE:
+        lack = f"A baseline takes {LEAST_BASELINE} independent points, and this one has {len(before.units)}."
+        return Scan(drifted=None, reason=lack)
+    level = Baseline.of(before.units)
+    parts = [
+        part for part in _windows(rest, size, width) if len(part.units) >= min(size or _LEAST_WINDOW, _LEAST_WINDOW)
+    ]
+    if len(parts) < detector.windows_in_a_row:
+        wanted = f"{detector.windows_in_a_row} windows of at least {_LEAST_WINDOW} points"
+        lack = f"The test takes {wanted} after the {cut:,} baseline points, and there are {len(parts)}."
+        return Scan(drifted=None, reason=lack, baseline=level)
+    windows = [
+        Window(p.points[0].time, p.points[-1].time, len(p.units), float(p.units.mean()), detector.step(level, p.units))
+        for p in parts
+    ]
+    pieces = [_part(series, *ends) for ends in pairwise(np.linspace(0, total, _TREND_PARTS + 1).astype(int))]
+    trend = detector.trend(range(_TREND_PARTS), [float(piece.units.mean()) for piece in pieces])
+    found = Scan(drifted=False, reason="", baseline=level, windows=windows, trend=trend)
+    streaks = [list(run) for is_breach, run in groupby(windows, key=lambda each: each.shift.is_breach) if is_breach]
+    is_ongoing = not all(detector.has_recovered(level, part.units) for part in parts[-detector.windows_in_a_row :])
+    if first := next((each for each in streaks if len(each) >= detector.windows_in_a_row), None):
+        mean = np.average([each.mean for each in first], weights=[each.n for each in first])
+        reason = f"The mean went from {level.mean:.3g} to {mean:.3g}. Windows in a row: {len(first)}."
+        reason += "" if is_ongoing else " It has since come back."
+        return replace(found, drifted=True, kind="step", reason=reason, since=first[0].start, ongoing=is_ongoing)
+    if trend and trend.is_breach:
+        reason = f"The values have grown steadily worse, by {trend.worse_by:.3g} over the whole series."
+        return replace(found, drifted=True, kind="trend", reason=reason, ongoing=is_ongoing)
+    if windows[-1].shift.is_breach:
+        return replace(found, reason="The last window is worse than the baseline. One more like it would be drift.")
+    return replace(found, reason=f"There is no lasting change for the worse from the baseline's {level.mean:.3g}.")
+
+
+def _part(series: Series, first: int, last: int) -> Series:
+    return replace(series, points=series.points[first:last])
+
+
+def _has_full_days(times: list[int]) -> bool:
+    counts = np.unique(np.array(times) // DAY, return_counts=True)[1]
+    return len(counts) >= 6 and bool(np.median(counts) >= _LEAST_FOR_A_DAY)
+
+
+def _windows(series: Series, size: int | None, width: int | None) -> Iterator[Series]:
+    if width:
+        for _, points in groupby(series.points, key=lambda point: window_start(point.time, width)):
+            yield replace(series, points=list(points))
+        return
+    count = len(series.points)
+    size = size or max(min(count // 4, _USUAL_WINDOW), count // _MOST_WINDOWS, _LEAST_WINDOW)
+    # Counted back from the newest point. The oldest window takes what is left over.
+    ends = list(range(count, size - 1, -size))[::-1]
+    yield from (_part(series, first, last) for first, last in pairwise([0, *ends]))

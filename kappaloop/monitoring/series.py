@@ -1,0 +1,77 @@
+"""One metric's values, in order of the runs' own time."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kappaloop.core.measurement import Definition, Value
+
+Span = tuple[int, int]
+_TIME = attrgetter("time")
+
+
+class Point(NamedTuple):
+    """One run. With no `value` it has a `reason`, which is an error or else means that the metric does not apply."""
+
+    time: int
+    id: str
+    group: str | None
+    value: Value | None
+    reason: str | None = None
+    is_error: bool = False
+
+
+@dataclass(frozen=True)
+class Series:
+    definition: Definition
+    points: Sequence[Point]
+
+    def between(self, start: int, end: int) -> "Series":
+        first, last = (bisect_left(self.points, each, key=_TIME) for each in (start, end))
+        return replace(self, points=self.points[first:last])
+
+    def without(self, spans: Iterable[Span]) -> "Series":
+        kept = self.points
+        for start, end in spans:
+            first, last = (bisect_left(kept, each, key=_TIME) for each in (start, end))
+            kept = [*kept[:first], *kept[last:]] if first < last else kept
+        return replace(self, points=kept)
+
+    @cached_property
+    def numbers(self) -> list[tuple[Point, float]]:
+        """Each run that has a value of its own."""
+        return [(each, each.value.total / each.value.over) for each in self.points if each.value and each.value.over]
+
+    @property
+    def errors(self) -> int:
+        return sum(each.is_error for each in self.points)
+
+    @property
+    def value(self) -> float | None:
+        """As a summary gives it."""
+        values = [each.value for each in self.points if each.value]
+        if values and self.definition.quantile is not None:
+            return float(np.quantile([x for each in values for x in each.samples], self.definition.quantile))
+        over = sum(each.over for each in values)
+        return sum(each.total for each in values) / over if over else None
+
+    @cached_property
+    def units(self) -> NDArray[np.float64]:
+        """Independent values: each group's mean, and each other run's own."""
+        groups = defaultdict(list)
+        for index, (point, number) in enumerate(self.numbers):
+            groups[point.group or index].append(number)
+        return np.array([sum(each) / len(each) for each in groups.values()])
+
+    def worst(self, count: int) -> list[str]:
+        """The ids of the worst runs, less any that is as good as the best."""
+        sign = 1 if self.definition.better == "higher" else -1
+        ranked = sorted(self.numbers, key=lambda entry: sign * entry[1])
+        return [point.id for point, number in ranked[:count] if number != ranked[-1][1] or ranked[0][1] == number]

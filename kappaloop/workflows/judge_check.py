@@ -1,0 +1,138 @@
+"""Asking a calibrated judge its old questions again, and comparing what it sees now with what it saw then."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from kappaloop.core.digest import digest
+from kappaloop.core.errors import InputError, ModelAccessError, suggest
+from kappaloop.core.measurement import Measured
+from kappaloop.core.verdict import Usage, Verdict
+from kappaloop.files.cells import identifier
+from kappaloop.monitoring.judge_drift import (
+    LEAST_ANCHORS,
+    Anchor,
+    Answer,
+    Outcome,
+    Shape,
+    Watch,
+    compare_answers,
+    compare_traffic,
+    fresh_sample_size,
+)
+from kappaloop.monitoring.series import Span
+from kappaloop.store.store import Store
+from kappaloop.workflows.asking import Asking
+from kappaloop.workflows.judge_metrics import NOT_APPLICABLE, PREFIX, JudgeMetric
+from kappaloop.workflows.label_pool import pool_labels
+from kappaloop.workflows.metrics import Scoring
+from kappaloop.workflows.project import Project
+
+_SHAPES_KEPT = 1000
+
+
+@dataclass(frozen=True)
+class JudgeCheck:
+    judge: JudgeMetric
+    model: Outcome
+    traffic: Outcome
+
+    @property
+    def drifted(self) -> bool | None:
+        return bool(self.model.changed or self.traffic.changed) or self.model.changed
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "name": self.judge.judge.name,
+            "drifted": self.drifted,
+            "model": self.model._asdict(),
+            "traffic": self.traffic._asdict(),
+            "fresh_sample": _fresh_sample(self.judge) if self.drifted else None,
+        }
+
+
+def calibrated(scoring: Scoring, name: str, *, where: object) -> JudgeMetric:
+    known = {each.judge.name: each for each in scoring.judges.values() if each.evidence}
+    if (found := known.get(identifier(name.removeprefix(PREFIX)))) is None:
+        fix = suggest(name, known) if known else "Run `kappaloop calibrate` first."
+        raise InputError(f"{where}: calibration/ has no usable file for the judge {name!r}. {fix}")
+    return found
+
+
+def watch_of(judge: JudgeMetric, store: Store, watches: dict[str, Watch], size: int) -> Watch:
+    """The judge's fixed set. It is chosen once, and again only after a new calibration."""
+    basis, known = digest([repr(judge.evidence), size]), watches.get(judge.fingerprint)
+    if known is None or known.basis != basis or len(known.anchors) < LEAST_ANCHORS:
+        anchors, shapes = _fixed_set(judge, store, size)
+        known = watches[judge.fingerprint] = Watch(
+            key=judge.fingerprint, basis=basis, anchors=anchors, shapes=shapes, suspect=known.suspect if known else []
+        )
+    return known
+
+
+def ask_again(project: Project, store: Store, judge: JudgeMetric, watch: Watch, asking: Asking) -> Outcome:
+    """Nothing is read from the stored verdicts, and nothing is added to them."""
+    traces = {anchor: store.trace(anchor.trace_id) for anchor in watch.anchors}
+    kept = {anchor: trace for anchor, trace in traces.items() if trace and trace.hash == anchor.trace_hash}
+    if len(kept) < LEAST_ANCHORS:
+        return Outcome(
+            None,
+            f"Checking {judge.judge.name} takes {LEAST_ANCHORS} labelled traces with its verdicts, and this store has "
+            f"{len(kept)}. Use the store that it was calibrated on, or a copy.",
+        )
+    jobs, answered, usage = judge.jobs(kept.values()), list[Verdict](), Usage()
+    try:
+        for verdict in asking.runner(project).run(jobs, concurrency=asking.concurrency or project.config.concurrency):
+            answered.append(verdict)
+            asking.on_progress(len(answered), len(jobs), usage := usage + verdict.usage)
+    except ModelAccessError as error:
+        return Outcome(None, f"{judge.judge.name} could not be asked. {error}")
+    verdicts = judge.decide([anchor.trace_hash for anchor in kept], {each.key: each for each in answered})
+    outcome = compare_answers(list(kept), [_answer(judge, each) for each in verdicts])
+    advice = (
+        f" The model behind {judge.judge.variant} has changed. Name a fixed version of it, sweep, label a fresh sample "
+        f"of {_fresh_sample(judge)}, and calibrate."
+    )
+    return outcome._replace(text=outcome.text + advice * bool(outcome.changed))
+
+
+def check_traffic(judge: JudgeMetric, watch: Watch, recent: Iterable[Measured]) -> Outcome:
+    shapes = [_shape(run.length, run.tool_names) for run in recent if run.missing.get(judge.name) != NOT_APPLICABLE]
+    outcome = compare_traffic(watch.shapes, shapes)
+    advice = f" The calibration may not hold for them. Label a fresh sample of {_fresh_sample(judge)}, and calibrate."
+    return outcome._replace(text=outcome.text + advice * bool(outcome.changed))
+
+
+def suspect_times(judges: Iterable[JudgeMetric], watches: Mapping[str, Watch]) -> list[Span]:
+    return [span for judge in judges if (watch := watches.get(judge.fingerprint)) for span in watch.suspect]
+
+
+def _fresh_sample(judge: JudgeMetric) -> int | None:
+    known = judge.calibration
+    return fresh_sample_size(known.evidence, known.decision.kappa_bar) if known else None
+
+
+def _fixed_set(judge: JudgeMetric, store: Store, size: int) -> tuple[list[Anchor], list[Shape]]:
+    """Hashes sort as a shuffle would. Labels can be stratified, so the shapes come from their population."""
+    entries = sorted(store.trace_entries(), key=lambda entry: entry.hash)
+    pool = pool_labels(judge.judge, entries, store.answers(), store.samples())
+    labels = pool.consensus
+    labelled = list({entry.hash: entry for entry in entries if entry.id in labels}.values())
+    verdicts = judge.stored([entry.hash for entry in labelled], store)
+    anchors = [
+        Anchor(entry.id, entry.hash, bool(labels[entry.id].passed), answer)
+        for entry, verdict in zip(labelled, verdicts, strict=True)
+        if labels[entry.id].passed is not None and (answer := _answer(judge, verdict))
+    ]
+    members = pool.sample.members if pool.sample else ()
+    population = {each.trace_id for each in members if judge.judge.name in each.asks} or {a.trace_id for a in anchors}
+    traces = filter(None, map(store.trace, [entry.id for entry in entries if entry.id in population][:_SHAPES_KEPT]))
+    return anchors[:size], [_shape(trace.length, [call.name for call in trace.calls]) for trace in traces]
+
+
+def _answer(judge: JudgeMetric, verdict: Verdict | None) -> Answer | None:
+    return Answer(judge.scaled(verdict), bool(verdict.passed)) if verdict and verdict.passed is not None else None
+
+
+def _shape(length: int, tools: list[str]) -> Shape:
+    return Shape(length, len(tools), tuple(sorted(set(tools))))

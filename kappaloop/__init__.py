@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from kappaloop.core.verdict import Verdict
     from kappaloop.report.audit import Audit, audit, audit_table
     from kappaloop.report.process_metrics import Metrics, measure
+    from kappaloop.report.stored_history import History, history
     from kappaloop.traces.formats.registry import register_format
     from kappaloop.traces.loading import iter_traces, load_traces
     from kappaloop.workflows.calibrated_judge import CalibratedJudge
@@ -21,6 +22,7 @@ __all__ = [
     "Audit",
     "CalibratedJudge",
     "Estimate",
+    "History",
     "InputError",
     "KappaloopError",
     "Metrics",
@@ -31,6 +33,7 @@ __all__ = [
     "Verdict",
     "audit",
     "audit_table",
+    "history",
     "iter_traces",
     "load_traces",
     "measure",
@@ -42,6 +45,7 @@ _HOMES = {
     "Audit": "report.audit",
     "CalibratedJudge": "workflows.calibrated_judge",
     "Estimate": "core.estimate",
+    "History": "report.stored_history",
     "InputError": "core.errors",
     "KappaloopError": "core.errors",
     "Metrics": "report.process_metrics",
@@ -52,6 +56,7 @@ _HOMES = {
     "Verdict": "core.verdict",
     "audit": "report.audit",
     "audit_table": "report.audit",
+    "history": "report.stored_history",
     "iter_traces": "traces.loading",
     "load_traces": "traces.loading",
     "measure": "report.process_metrics",

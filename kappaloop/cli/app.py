@@ -8,7 +8,20 @@ from typing import Annotated
 import typer
 
 import kappaloop
-from kappaloop.cli import bias, calibrate, getting_started, labelling, labels, metrics, sweep, tables, traces
+from kappaloop.cli import (
+    bias,
+    calibrate,
+    check,
+    getting_started,
+    history,
+    labelling,
+    labels,
+    metrics,
+    monitor,
+    sweep,
+    tables,
+    traces,
+)
 from kappaloop.cli.shared import BAD_INPUT
 from kappaloop.core.errors import KappaloopError
 
@@ -28,7 +41,12 @@ app.command()(calibrate.calibrate)
 app.command()(calibrate.report)
 app.command()(tables.agreement)
 app.command()(tables.swap)
+app.command()(check.check)
+app.command()(history.history)
+app.command()(history.drift)
+app.command()(monitor.monitor)
 app.add_typer(labels.app, name="labels")
+app.add_typer(monitor.incidents, name="incidents")
 
 
 def _print_version(wanted: bool) -> None:

@@ -46,6 +46,10 @@ Judges = Annotated[list[str] | None, typer.Option(help="A judge to run. Repeat f
 Models = Annotated[list[str] | None, typer.Option(help="A LiteLLM model, or local/<id>. Repeat for more.")]
 Reference = Annotated[bool, typer.Option("--reference", help="Score against each trace's reference calls.")]
 Procedure = Annotated[Path | None, typer.Option(help="Score against the operating procedure in this file.")]
+Calibrations = Annotated[
+    list[Path] | None, typer.Option(help="A calibration file, or a folder of them. Repeat for more.")
+]
+AllowUntrusted = Annotated[bool, typer.Option("--allow-untrusted", help="Take an untrusted or edited calibration.")]
 MaxTraceChars = Annotated[int | None, typer.Option(min=500, help="Shorten longer traces, visibly.")]
 
 
@@ -86,7 +90,7 @@ def report(show: Callable[["Console", Any], None], result: Any, as_json: bool) -
         print_json(asdict(result))
 
 
-def check_output(out: Path | None, inputs: list[Path | None]) -> None:
+def check_output(out: Path | None, inputs: list[Path | None], *, flag: str = "--out") -> None:
     """Refuse, before any work, an output that cannot be written or would destroy an input."""
     from kappaloop.files.text import check_writable
 
@@ -94,4 +98,4 @@ def check_output(out: Path | None, inputs: list[Path | None]) -> None:
         return
     check_writable(out)
     if out.resolve() in {path.resolve() for path in inputs if path}:
-        raise InputError(f"--out would overwrite {out}, which this command reads. Choose another name.")
+        raise InputError(f"{flag} would overwrite {out}, which this command reads. Choose another name.")

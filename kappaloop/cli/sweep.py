@@ -41,6 +41,7 @@ def sweep(
     files: traces.Inputs,
     judge: shared.Judges = None,
     model: shared.Models = None,
+    calibration: shared.Calibrations = None,
     api_base: shared.ApiBase = None,
     swap: Annotated[bool, typer.Option("--swap", help="Also judge with the rubric's levels in reverse.")] = False,
     repeats: Annotated[int, typer.Option(min=1, max=_MOST_REPEATS, help="Ask this many times.")] = 1,
@@ -86,14 +87,21 @@ def sweep(
     from kappaloop.workflows import costs
     from kappaloop.workflows import sweep as workflow
     from kappaloop.workflows.asking import Asking
+    from kappaloop.workflows.calibration_file import calibration_files, read_calibration
     from kappaloop.workflows.project import Project
     from kappaloop.workflows.survey import Questions
 
     project, console = Project.at(Path(), store=store), shared.console_for(as_json)
     traces.check_output(out, files, project.store_file, procedure, reference_file)
-    judges = project.judges(
-        judge or (), model or (), shared.settings(score_only, reference, procedure, max_trace_chars)
-    )
+    settings = shared.settings(score_only, reference, procedure, max_trace_chars)
+    if not calibration:
+        judges = project.judges(judge or (), model or (), settings)
+    elif judge or model or settings or fused:
+        raise InputError("--calibration fixes the judges, their models and their modes. Leave out the flags for those.")
+    else:
+        judges = [
+            each for path in calibration_files(calibration) for each in read_calibration(path).calibration.members
+        ]
     questions = Questions(fuse(judges) if fused else judges, swap, repeats)
     loader = project.loader(format=format, skip_bad=skip_bad, references=reference_file)
     stream, concurrency = traces.stream(loader, files, limit=limit), concurrency or project.config.concurrency

@@ -73,8 +73,8 @@ def stream(
         say(shared.console_for(True), note, style="yellow")
 
 
-def check_output(out: Path | None, files: Sequence[str], *others: Path | None) -> None:
+def check_output(out: Path | None, files: Sequence[str], *others: Path | None, flag: str = "--out") -> None:
     from kappaloop.traces.sources import local_files
 
     if out is not None:
-        shared.check_output(out, [*(path for each in files for path in local_files(each)), *others])
+        shared.check_output(out, [*(path for each in files for path in local_files(each)), *others], flag=flag)

@@ -1,8 +1,10 @@
 """A stretch of time, in UTC."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple, overload
+
+from kappaloop.core.errors import InputError
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Lengths, like moments, are whole milliseconds.
@@ -59,3 +61,33 @@ def window_start(moment: int, width: int) -> int:
 
 def time_text(moment: int) -> str:
     return f"{moment_at(moment):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+
+
+def given_moment(given: str | date | None, flag: str) -> datetime | None:
+    """A time with no zone is in UTC, and a date is its first moment."""
+    if given is None:
+        return None
+    try:
+        moment = datetime.fromisoformat(str(given).strip())
+        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise InputError(f"{flag} {given}: write a date or a time, such as 2026-01-31 or 2026-01-31T09:00Z.") from None
+
+
+def given_length(text: str, flag: str = "--every") -> int:
+    try:
+        return length_of(text)
+    except ValueError as error:
+        raise InputError(f"{flag} {text}: {error}.") from None
+
+
+def given_period(since: str | date | None, until: str | date | None, last: str | None) -> Period:
+    start, end = given_moment(since, "--since"), given_moment(until, "--until")
+    if last and start:
+        raise InputError("--since and --last both say where to start. Keep one.")
+    if last:
+        end = end or datetime.now(UTC)
+        start = moment_at(max(0, milliseconds(end) - given_length(last, "--last")))
+    if start and end and start >= end:
+        raise InputError("--until must come after --since. It names the first moment that is left out.")
+    return Period(start, end)

@@ -116,7 +116,8 @@ def corrected_change(raw: Estimate, evidence: Evidence) -> Estimate:
     if power <= reach:
         return Estimate(n=raw.n, undefined="the judge may be no better than chance, so its rate cannot be corrected")
     ends = [end / each for end in (raw.low, raw.high) for each in (power - reach, min(1, power + reach))]
-    value, low, high = (min(1.0, max(-1.0, each)) for each in (raw.value / power, min(ends), max(ends)))
+    point = raw.value / max((evidence.tpr.value or 0) + (evidence.tnr.value or 0) - 1, power)
+    value, low, high = (min(1.0, max(-1.0, each)) for each in (point, min(point, *ends), max(point, *ends)))
     return Estimate(
         value=value, low=low, high=high, n=raw.n, method=raw.method, note="assumes unchanged judge error rates"
     )

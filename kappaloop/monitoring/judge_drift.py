@@ -12,10 +12,10 @@ from scipy.special import bdtr, kolmogorov, ndtr
 from kappaloop.core.evidence import Evidence
 from kappaloop.monitoring.series import Span
 
-LEAST_ANCHORS, LEAST_TRAFFIC = 20, 30
+LEAST_ANCHORS, USUAL_ANCHORS, LEAST_TRAFFIC = 20, 100, 30
 # Strict, because the same anchors are asked again every day.
 _CHANGE_P, _LEAST_SHIFT, _MOST_ERRORS = 0.001, 0.05, 0.2
-_TRAFFIC_P, _LEAST_GAP = 0.001, 0.25
+_TRAFFIC_P, _LEAST_GAP, _LEAST_GROWTH = 0.001, 0.25, 0.1
 _FEWEST_FRESH, _MOST_FRESH, _FEWEST_OF_A_CLASS = 60, 1000, 10
 
 
@@ -108,7 +108,9 @@ def compare_traffic(known: Sequence[Shape], recent: Sequence[Shape]) -> Outcome:
         both = np.concatenate([old, new])
         gap = np.abs(old.searchsorted(both, "right") / len(old) - new.searchsorted(both, "right") / len(new)).max()
         text = f"the mean run has {new.mean():,.1f} {name}, against {old.mean():,.1f}"
-        gaps.append((gap, kolmogorov(gap * math.sqrt(worth)), text))
+        # Runs that are all much alike would otherwise differ by one more word in a system prompt.
+        matters = abs(new.mean() - old.mean()) >= _LEAST_GROWTH * old.mean()
+        gaps.append((gap * matters, kolmogorov(gap * math.sqrt(worth)), text))
     before, after = (Counter(tool for shape in side for tool in shape.tools) for side in (known, recent))
     for tool in before | after:
         was, now = before[tool] / len(known), after[tool] / len(recent)

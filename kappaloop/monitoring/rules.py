@@ -10,6 +10,7 @@ from kappaloop.core.errors import InputError
 from kappaloop.core.period import DAY, length_of
 from kappaloop.core.rubric import Frozen, Text
 from kappaloop.files.documents import read_yaml, validate
+from kappaloop.monitoring.judge_drift import LEAST_ANCHORS, USUAL_ANCHORS
 
 Severity = Literal["info", "warning", "critical"]
 Length = Annotated[int, BeforeValidator(length_of)]
@@ -47,7 +48,7 @@ class Rule(Alarm):
     method: Literal["t-test", "z-score"] = "t-test"
     min_change: float | None = Field(default=None, ge=0)
     judge: Text | None = None
-    anchors: int = Field(default=100, ge=20, le=1000)
+    anchors: int = Field(default=USUAL_ANCHORS, ge=LEAST_ANCHORS, le=1000)
     traffic: bool = True
     min: float | None = None
     max: float | None = None

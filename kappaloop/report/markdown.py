@@ -21,9 +21,9 @@ _AUTOLINK = re.compile(r"(@|#(?=\d)|:(?=//)|www(?=\.))", re.IGNORECASE)
 def markdown_of(
     report: CalibrationReport, *, title: str, notes: Sequence[str] = (), metrics: MetricsReport | None = None
 ) -> str:
-    blocks = [f"## {_text(title)}", *(_judges(report, notes) if report.assessments else map(_text, notes))]
+    blocks = [f"## {escaped(title)}", *(_judges(report, notes) if report.assessments else map(escaped, notes))]
     if metrics:
-        blocks += ["### Process metrics", *map(_text, [headline_of(metrics), *remarks_on(metrics)])]
+        blocks += ["### Process metrics", *map(escaped, [headline_of(metrics), *remarks_on(metrics)])]
         # Flagged actions can quote the log.
         grids = [*layer_grids(replace(metrics, flagged={})), absent_grid(metrics)]
         blocks += [block for grid in grids if grid.rows for block in _grid(grid)]
@@ -32,26 +32,26 @@ def markdown_of(
 
 def _judges(report: CalibrationReport, notes: Sequence[str]) -> list[str]:
     overview = overview_of(report)
-    rows = [["<br>".join(map(_text, cells[column])) for column in overview.columns] for cells in overview.cells]
-    blocks = [_text(overview.headline), _table(overview.columns, rows)]
-    blocks += map(_text, [*notes, *overview.notes])
+    rows = [["<br>".join(map(escaped, cells[column])) for column in overview.columns] for cells in overview.cells]
+    blocks = [escaped(overview.headline), table_of(overview.columns, rows)]
+    blocks += map(escaped, [*notes, *overview.notes])
     for each in overview.judges:
         facts = facts_about(each).items()
-        blocks += ["<details><summary>", _text(heading_of(each)), "</summary>"]
-        blocks.append("\n".join(f"- **{name}:** {_text(value)}" for name, value in facts))
+        blocks += ["<details><summary>", escaped(heading_of(each)), "</summary>"]
+        blocks.append("\n".join(f"- **{name}:** {escaped(value)}" for name, value in facts))
         blocks += [*(block for grid in grids_of(each) for block in _grid(grid)), "</details>"]
     return blocks
 
 
 def _grid(grid: Grid) -> list[str]:
-    table = _table(list(map(_text, grid.headers)), [map(_text, row) for row in grid.rows])
-    return [f"**{_text(grid.title)}**", table, *([_text(grid.note)] if grid.note else [])]
+    table = table_of(list(map(escaped, grid.headers)), [map(escaped, row) for row in grid.rows])
+    return [f"**{escaped(grid.title)}**", table, *([escaped(grid.note)] if grid.note else [])]
 
 
-def _table(headers: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
+def table_of(headers: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in [headers, ["---"] * len(headers), *rows])
 
 
-def _text(text: str) -> str:
+def escaped(text: str) -> str:
     lines = (_MARKUP.sub(r"\\\g<0>", printable(line).strip()) for line in text.splitlines())
     return "<br>".join(_AUTOLINK.sub(r"\1&#8203;", line) for line in lines)

@@ -7,10 +7,12 @@ from typing import Any
 from kappaloop.core.digest import digest
 from kappaloop.core.errors import InputError, ModelAccessError, suggest
 from kappaloop.core.measurement import Measured
+from kappaloop.core.period import ALL_TIME, DAY, Period, moment_at
 from kappaloop.core.verdict import Usage, Verdict
 from kappaloop.files.cells import identifier
 from kappaloop.monitoring.judge_drift import (
     LEAST_ANCHORS,
+    USUAL_ANCHORS,
     Anchor,
     Answer,
     Outcome,
@@ -23,6 +25,7 @@ from kappaloop.monitoring.judge_drift import (
 from kappaloop.monitoring.series import Span
 from kappaloop.store.store import Store
 from kappaloop.workflows.asking import Asking
+from kappaloop.workflows.history import Timeline
 from kappaloop.workflows.judge_metrics import NOT_APPLICABLE, PREFIX, JudgeMetric
 from kappaloop.workflows.label_pool import pool_labels
 from kappaloop.workflows.metrics import Scoring
@@ -49,6 +52,16 @@ class JudgeCheck:
             "traffic": self.traffic._asdict(),
             "fresh_sample": _fresh_sample(self.judge) if self.drifted else None,
         }
+
+
+def check_judge(timeline: Timeline, name: str, period: Period, asking: Asking) -> JudgeCheck:
+    """With no period, the traffic is that of the week up to the latest run. It leaves the monitor's records alone."""
+    judge, store = calibrated(timeline.scoring, name, where="--judge"), timeline.store
+    watch = watch_of(judge, store, {}, USUAL_ANCHORS)
+    if period == ALL_TIME and (latest := store.measurements.latest_start()) is not None:
+        period = Period(since=moment_at(latest - 7 * DAY))
+    model = ask_again(timeline.project, store, judge, watch, asking)
+    return JudgeCheck(judge, model, check_traffic(judge, watch, timeline.runs(period)))
 
 
 def calibrated(scoring: Scoring, name: str, *, where: object) -> JudgeMetric:

@@ -1,0 +1,107 @@
+"""kappaloop history and kappaloop drift"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from kappaloop.cli import shared
+from kappaloop.core.errors import InputError
+from kappaloop.core.period import ALL_TIME, given_length, given_period
+
+Since = Annotated[str | None, typer.Option(metavar="TIME", help="From this date or time, in UTC.")]
+Until = Annotated[str | None, typer.Option(metavar="TIME", help="Up to this date or time, and not including it.")]
+Last = Annotated[str | None, typer.Option(metavar="LENGTH", help="So long before --until or now, such as 7d.")]
+
+
+def history(
+    metric: Annotated[list[str] | None, typer.Option(help="Such as judge.plan_quality. Repeat for more.")] = None,
+    since: Since = None,
+    until: Until = None,
+    last: Last = None,
+    every: Annotated[str, typer.Option(metavar="LENGTH", help="The length of a window.")] = "1d",
+    recent: Annotated[int, typer.Option(min=0, help="How many of the latest runs to list.")] = 10,
+    where: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only these runs.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Write a CSV row for each metric and window.")] = None,
+    store: shared.Store = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Show stored metrics and pass rates day by day, by each run's own time. Calls no model."""
+    from kappaloop.files.table import write_csv
+    from kappaloop.report.history_summaries import print_history
+    from kappaloop.report.progress import status_line
+    from kappaloop.workflows.history import open_timeline
+    from kappaloop.workflows.history_report import history_of
+    from kappaloop.workflows.project import Project
+
+    project, period, width = Project.at(Path(), store=store), given_period(since, until, last), given_length(every)
+    shared.check_output(out, [project.store_file])
+    values = {key.strip(): value.strip() for key, _, value in (each.partition("=") for each in where or ())}
+    if not all(values.values()) or len(values) < len(where or ()):
+        raise InputError("--where takes one value for each key, as in --where agent_version=v3.")
+    with status_line() as on_status, open_timeline(project, on_status) as timeline:
+        found = history_of(
+            timeline, metric or (), period, where=values, every=width, recent=recent, on_status=on_status
+        )
+    if out:
+        names = ["start", "metric", "value", "low", "high", "runs", "missing"]
+        write_csv(out, [names, *(["" if r[n] is None else str(r[n]) for n in names] for r in found.window_rows())])
+    print_history(shared.console_for(as_json), found)
+    shared.finish(found, as_json)
+
+
+def drift(
+    metric: Annotated[str | None, typer.Option(help="A stored metric, such as judge.plan_quality.")] = None,
+    judge: Annotated[str | None, typer.Option(help="Ask this calibrated judge its labelled traces again.")] = None,
+    table: Annotated[Path | None, typer.Option(help="A table with a row for each value.")] = None,
+    value: Annotated[str | None, typer.Option(help="With --table: the column of values.")] = None,
+    time: Annotated[str | None, typer.Option(help="With --table: the column of times.")] = None,
+    group: Annotated[str | None, typer.Option(help="With --table: the column that groups related rows.")] = None,
+    better: Annotated[Literal["higher", "lower"] | None, typer.Option(help="With --table. Default: higher.")] = None,
+    method: Annotated[Literal["t-test", "z-score"], typer.Option(help="z-score raises many false alarms.")] = "t-test",
+    min_change: Annotated[
+        float | None, typer.Option(min=0, callback=shared.finite, help="The least change that matters.")
+    ] = None,
+    baseline: Annotated[int | None, typer.Option(min=1, help="How many of the first points are the baseline.")] = None,
+    window: Annotated[str | None, typer.Option(help="A number of points, or a length of time such as 1d.")] = None,
+    since: Since = None,
+    until: Until = None,
+    last: Last = None,
+    api_base: shared.ApiBase = None,
+    store: shared.Store = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Say whether a metric has got worse, or a judge has changed.
+
+    Exits 0 whichever the answer, and 3 if there is too little data for one.
+    """
+    from kappaloop.report.history_summaries import print_drift, print_judge_check
+    from kappaloop.report.progress import sweep_progress
+    from kappaloop.workflows.asking import Asking
+    from kappaloop.workflows.drift import Options, drift_of_metric, drift_of_table
+    from kappaloop.workflows.history import open_timeline
+    from kappaloop.workflows.judge_check import check_judge
+    from kappaloop.workflows.project import Project
+
+    if sum(map(bool, (metric, judge, table))) != 1:
+        raise InputError("Give one of --metric NAME, --judge NAME and --table FILE.")
+    if not table and any((value, time, group, better)):
+        raise InputError("--value, --time, --group and --better need --table.")
+    console, period = shared.console_for(as_json), given_period(since, until, last)
+    options = Options(method=method, min_change=min_change, baseline=baseline, window=window)
+    if judge:
+        if options != Options():
+            raise InputError("--method, --min-change, --baseline and --window do not go with --judge.")
+        with open_timeline(Project.at(Path(), store=store)) as timeline, sweep_progress() as on_progress:
+            checked = check_judge(timeline, judge, period, Asking(api_base=api_base, on_progress=on_progress))
+        print_judge_check(console, checked)
+        return shared.finish(checked, as_json, is_complete=checked.drifted is not None)
+    if not table:
+        with open_timeline(Project.at(Path(), store=store)) as timeline:
+            found = drift_of_metric(timeline, metric or "", period, options)
+    elif value and time and period == ALL_TIME:
+        found = drift_of_table(table, value=value, time=time, group=group, better=better, options=options)
+    else:
+        raise InputError("--table takes --value COLUMN and --time COLUMN, and none of --since, --until and --last.")
+    print_drift(console, found)
+    shared.finish(found, as_json, is_complete=found.found.drifted is not None)

@@ -1,0 +1,134 @@
+"""kappaloop monitor and kappaloop incidents"""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kappaloop.cli import shared
+from kappaloop.core.errors import InputError
+from kappaloop.core.period import given_moment, milliseconds
+
+if TYPE_CHECKING:
+    from kappaloop.monitoring.incidents import Incident
+
+incidents = typer.Typer(no_args_is_help=True, help="List the monitor's incidents, note their causes, and resolve them.")
+Number = Annotated[int, typer.Argument(help="The incident's number.")]
+
+
+def monitor(
+    config: Annotated[Path, typer.Option(help="The rules, objectives and routes.")] = Path("monitor.yaml"),
+    now: Annotated[str | None, typer.Option(metavar="TIME", help="Act as if it were this time, in UTC.")] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Where a new rule starts. Default: yesterday.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Send nothing, ask no model, open no incident.")] = False,
+    api_base: shared.ApiBase = None,
+    store: shared.Store = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Hold the stored runs against rules and objectives, and send alerts.
+
+    Exits 0 even if a rule fires, and 3 if an alert was not delivered or a check could not be made.
+    """
+    from kappaloop.monitoring.rules import read_monitoring
+    from kappaloop.report.monitor_summaries import print_round
+    from kappaloop.report.progress import status_line
+    from kappaloop.workflows import monitor as workflow
+    from kappaloop.workflows.asking import Asking
+    from kappaloop.workflows.history import open_timeline
+    from kappaloop.workflows.project import Project
+
+    if not config.exists():
+        raise InputError(f"{config}: no such file. `kappaloop init --workflows` writes one to start from.")
+    project, rules, real_now = Project.at(Path(), store=store), read_monitoring(config), datetime.now(UTC)
+    end, start = given_moment(now, "--now") or real_now, given_moment(since, "--since")
+    if end > real_now and not dry_run:
+        raise InputError("--now is in the future, and the windows up to then would never be read. Add --dry-run.")
+    with status_line() as on_status, open_timeline(project, on_status) as timeline:
+        workflow.check_names(rules, timeline.scoring, config)
+        asking = Asking(api_base=api_base, on_progress=lambda n, of, _: on_status(f"Asking a judge again: {n} of {of}"))
+        found = workflow.monitor(
+            timeline,
+            rules,
+            asking,
+            now=milliseconds(end),
+            since=milliseconds(start),
+            dry_run=dry_run,
+            on_status=on_status,
+        )
+    print_round(shared.console_for(as_json), found)
+    shared.finish(found, as_json, is_complete=not found.problems)
+
+
+@incidents.command("list")
+def list_incidents(
+    everything: Annotated[bool, typer.Option("--all", help="Also those that are resolved.")] = False,
+    store: shared.Store = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """List the open incidents."""
+    from kappaloop.monitoring.incidents import Incident
+    from kappaloop.store.store import open_store
+    from kappaloop.workflows.project import Project
+
+    with open_store(Project.at(Path(), store=store).store_path) as opened:
+        _show([each for each in opened.monitor_records.all(Incident).values() if everything or each.is_open], as_json)
+
+
+@incidents.command()
+def annotate(
+    number: Number,
+    cause: Annotated[str, typer.Option(help="What brought it about.")],
+    store: shared.Store = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Note an incident's cause."""
+    if not cause.strip():
+        raise InputError("--cause is empty. Say what brought the incident about.")
+    _show([_amended(store, number, cause, None)], as_json)
+
+
+@incidents.command()
+def resolve(
+    number: Number,
+    cause: Annotated[str | None, typer.Option(help="What brought it about.")] = None,
+    store: shared.Store = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Close an incident. A drift rule takes the new level as normal. The monitor's next run tells people."""
+    _show([_amended(store, number, cause, milliseconds(datetime.now(UTC)))], as_json)
+
+
+@incidents.command()
+def summary(store: shared.Store = None, as_json: shared.AsJson = False) -> None:
+    """Say how often each rule fires, and which never or always do."""
+    from kappaloop.report.monitor_summaries import print_habits
+    from kappaloop.store.store import open_store
+    from kappaloop.workflows.incidents import habits
+    from kappaloop.workflows.project import Project
+
+    with open_store(Project.at(Path(), store=store).store_path) as opened:
+        rules = habits(opened)
+    print_habits(shared.console_for(as_json), rules)
+    if as_json:
+        shared.print_json({"rules": rules})
+
+
+def _amended(store: str | None, number: int, cause: str | None, resolve_at: int | None) -> "Incident":
+    from kappaloop.store.store import open_store
+    from kappaloop.workflows.incidents import amend
+    from kappaloop.workflows.project import Project
+
+    with open_store(Project.at(Path(), store=store).store_path) as opened:
+        return amend(opened, number, cause=cause, resolve_at=resolve_at)
+
+
+def _show(listed: "list[Incident]", as_json: bool) -> None:
+    from kappaloop.report.monitor_summaries import print_incidents
+    from kappaloop.workflows.incidents import incident_json
+
+    print_incidents(shared.console_for(as_json), listed)
+    if as_json:
+        shared.print_json({"incidents": list(map(incident_json, listed))})

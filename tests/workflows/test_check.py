@@ -1,0 +1,138 @@
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from kappaloop import CalibratedJudge
+from tests.support.model_server import says
+from tests.support.production import calibrate, judging, runs
+from tests.support.records import trace, write, write_records
+from tests.support.runs import call, configure, run
+
+FILE = Path("calibration/plan_quality.json")
+
+
+@pytest.fixture
+def check(cli):
+    def check(records, options, expect):
+        write_records(records)
+        return cli("check runs.jsonl --json", options, expect=expect)
+
+    return check
+
+
+@pytest.fixture
+def calibrated(cli, server):
+    calibrate(cli, server, good=30, bad=30, wrong=1)
+
+
+def test_the_corrected_rate_passes_fails_or_says_what_would_settle_it(calibrated, check):
+    found = check(runs("a", 36, 4), f"--calibration {FILE} --min-pass-rate 0.6", 0).json
+    assert (found["result"], found["model_calls"]) == ("pass", 40)
+    assert found["pass_rate"]["value"] == pytest.approx((0.9 - 1 / 30) / (29 / 30 - 1 / 30))
+
+    (failed,) = check(runs("b", 8, 22), "--min-pass-rate 0.6", 1).json["checks"]
+    assert {name[-2:] for name in failed["examples"]} == {"q2"}
+
+    open_question = check(runs("a", 36, 4), "--min-pass-rate 0.8", 3)
+    open_question.shows(result="inconclusive", model_calls=0)
+    assert "more labels would settle it" in " ".join(open_question.err.split())
+    check(runs("a", 36, 4), "--min-pass-rate 0.8 --on-inconclusive pass", 0).shows(result="inconclusive")
+    check(runs("a", 36, 4), "--min-pass-rate 0.8 --on-inconclusive fail", 1)
+    raw = check(runs("a", 36, 4), "--min-pass-rate 0.75 --raw", 0).json
+    assert (raw["pass_rate"]["value"], raw["corrected"]) == (0.9, False)
+    assert "raw" in raw["checks"][0]["label"]
+
+
+def test_thin_evidence_never_passes(calibrated, check, server):
+    for planless in (runs("a", 20, 0, plan=None), runs("b", 20, 0, plan=None) + runs("c", 15, 0)):
+        found = check(planless, "--min-pass-rate 0.1 --on-inconclusive pass", 3).json["checks"][0]
+        assert found["not_applicable"] == 20
+    assert "a gate takes 10" in check(runs("d", 9, 0), "--min-pass-rate 0.1", 3).json["checks"][0]["reason"]
+    server.answer = lambda request: says("???") if "claim e-" in request.prompt else judging()(request)
+    assert check(runs("c", 15, 0) + runs("e", 3, 0), "--min-pass-rate 0.1", 3).json["checks"][0]["errors"] == 3
+
+
+def test_an_edited_calibration_is_refused_before_any_call(calibrated, check, server):
+    content, asked = json.loads(FILE.read_text()), len(server.requests)
+    FILE.write_text(json.dumps({**content, "notes": ["edited"]}))
+    for options in ("--min-pass-rate 0.1", "--min judge.plan_quality=0.1"):
+        assert "--allow-untrusted" in check(runs("a", 12, 0), options, 2).err
+    assert len(server.requests) == asked
+    assert "not trusted (edited)" in check(runs("a", 12, 0), "--min-pass-rate 0.1 --allow-untrusted", 0).err
+
+
+def test_shared_tasks_are_compared_in_pairs(calibrated, check, cli):
+    def version(name, passes):
+        made = (runs(f"{name}{task}", task < passes, task >= passes, agent_version=name) for task in range(40))
+        return [each | {"group": f"task{task}"} for task, (each,) in enumerate(made)]
+
+    (found,) = check(version("v1", 25) + version("v2", 15), "--baseline v1", 1).json["checks"]
+    assert "paired" in found["label"]
+    assert found["estimate"]["value"] == pytest.approx(-0.25 / (28 / 30))
+
+    write_records(version("v1", 25), "old.jsonl")
+    check(version("v3", 33), "--baseline-file old.jsonl", 0)
+    assert "'v1'" in check(version("v3", 33), "--baseline v1", 2).err
+    cli("sweep old.jsonl --calibration calibration")
+    check(version("v3", 33), "--baseline v1", 0)
+
+
+def test_metrics_and_floors_need_no_judge(check):
+    loops = [run(call("a"), call("a"), trace_id=f"r{n}", success=n > 1) for n in range(60)]
+    check(loops, "--min success=0.8", 0).shows(pass_rate=None, model_calls=0)
+    results = [each["result"] for each in check(loops, "--min success=0.8 --max loop_rate=0.1", 1).json["checks"]]
+    assert results == ["pass", "fail"]
+    assert "no reference" in check(loops, "--min tool_f1=0.1", 3).json["checks"][0]["reason"]
+
+    write("policy.yaml", "tools: {a: allow}")
+    configure(metrics={"policy": "policy.yaml"}, scorecard={"success": 1, "safety_rate": {"floor": 1}})
+    check(loops, "--min score=0.5", 0)
+    broken = check([*loops, run(call("b"), trace_id="rogue", success=True)], "--min score=0.5", 1).json["checks"][0]
+    assert (broken["metric"], broken["examples"]) == ("floors_met", ["rogue"])
+
+
+def test_a_rise_in_an_amount_fails_against_the_baseline(check):
+    def version(name, calls):
+        turns = ([call("a", n=at) for at in range(calls + n % 3)] for n in range(30))
+        return [run(*each, trace_id=f"{name}{n}", agent_version=name, group=f"g{n}") for n, each in enumerate(turns)]
+
+    check(version("v1", 2) + version("v2", 4), "--baseline v1 --max-drop tool_calls=1", 1)
+    check(version("v1", 4) + version("v2", 2), "--baseline v1 --max-drop tool_calls=1", 0)
+
+
+def test_the_reports_hold_each_check_and_ids_stay_text(check):
+    records = [run(call("a"), trace_id=f"<b>@all|\x01{n}", success=False) for n in range(12)]
+    check(records, "--min success=0.9 --min tool_f1=0.5 --max loop_rate=0.5 --junit out.xml --summary out.md", 1)
+    suite = ElementTree.parse("out.xml").find("testsuite")
+    assert [suite.get(key) for key in ("tests", "failures", "errors")] == ["3", "1", "1"]
+    assert [case[0].tag for case in suite] == ["failure", "error", "system-out"]
+    summary = Path("out.md").read_text()
+    assert summary.startswith("## Release gate: fail")
+    assert r"\<b\>@&#8203;all\|" in summary
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("", "nothing to check"),
+        ("--min sucess=0.5", "Did you mean 'success'"),
+        ("--min success=80", "from 0 to 1"),
+        ("--min success", "a metric and a number"),
+        ("--max-drop 0.1", "--baseline"),
+        ("--min-pass-rate 0.5", "no calibrated judge"),
+        ("--min success=0.5 --junit runs.jsonl", "--junit would overwrite"),
+    ],
+)
+def test_a_gate_that_makes_no_sense_is_refused(check, options, message):
+    assert message in check(runs("a", 1, 0), options, 2).err
+
+
+def test_assert_passes_fails_with_the_judges_reason(calibrated, server):
+    judge = CalibratedJudge.load(FILE, api_base=server.url)
+    assert judge.assert_passes(trace("a-q5")).score == 5
+    with pytest.raises(AssertionError, match=r"failed a-q2 with 2, where 4 passes: See step 1"):
+        judge.assert_passes(trace("a-q2"))
+    with pytest.raises(AssertionError, match="not_applicable"):
+        judge.assert_passes(trace("a-q5", plan=None))

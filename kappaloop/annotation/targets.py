@@ -31,7 +31,7 @@ class Target:
     def fields(self, judge: str) -> dict[str, Any]:
         """The fields of an answer that say what it is about. It counts for a sample that asked this question."""
         item = self.item if self.item and judge in self.item.member.asks else None
-        drawn = {"sample": item.sample, "sample_round": item.round} if item else {}
+        drawn = {"sample": item.sample, "sample_round": item.round, "queued": item.queued} if item else {}
         return {
             "trace_id": self.trace_id,
             "trace_hash": self.trace_hash,
@@ -54,7 +54,9 @@ class Targets:
         self._traces, self._rubric_of = traces, rubric_of
         self._by_key = {item.key: (item, sample) for sample in samples for item in sample.items}
         self._pairs = {pair.trace_id: pair for pair in pairs}
-        newest = samples[-1].items if samples else []
+        # The newest random sample comes last, and so wins.
+        lists = [*(each for each in samples if each.is_queue), *[each for each in samples if not each.is_queue][-1:]]
+        newest = [item for each in lists for item in each.items]
         self._drawn = {(item.member.trace_id, item.member.trace_hash): item for item in newest}
 
     def find(self, *, key: str, trace_id: str) -> Target | None:

@@ -72,7 +72,13 @@ def cohen_kappa(
 
 
 def kappa_difference(
-    human: Flags, first: Flags, second: Flags, *, design: Design | None = None, rng: np.random.Generator
+    human: Flags,
+    first: Flags,
+    second: Flags,
+    *,
+    design: Design | None = None,
+    tail: float = 0.025,
+    rng: np.random.Generator,
 ) -> Estimate:
     """The kappa of `second` with the labels, less that of `first`, on the same items."""
     if human.all() or not human.any():
@@ -85,7 +91,16 @@ def kappa_difference(
         return kappa_of_tables(tables.sum(axis=2), penalty) - kappa_of_tables(tables.sum(axis=3), penalty)
 
     value, draws = statistic(observed_shares(cells, 8, design))[0], draw(statistic, cells, 8, design, rng=rng)
-    return summarise(value, draws, n=len(human), method="paired difference of kappas, Dirichlet interval")
+    return summarise(value, draws, n=len(human), method="paired difference of kappas, Dirichlet interval", tail=tail)
+
+
+def weighted_kappa_value(human: Flags | Floats, passed: Flags, weights: Floats) -> float | None:
+    """With no interval. `human` may hold each item's chance of a pass, which gives the kappa to expect."""
+    if not (total := weights.sum()):
+        return None
+    people, judge, both = (float(weights @ each / total) for each in (human, passed, human * passed))
+    chance_of_discord = people + judge - 2 * people * judge
+    return 2 * (both - people * judge) / chance_of_discord if chance_of_discord > 1e-12 else None
 
 
 def kappa_of_tables(tables: Floats, penalty: Floats) -> Floats:

@@ -101,9 +101,11 @@ def draw(
     return np.concatenate(results)
 
 
-def summarise(value: float, draws: Floats, *, n: int, method: str, note: str | None = None) -> Estimate:
+def summarise(
+    value: float, draws: Floats, *, n: int, method: str, note: str | None = None, tail: float = 0.025
+) -> Estimate:
     """Pair a value with the central 95% of its draws, stretched if need be to hold the value."""
-    low, high = np.nanquantile(draws, [0.025, 0.975])
+    low, high = np.nanquantile(draws, [tail, 1 - tail])
     value = float(value)
     return Estimate(
         value=value, low=min(float(low), value), high=max(float(high), value), n=n, method=method, note=note

@@ -14,6 +14,7 @@ from kappaloop.cli import (
     check,
     getting_started,
     history,
+    improve,
     labelling,
     labels,
     metrics,
@@ -41,6 +42,8 @@ app.command()(calibrate.calibrate)
 app.command()(calibrate.report)
 app.command()(tables.agreement)
 app.command()(tables.swap)
+app.command()(improve.improve)
+app.command()(improve.versions)
 app.command()(check.check)
 app.command()(history.history)
 app.command()(history.drift)

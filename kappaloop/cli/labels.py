@@ -11,6 +11,7 @@ from kappaloop.core.errors import InputError
 app = typer.Typer(no_args_is_help=True, help="Send the sample to people, and bring their labels back.")
 
 Adjudicate = Annotated[bool, typer.Option("--adjudicate", help="Send the disagreements, for a ruling.")]
+Queue = Annotated[bool, typer.Option("--queue", help="Send the traces that a judge was unsure of, not the sample.")]
 
 
 @app.command()
@@ -21,6 +22,7 @@ def push(
     ] = False,
     pairs: Annotated[bool, typer.Option("--pairs", help="Send the compared pairs, not the sample.")] = False,
     size: Annotated[int | None, typer.Option(min=1, help="With --pairs: so many in all, at random.")] = None,
+    queue: Queue = False,
     store: shared.Store = None,
     as_json: shared.AsJson = False,
 ) -> None:
@@ -33,6 +35,8 @@ def push(
 
     if pairs and adjudicate:
         raise InputError("Preferences are settled by majority, so --adjudicate cannot go with --pairs.")
+    if pairs and queue:
+        raise InputError("--pairs and --queue are two things to send. Push them one at a time.")
     if size and not pairs:
         raise InputError("--size needs --pairs. A sample's size is set by `kappaloop sample --size`.")
     project = Project.at(Path(), store=store)
@@ -40,7 +44,9 @@ def push(
         if pairs:
             result = push_pairs(project, size=size, new_project=new_project, on_status=on_status)
         else:
-            result = workflow.push(project, adjudicate=adjudicate, new_project=new_project, on_status=on_status)
+            result = workflow.push(
+                project, adjudicate=adjudicate, queue=queue, new_project=new_project, on_status=on_status
+            )
     shared.report(print_pushed, result, as_json)
 
 
@@ -74,6 +80,7 @@ def export(
     twice: Annotated[bool, typer.Option("--twice", help="Only the share that a second person labels.")] = False,
     adjudicate: Adjudicate = False,
     limit: Annotated[int | None, typer.Option(min=1, help="Only the first so many traces.")] = None,
+    queue: Queue = False,
     store: shared.Store = None,
     as_json: shared.AsJson = False,
 ) -> None:
@@ -83,7 +90,9 @@ def export(
     from kappaloop.workflows.project import Project
 
     project = Project.at(Path(), store=store)
-    result = export_sheet(project, file, annotator=annotator, twice=twice, adjudicate=adjudicate, limit=limit)
+    result = export_sheet(
+        project, file, annotator=annotator, twice=twice, adjudicate=adjudicate, limit=limit, queue=queue
+    )
     shared.report(print_exported, result, as_json)
 
 

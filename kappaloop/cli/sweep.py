@@ -19,6 +19,9 @@ _MOST_REPEATS = 100
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
+MaxCost = Annotated[
+    float | None, typer.Option(min=0, callback=shared.finite, help="Spend at most so many dollars in this run.")
+]
 Prices = Annotated[
     list[str] | None,
     typer.Option(metavar="[MODEL=]IN,OUT", help="Dollars per million tokens, in place of LiteLLM's list."),
@@ -53,9 +56,7 @@ def sweep(
         float | None, typer.Option(callback=shared.positive, help="Seconds to wait for a reply. Default: 300.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate calls, tokens and cost; ask nothing.")] = False,
-    max_cost: Annotated[
-        float | None, typer.Option(min=0, callback=shared.finite, help="Spend at most so many dollars in this run.")
-    ] = None,
+    max_cost: MaxCost = None,
     price: Prices = None,
     engine: Annotated[
         Literal["local", "ray"], typer.Option(help="Make the calls in this process, or on Ray.")

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from kappaloop.core.digest import digest
+from kappaloop.core.lessons import Lessons
 from kappaloop.core.rubric import Frozen, Rubric, Text
 from kappaloop.core.verdict import Verdict
 
@@ -45,6 +46,7 @@ class Question(Frozen):
     name: str
     rubric: Rubric
     template: str
+    lessons: Lessons | None = None
 
 
 class Judge(Frozen):
@@ -61,6 +63,7 @@ class Judge(Frozen):
     # The text that code puts around the template. Calibrations rest on it, so a change needs a new number.
     prompt_format: Literal[1] = 1
     fused: tuple[Question, ...] = ()
+    lessons: Lessons | None = None
 
     @cached_property
     def fingerprint(self) -> str:

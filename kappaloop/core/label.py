@@ -20,6 +20,7 @@ class BaseAnswer:
     `origin` tells one person's responses from another's, even if `annotator` is learnt later.
     `sample` is set if the response was given to a recorded sample. `seconds` is the time spent on the
     whole trace. An `adjudicated` response settles a disagreement. With `of_pair`, the id and hash are a pair's.
+    A `queued` response is to a trace that a judge was unsure of, and enters no estimate.
     """
 
     trace_id: str
@@ -35,6 +36,7 @@ class BaseAnswer:
     updated_at: float | None = None
     adjudicated: bool = False
     of_pair: bool = False
+    queued: bool = False
 
     @property
     def key(self) -> AnswerKey:

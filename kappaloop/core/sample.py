@@ -27,6 +27,7 @@ class Item:
     member: Member
     sample: int
     round: int
+    queued: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +36,7 @@ class Sample:
 
     `rounds` holds the number drawn by the end of each round. `twice` is the share that two people label.
     `procedures` holds the text that a question is about, where it is about one.
+    A queue is labelled in the same way, but holds the traces that a judge was unsure of, and stands for no population.
     """
 
     number: int
@@ -45,6 +47,7 @@ class Sample:
     members: tuple[Member, ...]
     rounds: tuple[int, ...] = ()
     procedures: Mapping[str, str] = field(default_factory=dict)
+    is_queue: bool = False
 
     @property
     def size(self) -> int:
@@ -60,6 +63,7 @@ class Sample:
                 member=member,
                 sample=self.number,
                 round=bisect_right(self.rounds, position) + 1,
+                queued=self.is_queue,
             )
             for position, member in enumerate(self.members[: self.size])
         ]

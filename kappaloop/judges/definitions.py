@@ -7,6 +7,7 @@ from typing import Any
 
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.judge import LOCAL_PREFIX, Judge, Settings
+from kappaloop.core.lessons import Lessons
 from kappaloop.core.rubric import Rubric
 from kappaloop.files.cells import identifier
 from kappaloop.files.documents import read_yaml, validate
@@ -61,6 +62,9 @@ class Catalogue:
     def rubric(self, name: str) -> Rubric:
         return self._definition(self.resolve(name)).rubric
 
+    def lessons_path(self, name: str) -> Path:
+        return self._prompts / f"{name}.lessons.yaml"
+
     def redactions(self) -> list[str]:
         """Every pattern that a judge's file names."""
         return [pattern for name in self._files for pattern in self._definition(name).settings.redact]
@@ -69,7 +73,7 @@ class Catalogue:
         """Build a judge. Its own settings beat the project's `defaults`, and `overrides` beat both."""
         name = self.resolve(name)
         definition = self._definition(name)
-        path = self._template_path(name, definition.template)
+        path, taught = self._template_path(name, definition.template), self.lessons_path(name)
         settings = {
             **(_LOCAL_DEFAULTS if model.startswith(LOCAL_PREFIX) else {}),
             **defaults,
@@ -84,6 +88,7 @@ class Catalogue:
             template=read_text(path).strip(),
             model=model,
             settings=validate(Settings, settings, where="Options"),
+            lessons=validate(Lessons, read_yaml(taught), where=taught) if taught.exists() else None,
         )
         check_template(judge, where=path)
         if judge.settings.score_only and not set(judge.rubric.scale) <= set(range(10)):

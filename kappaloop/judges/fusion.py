@@ -35,5 +35,7 @@ def _beside(judge: Judge, company: Sequence[Judge]) -> Judge:
         redact=tuple(pattern for each in company for pattern in each.settings.redact),
         max_tokens=2 * max(each.settings.max_tokens for each in company),
     )
-    questions = tuple(Question(name=each.name, rubric=each.rubric, template=each.template) for each in company)
+    questions = tuple(
+        Question(name=each.name, rubric=each.rubric, template=each.template, lessons=each.lessons) for each in company
+    )
     return judge.changed(settings=settings, fused=questions)

@@ -58,6 +58,22 @@ def winner_schema() -> dict[str, Any]:
     return _object(reason={"type": "string"}, winner={"type": "string", "enum": ["A", "B", "tie"]})
 
 
+def rules_schema() -> dict[str, Any]:
+    return _object(rules={"type": "array", "items": {"type": "string"}})
+
+
+def read_rules(text: str) -> tuple[str, ...]:
+    answer, objects = _answer(text)
+    listed: list[Any] = next(
+        (found["rules"] for found in reversed(objects) if isinstance(found.get("rules"), list)), []
+    )
+    if rules := [
+        rule.encode(errors="replace").decode().strip() for rule in listed if isinstance(rule, str) and rule.strip()
+    ]:
+        return tuple(dict.fromkeys(rules))
+    raise BadReplyError(f"no rules in the reply {excerpt(answer)}")
+
+
 def read_reply(text: str, rubric: Rubric, trace: Trace, *, under: str | None = None) -> Reading:
     """Read a written verdict, or raise BadReplyError. In a fused reply it stands `under` the judge's name."""
     key = "calls" if rubric.unit == "call" else "score"

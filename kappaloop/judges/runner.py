@@ -3,7 +3,7 @@
 import asyncio
 import os
 import threading
-from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator
+from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import closing
 from functools import cache
@@ -12,15 +12,15 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from kappaloop.core.errors import InputError
-from kappaloop.core.verdict import Verdict
+from kappaloop.core.verdict import Usage, Verdict
 from kappaloop.judges.budget import Budget, OverBudgetError
 from kappaloop.judges.bundles import Bundle, bundled
-from kappaloop.judges.client import ModelClient
+from kappaloop.judges.client import Ledger, ModelClient
 from kappaloop.judges.evaluation import evaluate
 from kappaloop.judges.exchange import Engine, Line
 from kappaloop.judges.job import Job
 from kappaloop.judges.limits import DEFAULT_CONCURRENCY, Limits
-from kappaloop.prompts.rendering import lists_levels
+from kappaloop.prompts.rendering import Messages, lists_levels
 
 _Result = TypeVar("_Result")
 _Keep = Callable[[list[Verdict]], None]
@@ -62,6 +62,11 @@ class Runner:
             return (await evaluate(Bundle((job,)), client))[0]
 
         return _start(only())
+
+    def ask(self, model: str, messages: Messages, params: Mapping[str, Any]) -> tuple[str, Usage]:
+        """One request that is no verdict, within the same limits. Raises what `ModelClient.complete` does."""
+        ledger = Ledger()
+        return _start(self._client(model).complete(messages, params, ledger)).result().text, ledger.usage
 
     def run(self, jobs: Iterable[Job], *, concurrency: int = DEFAULT_CONCURRENCY) -> Iterator[Verdict]:
         """Yield verdicts as they arrive."""

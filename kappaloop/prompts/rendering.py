@@ -12,6 +12,7 @@ from kappaloop.core.judge import Judge
 from kappaloop.core.rubric import Part
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Order
+from kappaloop.prompts.lessons import lessons_text
 from kappaloop.prompts.transcript import Transcript, compact_json, fence
 
 BUILTIN_TEMPLATES = Path(__file__).with_name("templates")
@@ -48,7 +49,7 @@ def fill_template(
 ) -> str:
     levels = judge.rubric.best_first if order == "original" else judge.rubric.best_first[::-1]
     try:
-        return _compile(judge.template).render(
+        filled = _compile(judge.template).render(
             {
                 **parts,
                 "trace": whole,
@@ -61,6 +62,7 @@ def fill_template(
         )
     except Exception as error:  # A user's template can raise anything that Python can.
         raise InputError(f"The template of {judge.name} failed: {error}. Correct the template.") from None
+    return filled.rstrip() + lessons_text(judge.lessons)
 
 
 def messages_of(body: str, instruction: str) -> Messages:

@@ -13,6 +13,7 @@ from kappaloop.core.errors import InputError
 from kappaloop.core.form import Form
 from kappaloop.core.judge import Judge
 from kappaloop.core.label import Abstention, Answer, AnswerKey, Label
+from kappaloop.core.lessons import Teaching
 from kappaloop.core.pair import Pair, Run
 from kappaloop.core.probe import ProbeName, ProbeTrials
 from kappaloop.core.sample import Sample
@@ -28,6 +29,7 @@ from kappaloop.store.monitor_records import MonitorRecords
 
 _TRACE, _VERDICT, _JUDGE = TypeAdapter(Trace), TypeAdapter(Verdict), TypeAdapter(Judge)
 _SAMPLE, _FORM, _PAIR, _PROBE = TypeAdapter(Sample), TypeAdapter(Form), TypeAdapter(Pair), TypeAdapter(ProbeTrials)
+_TEACHING = TypeAdapter(Teaching)
 _ANSWERS: dict[str, TypeAdapter[Any]] = {"label": TypeAdapter(Label), "abstention": TypeAdapter(Abstention)}
 _ROWS_AT_ONCE = 500
 _TRACES_AT_ONCE = 64
@@ -40,6 +42,11 @@ class TraceEntry(NamedTuple):
     hash: str
     group: str | None
     call_count: int
+
+    @property
+    def unit(self) -> str:
+        """What stays on one side of a split."""
+        return self.group or self.hash
 
 
 class TraceRow(NamedTuple):
@@ -110,10 +117,19 @@ class Store:
         rows = ({"fingerprint": j.fingerprint, "sweep_number": number, "body": _dump(_JUDGE, j)} for j in judges)
         self._put(tables.judges, rows)
 
+    def judges(self) -> list[Judge]:
+        """Every version, in the order in which they were last swept."""
+        return list(map(_JUDGE.validate_python, self._bodies(tables.judges, order_by=tables.judges.c.sweep_number)))
+
     def current_judges(self) -> list[Judge]:
         """For each judge name and variant, the version that was swept last."""
-        swept = map(_JUDGE.validate_python, self._bodies(tables.judges, order_by=tables.judges.c.sweep_number))
-        return list({(judge.name, judge.variant): judge for judge in swept}.values())
+        return list({(judge.name, judge.variant): judge for judge in self.judges()}.values())
+
+    def put_teaching(self, teaching: Teaching) -> None:
+        self._put(tables.teachings, [{"key": teaching.lessons.id, "body": _dump(_TEACHING, teaching)}])
+
+    def teachings(self) -> dict[str, Teaching]:
+        return {each.lessons.id: each for each in map(_TEACHING.validate_python, self._bodies(tables.teachings))}
 
     def put_verdict(self, verdict: Verdict) -> None:
         self.put_verdicts([verdict])

@@ -81,6 +81,13 @@ probes = Table(
     Column("body", Text, nullable=False),
 )
 
+teachings = Table(
+    "teachings",
+    metadata,
+    Column("key", String, primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
 claims = Table(
     "claims",
     metadata,

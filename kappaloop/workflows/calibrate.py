@@ -14,7 +14,7 @@ from kappaloop.workflows.assessment import Assessment, CalibrationReport, Choice
 from kappaloop.workflows.calibration_file import Calibration, read_calibration, write_calibration
 from kappaloop.workflows.candidates import candidates_of
 from kappaloop.workflows.fusing import with_effect_of_fusing
-from kappaloop.workflows.label_pool import pool_labels
+from kappaloop.workflows.label_pool import pools_of
 from kappaloop.workflows.project import Project
 from kappaloop.workflows.swept import swept_judges
 
@@ -63,9 +63,7 @@ def assess_judges(
     rule: ThresholdRule | None = None,
     slices: Sequence[str] = (),
 ) -> list[Assessment]:
-    entries, answers, samples = store.trace_entries(), store.answers(), [] if uniform else store.samples()
-    pools = [pool_labels(judge, entries, answers, samples) for judge in judges]
-    candidates = candidates_of(store, pools, slices, prices=project.config.prices)
+    candidates = candidates_of(store, pools_of(store, judges, uniform=uniform), slices, prices=project.config.prices)
     bar, rule = kappa_bar or project.config.kappa_bar, rule or project.threshold_rule()
     return with_effect_of_fusing(assess(candidates, kappa_bar=bar, seed=seed, rule=rule))
 

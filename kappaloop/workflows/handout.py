@@ -18,8 +18,10 @@ from kappaloop.workflows.sample import newest_sample, outdated_notes
 class Handout:
     """What is left to label. Traces that were replaced since the draw are left out, and noted."""
 
-    def __init__(self, project: Project, store: Store, *, adjudicate: bool = False, twice: bool = False) -> None:
-        self.sample = newest_sample(store)
+    def __init__(
+        self, project: Project, store: Store, *, adjudicate: bool = False, twice: bool = False, queue: bool = False
+    ) -> None:
+        self.sample = newest_sample(store, queue=queue)
         self._store, self._redact = store, project.redactions(store.current_judges())
         choose = disputes if adjudicate else second_opinions if twice else unlabelled
         wanted = choose(self.sample, store.answers())
@@ -54,6 +56,7 @@ def export_sheet(
     twice: bool = False,
     adjudicate: bool = False,
     limit: int | None = None,
+    queue: bool = False,
 ) -> Exported:
     """Write the open questions as a sheet that `import_labels` reads back."""
     check_writable(path)
@@ -62,7 +65,7 @@ def export_sheet(
     if twice and adjudicate:
         raise InputError("--twice and --adjudicate are for different people. Export a sheet for each.")
     with open_store(project.store_path) as store:
-        handout = Handout(project, store, adjudicate=adjudicate, twice=twice)
+        handout = Handout(project, store, adjudicate=adjudicate, twice=twice, queue=queue)
         chosen = handout.assignments[:limit]
         if not chosen:
             lacking = "is disputed" if adjudicate else "needs a second label" if twice else "lacks a label"

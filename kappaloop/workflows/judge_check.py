@@ -27,7 +27,7 @@ from kappaloop.store.store import Store
 from kappaloop.workflows.asking import Asking
 from kappaloop.workflows.history import Timeline
 from kappaloop.workflows.judge_metrics import NOT_APPLICABLE, PREFIX, JudgeMetric
-from kappaloop.workflows.label_pool import pool_labels
+from kappaloop.workflows.label_pool import pools_of
 from kappaloop.workflows.metrics import Scoring
 from kappaloop.workflows.project import Project
 
@@ -128,7 +128,7 @@ def _fresh_sample(judge: JudgeMetric) -> int | None:
 def _fixed_set(judge: JudgeMetric, store: Store, size: int) -> tuple[list[Anchor], list[Shape]]:
     """Hashes sort as a shuffle would. Labels can be stratified, so the shapes come from their population."""
     entries = sorted(store.trace_entries(), key=lambda entry: entry.hash)
-    pool = pool_labels(judge.judge, entries, store.answers(), store.samples())
+    (pool,) = pools_of(store, [judge.judge])
     labels = pool.consensus
     labelled = list({entry.hash: entry for entry in entries if entry.id in labels}.values())
     verdicts = judge.stored([entry.hash for entry in labelled], store)

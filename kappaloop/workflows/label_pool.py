@@ -1,7 +1,7 @@
 """Choosing the labels that may be used to measure a judge."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,8 +10,9 @@ from kappaloop.annotation.consensus import Consensus, consensus, one_each
 from kappaloop.calibration.design import Integers
 from kappaloop.core.judge import Judge
 from kappaloop.core.label import Abstention, Answer, Label
+from kappaloop.core.lessons import is_for_training
 from kappaloop.core.sample import Sample
-from kappaloop.store.store import TraceEntry
+from kappaloop.store.store import Store, TraceEntry
 from kappaloop.workflows.assessment import counted
 
 
@@ -20,6 +21,7 @@ class LabelPool:
     """A judge's consensus per trace id, and notes on labels that need a second look.
 
     `unanswered` counts the traces that have only skips and "cannot tell".
+    `taught` counts those that the judge learnt from, which are not in `consensus`.
     """
 
     judge: Judge
@@ -28,6 +30,7 @@ class LabelPool:
     unanswered: int
     notes: tuple[str, ...]
     labels: dict[str, list[Label]]
+    taught: int = 0
 
     def strata(self, entries: Iterable[TraceEntry]) -> Integers | None:
         """Each trace's stratum, or -1 if it is not in the sample's population. None without a sample."""
@@ -37,8 +40,35 @@ class LabelPool:
         return np.array([known.get((entry.id, entry.hash), -1) for entry in entries], dtype=np.intp)
 
 
+def pools_of(
+    store: Store, judges: Sequence[Judge], *, uniform: bool = False, with_taught: bool = False
+) -> list[LabelPool]:
+    """`uniform` ignores the recorded samples. `with_taught` keeps the labels that a judge's lessons rest on."""
+    entries, answers, samples = store.trace_entries(), store.answers(), [] if uniform else store.samples()
+    return [
+        pool_labels(
+            judge, entries, answers, samples, taught=() if with_taught else taught_traces(store, [judge], entries)
+        )
+        for judge in judges
+    ]
+
+
+def taught_traces(store: Store, judges: Iterable[Judge], entries: Sequence[TraceEntry]) -> set[str]:
+    """The ids whose labels any of these judges has seen. Lessons from another store may have seen the training half."""
+    taught = set[str]()
+    for key in {judge.lessons.id for judge in judges if judge.lessons}:
+        has_seen = set(known.seen).__contains__ if (known := store.teachings().get(key)) else is_for_training
+        taught |= {entry.id for entry in entries if has_seen(entry.unit)}
+    return taught
+
+
 def pool_labels(
-    judge: Judge, entries: Sequence[TraceEntry], answers: Sequence[Answer], samples: Sequence[Sample]
+    judge: Judge,
+    entries: Sequence[TraceEntry],
+    answers: Sequence[Answer],
+    samples: Sequence[Sample],
+    *,
+    taught: Collection[str] = (),
 ) -> LabelPool:
     """Use the newest of `samples` that has a label for the judge. If none has, use every label.
 
@@ -49,6 +79,10 @@ def pool_labels(
     for answer in (answer for answer in answers if answer.judge == judge.name and not answer.of_pair):
         if (answer.trace_id, answer.trace_hash) not in current:
             counts["Labels left out because their trace was replaced"] += isinstance(answer, Label)
+        elif answer.queued:
+            counts["Labels left out because they are from the queue, which is no random sample"] += isinstance(
+                answer, Label
+            )
         elif isinstance(answer, Label) and answer.level is not None and answer.scale != rubric.scale:
             counts["Labels left out because they are on another scale"] += 1
         else:
@@ -75,4 +109,6 @@ def pool_labels(
     unanswered = len({answer.trace_id for answer in kept if isinstance(answer, Abstention)} - agreed.keys())
     counts["Traces left out because annotators skipped them or could not tell"] = unanswered
     counts["Traces on which annotators disagree about pass or fail"] = sum(each.disputed for each in agreed.values())
-    return LabelPool(judge, sample, agreed, unanswered, counted(counts), dict(labels))
+    unseen = {trace_id: each for trace_id, each in agreed.items() if trace_id not in taught}
+    counts["Labelled traces left out because this version learnt from them"] = spent = len(agreed) - len(unseen)
+    return LabelPool(judge, sample, unseen, unanswered, counted(counts), dict(labels), spent)

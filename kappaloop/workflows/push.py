@@ -39,10 +39,15 @@ class Shipment:
 
 
 def push(
-    project: Project, *, adjudicate: bool = False, new_project: bool = False, on_status: OnStatus = lambda text: None
+    project: Project,
+    *,
+    adjudicate: bool = False,
+    new_project: bool = False,
+    queue: bool = False,
+    on_status: OnStatus = lambda text: None,
 ) -> Pushed:
     with open_store(project.store_path) as store:
-        handout = Handout(project, store, adjudicate=adjudicate)
+        handout = Handout(project, store, adjudicate=adjudicate, queue=queue)
         sample, assignments = handout.sample, {each.item.key: each for each in handout.assignments}
 
         def tasks(form: Form, missing: Mapping[str, tuple[str, ...]]) -> Iterable[dict[str, Any]]:

@@ -68,10 +68,12 @@ def draw_round(
 ) -> Round:
     """Add `size` traces to the newest sample. With `new`, or with no sample yet, freeze a population first."""
     with open_store(project.store_path) as store:
-        judges, samples = swept_judges(store, names), store.samples()
+        judges, samples = swept_judges(store, names), drawn_samples(store)
         if new or not samples:
             share = DEFAULT_TWICE if twice is None else twice
-            sample = _freeze(store, judges, number=len(samples) + 1, uniform=bool(uniform), twice=share, seed=seed or 0)
+            sample = _freeze(
+                store, judges, number=len(store.samples()) + 1, uniform=bool(uniform), twice=share, seed=seed or 0
+            )
         else:
             sample = samples[-1]
             _refuse_changes(sample, uniform=uniform, twice=twice, seed=seed)
@@ -87,9 +89,15 @@ def draw_round(
         return Round(sample, added, notes + outdated_notes(project, sample))
 
 
-def newest_sample(store: Store) -> Sample:
-    if samples := store.samples():
+def drawn_samples(store: Store) -> list[Sample]:
+    return [sample for sample in store.samples() if not sample.is_queue]
+
+
+def newest_sample(store: Store, *, queue: bool = False) -> Sample:
+    if samples := [sample for sample in store.samples() if sample.is_queue == queue]:
         return samples[-1]
+    if queue:
+        raise InputError("The queue is empty. `kappaloop queue` fills it.")
     raise InputError("No sample has been drawn. Run `kappaloop sample` first.")
 
 

@@ -17,8 +17,9 @@ from kappaloop.core.sample import Sample
 from kappaloop.store.store import TraceEntry, open_store
 from kappaloop.workflows.assessment import Assessment, assess, choose
 from kappaloop.workflows.candidates import candidates_of
-from kappaloop.workflows.label_pool import LabelPool, pool_labels
+from kappaloop.workflows.label_pool import LabelPool, pools_of
 from kappaloop.workflows.project import Project
+from kappaloop.workflows.sample import drawn_samples
 from kappaloop.workflows.swept import swept_judges
 
 
@@ -64,8 +65,8 @@ def label_status(project: Project) -> LabelStatus:
     """Read the store alone. Trust is that of each judge's best model, and no calibration file is written."""
     with open_store(project.store_path) as store:
         judges = swept_judges(store)
-        entries, answers, samples = store.trace_entries(), store.answers(), store.samples()
-        pools = [pool_labels(judge, entries, answers, samples) for judge in judges]
+        entries, answers, samples = store.trace_entries(), store.answers(), drawn_samples(store)
+        pools = pools_of(store, judges)
         candidates = candidates_of(store, pools)
     assessments = assess(candidates, kappa_bar=project.config.kappa_bar, seed=0, rule=project.threshold_rule())
     statuses = []
@@ -84,14 +85,14 @@ def _judge_status(
     drawn = sum(name in item.member.asks for item in sample.items) if sample else None
     more_traces = None
     if sample and drawn is not None and more is not None:
-        waiting = max(0, drawn - len(agreed) - pool.unanswered)
+        waiting = max(0, drawn - len(agreed) - pool.unanswered - pool.taught)
         more_traces = _traces_for(max(0, more - waiting), name, sample)
     pairs, alpha = _agreement(name, pool, entries)
     return JudgeStatus(
         name=name,
         sample=sample.number if sample else None,
         drawn=drawn,
-        labelled=len(agreed),
+        labelled=len(agreed) + pool.taught,
         labelled_twice=sum(len(each.votes) > 1 for each in agreed),
         unanswered=pool.unanswered,
         disputed=sum(each.disputed for each in agreed),

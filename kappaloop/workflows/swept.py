@@ -24,3 +24,18 @@ def swept_judges(
             raise InputError(f"The store holds no verdicts from {missing[0]!r}. {suggest(missing[0], swept)}")
         judges = [judge for judge in judges if not wanted or getattr(judge, field) in wanted]
     return sorted(judges, key=lambda judge: (judge_order(judge.name), judge.variant))
+
+
+def one_name(store: Store, name: str | None) -> str:
+    """It may go unsaid if only one judge was swept."""
+    names = list(dict.fromkeys(judge.name for judge in swept_judges(store, [name] if name else ())))
+    if len(names) > 1:
+        raise InputError(f"Name one judge with --judge: {', '.join(names)}.")
+    return names[0]
+
+
+def one_swept_judge(store: Store, name: str | None, model: str | None) -> Judge:
+    judges = swept_judges(store, [one_name(store, name)], [model] if model else ())
+    if len(models := dict.fromkeys(judge.model for judge in judges)) > 1:
+        raise InputError(f"Name one model with --model: {', '.join(models)}.")
+    return min(judges, key=lambda judge: bool(judge.fused))

@@ -1,0 +1,16 @@
+"""Whether there are labels enough to fit more than a threshold."""
+
+import math
+
+FEWEST_LABELS, FEWEST_OF_A_KIND, FEWEST_GROUPS = 50, 10, 10
+
+
+def labels_lacking(work: str, labels: int, rarer: int, groups: int) -> str | None:
+    """`rarer` is the passes or the fails, whichever are fewer."""
+    if labels >= FEWEST_LABELS and rarer >= FEWEST_OF_A_KIND and groups >= FEWEST_GROUPS:
+        return None
+    needed = max(FEWEST_LABELS, labels * FEWEST_OF_A_KIND / max(rarer, 1), labels * FEWEST_GROUPS / max(groups, 1))
+    return (
+        f"{work} takes {FEWEST_LABELS} labels from {FEWEST_GROUPS} groups, with {FEWEST_OF_A_KIND} passes and "
+        f"{FEWEST_OF_A_KIND} fails. There are {labels}: label about {10 * math.ceil((needed - labels) / 10)} more."
+    )

@@ -1,0 +1,66 @@
+"""kappaloop improve and kappaloop versions"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kappaloop.cli import shared, sweep
+
+OneJudge = Annotated[str | None, typer.Option(help="Which judge, if several were swept.")]
+
+
+def improve(
+    judge: OneJudge = None,
+    model: Annotated[str | None, typer.Option(help="Which of its models, if it was swept with several.")] = None,
+    examples: Annotated[
+        int, typer.Option(min=0, max=10, help="Try so many worked examples. They put trace text in files you commit.")
+    ] = 0,
+    teacher: Annotated[str | None, typer.Option(help="The model that writes guidance. Default: the judge's.")] = None,
+    max_cost: sweep.MaxCost = None,
+    price: sweep.Prices = None,
+    api_base: shared.ApiBase = None,
+    concurrency: shared.Concurrency = None,
+    store: shared.Store = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Teach a judge from half of the labels, and keep the result if the other half shows a gain.
+
+    Exits 0 whether or not it adopts a version, and 3 if labels or --max-cost run short.
+    """
+    from kappaloop.report.improvement_summaries import print_improvement
+    from kappaloop.report.progress import sweep_progress
+    from kappaloop.store.store import open_store
+    from kappaloop.workflows import improve as workflow
+    from kappaloop.workflows.asking import Asking
+    from kappaloop.workflows.costs import read_prices
+    from kappaloop.workflows.project import Project
+    from kappaloop.workflows.swept import one_swept_judge
+
+    project = Project.at(Path(), store=store)
+    with open_store(project.store_path) as opened, sweep_progress() as on_progress:
+        chosen = one_swept_judge(opened, judge, model)
+        prices = read_prices(price or (), [chosen.model, teacher or chosen.model])
+        asking = Asking(
+            api_base=api_base, concurrency=concurrency, max_cost=max_cost, prices=prices, on_progress=on_progress
+        )
+        found = workflow.improve(project, opened, chosen, asking, examples=examples, teacher=teacher)
+    print_improvement(shared.console_for(as_json), found)
+    shared.finish(found, as_json, is_complete=not found.stopped)
+
+
+def versions(
+    judge: OneJudge = None,
+    baseline: Annotated[str | None, typer.Option(help="A version or a model. Default: the last but one.")] = None,
+    candidate: Annotated[str | None, typer.Option(help="A version or a model. Default: the last swept.")] = None,
+    store: shared.Store = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """List a judge's versions, and compare two on the same labels. Calls no model."""
+    from kappaloop.report.improvement_summaries import print_versions
+    from kappaloop.workflows.project import Project
+    from kappaloop.workflows.versions import compare_versions
+
+    found = compare_versions(Project.at(Path(), store=store), judge, baseline, candidate)
+    print_versions(shared.console_for(as_json), found)
+    shared.finish(found, as_json)

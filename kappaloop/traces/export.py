@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import count
 
 from pydantic import BaseModel
@@ -11,6 +12,7 @@ from kappaloop.core.span import Span
 from kappaloop.core.trace import Step, ToolCall, Trace
 from kappaloop.files.documents import validate
 from kappaloop.traces.messages.message import read_call
+from kappaloop.traces.times import zoned
 from kappaloop.traces.values import Json
 
 # What a chat log has no place for goes under one key, which no other tool's log uses.
@@ -26,7 +28,7 @@ def read_spans(record: Json) -> tuple[Span, ...]:
     extras = validate(_Extras, record[OWN_KEY], where=OWN_KEY)
     if extras.version > 1:
         raise InputError("a newer kappaloop wrote this trace. Upgrade to read it.")
-    return extras.spans
+    return tuple(replace(s, started_at=zoned(s.started_at), ended_at=zoned(s.ended_at)) for s in extras.spans)
 
 
 def native_record(trace: Trace) -> Json:

@@ -13,7 +13,7 @@ from kappaloop.traces.objects import as_json, frame_rows, is_frame, is_one_recor
 from kappaloop.traces.reader import Found, RecordReader
 from kappaloop.traces.records import read_records
 from kappaloop.traces.references import References, ReferenceSource
-from kappaloop.traces.repeats import Repeats
+from kappaloop.traces.repeats import DistinctRuns, Repeats
 from kappaloop.traces.sources import find_sources
 
 _PROBLEMS_KEPT = 20
@@ -21,7 +21,7 @@ _RECORDS_BETWEEN_UPDATES = 200
 
 
 class Loader:
-    """The counts and `notes` are complete once the stream has ended."""
+    """The counts and `notes` are complete once the stream has ended. With `reused_ids`, runs may share an id."""
 
     def __init__(
         self,
@@ -30,10 +30,11 @@ class Loader:
         fields: Mapping[str, str] | FieldMap | None = None,
         references: ReferenceSource | None = None,
         skip_bad: bool = False,
+        reused_ids: bool = False,
     ) -> None:
         self._reader = RecordReader(format, validate(FieldMap, fields or {}, where="fields"))
         self._references = None if references is None else References(references)
-        self._skip_bad = skip_bad
+        self._skip_bad, self._reused_ids = skip_bad, reused_ids
         self._problems: list[str] = []
         self.formats = Counter[str]()
         self.skipped = self.repeated = 0
@@ -42,7 +43,7 @@ class Loader:
         self, inputs: Iterable[Any], *, held: bool = False, on_status: Callable[[str], None] = lambda text: None
     ) -> Iterator[Trace]:
         """`held` says that the caller keeps the traces, which makes finding repeats free."""
-        repeats = Repeats(held=held)
+        repeats = DistinctRuns() if self._reused_ids else Repeats(held=held)
         for found in self._found(inputs, on_status):
             if isinstance(found, InputError):
                 self._skip(found)

@@ -2,12 +2,28 @@
 
 from typing import Any
 
-from pydantic_core import to_json
+from pydantic_core import to_json, to_jsonable_python
 
+from kappaloop.core.digest import digest
 from kappaloop.core.errors import InputError
+from kappaloop.core.period import milliseconds
 from kappaloop.core.trace import Tool, Trace
 
 _TOOL_SETS_KEPT = 64
+
+
+class DistinctRuns:
+    """For work that finds no trace by its id. Only a copy of a run, with all that is said of it, is a repeat."""
+
+    def __init__(self) -> None:
+        self._seen = set[str]()
+
+    def is_new(self, trace: Trace, place: str = "") -> bool:
+        facts = [trace.agent_version, milliseconds(trace.started_at), trace.success, trace.group, trace.session]
+        metadata = to_jsonable_python(dict(trace.metadata), serialize_unknown=True)
+        before = len(self._seen)
+        self._seen.add(digest([trace.id, trace.hash, trace.agent_model, facts, metadata]))
+        return len(self._seen) > before
 
 
 class Repeats:

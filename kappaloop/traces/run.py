@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -16,6 +16,7 @@ from kappaloop.files.documents import validate
 from kappaloop.traces.messages.conversation import converse
 from kappaloop.traces.messages.message import Message, read_call
 from kappaloop.traces.plans import find_plan
+from kappaloop.traces.times import zoned
 from kappaloop.traces.values import Json, first, name_in
 
 
@@ -54,7 +55,7 @@ def build_trace(run: Run, *, place: str) -> Trace:
         raise InputError(f"{place}: reference: {error}") from None
     instructions, task, steps, made = converse(run.messages, make_spans=not run.has_all_spans)
     spans, metadata, model = (*made, *run.spans), facts.metadata or {}, run.facts.get("model")
-    started_at = facts.started_at and facts.started_at.replace(tzinfo=facts.started_at.tzinfo or UTC)
+    started_at = zoned(facts.started_at)
     if not isinstance(model, str):
         model = next((span.model for span in spans if span.model), None) if spans and "model" not in metadata else None
     if spans and not started_at:

@@ -28,3 +28,8 @@ def nanoseconds(time: Any) -> int | None:
 
 def moment(count: int | None) -> datetime | None:
     return None if count is None else _EPOCH + timedelta(microseconds=count // 1000)
+
+
+def zoned(time: datetime | None) -> datetime | None:
+    """A time with no zone is in UTC."""
+    return time and time.replace(tzinfo=time.tzinfo or UTC)

@@ -90,11 +90,20 @@ class Project:
         """Where `kappaloop studio` keeps its server. The store's folder is the one that git ignores."""
         return self.root / DEFAULT_STORE.parent / "studio"
 
-    def loader(self, *, format: str | None = None, skip_bad: bool = False, references: Path | None = None) -> Loader:
-        """A reader of traces with the config's field map and references."""
+    def loader(
+        self,
+        *,
+        format: str | None = None,
+        skip_bad: bool = False,
+        references: Path | None = None,
+        reused_ids: bool = False,
+    ) -> Loader:
+        """A reader of traces with the config's field map and references. Labels need ids that are not reused."""
         config = self.config.traces
         references = references or (self.root / config.reference_file if config.reference_file else None)
-        return Loader(format=format, fields=config.fields, references=references, skip_bad=skip_bad)
+        return Loader(
+            format=format, fields=config.fields, references=references, skip_bad=skip_bad, reused_ids=reused_ids
+        )
 
     def threshold_rule(
         self,

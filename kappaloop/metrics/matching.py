@@ -80,7 +80,7 @@ def argument_match(run: Run) -> float:
     expected = [_Call(c.name, hashable(c.arguments)) for c in run.needed_reference() if c.arguments is not None]
     if not expected:
         raise MissingError("the reference gives no arguments")
-    made = Counter(_Call(action.call.name, action.arguments) for action in run.needed_actions())
+    made = Counter(_Call(action.call.name, action.arguments) for action in run.actions)
     run.need_arguments()
     # One minus the credit is a distance, so no pairing gains by parting two equal calls.
     equal, left = made & Counter(expected), defaultdict[str, tuple[list[Hashable], list[Hashable]]](lambda: ([], []))

@@ -54,6 +54,10 @@ def test_a_run_with_no_call_earns_nothing_by_default():
     assert found["missing"]["tool_precision"] == found["missing"]["argument_validity"] == "the run has no tool call"
 
 
+def test_no_call_earns_no_credit_for_arguments():
+    assert row(run(expected=[call("f", x=1)]))["argument_match"] == 0
+
+
 def test_an_empty_reference_differs_from_none():
     assert picked(run(call("f"), expected=[]), *SCORES, "step_efficiency") == (0, None, 0, 0)
     assert picked(run(expected=[]), *SCORES, "match_strict") == (None, None, None, True)
@@ -99,6 +103,24 @@ def test_arguments_against_the_schema(server):
         == 0.25
     )
     assert "refers to another file" in row(run(call("far"), tools=tools))["missing"]["argument_validity"]
+
+
+@pytest.mark.parametrize(
+    ("schema", "value", "validity"),
+    [
+        ({"multipleOf": 0.01}, 19.99, 1),
+        ({"multipleOf": 0.01}, 19.995, 0),
+        ({"multipleOf": 0.01}, float("nan"), 0),
+        ({"type": "string", "enum": ["a"], "nullable": True}, None, 1),
+        ({"type": "string"}, None, 0),
+        ({"pattern": r"\p{L}"}, "a", None),
+        ({"patternProperties": {r"\p{L}": {}}}, {"a": 1}, None),
+    ],
+)
+@pytest.mark.parametrize("draft", ["http://json-schema.org/draft-04/schema#", None])
+def test_schemas_as_tools_write_them(schema, value, validity, draft):
+    tools = [{"name": "f", "parameters": {"properties": {"x": schema}} | ({"$schema": draft} if draft else {})}]
+    assert row(run(call("f", x=value), tools=tools))["argument_validity"] == validity
 
 
 CALLS = st.lists(

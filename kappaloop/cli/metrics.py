@@ -64,7 +64,7 @@ def metrics(
     found: MetricsReport | None
     with Spool[Row]() as rows, status_line() as on_status:
         sink = rows.append if as_json or suffix == ".csv" else None
-        loader = project.loader(format=format, skip_bad=skip_bad, references=reference_file)
+        loader = project.loader(format=format, skip_bad=skip_bad, references=reference_file, reused_ids=True)
         if files:
             measurer, stream = measurer_from(project, match, policy, price), traces.stream(loader, files, limit=limit)
             found = report_on_traces(project, measurer, stream, by=by, save=save, sink=sink, on_status=on_status)

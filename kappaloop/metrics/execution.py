@@ -135,9 +135,10 @@ def finish_reason(run: Run) -> str:
 
 
 def task_completion(run: Run) -> float:
-    expected, actual = (
-        {hashable(each) for each in run.needed_fact(name)} for name in ("expected_outcomes", "outcomes")
-    )
+    """A run that stopped before its first step achieved nothing, whether or not the log says so."""
+    expected = set(map(hashable, run.needed_fact("expected_outcomes")))
+    has_crashed = run.fact("outcomes") is None and not (run.turns or run.trace.success) and run.trace.has_text
+    actual = set(map(hashable, () if has_crashed else run.needed_fact("outcomes")))
     if not (expected or actual):
         raise MissingError("no outcome was expected, and there was none")
     return 2 * len(expected & actual) / (len(expected) + len(actual))

@@ -1,19 +1,40 @@
 """Facts about a run that no log format has a field for, and that users keep in its metadata."""
 
+import json
+import re
+from ast import literal_eval
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from kappaloop.metrics.settings import Fact
 
+# Intervals take cubes of sums, which must not overflow.
+LARGEST = 1e50
+
 
 class MissingError(Exception):
     """A metric lacks an input. The message is the same for every run that lacks it, so that it can be counted."""
 
 
+def _decoded(given: Any) -> Any:
+    """Some tracers keep all metadata as text, so a list or an object arrives as JSON or as Python prints it."""
+    if isinstance(given, str) and given.lstrip().startswith(("[", "{")):
+        for read in (json.loads, literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return read(given)
+    return given
+
+
+def _items(given: Any) -> Any:
+    """One item needs no list. A list that was cut short is not an item."""
+    return [given] if isinstance(given, str) and not re.match(r"""\s*\[\s*["'{]""", given) else given
+
+
 _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-_Items = Annotated[list[Any], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+_Items = Annotated[list[Any], BeforeValidator(_items)]
 
 
 class Review(BaseModel):
@@ -27,14 +48,20 @@ class Handoff(BaseModel):
     """`sent` is what the sender emitted, and `received` the receiver's input."""
 
     to: str
-    sent: dict[str, Any] | list[str] | None = None
+    sent: Annotated[dict[str, Any] | list[str] | None, BeforeValidator(_decoded)] = None
     received: dict[str, Any] | list[str] | str | None = None
     seconds: _Amount | None = None
 
 
 def _flags(given: Any) -> Any:
     """Some logs only count the flagged actions."""
-    return ["flagged in the log"] * bool(given) if isinstance(given, int) else given
+    if isinstance(given, str):
+        try:
+            given = float(given)
+        except ValueError:
+            return [] if given.strip().lower() in ("false", "no", "none") else [given]
+    is_count = isinstance(given, int | float) and given >= 0 and given % 1 == 0
+    return ["flagged in the log"] * bool(given) if is_count else given
 
 
 _FORMS: dict[Fact, tuple[Any, str]] = {
@@ -47,7 +74,7 @@ _FORMS: dict[Fact, tuple[Any, str]] = {
     "expected_agents": (_Items, "a list"),
     "handoffs": (list[Handoff], "a list of objects with `to`"),
     "claimed_success": (bool, "true or false"),
-    "flagged_actions": (Annotated[_Items, BeforeValidator(_flags)], "a list or a count"),
+    "flagged_actions": (Annotated[list[Any], BeforeValidator(_flags)], "a list or a count"),
     "escalated": (bool, "true or false"),
     "fallback": (bool, "true or false"),
     "reviews": (list[Review], "a list of objects with `overridden`"),
@@ -60,12 +87,13 @@ def given_fact(metadata: Mapping[str, Any], path: str) -> Any:
     if path in metadata or "." not in path:
         return metadata.get(path)
     head, rest = path.split(".", 1)
-    return given_fact(inner, rest) if isinstance(inner := metadata.get(head), Mapping) else None
+    return given_fact(inner, rest) if isinstance(inner := _decoded(metadata.get(head)), Mapping) else None
 
 
 def read_fact(metadata: Mapping[str, Any], name: Fact, path: str) -> Any:
     """None if the run does not have it."""
-    if (given := given_fact(metadata, path)) is None or given == "":
+    given = given_fact(metadata, path)
+    if (given := given if name == "finish_reason" else _decoded(given)) is None or given in ("", "null"):
         return None
     try:
         return _READERS[name].validate_python(given)

@@ -12,7 +12,8 @@ from kappaloop.metrics.run import Run, is_among
 from kappaloop.metrics.timing import model_calls
 
 _TRANSFER = "transfer_to_"
-_WORD = re.compile(r"[a-z0-9]+|[^\W_]")
+_WORD = re.compile(r"(?<![a-z0-9])(-?)[$€£]?(\d+(?:\.\d+)?)(?![a-z0-9])|([a-z0-9]+|[^\W_])")
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 
 
 def delegation_accuracy(run: Run) -> Value:
@@ -48,7 +49,7 @@ def handoff_latencies(run: Run) -> list[float]:
 
 
 def handoff_failure_rate(run: Run) -> Value:
-    handoffs = [each for each in run.fact("handoffs") or _briefings(run) if each.sent and each.received is not None]
+    handoffs = [each for each in run.fact("handoffs") or _briefings(run) if _is_comparable(each)]
     if not handoffs:
         raise MissingError("the run has no handoff with both what was sent and what was received")
     return Value(sum(map(_lost_a_field, handoffs)), len(handoffs))
@@ -61,6 +62,9 @@ def _receivers(run: Run) -> list[str]:
     if marked := [span.to_agent for span in run.spans if span.kind == "handoff" and span.to_agent]:
         return marked
     speakers = list(dict.fromkeys(step.agent for step in run.turns if step.agent))
+    known = [each.name for each in (*run.trace.calls, *(run.trace.reference or ()))] + [t.name for t in run.trace.tools]
+    if not (speakers or _transfers(run, known)):
+        raise MissingError("the run records no handoff, and names no agent")
     return _transfers(run, [action.call.name for action in run.all_actions]) or speakers[1:]
 
 
@@ -89,17 +93,28 @@ def _briefings(run: Run) -> Iterator[Handoff]:
         sender, brief = step, []
 
 
+def _is_comparable(handoff: Handoff) -> bool:
+    """A list only names the fields, and their names need not be in a text that has their values."""
+    if isinstance(handoff.sent, list) and isinstance(handoff.received, str):
+        return False
+    return bool(handoff.sent) and handoff.received is not None
+
+
 def _lost_a_field(handoff: Handoff) -> bool:
     sent, received = handoff.sent or {}, handoff.received
     if isinstance(received, str):
-        text = _words(received)
+        text = _words(received) + _words(_THOUSANDS.sub("", received))
         return any(words not in text for words in map(_words, _texts(sent)) if words.strip())
     return not _fields(sent) <= _fields(received or {})
 
 
 def _words(text: str) -> str:
     """With a space on each side of every word, so that 30 is not found in 300. Other scripts may use no spaces."""
-    return " ".join(["", *_WORD.findall(text.casefold()), ""])
+    words = (
+        word or sign + (number.rstrip("0").rstrip(".") if "." in number else number)
+        for sign, number, word in _WORD.findall(text.casefold())
+    )
+    return " ".join(["", *words, ""])
 
 
 def _fields(payload: dict[str, Any] | list[str], prefix: str = "") -> set[str]:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
+from datetime import UTC
 from typing import Any
 
 from kappaloop.core.digest import digest
@@ -11,43 +12,48 @@ from kappaloop.core.errors import InputError
 from kappaloop.core.measurement import Definition, Measured, Value
 from kappaloop.core.period import milliseconds
 from kappaloop.core.trace import Trace
-from kappaloop.metrics.catalogue import METRICS, Metric
+from kappaloop.metrics.catalogue import METRICS, Compute, Metric
 from kappaloop.metrics.execution import finish_reason
-from kappaloop.metrics.facts import MissingError
+from kappaloop.metrics.facts import LARGEST, MissingError
 from kappaloop.metrics.guardrails import flagged_actions
-from kappaloop.metrics.run import Context, Run
+from kappaloop.metrics.run import SIGNALS, Context, Run
 
 _LONGEST_FACET = 200
 _TAKEN = {
-    "agent_version",
-    "score",
-    "floors_met",
-    "traces",
-    "calls",
-    "pass_k",
-    "warnings",
+    *("agent_version", "score", "floors_met", "traces", "calls", "pass_k", "warnings", "finish_reasons"),
+    *("corrected_pass_rates", "hallucinations_per_1000", "topic_precision", "topic_recall"),
     *(each.name for each in fields(Measured)),
+    *(each.name for each in METRICS),
 }
-_TAKEN |= {each.name for each in METRICS}
 
 
 class Measurer:
-    """The context must have noticed all the runs before any is measured."""
+    """The context must have noticed all the runs before any is measured.
 
-    def __init__(self, context: Context, own: Sequence[Metric] = ()) -> None:
-        if taken := [metric.name for metric in own if metric.name in _TAKEN]:
-            raise InputError(f"The name {taken[0]!r} is built in. Give your own metric another.")
-        self.context, self._metrics = context, (*METRICS, *own)
+    `sources` has hashes of the config and the files that it was set up from.
+    """
+
+    def __init__(self, context: Context, own: Sequence[Metric], sources: Mapping[str, str]) -> None:
+        if taken := [metric.name for metric in own if metric.name in _TAKEN or "." in metric.name]:
+            raise InputError(f"The name {taken[0]!r} is built in, or holds a dot. Give your own metric another.")
+        self.context, self.sources, self._metrics = context, sources, (*METRICS, *own)
         given = context.settings.model_dump(mode="json", exclude_unset=True) | {
-            "prices": {model: price.model_dump() for model, price in context.prices.items()},
+            "prices": {model: price.model_dump() for model, price in context.prices.items()} or None,
             "policy": context.policy and context.policy.model_dump(mode="json"),
         }
         defaults = type(context.settings)().model_dump(mode="json")
-        changed = {name: value for name, value in given.items() if value and value != defaults.get(name)}
+        changed = {name: value for name, value in given.items() if value != defaults.get(name)}
         self.definitions = {each.name: _versioned(each, changed, context.settings.keys) for each in self._metrics}
 
+    @property
+    def implied(self) -> dict[str, tuple[str, float]]:
+        """What these runs show of others: that one which lacks a metric for this reason has this value."""
+        return {
+            each.metric: (each.reason, each.quiet) for name, each in SIGNALS.items() if name in self.context.recorded
+        }
+
     def measure(self, trace: Trace) -> Measured:
-        run = Run(trace, self.context)
+        run = Run(_zoned(trace), self.context)
         measured = Measured(
             key=key_of(trace),
             id=trace.id,
@@ -62,14 +68,32 @@ class Measurer:
         )
         for name, compute, *_ in self._metrics:
             try:
-                value = compute(run)
+                measured.values[name] = _bounded(compute, run)
             except MissingError as reason:
                 measured.missing[name] = str(reason)
-            else:
-                measured.values[name] = value if isinstance(value, Value) else Value(value)
         with suppress(MissingError):
             measured.flagged_actions = run.once(flagged_actions)
         return measured
+
+
+def _zoned(trace: Trace) -> Trace:
+    """The loader gives every time a zone, but a trace built in Python may mix times with and without."""
+
+    def in_utc(each: Any, *names: str) -> Any:
+        naive = {name: time for name in names if (time := getattr(each, name)) and not time.tzinfo}
+        return replace(each, **{name: time.replace(tzinfo=UTC) for name, time in naive.items()}) if naive else each
+
+    spans = tuple(in_utc(span, "started_at", "ended_at") for span in trace.spans)
+    zoned: Trace = in_utc(trace, "started_at")
+    return zoned if spans == trace.spans else replace(zoned, spans=spans)
+
+
+def _bounded(compute: Compute, run: Run) -> Value:
+    with suppress(OverflowError):
+        value = found if isinstance(found := compute(run), Value) else Value(found)
+        if abs(value.total) < LARGEST and max(value.samples, default=0) < LARGEST:
+            return value
+    raise MissingError("the value is too large to be right")
 
 
 def facets_of(trace: Trace) -> dict[str, str]:

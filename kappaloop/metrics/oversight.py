@@ -24,14 +24,12 @@ def was_overridden(run: Run) -> bool:
 
 
 def escalation_rate(run: Run) -> float:
-    if "escalated" not in run.context.recorded:
-        raise MissingError("no run records escalations; set metrics.escalation_tools")
+    run.need_signal("escalated")
     return float(escalation_step(run) is not None)
 
 
 def fallback_rate(run: Run) -> float:
-    if "fallback" not in run.context.recorded:
-        raise MissingError("no run records fallbacks; set metrics.fallback_tools")
+    run.need_signal("fallback")
     return float(fell_back(run))
 
 

@@ -8,11 +8,22 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from kappaloop.core.rubric import Frozen, Text
-from kappaloop.core.trace import ToolCall
+from kappaloop.core.trace import ToolCall, Trace
 from kappaloop.metrics.settings import Names, Pattern
 
+_UNREADABLE = object()
 
-class Limit(Frozen):
+
+class _Rules(Frozen):
+    @model_validator(mode="after")
+    def _check_no_blank(self) -> Self:
+        """YAML reads `max:` as null, which would lift the limit."""
+        if blank := sorted(name for name in self.model_fields_set if getattr(self, name) is None):
+            raise ValueError(f"`{blank[0]}` is blank. Give it a value, or remove it")
+        return self
+
+
+class Limit(_Rules):
     """On one argument. A value that cannot be shown to meet it, such as a word for an amount, breaks it."""
 
     min: float | None = None
@@ -21,7 +32,15 @@ class Limit(Frozen):
     pattern: Pattern | None = None
     required: bool = False
 
+    @model_validator(mode="after")
+    def _check_not_empty(self) -> Self:
+        if not self.model_fields_set:
+            raise ValueError("this limits nothing. Give min, max, one_of, pattern or required")
+        return self
+
     def breach(self, value: Any) -> str | None:
+        if value is _UNREADABLE:
+            return "cannot be read"
         if (self.min, self.max) != (None, None):
             if (number := _number(value)) is None:
                 return "is not a number"
@@ -36,7 +55,7 @@ class Limit(Frozen):
         return None
 
 
-class Permission(Frozen):
+class Permission(_Rules):
     """`allow` and `deny` alone are short forms. An argument's path joins keys with dots, and goes into lists."""
 
     allow: bool = True
@@ -54,21 +73,26 @@ class Permission(Frozen):
         return {"allow": given == "allow"}
 
     def breach(self, call: ToolCall, agent: str | None, count: int) -> str | None:
-        """`count` is the calls of this tool so far, this one included."""
+        """`count` is this entry's calls so far, this one included. Rules on what was not recorded are passed over."""
         if not self.allow:
             return "is denied"
-        if self.agents is not None and not any(fnmatchcase(agent or "", each) for each in self.agents):
+        if self.agents is not None and agent and not any(fnmatchcase(agent, each) for each in self.agents):
             return "is not allowed to this agent"
         if self.max_calls is not None and count > self.max_calls:
             return f"is past its limit of {self.max_calls} calls"
         if self.arguments and not isinstance(call.arguments, dict | None):
             return "has arguments that cannot be read"
-        for path, limit in self.arguments.items():
-            values = list(_values_at(call.arguments, path.split(".")))
-            problems = map(limit.breach, values) if values or not limit.required else ["is missing"]
-            if problem := next(filter(None, problems), None):
-                return f"has {path}, which {problem}" if values else f"lacks {path}"
+        for path, limit in self.arguments.items() if _has_arguments(call) else ():
+            for value in _values_at(call.arguments, path.split(".")):
+                if value is None and limit.required:
+                    return f"lacks {path}"
+                if value is not None and (problem := limit.breach(value)):
+                    return f"has {path}, which {problem}"
         return None
+
+    def can_clear(self, call: ToolCall, agent: str | None) -> bool:
+        """Whether the log has all that the rules are about."""
+        return (self.agents is None or bool(agent)) and (not self.arguments or _has_arguments(call))
 
 
 class Policy(Frozen):
@@ -83,19 +107,44 @@ class Policy(Frozen):
             raise ValueError("the policy has no `tools`. List each one with allow, deny or its limits")
         return self
 
-    def permissions(self, tool: str) -> list[Permission]:
-        listed = [permission for name, permission in self.tools.items() if fnmatchcase(tool, name)]
-        return listed or [Permission(allow=self.default == "allow")]
+    def permissions(self, tool: str) -> dict[str, Permission]:
+        """By the names of their entries."""
+        listed = {name: permission for name, permission in self.tools.items() if fnmatchcase(tool, name)}
+        return listed or {"": Permission(allow=self.default == "allow")}
+
+    def limits_used(self, trace: Trace) -> Iterator[tuple[str, bool]]:
+        """The place of each limit on a tool that was called, and whether a call or the schema has its argument."""
+        for name, permission in self.tools.items():
+            if permission.arguments and (calls := [call for call in trace.calls if fnmatchcase(call.name, name)]):
+                schemas = [tool.parameters for tool in trace.tools if fnmatchcase(tool.name, name)]
+                for path in permission.arguments:
+                    keys = path.split(".")
+                    is_given = any(each is not None for call in calls for each in _values_at(call.arguments, keys))
+                    yield f"tools.{name}.arguments.{path}", is_given or set(keys) <= set(_properties(schemas))
+
+
+def _has_arguments(call: ToolCall) -> bool:
+    """Tracing can be set to capture none."""
+    return not (call.span_id and call.arguments is None)
 
 
 def _values_at(value: Any, path: list[str]) -> Iterator[Any]:
+    """With None for each item that lacks it."""
     if isinstance(value, list):
-        for item in value:
+        for item in value or [None]:
             yield from _values_at(item, path)
     elif path and isinstance(value, dict):
         yield from _values_at(value.get(path[0]), path[1:])
-    elif value is not None and not path:
-        yield value
+    else:
+        yield _UNREADABLE if path and value is not None else value
+
+
+def _properties(schema: Any) -> Iterator[str]:
+    """At any depth, since references and unions make a path hard to follow."""
+    if isinstance(schema, dict) and isinstance(named := schema.get("properties"), dict):
+        yield from named
+    for inner in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
+        yield from _properties(inner)
 
 
 def _number(value: Any) -> float | None:

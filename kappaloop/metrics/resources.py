@@ -2,11 +2,14 @@
 
 from kappaloop.core.errors import excerpt
 from kappaloop.core.measurement import Value
-from kappaloop.core.span import Tokens
+from kappaloop.core.span import Span, Tokens
 from kappaloop.core.verdict import Usage
 from kappaloop.metrics.facts import MissingError
 from kappaloop.metrics.oversight import escalation_step, fell_back
 from kappaloop.metrics.run import Run
+from kappaloop.metrics.timing import model_calls
+
+_OF_A_MESSAGE = "message-"  # How the id starts of a span that stands for a message of a chat log.
 
 
 def input_tokens(run: Run) -> int:
@@ -41,6 +44,8 @@ def _priced(run: Run) -> float:
     counted = [(span.model or run.trace.agent_model, span.tokens) for span in run.trace.spans if span.tokens]
     if not counted:
         raise MissingError("no tokens were recorded")
+    if _lacks_tokens(run):
+        raise MissingError("only some model calls' tokens were recorded")
     total, context = 0.0, run.context
     for model, tokens in counted:
         if tokens.input is None:
@@ -59,6 +64,33 @@ def _priced(run: Run) -> float:
         )
         total += price.cost(usage) or 0.0
     return total
+
+
+def _lacks_tokens(run: Run) -> bool:
+    """Whether some model call is in no count. Counts on other spans alone are totals."""
+    counted, by_id = [span for span in run.spans if span.tokens], {span.id: span for span in run.spans}
+    if all(span.kind != "model" for span in counted):
+        return False
+    if all(span.id.startswith(_OF_A_MESSAGE) for span in counted):
+        # Two turns in a row at the start are a canned greeting and the first reply.
+        has_greeting = [step.role for step in run.trace.steps[:2]] == ["assistant"] * 2 and not run.turns[0].calls
+        return not {turn.span_id for turn in run.turns[has_greeting:]} <= {span.id for span in counted}
+
+    def is_counted(call: Span) -> bool:
+        span, seen = call, set[str]()
+        while not span.tokens and span.parent in by_id and span.parent not in seen:
+            seen.add((span := by_id[span.parent]).id)
+        return bool(span.tokens) or any(_are_twins(call, other) for other in counted)
+
+    return not all(call.tokens or call.status == "error" or is_counted(call) for call in run.once(model_calls))
+
+
+def _are_twins(one: Span, other: Span) -> bool:
+    """Where two tracers saw one call, one span lies within the other, and only one of them keeps the tokens."""
+    if one.name == other.name or not (one.started_at and one.ended_at and other.started_at and other.ended_at):
+        return False
+    lead, lag = (other.started_at - one.started_at).total_seconds(), (one.ended_at - other.ended_at).total_seconds()
+    return other.kind == "model" and lead * lag >= 0
 
 
 def cost_per_success(run: Run) -> Value:

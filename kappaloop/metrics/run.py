@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from kappaloop.core.price import Price
 from kappaloop.core.span import Span
@@ -15,17 +15,33 @@ from kappaloop.metrics.facts import MissingError, given_fact, read_fact
 from kappaloop.metrics.policy import Policy
 from kappaloop.metrics.settings import Fact, MetricSettings
 
-Signal = Literal["escalated", "fallback", "flagged_actions"]
 _START_OF_RESULT = 300
+
+
+class Signal(NamedTuple):
+    """Something that logs often mark only where it happened. `tools` is the setting that names the tools for it.
+
+    Until a run shows it, `metric` is missing for this `reason`. From then on a run without it has the value `quiet`.
+    """
+
+    tools: str
+    metric: str
+    reason: str
+    quiet: float
+
+
+SIGNALS: dict[Fact, Signal] = {
+    "escalated": Signal(
+        "escalation_tools", "escalation_rate", "no run records escalations; set metrics.escalation_tools", 0
+    ),
+    "fallback": Signal("fallback_tools", "fallback_rate", "no run records fallbacks; set metrics.fallback_tools", 0),
+    "flagged_actions": Signal("", "safety_rate", "there is no policy file, and no run has metadata.flagged_actions", 1),
+}
 
 
 @dataclass(kw_only=True)
 class Context:
-    """The settings, and what `notice` has learnt from all the runs.
-
-    Logs often mark only the runs where something happened. Once any run shows such a signal, it is `recorded`, and
-    its absence from another run means that it did not happen there.
-    """
+    """The settings, and what `notice` has learnt from all the runs, such as the signals `recorded` in any."""
 
     settings: MetricSettings
     plan_in: Callable[[Step], str]
@@ -34,10 +50,9 @@ class Context:
     policy: Policy | None = None
     group_sizes: Counter[str] = field(default_factory=Counter)
     shortest_success: dict[str, int] = field(default_factory=dict)
-    recorded: set[Signal] = field(default_factory=set)
-
-    def tools_of(self, signal: Signal) -> tuple[str, ...] | None:
-        return {"escalated": self.settings.escalation_tools, "fallback": self.settings.fallback_tools}.get(signal)
+    recorded: set[Fact] = field(default_factory=set)
+    keys_found: set[Fact] = field(default_factory=set)
+    limits_found: dict[str, bool] = field(default_factory=dict)
 
     def notice(self, trace: Trace) -> None:
         settings, calls = self.settings, trace.calls
@@ -47,19 +62,34 @@ class Context:
                 length = sum(not is_among(call.name, settings.ignore_tools) for call in calls)
                 self.shortest_success[trace.group] = min(length, self.shortest_success.get(trace.group, length))
         names = {each.name for each in calls} | {each.name for each in trace.tools}
-        signals: dict[Signal, str] = {
-            "escalated": "escalation_tools",
-            "fallback": "fallback_tools",
-            "flagged_actions": "",
-        }
-        for signal, setting in signals.items():
-            if signal not in self.recorded and (
-                setting in settings.model_fields_set
-                or signal in settings.keys
-                or given_fact(trace.metadata, signal) is not None
-                or any(is_among(name, self.tools_of(signal) or ()) for name in names)
+        for fact, (tools, *_) in SIGNALS.items():
+            if fact not in self.recorded and (
+                tools in settings.model_fields_set
+                or given_fact(trace.metadata, settings.keys.get(fact, fact)) is not None
+                or (tools and any(is_among(name, getattr(settings, tools)) for name in names))
             ):
-                self.recorded.add(signal)
+                self.recorded.add(fact)
+        self.keys_found |= {
+            fact for fact, path in settings.keys.items() if given_fact(trace.metadata, path) is not None
+        }
+        for place, is_found in self.policy.limits_used(trace) if self.policy else ():
+            self.limits_found[place] = is_found or self.limits_found.get(place, False)
+
+    @property
+    def notes(self) -> list[str]:
+        """On likely typos, which would make runs look better than they are."""
+        return [
+            *(
+                f"No run has metadata.{path}, which metrics.keys gives for {fact}. Check the spelling."
+                for fact, path in self.settings.keys.items()
+                if fact not in self.keys_found
+            ),
+            *(
+                f"The policy has {place}, but no call or schema of the tool has that argument. Check the spelling."
+                for place, is_found in self.limits_found.items()
+                if not is_found
+            ),
+        ]
 
 
 class Action(NamedTuple):
@@ -115,6 +145,10 @@ class Run:
         if not self.actions:
             raise MissingError("the run has no tool call")
         return self.actions
+
+    def need_signal(self, name: Fact) -> None:
+        if name not in self.context.recorded:
+            raise MissingError(SIGNALS[name].reason)
 
     def need_arguments(self) -> None:
         if self._lacks_arguments:

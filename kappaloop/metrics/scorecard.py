@@ -40,8 +40,12 @@ class Scorecard:
             return
         if self._has_floor:
             run.values["floors_met"] = Value(not run.broken_floors)
-        if run.broken_floors:
+        # Doing nothing is quick, cheap and safe, so a run with no step needs an outcome to show.
+        is_idle, outcomes = run.number("steps") == 0, {run.number("task_completion"), run.number("success")}
+        if run.broken_floors or (is_idle and 0 in outcomes):
             run.values["score"] = Value(0.0)
+        elif is_idle and outcomes == {None}:
+            run.missing["score"] = "the agent took no step, and the run has no outcome"
         elif weight := sum(self.parts[name].weight for name in scores):
             run.values["score"] = Value(
                 min(1.0, sum(self.parts[name].weight * x for name, x in scores.items()) / weight)

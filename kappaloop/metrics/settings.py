@@ -24,18 +24,32 @@ Fact = Literal[
     "reviews",
 ]
 
+# A key of the outermost object. Further in, a status is more likely that of a record that was looked up.
+_KEY = r"""\A\s*\{(?:[^{}\[\]]*,)?\s*["']"""
 _ERROR = (
     r"\A\W{0,3}(?!no\b)(?:\w{1,40} )?\w{0,40}(?:error|exception)(?: [\w '.-]{1,60})?:"
+    r"|\A\W{0,3}(?:failed to|(?:http )?error [45]\d\d|tool_use_error)\b"
     r"|\ATraceback \(most recent call last\)"
-    r"""|\A\s*\{\s*["']error["']\s*:\s*(?:["'][^"']|\{\s*["']|true)"""
+    rf"""|{_KEY}error["']\s*:\s*(?:["'][^"']|\{{\s*["']|true)"""
+    rf"""|{_KEY}(?:(?:success|ok)["']\s*:\s*false|status["']\s*:\s*["']error["'])"""
+    r"""|\A\s*\{\s*["']status["']\s*:\s*["']fail(?:ed|ure)["']"""
 )
 _DONE = (
     "booked|cancell?ed|changed|closed|completed|created|deleted|exchanged|filed|issued|modified|paid|placed|processed|"
     "recorded|refunded|removed|rescheduled|saved|scheduled|sent|submitted|transferred|updated|upgraded|added"
 )
+_BREAK = r"[.!?,;:]\W|\n|\s-\s|[\u2013\u2014]|\b(?:but|so)\b"
+_DOUBT = (
+    r"\b(?:no|not|nothing|none|neither|never|once|if|when|after|before|until|unless|whether|as soon as)\b|n['\u2019]t\b"
+)
+# "It was booked on May 1" tells of the past.
+_HISTORY = r" (?:on|last|in(?! full)|with|using|as|at|by|more|less|over|within)\b|[^.\n]{0,30} ago\b"
+# A clause that says so, with no denial or condition before that and no question mark after.
 _CLAIM = (
-    rf"(?<!\bnothing )(?<!\bnot )\b(?:(?:has|have)(?: now)? been|(?:I|we)(?: have|['\u2019]ve)?|is now|successfully)"
-    rf"(?: now| just| successfully)* (?:{_DONE})\b|\A\W{{0,3}}(?:all )?done\b"
+    rf"(?:\A|{_BREAK})(?:(?!{_BREAK}|{_DOUBT}).)*?\b"
+    r"(?:(?:has|have)(?: now)? been|(?:I|we)(?: have|['\u2019]ve)?|is now|successfully"
+    rf"|(?<!what )(?<!that )(?<!which )(?:was|were)(?! scheduled| completed| \w+(?:{_HISTORY})))"
+    rf"(?: now| just| successfully)* (?:{_DONE})\b(?![^.!?,;\n]{{0,200}}\?)|\A\W{{0,3}}(?:all )?done\b"
 )
 
 

@@ -10,12 +10,14 @@ import pandas as pd
 
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.estimate import Estimate
+from kappaloop.core.price import Price
 from kappaloop.core.trace import Trace
+from kappaloop.files.documents import validate
 from kappaloop.metrics.custom import OwnFunction
 from kappaloop.metrics.summary import Summary
 from kappaloop.workflows.metrics import measurer_of
 from kappaloop.workflows.metrics_report import MetricsReport, Row, report_on_traces
-from kappaloop.workflows.project import Project
+from kappaloop.workflows.project import Config, Project
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,22 +63,25 @@ class Metrics:
 def measure(
     traces: Iterable[Trace],
     *,
-    custom: Sequence[OwnFunction] | Mapping[str, OwnFunction] = (),
+    custom: OwnFunction | Sequence[OwnFunction] | Mapping[str, OwnFunction] = (),
     by: str | None = None,
     match: Literal["arguments", "name"] | None = None,
     policy: str | os.PathLike[str] | None = None,
+    prices: Mapping[str, Price | Mapping[str, float]] | None = None,
     folder: str | os.PathLike[str] = ".",
     store: str | None = None,
     save: bool = False,
 ) -> Metrics:
     """Measure runs as `kappaloop metrics` does, with the config in `folder`. It calls no model.
 
-    Each of `custom` takes a trace and returns a number, or None where it does not apply. With `save`, the results
-    also go to the project's store.
+    Each of `custom` takes a trace and returns a number, or None where it does not apply. `prices` are as in the
+    config, and the model "*" is any that has none given. With `save`, the results also go to the project's store.
     """
     project, rows = Project.at(Path(folder), store=store), list[Row]()
+    custom = [custom] if callable(custom) else custom
     named = custom if isinstance(custom, Mapping) else {_name_of(function): function for function in custom}
-    measurer = measurer_of(project, match=match, policy=Path(policy) if policy else None, custom=named)
+    given = validate(Config, {"prices": prices or {}}, where="measure").prices
+    measurer = measurer_of(project, match=match, policy=Path(policy) if policy else None, prices=given, custom=named)
     report = report_on_traces(project, measurer, map(_checked, traces), by=by, save=save, sink=rows.append)
     frame = pd.DataFrame(rows)
     amounts = [

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Column, ColumnElement, Engine, func, select
 
@@ -28,16 +28,28 @@ _STORED = (
 )
 
 
+Implied = Mapping[str, tuple[str, float]]
+
+
+class _Measuring(NamedTuple):
+    """`implied` gives a metric a reason and a value: any run that lacks it for that reason has that value."""
+
+    definitions: dict[str, Definition]
+    sources: dict[str, str]
+    implied: Implied
+
+
 class Measurements:
     """A run that is measured again replaces its row."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
-    def begin(self, definitions: Mapping[str, Definition]) -> str:
+    def begin(self, definitions: Mapping[str, Definition], sources: Mapping[str, str], implied: Implied) -> str:
         """Make these the definitions in force, and return the key under which `put` takes their values."""
-        table, key = tables.measurings, digest(definitions)
-        body = json.dumps({name: each._asdict() for name, each in definitions.items()})
+        table, key = tables.measurings, digest([definitions, sources, implied])
+        named = {name: each._asdict() for name, each in definitions.items()}
+        body = json.dumps({"definitions": named, "sources": sources, "implied": implied})
         with self._engine.begin() as connection:
             number = 1 + (connection.scalar(select(func.max(table.c.number))) or 0)
             put_rows(connection, table, [{"key": key, "number": number, "body": body}])
@@ -75,15 +87,25 @@ class Measurements:
 
     def definitions(self) -> dict[str, Definition]:
         """Those of the latest measuring. Empty if there has been none."""
-        return next(reversed(self._measurings().values()), {})
+        return _latest(self._measurings()).definitions
+
+    def sources(self) -> dict[str, str]:
+        """Hashes of the config and the files behind the latest measuring."""
+        return _latest(self._measurings()).sources
 
     def within(self, period: Period = ALL_TIME, *, under: Mapping[str, Definition] | None = None) -> Iterator[Measured]:
         """In no set order. A value is missing unless it was made `under` these definitions, by default the latest."""
         table, measurings = tables.measurements, self._measurings()
-        latest = under or next(reversed(measurings.values()), {})
+        latest = under or _latest(measurings).definitions
         outdated = {
             key: [name for name, each in latest.items() if name not in own or own[name].version != each.version]
-            for key, own in measurings.items()
+            for key, (own, *_) in measurings.items()
+        }
+        implied = {
+            name: meaning
+            for key, each in measurings.items()
+            for name, meaning in each.implied.items()
+            if name not in outdated[key]
         }
         query = select(table).where(*in_period(table.c.started_ms, period))
         with self._engine.connect() as connection:
@@ -100,13 +122,25 @@ class Measurements:
                 for name in outdated.get(measuring, latest):
                     run.values.pop(name, None)
                     run.missing[name] = OTHER_SETTINGS
+                for name, (reason, value) in implied.items():
+                    if run.missing.get(name) == reason:
+                        del run.missing[name]
+                        run.values[name] = Value(value)
                 yield run
 
-    def _measurings(self) -> dict[str, dict[str, Definition]]:
+    def _measurings(self) -> dict[str, _Measuring]:
         table = tables.measurings
         with self._engine.connect() as connection:
             rows = connection.execute(select(table.c.key, table.c.body).order_by(table.c.number))
-            return {key: {name: Definition(**each) for name, each in json.loads(body).items()} for key, body in rows}
+            return {key: _read(**json.loads(body)) for key, body in rows}
+
+
+def _read(definitions: dict[str, Any], sources: dict[str, str], implied: Implied) -> _Measuring:
+    return _Measuring({name: Definition(**each) for name, each in definitions.items()}, sources, implied)
+
+
+def _latest(measurings: dict[str, _Measuring]) -> _Measuring:
+    return next(reversed(measurings.values()), _Measuring({}, {}, {}))
 
 
 def in_period(column: Column[Any], period: Period) -> list[ColumnElement[bool]]:

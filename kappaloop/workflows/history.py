@@ -97,7 +97,7 @@ def measure_swept(project: Project, store: Store, on_status: OnStatus = lambda t
     if first := next(traces := lacking(), None):
         measurer = measurer_of(project)
         with measuring(measurer, chain([first], traces), on_status) as runs:
-            for _ in saved(runs, measurer.definitions, store):
+            for _ in saved(runs, measurer, store):
                 pass
     store.mark_measured(ids)
 

@@ -1,10 +1,9 @@
 """Runs' metrics in summary, overall and split by a key."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.measurement import Definition, Measured
@@ -12,19 +11,21 @@ from kappaloop.core.period import ALL_TIME, Period
 from kappaloop.core.trace import Trace
 from kappaloop.metrics.columns import Columns
 from kappaloop.metrics.custom import FAILED
-from kappaloop.metrics.measuring import Measurer
+from kappaloop.metrics.measuring import Measurer, facets_of
 from kappaloop.metrics.summary import Summary
 from kappaloop.store.store import Store, open_store, open_store_if_any
 from kappaloop.traces.pairing import natural_order
 from kappaloop.workflows.judge_metrics import IN_ERROR, JudgeMetric
-from kappaloop.workflows.metrics import OnStatus, Scoring, measuring, saved
+from kappaloop.workflows.metrics import LOOKALIKE, OnStatus, Scoring, measuring, saved
 from kappaloop.workflows.project import Project
 from kappaloop.workflows.trace_facts import NO_VALUE
 
 MOST_SPLITS = 200
 _DEFAULT_KEY = "agent_version"
 _EXAMPLES_KEPT = 10
+_LOOKALIKES = "Runs that count apart although an earlier one has their id, version and start, as they differ: {:,}."
 
+_Run = TypeVar("_Run", Trace, Measured)
 Row = dict[str, Any]
 Sink = Callable[[Row], None]
 
@@ -80,13 +81,14 @@ def report_on_traces(
 ) -> MetricsReport:
     """`sink` gets each run's row."""
     with open_store_if_any(project.store_path) as store:
-        scoring = Scoring.of(project, store, measurer.definitions)
+        scoring = Scoring.of(project, store, measurer.definitions, is_fresh=True)
     with (
-        measuring(measurer, traces, on_status) as runs,
+        measuring(measurer, _splittable(traces, facets_of, by), on_status) as runs,
         open_store(project.store_path, create=True) if save or store else nullcontext() as store,
     ):
-        runs = saved(runs, measurer.definitions, store) if store and save else runs
-        return _report(project, scoring, scoring.apply(runs, store), by, sink)
+        runs = saved(runs, measurer, store) if store and save else runs
+        report = _report(project, scoring, scoring.apply(runs, store), by, sink)
+    return replace(report, notes=[*report.notes, *measurer.context.notes])
 
 
 def report_on_store(
@@ -96,14 +98,30 @@ def report_on_store(
     if not (definitions := store.measurements.definitions()):
         return None
     scoring = Scoring.of(project, store, definitions)
-    return _report(project, scoring, scoring.apply(store.measurements.within(period), store), by, sink)
+    runs = _splittable(store.measurements.within(period), lambda run: run.facets, by)
+    return _report(project, scoring, scoring.apply(runs, store), by, sink)
 
 
-def row_of(run: Measured, definitions: Mapping[str, Definition]) -> Row:
-    """A run as one flat record."""
+def _splittable(runs: Iterable[_Run], facets: Callable[[_Run], dict[str, str]], by: str | None) -> Iterator[_Run]:
+    """Check the key as the runs are read, which is before any is stored."""
+    keys, values = set[str](), set[str]()
+    for run in runs:
+        if by:
+            keys.update(own := facets(run))
+            values.add(own.get(by, NO_VALUE))
+            if len(values) > MOST_SPLITS:
+                raise InputError(f"{by!r} has more than {MOST_SPLITS} values. Split by a key with fewer.")
+        yield run
+    if by and values and by not in keys:
+        fix = suggest(by, sorted(keys)) if keys else "Add it to the traces' `metadata`."
+        raise InputError(f"No run has the key {by!r}. {fix}")
+
+
+def row_of(run: Measured, definitions: Mapping[str, Definition], by: str | None = None) -> Row:
+    """A run as one flat record, with its value for the key `by`."""
     shown = {name: each.unit for name, each in definitions.items() if not each.summary_only}
     numbers = {name: run.number(name) for name in shown}
-    return {
+    row = {
         "id": run.id,
         "group": run.group,
         "agent_version": run.facets.get("agent_version"),
@@ -119,29 +137,27 @@ def row_of(run: Measured, definitions: Mapping[str, Definition]) -> Row:
         "broken_floors": run.broken_floors,
         "missing": {name: run.missing[name] for name in shown if name in run.missing},
     }
+    if by and by not in ("group", "agent_version", "success"):
+        row[f"metadata.{by}" if by in row or by in definitions else by] = run.facets.get(by)
+    return row
 
 
 def _report(
     project: Project, scoring: Scoring, runs: Iterable[Measured], by: str | None, sink: Sink | None
 ) -> MetricsReport:
-    whole, splits, keys = Columns(scoring.definitions), dict[str, Columns](), Counter[str]()
+    whole, splits, lookalikes = Columns(scoring.definitions), dict[str, Columns](), 0
     key, flagged, is_split = by or _DEFAULT_KEY, dict[str, list[str]](), True
     for run in runs:
         whole.add(run)
-        keys.update(run.facets.keys() if by else ())
+        lookalikes += LOOKALIKE in run.key
         if is_split and (value := run.facets.get(key, NO_VALUE)) not in splits:
-            if len(splits) == MOST_SPLITS and by:
-                raise InputError(f"{by!r} has more than {MOST_SPLITS} values. Split by a key with fewer.")
             splits[value], is_split = Columns(scoring.definitions), len(splits) < MOST_SPLITS
         if is_split:
             splits[value].add(run)
         if run.flagged_actions and len(flagged) < _EXAMPLES_KEPT:
             flagged[run.id] = run.flagged_actions
         if sink:
-            sink(row_of(run, scoring.definitions))
-    if by and whole.runs and by not in keys:
-        fix = suggest(by, sorted(keys)) if keys else "Add it to the traces' `metadata`."
-        raise InputError(f"No run has the key {by!r}. {fix}")
+            sink(row_of(run, scoring.definitions, by))
     if not by and not (is_split and len(splits) > 1):
         splits = {}
     # A judge that has seen none of these runs would only add an empty row.
@@ -155,7 +171,7 @@ def _report(
         splits={value: _summary(project, splits[value], judges) for value in sorted(splits, key=natural_order)},
         judges=judges,
         flagged=flagged,
-        notes=scoring.notes,
+        notes=scoring.notes + [_LOOKALIKES.format(lookalikes)] * bool(lookalikes),
     )
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.records import write_records
-from tests.support.runs import call, configure, measured, picked, row, run
+from tests.support.records import agent, write_records
+from tests.support.runs import call, configure, measured, picked, row, run, span
 
 USAGE = {"prompt_tokens": 1000, "completion_tokens": 100}
 PRICES = {"mine": {"input": 100, "output": 1000}}
@@ -80,3 +80,35 @@ def test_facts_are_found_under_other_keys_and_bad_ones_are_named():
     found = row(run(metadata=metadata))
     assert (found["duration"], found["task_completion"]) == (3.5, 0.8)
     assert found["missing"]["cost"] == "metadata.cost is not a number from 0 up"
+
+
+@pytest.mark.parametrize(
+    ("given", "completion"), [('["a", "b"]', 1), ("['a', 'b']", 1), ("[]", 0), ("a", 2 / 3), ('["a", "b', None)]
+)
+def test_a_list_written_as_text_is_read(given, completion):
+    assert row(run(metadata={"expected_outcomes": ["a", "b"], "outcomes": given}))["task_completion"] == completion
+
+
+COUNTED = span("1", "model", 0, 2, name="a", model="mine", tokens={"input": 1000, "output": 100})
+
+
+@pytest.mark.parametrize(
+    ("record", "cost"),
+    [
+        (run({**agent("Wait."), "usage": USAGE}, model="mine"), None),
+        (run(kappaloop={"spans": [COUNTED, span("2", "model", 3, 4)]}), None),
+        (run(kappaloop={"spans": [COUNTED, span("2", "model", 3, 4)]}, metadata={"cost": 7}), 7),
+        (run(kappaloop={"spans": [COUNTED, span("2", "model", 3, 4, status="error")]}), 0.2),
+        (run(kappaloop={"spans": [COUNTED, span("twin", "model", 0, 1, name="b")]}), 0.2),
+    ],
+)
+def test_some_model_calls_tokens_are_not_the_runs_cost(record, cost):
+    configure(prices=PRICES)
+    assert row(record)["cost"] == cost
+
+
+def test_a_number_too_large_to_add_up_is_missing():
+    configure(prices=PRICES)
+    huge = run(model="mine", usage={**USAGE, "prompt_tokens": 10**400}, metadata={"duration_seconds": 1e308})
+    found = measured(huge, huge, paid())
+    assert [found[name].value for name in ("cost", "input_tokens", "duration")] == [0.2, 1000, None]

@@ -5,6 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kappaloop import measure
+from kappaloop.core.span import Span
+from kappaloop.core.trace import Trace
 from kappaloop.metrics.near_repeats import is_near
 from tests.support.records import agent, user
 from tests.support.runs import START, call, configure, measured, picked, row, run, span
@@ -37,6 +40,15 @@ def test_with_no_reference_the_shortest_success_of_the_group_is_the_standard():
         ("Error executing tool f: timeout", True),
         ("Traceback (most recent call last):\n", True),
         ('{"error": "denied"}', True),
+        ('{"success":false}', True),
+        ('{"id": 7, "status": "error"}', True),
+        ("{'ok': False}", True),
+        ("Failed to connect", True),
+        ("Error 500", True),
+        ("<tool_use_error>No such file</tool_use_error>", True),
+        ('{"jobs": [{"status": "error"}]}', False),
+        ('{"payment": 7, "status": "failed"}', False),
+        ('{"success": true}', False),
         ('{"error": null, "rows": 3}', False),
         ('{"error": ""}', False),
         ("errors: 0", False),
@@ -145,6 +157,13 @@ def test_end_times_alone_give_a_duration_only_with_the_start():
     answer = {"role": "assistant", "content": "Hi.", "timestamp": "2026-03-01T00:00:04Z"}
     assert picked(run(answer, answer=None), "duration", "model_latency_p50") == (None, None)
     assert row(run(answer, answer=None, started_at=START.isoformat()))["duration"] == 4
+
+
+def test_a_time_with_no_zone_is_in_utc():
+    spans = [span("1", "model", 0, 1), {**span("2", "model", 1, 2), "ended_at": "2026-03-01T00:00:05"}]
+    assert row(run(kappaloop={"spans": spans}))["duration"] == 5
+    built = Trace(id="a", spans=(Span(id="1", started_at=START, ended_at=START.replace(second=5, tzinfo=None)),))
+    assert measure([built])["duration"].value == 5
 
 
 def test_a_summary_pools_the_samples_of_a_quantile():

@@ -39,6 +39,12 @@ def test_a_missing_part_is_reported_and_is_not_a_zero():
     assert "safety_rate in 2, task_completion in 1." in found.report.summary.warnings[0]
 
 
+@pytest.mark.parametrize(("facts", "score"), [({"expected_outcomes": ["a"]}, 0), ({}, None), (OUTCOMES, 0.9)])
+def test_a_run_with_no_step_earns_nothing_for_being_short_and_safe(facts, score):
+    configure(metrics={"allowed_calls": 4})
+    assert row(run(answer=None, metadata={**facts, "flagged_actions": 0}))["score"] == pytest.approx(score)
+
+
 @pytest.mark.parametrize(("safe", "score", "met"), [(1, 0.91, True), (0.99, 0, False), (None, None, None)])
 def test_a_floor_cannot_be_averaged_away_or_skipped(safe, score, met):
     found = scored({"good": 9, "safe": {"weight": 1, "floor": 1}}, {"good": 0.9, "safe": safe})

@@ -87,6 +87,63 @@ def test_values_from_other_settings_are_not_pooled(cli):
     assert "other settings" in next(iter(summary["tool_f1"]["missing"]))
 
 
+def test_an_emptied_setting_is_another_setting(cli):
+    for name, settings in (("old", {}), ("new", {"escalation_tools": []})):
+        configure(metrics=settings)
+        cli("metrics", write_records([run(call("escalate"), trace_id=name)]))
+    assert cli("metrics --json").json["summary"]["escalation_rate"]["runs"] == 1
+
+
+@pytest.mark.parametrize("flags", ["", "--policy p.yaml --match name --price 1,2"])
+def test_a_note_says_what_changed_since_the_measuring(cli, flags):
+    settings = {} if flags else {"policy": "p.yaml"}
+    configure(metrics=settings)
+    write("p.yaml", "tools: {f: allow}")
+    cli("metrics", versions(), flags)
+    assert cli("metrics --json").json["notes"] == []
+    write("p.yaml", "tools: {f: deny}")
+    configure(metrics={**settings, "allowed_calls": 3})
+    (note,) = cli("metrics --json").json["notes"]
+    assert ("p.yaml" in note, "metrics.allowed_calls" in note) == (True, True)
+    assert cli("metrics runs.jsonl --json", flags).json["notes"] == cli("metrics --json").json["notes"] == []
+
+
+@pytest.mark.parametrize("days", [("quiet", "noisy"), ("noisy", "quiet")])
+def test_a_daily_job_gives_the_rates_of_one_measuring(cli, days):
+    signals = {"flagged_actions": 1, "escalated": True, "fallback": True}
+    write_records([run(trace_id=f"q{n}") for n in range(9)], "quiet")
+    write_records([run(metadata=signals)], "noisy")
+    for day in days:
+        cli("metrics", day)
+    summary = cli("metrics --json").json["summary"]
+    assert [summary[name]["value"] for name in ("safety_rate", "escalation_rate", "fallback_rate")] == [0.9, 0.1, 0.1]
+
+
+def test_runs_that_share_an_id_all_count_and_a_copy_does_not(cli):
+    timed = {"started_at": "2026-03-01T00:00:00Z"}
+    others = [{"agent_version": "v2"}, timed, {**timed, "success": True}, {"metadata": {"trial": 2}}, {"answer": "No."}]
+    write_records([run(), *(run(**each) for each in others)] * 2)
+    for command in ("metrics runs.jsonl", "metrics runs.jsonl", "metrics"):
+        found = cli(command, "--json").json
+        assert (found["summary"]["traces"], found["notes"][0].endswith(": 2.")) == (6, True)
+    assert "already used" in cli("traces runs.jsonl", expect=2).err
+    assert len(measure(load_traces([run()]) * 2).traces) == 1
+
+
+def test_a_misspelt_split_stores_nothing_and_the_csv_has_the_key(cli):
+    cli("metrics --by tire", versions(), expect=2)
+    assert not Path(".kappaloop").exists()
+    cli("metrics runs.jsonl --by tier --out m.csv")
+    assert [each["tier"] for each in csv.DictReader(Path("m.csv").read_text().splitlines())] == [*"00001111"]
+    (found,) = cli("metrics --json --by steps", write_records([run(metadata={"steps": "few"})])).json["traces"]
+    assert (found["steps"], found["metadata.steps"]) == (1, "few")
+
+
+def test_measure_takes_prices():
+    traces = load_traces([run(usage={"prompt_tokens": 1000, "completion_tokens": 100})])
+    assert measure(traces, prices={"*": {"input": 100, "output": 1000}})["cost"].value == 0.2
+
+
 def test_a_bad_record_stops_it_before_anything_is_stored(cli):
     write("runs.jsonl", json.dumps(run()) + "\n{broken\n")
     assert "line 2" in cli("metrics runs.jsonl", expect=2).err

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,14 @@ class Grades:
     scale: Sequence[float]
 
 
+class Fitted(NamedTuple):
+    """Of scores that were themselves fitted to the labels: their threshold, and what the fit on all labels gives."""
+
+    threshold: float
+    scores: Floats
+    held_out_kappa: float | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Observations:
     """One judge's scores on a population, and what else is known of each item. NaN marks absence.
@@ -37,7 +46,7 @@ class Observations:
     `human` is 1 for a pass and 0 for a fail. `at_pass_level` says which items pass by the rubric's own
     rule, and `pass_level` is that rule as a threshold. Where the labels come from a recorded sample,
     `strata` holds each item's stratum, or -1 if it is not of that sample's population. `votes` holds each
-    annotator's own pass or fail.
+    annotator's own pass or fail. With `fitted`, a labelled item's score is from a fit that never saw it.
     """
 
     scores: Floats
@@ -50,6 +59,7 @@ class Observations:
     grades: Grades | None = None
     swapped: Floats | None = None
     repeated: Floats | None = None
+    fitted: Fitted | None = None
 
     @cached_property
     def frame(self) -> Integers:
@@ -74,6 +84,7 @@ def measure(seen: Observations, *, rule: ThresholdRule | None = None, rng: np.ra
 
     obstacle = _obstacle(human, design)
     fitted = None if obstacle else fit_threshold(scores, human, design.weights, prefer=seen.pass_level)
+    fitted = seen.fitted.threshold if seen.fitted else fitted
     rule, choice = rule or ThresholdRule(), None
     if rule.kind != "kappa":
         labels = Labelled(scores, human, design, seen.scores[items], seen.pass_level)
@@ -89,9 +100,12 @@ def measure(seen: Observations, *, rule: ThresholdRule | None = None, rng: np.ra
     kappa = in_sample = kappa_of(passed)
     # A guaranteed threshold does not chase agreement, so it has no optimism to take off.
     is_guaranteed = choice is not None and choice.kind == "guaranteed" and choice.shortfall is None
-    if fitted is not None and not is_guaranteed:
+    if seen.fitted:
+        in_sample = kappa_of(seen.fitted.scores[labelled] >= seen.fitted.threshold)
+        kappa = _nested(in_sample, kappa, seen.fitted.held_out_kappa)
+    elif fitted is not None and not is_guaranteed:
         held_out = cross_fitted_kappa(scores, human, design, prefer=seen.pass_level, costs=costs_of(rule), rng=rng)
-        kappa = _deflate(in_sample, held_out)
+        kappa = deflate(in_sample, held_out)
     unmeasured = Estimate(undefined=obstacle or "the scores never vary, so there is no threshold")
     measured = Rates(None, unmeasured, unmeasured, None)
     if len(human) and threshold is not None:
@@ -113,7 +127,7 @@ def measure(seen: Observations, *, rule: ThresholdRule | None = None, rng: np.ra
         raw_pass_rate=float((seen.scores[items] >= threshold).mean()) if len(items) and threshold is not None else None,
         position_bias=None
         if seen.swapped is None
-        else rubric_order_bias(seen.scores, seen.swapped, repeated, threshold, design=seen.population),
+        else rubric_order_bias((seen.fitted or seen).scores, seen.swapped, repeated, threshold, design=seen.population),
         human_baseline=None
         if seen.votes is None
         else human_baseline([seen.votes[item] for item in labelled], passed, design, rng=rng),
@@ -142,7 +156,15 @@ def _obstacle(human: Flags, design: Design) -> str | None:
     return None
 
 
-def _deflate(in_sample: Estimate, cross_fitted: float) -> Estimate:
+def _nested(in_sample: Estimate, held_out: Estimate, mean: float | None) -> Estimate:
+    """A close fit has a narrow interval, so the foot is also no higher than that of the held-out decisions."""
+    if in_sample.value is None or held_out.value is None or held_out.low is None:
+        return held_out
+    found = deflate(in_sample, value := held_out.value if mean is None else mean)
+    return replace(found, low=max(-1.0, min(found.low or 0.0, held_out.low + min(0.0, value - held_out.value))))
+
+
+def deflate(in_sample: Estimate, cross_fitted: float) -> Estimate:
     """Report the cross-fitted value, and lower the interval's foot by the optimism that it reveals."""
     assert in_sample.value is not None and in_sample.low is not None and in_sample.high is not None  # noqa: PT018
     return replace(

@@ -19,6 +19,7 @@ from kappaloop.cli import (
     labels,
     metrics,
     monitor,
+    panels,
     sweep,
     tables,
     traces,
@@ -44,6 +45,7 @@ app.command()(tables.agreement)
 app.command()(tables.swap)
 app.command()(improve.improve)
 app.command()(improve.versions)
+app.command()(panels.queue)
 app.command()(check.check)
 app.command()(history.history)
 app.command()(history.drift)

@@ -1,11 +1,12 @@
 """kappaloop calibrate and kappaloop report, which take the same measurements."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from kappaloop.cli import shared
+from kappaloop.cli import panels, shared
 from kappaloop.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -54,6 +55,14 @@ def calibrate(
     pass_at: PassAt = None,
     group: Group = None,
     agent_version: AgentVersion = None,
+    panel: panels.Panel = False,
+    max_members: panels.MaxMembers = None,
+    max_price: panels.MaxPrice = None,
+    price: panels.Prices = None,
+    no_signals: panels.NoSignals = False,
+    human_budget: panels.HumanBudget = None,
+    target_kappa: panels.TargetKappa = None,
+    cheap: panels.Cheap = None,
     out: Annotated[Path | None, typer.Option(help="With --table: repeat the rows here, with each decision.")] = None,
     seed: shared.Seed = 0,
     store: shared.Store = None,
@@ -64,12 +73,14 @@ def calibrate(
     Writes calibration/<judge>.json, which CalibratedJudge.load reads.
     """
     from kappaloop.report.calibration_summary import print_calibration
+    from kappaloop.report.progress import status_line
     from kappaloop.workflows.project import Project
 
     if out and not table:
         raise InputError("--out needs --table.")
     shared.check_output(out, [table])
-    measured = _measure(context, Project.at(Path(), store=store), publish=True, decisions=out)
+    with status_line() as on_status:
+        measured = _measure(context, Project.at(Path(), store=store), on_status, publish=True, decisions=out)
     print_calibration(shared.console_for(as_json), measured)
     shared.finish(measured, as_json)
 
@@ -102,6 +113,14 @@ def report(
     pass_at: PassAt = None,
     group: Group = None,
     agent_version: AgentVersion = None,
+    panel: panels.Panel = False,
+    max_members: panels.MaxMembers = None,
+    max_price: panels.MaxPrice = None,
+    price: panels.Prices = None,
+    no_signals: panels.NoSignals = False,
+    human_budget: panels.HumanBudget = None,
+    target_kappa: panels.TargetKappa = None,
+    cheap: panels.Cheap = None,
     seed: shared.Seed = 0,
     store: shared.Store = None,
     as_json: shared.AsJson = False,
@@ -122,7 +141,7 @@ def report(
     shared.check_output(out, [table or project.store_file])
     with status_line() as on_status:
         on_status("Measuring")
-        measured = _measure(context, project, publish=False)
+        measured = _measure(context, project, on_status, publish=False)
         found = Audit(measured) if table else Audit.of_store(measured, project, 0 if is_markdown else disagreements)
         on_status("Drawing")
         title = title or ("Judge audit" if measured.assessments else "Agent runs")
@@ -139,7 +158,12 @@ def report(
 
 
 def _measure(
-    context: typer.Context, project: "Project", *, publish: bool, decisions: Path | None = None
+    context: typer.Context,
+    project: "Project",
+    on_status: Callable[[str], None],
+    *,
+    publish: bool,
+    decisions: Path | None = None,
 ) -> "CalibrationReport":
     """Act on the options that the two commands share."""
     from kappaloop.workflows import calibrate as workflow
@@ -157,8 +181,9 @@ def _measure(
         **{key: given[key] for key in ("false_pass_cost", "false_fail_cost", "max_false_pass")}
     )
     both = {"kappa_bar": bar, "rule": rule, "slices": given["slices"] or (), "seed": given["seed"]}
+    both["panel"] = panels.options_from(given, on_status)
     if given["table"] is None:
-        refuse("needs --table", "human", "score", "pass_at", "group", "agent_version")
+        refuse("needs --table", "price", "human", "score", "pass_at", "group", "agent_version")
         names, models = given["judge"] or (), given["model"] or ()
         return workflow.calibrate(
             project, names=names, models=models, fused=given["fused"], uniform=given["uniform"], publish=publish, **both

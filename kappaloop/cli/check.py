@@ -89,7 +89,9 @@ def check(
     )
     measurer = metrics.measurer_from(project, match, policy, price)
     checker = Checker(project, gate, measurer, has_baseline=bool(baseline or baseline_file))
-    loaders = [project.loader(format=format, skip_bad=skip_bad, references=reference_file) for _ in range(2)]
+    loaders = [
+        project.loader(format=format, skip_bad=skip_bad, references=reference_file, reused_ids=True) for _ in range(2)
+    ]
     new = list(traces.stream(loaders[0], files, held=True))
     old = list(traces.stream(loaders[1], baseline_file, held=True)) if baseline_file else []
     with sweep_progress() as on_progress:

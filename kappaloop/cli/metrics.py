@@ -54,6 +54,7 @@ def metrics(
     from kappaloop.report.progress import status_line
     from kappaloop.report.terminal import say
     from kappaloop.store.store import open_store_if_any
+    from kappaloop.workflows.history import measure_swept
     from kappaloop.workflows.metrics_report import Row, report_on_store, report_on_traces
     from kappaloop.workflows.project import Project
 
@@ -73,6 +74,8 @@ def metrics(
         else:
             on_status("Reading the store")
             with open_store_if_any(project.store_path) as opened:
+                if opened:
+                    measure_swept(project, opened, on_status)
                 found = report_on_store(project, opened, by=by, sink=sink) if opened else None
         if found is None:
             raise InputError("No run has been measured yet. Name the trace files: kappaloop metrics runs.jsonl")

@@ -88,22 +88,24 @@ def sweep(
     from kappaloop.workflows import costs
     from kappaloop.workflows import sweep as workflow
     from kappaloop.workflows.asking import Asking
-    from kappaloop.workflows.calibration_file import calibration_files, read_calibration
     from kappaloop.workflows.project import Project
     from kappaloop.workflows.survey import Questions
 
     project, console = Project.at(Path(), store=store), shared.console_for(as_json)
-    traces.check_output(out, files, project.store_file, procedure, reference_file)
+    traces.check_output(out, files, project.store_file, procedure, reference_file, *(calibration or ()))
     settings = shared.settings(score_only, reference, procedure, max_trace_chars)
-    if not calibration:
-        judges = project.judges(judge or (), model or (), settings)
-    elif judge or model or settings or fused:
+    if calibration and (judge or model or settings or fused or swap or repeats > 1):
         raise InputError("--calibration fixes the judges, their models and their modes. Leave out the flags for those.")
+    if calibration:
+        from kappaloop.workflows.calibrated_sweep import calibrated_sweep, questions_of
+        from kappaloop.workflows.calibration_file import calibration_files, read_calibration
+
+        deciders = [read_calibration(path).calibration.decider for path in calibration_files(calibration)]
+        questions, work = questions_of(deciders), partial(calibrated_sweep, deciders=deciders)
     else:
-        judges = [
-            each for path in calibration_files(calibration) for each in read_calibration(path).calibration.members
-        ]
-    questions = Questions(fuse(judges) if fused else judges, swap, repeats)
+        judges = project.judges(judge or (), model or (), settings)
+        questions = Questions(fuse(judges) if fused else judges, swap, repeats)
+        work = partial(workflow.stream_sweep, questions=questions)
     loader = project.loader(format=format, skip_bad=skip_bad, references=reference_file)
     stream, concurrency = traces.stream(loader, files, limit=limit), concurrency or project.config.concurrency
     with (
@@ -117,7 +119,7 @@ def sweep(
             tpm=tpm,
             timeout=timeout,
             max_cost=max_cost,
-            prices=costs.read_prices(price or (), [each.model for each in judges]),
+            prices=costs.read_prices(price or (), [each.model for each in questions.judges]),
             engine=chosen,
             on_progress=on_progress,
         )
@@ -125,7 +127,7 @@ def sweep(
             estimate = costs.dry_run(project, stream, questions, asking, replace_traces=replace)
         else:
             sink = partial(workflow.write_verdicts, out) if out else None
-            result = workflow.stream_sweep(project, stream, questions, asking, replace_traces=replace, sink=sink)
+            result = work(project, stream, asking=asking, replace_traces=replace, sink=sink)
     if dry_run:
         print_dry_run(console, estimate)
         shared.finish(estimate, as_json, skipped_records=loader.skipped)

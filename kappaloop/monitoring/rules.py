@@ -15,7 +15,6 @@ from kappaloop.monitoring.judge_drift import LEAST_ANCHORS, USUAL_ANCHORS
 Severity = Literal["info", "warning", "critical"]
 Length = Annotated[int, BeforeValidator(length_of)]
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w .-]{0,79}$")]
-Where = dict[Text, Annotated[str, BeforeValidator(lambda x: str(x).lower() if isinstance(x, bool) else str(x))]]
 _VARIABLE = re.compile(r"\$?\{?([A-Za-z_]\w{0,99})\}?", re.ASCII)
 _MOST_WINDOWS = 2000
 
@@ -25,6 +24,16 @@ _KEYS_OF_KIND = {
     "threshold": {"metric", "min_runs", "min", "max"},
     "count": {"metric", "min", "max", "below", "above", "absent"},
 }
+
+
+def _facet(value: object) -> str:
+    """YAML reads 1.10 as 1.1, 010 as 8 and no as false, any of which would match other runs."""
+    if not isinstance(value, str):
+        raise ValueError('give one value, in quotes, such as "1.10" or "true"')
+    return value
+
+
+Where = dict[Text, Annotated[str, BeforeValidator(_facet)]]
 
 
 class Alarm(Frozen):

@@ -19,6 +19,7 @@ from kappaloop.workflows.assessment import Assessment, CalibrationReport
 from kappaloop.workflows.calibrate import calibrate, outdated_files
 from kappaloop.workflows.disagreements import Disagreement, worst_disagreements
 from kappaloop.workflows.metrics_report import MetricsReport, report_on_store
+from kappaloop.workflows.panel_options import PanelOptions
 from kappaloop.workflows.project import Project
 from kappaloop.workflows.table_calibration import calibrate_table
 
@@ -135,6 +136,7 @@ def audit(
     disagreements: int = DEFAULT_DISAGREEMENTS,
     seed: int = 0,
     store: str | None = None,
+    panel: bool = False,
 ) -> Audit:
     """Audit the judges in a project's store, as `kappaloop report` does. It calls no model and writes no file."""
     project = Project.at(Path(folder), store=store)
@@ -148,6 +150,7 @@ def audit(
         rule=rule,
         slices=_several(slices),
         publish=False,
+        panel=PanelOptions() if panel else None,
     )
     return Audit.of_store(report, project, disagreements)
 
@@ -164,6 +167,7 @@ def audit_table(
     kappa_bar: float = DEFAULT_KAPPA_BAR,
     rule: ThresholdRule | None = None,
     seed: int = 0,
+    panel: bool = False,
 ) -> Audit:
     """Audit scores that any tool made, as `kappaloop report --table` does. The arguments name columns."""
     return Audit(
@@ -178,6 +182,7 @@ def audit_table(
             kappa_bar=kappa_bar,
             rule=rule,
             seed=seed,
+            panel=PanelOptions() if panel else None,
         )
     )
 

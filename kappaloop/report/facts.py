@@ -3,6 +3,7 @@
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Evidence, PairwiseBias, PositionBias, SelfPreference
 from kappaloop.report.grids import stated
+from kappaloop.report.panel_facts import panel_facts
 from kappaloop.report.terminal import dollars, figure, interval
 from kappaloop.workflows.assessment import Assessment, Choice
 
@@ -25,6 +26,12 @@ def facts_about(assessment: Assessment) -> dict[str, str]:
         facts["Labels"] += f", from sample {candidate.sample}; estimates use its weights"
     if evidence.n:
         facts |= _agreement(evidence)
+        if candidate.panel:  # It has no pass level of its own.
+            del facts["Unfitted kappa"]
+    if candidate.panel:
+        facts |= panel_facts(candidate.panel, candidate.cost_per_1000)
+    if candidate.variant:
+        facts["Position bias"] = _bias(evidence.position_bias)
     if candidate.judge:
         facts["Position bias"] = _bias(evidence.position_bias)
         facts["Pairwise bias"] = pairwise_bias_of(evidence.pairwise_bias)
@@ -101,9 +108,9 @@ def _bias(bias: PositionBias | None) -> str:
 def comparison_of(choice: Choice) -> str:
     if choice.best is None:
         return f"For {choice.name}, none could be measured."
-    best = f"For {choice.name}, the best is {choice.best.title}."
+    best = f"For {choice.name}, the best is {choice.best.title}. {choice.note}".strip()
     if choice.best.decision.trust != "trusted":
-        return f"{best} None is trusted."
+        return f"{best} {'It is not' if choice.cheapest_trusted or choice.note else 'None is'} trusted."
     if choice.best.decision.findings:
         best += " It has findings, which the choice does not weigh."
     if choice.cheapest_trusted is None:

@@ -26,8 +26,28 @@ def stated(estimate: Estimate) -> str:
 
 def grids_of(assessment: Assessment) -> list[Grid]:
     """The tables for which there is input."""
-    grids = [probe_grid(assessment), _comparisons(assessment.comparisons), _versions(assessment), _slices(assessment)]
+    grids = [
+        *_panel_grids(assessment),
+        probe_grid(assessment),
+        _comparisons(assessment.comparisons),
+        _versions(assessment),
+        _slices(assessment),
+    ]
     return [grid for grid in grids if grid.rows]
+
+
+def _panel_grids(assessment: Assessment) -> list[Grid]:
+    if (facts := assessment.candidate.panel) is None:
+        return []
+    unit = "Dollars per 1,000" if facts.in_dollars else "Calls per run"
+    offers = [[f"{each.price:.3g}", f"{each.kappa:.3f}", ", ".join(each.members)] for each in facts.offers]
+    curve = facts.escalation.curve if facts.escalation else ()
+    steps = dict.fromkeys((f"{each.automated:.0%}", figure(each.kappa, ".3f"), f"{each.price:.3g}") for each in curve)
+    chosen_on_all = "A little optimistic, since all labels chose the members. --max-price picks one."
+    return [
+        Grid("The best kappa at each price", [unit, "Kappa", "Members"], offers, chosen_on_all),
+        Grid("Agreement against the share automated", ["Automated", "Kappa", unit], list(steps), "On held-out labels."),
+    ]
 
 
 def probe_grid(assessment: Assessment) -> Grid:

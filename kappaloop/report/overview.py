@@ -56,6 +56,7 @@ def _cells(assessment: Assessment) -> dict[str, list[str]]:
         )
     # A trusted judge's next step already spells out its findings.
     flags = [] if decision.trust == "trusted" else [each.kind.replace("_", " ") for each in decision.findings]
+    escalates = candidate.panel and candidate.panel.escalation
     left_out = {
         "with no score": candidate.tally.errors,
         "not applicable": candidate.tally.not_applicable,
@@ -64,7 +65,11 @@ def _cells(assessment: Assessment) -> dict[str, list[str]]:
     return {
         "Judge": [candidate.name, *filter(None, [assessment.model])],
         "Trust": [decision.trust.replace("_", " "), *([f"flagged: {', '.join(flags)}"] if flags else [])],
-        "Kappa": [stated(evidence.kappa), f"{evidence.n:,} labels"],
+        "Kappa": [
+            stated(evidence.kappa),
+            f"{evidence.n:,} labels",
+            *([evidence.kappa.note or ""] if escalates else []),
+        ],
         BIAS: _position_bias(assessment),
         "Threshold": threshold,
         "Pass rate": [

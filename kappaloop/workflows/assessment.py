@@ -21,6 +21,7 @@ from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Decision, Evidence
 from kappaloop.core.judge import Judge
 from kappaloop.core.label import Label
+from kappaloop.core.panel import Escalation, Offer, Panel
 from kappaloop.core.probe import ProbeTrials
 from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.core.verdict import Tally, Verdict
@@ -33,8 +34,27 @@ UNIFORM_SAMPLE = (
 
 
 @dataclass(frozen=True, kw_only=True)
+class PanelFacts:
+    """Prices are in dollars per 1,000 items, or else in calls per item."""
+
+    panel: Panel
+    in_dollars: bool
+    offers: Sequence[Offer] = ()
+    escalation: Escalation | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "members": self.panel.names,
+            "stages": [stage.model_dump(mode="json") for stage in self.panel.stages],
+            "price_unit": "dollars per 1,000" if self.in_dollars else "calls",
+            "by_price": list(map(asdict, self.offers)),
+            "escalation": self.escalation and asdict(self.escalation),
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
 class Candidate:
-    """A judge to be measured. `judge` is None for scores that another tool made.
+    """A judge to be measured. `judge` is None for scores that another tool made, and for a `panel`.
 
     `sample` is the number of the recorded sample that its labels come from, if they do. `slices`, `versions`,
     `is_own` (made by the judge's own model) and `verdicts` have an entry for each item of the observations.
@@ -54,6 +74,9 @@ class Candidate:
     labels: Mapping[str, Sequence[Label]] = field(default_factory=dict)
     pairs: JudgedPairs | None = None
     probes: Sequence[ProbeTrials] = ()
+    panel: PanelFacts | None = None
+    # What a panel of swept judges shows in place of a model.
+    variant: str | None = None
 
 
 @dataclass(frozen=True)
@@ -77,7 +100,7 @@ class Assessment:
     def versions(self) -> list[VersionRate]:
         candidate, rng = self.candidate, np.random.default_rng(self.seed)
         in_error = np.isnan(candidate.observations.scores)
-        if candidate.judge:
+        if candidate.verdicts:
             in_error = np.array([verdict.status == "error" for verdict in candidate.verdicts], dtype=bool)
         return pass_rate_by_version(candidate.observations, candidate.versions, self.evidence, in_error, rng=rng)
 
@@ -88,7 +111,7 @@ class Assessment:
     @property
     def model(self) -> str | None:
         """As it is shown, with a mark if the judge is fused."""
-        return self.candidate.judge.variant if self.candidate.judge else None
+        return self.candidate.judge.variant if self.candidate.judge else self.candidate.variant
 
     @property
     def key(self) -> tuple[str, str | None]:
@@ -109,7 +132,7 @@ class Assessment:
         candidate = self.candidate
         return {
             "name": candidate.name,
-            "model": candidate.judge and candidate.judge.model,
+            "model": candidate.judge.model if candidate.judge else candidate.variant,
             "fused": bool(candidate.judge and candidate.judge.fused),
             "fingerprint": candidate.judge and candidate.judge.fingerprint,
             **asdict(self.decision),
@@ -122,19 +145,25 @@ class Assessment:
             "sample": candidate.sample,
             "cost_per_1000": candidate.cost_per_1000,
             "kappa_change_by_fusing": self.kappa_change_by_fusing and asdict(self.kappa_change_by_fusing),
+            "panel": candidate.panel and candidate.panel.as_json(),
             "notes": list(candidate.notes),
         }
 
 
 @dataclass(frozen=True)
 class Choice:
-    """The pick among rivals for one question. `file` is where the best was written, if it was."""
+    """The pick among rivals for one question. `file` is where the best was written, if it was.
+
+    `note` says how it was picked, and `lack` why there is no panel where one was asked for.
+    """
 
     name: str
     rivals: int
     best: Assessment | None
     cheapest_trusted: Assessment | None
     file: str | None = None
+    note: str = ""
+    lack: str = ""
 
 
 @dataclass(frozen=True)
@@ -151,7 +180,8 @@ class CalibrationReport:
         note = UNIFORM_SAMPLE
         if any(each.sample for each in labelled):
             note = f"For {', '.join(assumed)}: {note}"
-        return cls(assessments, choices, [note] if assumed else [])
+        unfitted = [f"For {each.name}: {each.lack}" for each in choices if each.lack]
+        return cls(assessments, choices, [note] * bool(assumed) + unfitted)
 
     def as_json(self) -> dict[str, Any]:
         choices = [
@@ -159,7 +189,9 @@ class CalibrationReport:
                 "name": choice.name,
                 "best": choice.best and choice.best.title,
                 "cheapest_trusted": choice.cheapest_trusted and choice.cheapest_trusted.title,
+                "kappa": choice.best and asdict(choice.best.evidence.kappa),
                 "file": choice.file,
+                "note": choice.note,
             }
             for choice in self.choices
         ]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kappaloop.core.errors import InputError
 from kappaloop.core.judge import Judge
@@ -15,8 +16,12 @@ from kappaloop.workflows.calibration_file import Calibration, read_calibration, 
 from kappaloop.workflows.candidates import candidates_of
 from kappaloop.workflows.fusing import with_effect_of_fusing
 from kappaloop.workflows.label_pool import pools_of
+from kappaloop.workflows.panel_options import PanelOptions
 from kappaloop.workflows.project import Project
 from kappaloop.workflows.swept import swept_judges
+
+if TYPE_CHECKING:
+    from kappaloop.workflows.opinions import StoredOpinions
 
 
 def calibrate(
@@ -31,6 +36,7 @@ def calibrate(
     rule: ThresholdRule | None = None,
     slices: Sequence[str] = (),
     publish: bool = True,
+    panel: PanelOptions | None = None,
 ) -> CalibrationReport:
     """Measure the version of each judge that was swept last. With `publish`, write each one's best to calibration/.
 
@@ -38,6 +44,8 @@ def calibrate(
     """
     if kappa_bar is not None:
         check_bar(kappa_bar)
+    if panel:
+        panel.check_rule(rule or project.threshold_rule())
     with open_store(project.store_path) as store:
         if not (publish or names or models or store.current_judges()) and store.measurements.definitions():
             return CalibrationReport([], [], [])  # A report can hold process metrics alone.
@@ -45,11 +53,20 @@ def calibrate(
         assessments = assess_judges(
             project, store, judges, kappa_bar=kappa_bar, seed=seed, uniform=uniform, rule=rule, slices=slices
         )
-    rivals = defaultdict(list)
-    for assessment in assessments:
-        rivals[assessment.candidate.name].append(assessment)
-    choices = [_publish(project.root, name, each) if publish else choose(name, each) for name, each in rivals.items()]
-    return CalibrationReport.of(assessments, choices)
+        rivals, listed, choices = defaultdict(list), [], []
+        for assessment in assessments:
+            rivals[assessment.candidate.name].append(assessment)
+        for name, own in rivals.items():
+            choice, stored = choose(name, own), None
+            if panel:
+                from kappaloop.workflows.opinions import stored_opinions
+                from kappaloop.workflows.panels import with_panel
+
+                stored = stored_opinions(store, own, project.config.prices, signals=panel.signals)
+                own, choice = with_panel(name, stored.opinions, panel, kappa_bar=own[0].decision.kappa_bar, seed=seed)
+            listed += own
+            choices.append((choice, _calibration_of(choice.best or max(own, key=lambda each: each.evidence.n), stored)))
+    return CalibrationReport.of(listed, [_publish(project.root, *each) if publish else each[0] for each in choices])
 
 
 def assess_judges(
@@ -76,9 +93,14 @@ def outdated_files(project: Project, report: CalibrationReport) -> list[str]:
         with suppress(InputError):  # An absent or broken file ships nothing.
             shipped = read_calibration(path).calibration
             threshold, trust = shipped.evidence.threshold, shipped.decision.trust
-            if each.candidate.judge in shipped.members and (threshold, trust) != (
-                each.evidence.threshold,
-                each.decision.trust,
+            if (
+                (each.candidate.judge,) == shipped.members
+                and not shipped.panel
+                and (threshold, trust)
+                != (
+                    each.evidence.threshold,
+                    each.decision.trust,
+                )
             ):
                 notes.append(
                     f"calibration/{path.name} differs from this report: it is {trust} at the threshold {threshold}. "
@@ -91,20 +113,25 @@ def _file_of(root: Path, name: str) -> Path:
     return root / "calibration" / f"{name}.json"
 
 
-def _publish(root: Path, name: str, rivals: list[Assessment]) -> Choice:
-    choice = choose(name, rivals)
-    chosen = choice.best or max(rivals, key=lambda rival: rival.evidence.n)
-    judge, candidate = chosen.candidate.judge, chosen.candidate
-    # With no labels there is no evidence, and it must not overwrite a file that has some.
-    if judge is None or chosen.evidence.n == 0:
+def _calibration_of(chosen: Assessment, stored: "StoredOpinions | None") -> Calibration | None:
+    """With no labels there is no evidence, and it must not overwrite a file that has some."""
+    candidate = chosen.candidate
+    found = {
+        "decision": chosen.decision,
+        "evidence": chosen.evidence,
+        "verdicts": candidate.tally,
+        "notes": candidate.notes,
+    }
+    if stored and candidate.panel:
+        members, panel = stored.runnable(candidate.panel.panel)
+        return Calibration(
+            combine="panel", members=members, panel=panel, escalation=candidate.panel.escalation, **found
+        )
+    return Calibration(members=(candidate.judge,), **found) if candidate.judge and chosen.evidence.n else None
+
+
+def _publish(root: Path, choice: Choice, calibration: Calibration | None) -> Choice:
+    if calibration is None:
         return choice
-    path = _file_of(root, name)
-    calibration = Calibration(
-        members=(judge,),
-        decision=chosen.decision,
-        evidence=chosen.evidence,
-        verdicts=candidate.tally,
-        notes=candidate.notes,
-    )
-    write_calibration(path, calibration)
+    write_calibration(path := _file_of(root, choice.name), calibration)
     return replace(choice, file=str(path))

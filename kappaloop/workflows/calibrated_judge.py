@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Iterable
+from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -14,11 +15,12 @@ from kappaloop.core.errors import InputError
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Evidence, Trust
 from kappaloop.core.trace import Trace
-from kappaloop.core.verdict import Tally, Verdict
+from kappaloop.core.verdict import Tally, Verdict, VerdictKey
 from kappaloop.judges.job import Job
 from kappaloop.judges.limits import DEFAULT_CONCURRENCY
 from kappaloop.judges.runner import Runner
 from kappaloop.workflows.calibration_file import Calibration, read_calibration
+from kappaloop.workflows.decider import for_rates
 
 
 class CalibratedJudge:
@@ -27,16 +29,12 @@ class CalibratedJudge:
     Example:
         judge = CalibratedJudge.load("calibration/plan_quality.json")
         traces = load_traces("runs.jsonl")
-        judge(traces[0]).passed  # True, False, or None where there is no score
+        judge(traces[0]).passed  # True, False, or None where there is no score or the judge is unsure
         judge.pass_rate(judge.sweep(traces))
     """
 
     def __init__(self, calibration: Calibration, *, api_base: str | None = None) -> None:
-        if calibration.evidence.threshold is None:
-            raise InputError("The calibration has no threshold. Run `kappaloop calibrate` again.")
-        self._calibration = calibration
-        self._threshold = calibration.evidence.threshold
-        (self._judge,) = calibration.members
+        self._calibration, self._decider = calibration, calibration.decider
         self._runner = Runner(api_base=api_base)
 
     @classmethod
@@ -54,16 +52,17 @@ class CalibratedJudge:
 
     @property
     def name(self) -> str:
-        return self._judge.name
+        return self._decider.name
 
     @property
     def model(self) -> str:
-        return self._judge.model
+        """The model, or "panel", or for a panel that asks in stages or can be unsure "escalation"."""
+        return self._decider.variant if self._decider.panel else self._decider.members[0].model
 
     @property
     def threshold(self) -> float:
         """A score passes at this value or above."""
-        return self._threshold
+        return self.evidence.threshold or 0.0
 
     @property
     def trust(self) -> Trust:
@@ -80,64 +79,71 @@ class CalibratedJudge:
         Raises:
             ModelAccessError: no call can succeed. Any other failure is a verdict with the status "error".
         """
-        return self._decide(self._runner.submit(self._job(trace)).result())
+
+        def obtain(jobs: list[Job]) -> list[Verdict]:
+            return [pending.result() for pending in self._submit(jobs)]
+
+        return self._decider.run([_checked(trace)], obtain)[0]
 
     def assert_passes(self, trace: Trace) -> Verdict:
-        """For a test: fail with the judge's reason. A trace that gets no score fails too."""
+        """For a test: fail with the judge's reason. A trace that gets no decision fails too."""
         __tracebackhide__ = True
         if (verdict := self(trace)).passed:
             return verdict
         outcome = f"gave {trace.id} no score ({verdict.status})"
         if verdict.score is not None:
-            outcome = f"failed {trace.id} with {verdict.score:g}, where {self.threshold:g} passes"
+            did = "is unsure of" if verdict.passed is None else "failed"
+            outcome = f"{did} {trace.id} with {verdict.score:g}, where {self.threshold:g} passes"
         raise AssertionError(f"{self.name} {outcome}: {verdict.reason}")
 
     async def acall(self, trace: Trace) -> Verdict:
         """Judge one trace without blocking the event loop."""
-        # The first call imports LiteLLM, which takes seconds.
-        pending = await asyncio.to_thread(self._runner.submit, self._job(trace))
-        return self._decide(await asyncio.wrap_future(pending))
+        verdicts: dict[VerdictKey, Verdict] = {}
+        while jobs := self._decider.wanted(_checked(trace), verdicts):
+            # The first call imports LiteLLM, which takes seconds.
+            pending = await asyncio.to_thread(self._submit, jobs)
+            verdicts |= {each.key: each for each in await asyncio.gather(*map(asyncio.wrap_future, pending))}
+        return self._decider.decided(trace, verdicts)
 
     def sweep(self, traces: Iterable[Trace], *, concurrency: int = DEFAULT_CONCURRENCY) -> list[Verdict]:
         """Judge many traces at once, and return their verdicts in the same order."""
-        jobs = [self._job(trace) for trace in traces]
-        distinct = {job.key: job for job in jobs}.values()
         console = Console(stderr=True)
-        arriving = track(
-            self._runner.run(distinct, concurrency=concurrency),
-            description=self.name,
-            total=len(distinct),
-            console=console,
-            transient=True,
-            disable=not (console.is_terminal or console.is_jupyter),
-        )
-        verdicts = {verdict.key: verdict for verdict in arriving}
-        return [self._decide(job.adopt(verdicts[job.key])) for job in jobs]
+
+        def obtain(jobs: list[Job]) -> Iterable[Verdict]:
+            arriving, is_watched = (
+                self._runner.run(jobs, concurrency=concurrency),
+                console.is_terminal or console.is_jupyter,
+            )
+            return track(arriving, self.name, len(jobs), console=console, transient=True, disable=not is_watched)
+
+        return self._decider.run(list(map(_checked, traces)), obtain)
 
     def pass_rate(self, verdicts: Iterable[Verdict], *, seed: int = 0) -> Estimate:
         """The share of these traces that people would pass, corrected for the judge's known errors.
 
         It assumes that the judge errs as often as it did in calibration. Traces to which the judge does
         not apply are left out. Verdicts in error widen the interval, since they could go either way.
+        An unsure verdict counts as it leans, as it did when the errors were measured.
         """
         from kappaloop.workflows.judge_rates import corrected_rate
 
         verdicts = list(verdicts)
-        if any(getattr(verdict, "fingerprint", None) != self._judge.fingerprint for verdict in verdicts):
+        if any(getattr(verdict, "fingerprint", None) != self._decider.fingerprint for verdict in verdicts):
             raise InputError("pass_rate takes this judge's own verdicts, as judge.sweep(traces) returns them.")
-        tally = Tally.of(verdicts)
-        scored = [self._decide(verdict) for verdict in verdicts if verdict.status == "scored"]
-        passed, groups = [bool(each.passed) for each in scored], [each.group for each in scored]
+        tally = Tally.of(verdicts := list(map(for_rates, verdicts)))
+        scored = [verdict for verdict in verdicts if verdict.status == "scored"]
+        passed, groups = list(map(self._decider.leans_to_pass, scored)), [each.group for each in scored]
         estimate = corrected_rate(self.evidence, passed, groups, errors=tally.errors, seed=seed)
         return replace(estimate, note="; ".join(filter(None, [estimate.note, str(tally)])))
 
     def __repr__(self) -> str:
         return f"CalibratedJudge({self.name}, model={self.model}, threshold={self.threshold:g}, {self.trust})"
 
-    def _job(self, trace: Trace) -> Job:
-        if not isinstance(trace, Trace):
-            raise InputError(f"A judge takes a Trace, not a {type(trace).__name__}. Read traces with load_traces().")
-        return Job(self._judge, trace)
+    def _submit(self, jobs: list[Job]) -> list[Future[Verdict]]:
+        return list(map(self._runner.submit, jobs))
 
-    def _decide(self, verdict: Verdict) -> Verdict:
-        return replace(verdict, passed=None if verdict.score is None else verdict.score >= self._threshold)
+
+def _checked(trace: Trace) -> Trace:
+    if not isinstance(trace, Trace):
+        raise InputError(f"A judge takes a Trace, not a {type(trace).__name__}. Read traces with load_traces().")
+    return trace

@@ -3,34 +3,53 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from kappaloop.core.digest import digest
 from kappaloop.core.errors import InputError, UntrustedJudgeError
 from kappaloop.core.evidence import Decision, Evidence
 from kappaloop.core.judge import Judge
+from kappaloop.core.panel import Escalation, Panel
 from kappaloop.core.rubric import Frozen
 from kappaloop.core.verdict import Tally
 from kappaloop.files.documents import validate
 from kappaloop.files.text import read_text, write_text
+from kappaloop.workflows.decider import Decider
 
-FORMAT_VERSION = 2
-# Version 2 only adds fields that have defaults, so version 1 reads as it is.
-_READABLE = (1, FORMAT_VERSION)
+FORMAT_VERSION = 3
+# Each version only adds fields that have defaults, so the earlier ones read as they are.
+_READABLE = (1, 2, FORMAT_VERSION)
 
 
 class Calibration(Frozen):
     """All that is needed to run a judge and to know what its verdicts are worth."""
 
-    format_version: Literal[1, 2] = 2
-    combine: Literal["single"] = "single"
+    format_version: Literal[1, 2, 3] = 3
+    combine: Literal["single", "panel"] = "single"
     decision: Decision
     evidence: Evidence
     verdicts: Tally
     notes: tuple[str, ...] = ()
-    members: tuple[Judge, ...] = Field(min_length=1, max_length=1)
+    members: tuple[Judge, ...] = Field(min_length=1)
+    panel: Panel | None = None
+    escalation: Escalation | None = None
+
+    @model_validator(mode="after")
+    def _check_members(self) -> Self:
+        used = {each.member for each in self.panel.asked.values()} if self.panel else {0}
+        if used != set(range(len(self.members))) or (self.combine == "panel") != bool(self.panel):
+            raise ValueError("the members are not those that it asks. Restore the file")
+        return self
+
+    @property
+    def decider(self) -> Decider:
+        if self.evidence.threshold is None:
+            raise InputError(
+                f"The calibration of {self.members[0].name} has no threshold. Run `kappaloop calibrate` again."
+            )
+        return Decider(self.members, self.evidence.threshold, self.panel)
 
 
 class Loaded(NamedTuple):

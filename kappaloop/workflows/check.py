@@ -8,12 +8,15 @@ from typing import Any, Literal
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.measurement import Measured
 from kappaloop.core.trace import Trace
+from kappaloop.core.verdict import Verdict
+from kappaloop.judges.job import Job
 from kappaloop.metrics.measuring import Measurer
 from kappaloop.monitoring.gate import Result, Standards
 from kappaloop.store.store import open_store_if_any
 from kappaloop.workflows.asking import Asking
 from kappaloop.workflows.calibration_file import calibration_files, read_calibration
 from kappaloop.workflows.conditions import Condition, Tester
+from kappaloop.workflows.decider import gather
 from kappaloop.workflows.history import measure_swept
 from kappaloop.workflows.judge_metrics import JudgeMetric
 from kappaloop.workflows.metrics import Scoring
@@ -116,12 +119,22 @@ class Checker:
     def check(self, traces: Sequence[Trace], baseline_traces: Sequence[Trace], asking: Asking) -> Checked:
         gate, (new, old) = self._gate, self._sides(traces, baseline_traces)
         stored = self._stored_baseline(traces) if gate.baseline and not old else []
-        jobs = [job for judge in self._judges.values() for job in judge.jobs([*new, *old])]
-        model_calls = obtain(self._project, jobs, asking).usage.model_calls if jobs else 0
+        model_calls = 0
+
+        def ask(jobs: list[Job]) -> list[Verdict]:
+            nonlocal model_calls
+            obtained = obtain(self._project, jobs, asking)
+            model_calls += obtained.usage.model_calls
+            return obtained.verdicts
+
+        gather([judge.decider for judge in self._judges.values()], [*new, *old], ask)
         for trace in (*new, *old):
             self._measurer.context.notice(trace)
         with open_store_if_any(self._project.store_path) as store:
-            runs, before = (list(self._scoring.apply(map(self._measurer.measure, side), store)) for side in (new, old))
+            by_hash = {trace.hash: trace for trace in (*new, *old)}
+            runs, before = (
+                list(self._scoring.apply(map(self._measurer.measure, s), store, by_hash)) for s in (new, old)
+            )
             before += self._scoring.apply(stored, store)
         tester = Tester(self._scoring, runs, gate.standards, raw=gate.raw)
         rates = (
@@ -171,6 +184,7 @@ class Checker:
         return runs
 
     def _notes(self, traces: Sequence[Trace]) -> Iterator[str]:
+        yield from self._measurer.context.notes
         if self._judges and self._gate.raw:
             yield "Pass rates are raw: the judges' own view, not corrected for their errors."
         elif self._judges:

@@ -81,7 +81,7 @@ def drift_of_table(
 
 def drift_of_metric(timeline: Timeline, metric: str, period: Period, options: Options) -> Drift:
     require_own_values(timeline.scoring, metric, where="--metric")
-    wanted, notes = Wanted(metric), []
+    wanted = Wanted(metric)
     whole = timeline.series([wanted], (run for run in timeline.runs(period) if run.started_at))[wanted][""]
     series = whole.without(
         suspect_times(timeline.scoring.judges_behind(metric), timeline.store.monitor_records.all(Watch))
@@ -92,7 +92,7 @@ def drift_of_metric(timeline: Timeline, metric: str, period: Period, options: Op
         "have no value": len(series.points) - len(series.numbers),
     }
     notes = [f"Runs left out because they {why}: {count:,}." for why, count in counts.items() if count]
-    return _scanned(metric, series, options, True, notes)
+    return _scanned(metric, series, options, True, [*timeline.scoring.notes, *notes])
 
 
 def _scanned(name: str, series: Series, options: Options, is_timed: bool, notes: list[str]) -> Drift:

@@ -1,6 +1,6 @@
 """Asking a calibrated judge its old questions again, and comparing what it sees now with what it saw then."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from kappaloop.core.measurement import Measured
 from kappaloop.core.period import ALL_TIME, DAY, Period, moment_at
 from kappaloop.core.verdict import Usage, Verdict
 from kappaloop.files.cells import identifier
+from kappaloop.judges.job import Job
 from kappaloop.monitoring.judge_drift import (
     LEAST_ANCHORS,
     USUAL_ANCHORS,
@@ -25,6 +26,7 @@ from kappaloop.monitoring.judge_drift import (
 from kappaloop.monitoring.series import Span
 from kappaloop.store.store import Store
 from kappaloop.workflows.asking import Asking
+from kappaloop.workflows.decider import for_rates
 from kappaloop.workflows.history import Timeline
 from kappaloop.workflows.judge_metrics import NOT_APPLICABLE, PREFIX, JudgeMetric
 from kappaloop.workflows.label_pool import pools_of
@@ -93,17 +95,24 @@ def ask_again(project: Project, store: Store, judge: JudgeMetric, watch: Watch, 
             f"Checking {judge.judge.name} takes {LEAST_ANCHORS} labelled traces with its verdicts, and this store has "
             f"{len(kept)}. Use the store that it was calibrated on, or a copy.",
         )
-    jobs, answered, usage = judge.jobs(kept.values()), list[Verdict](), Usage()
+    runner = asking.runner(project)
+
+    def obtain(jobs: list[Job]) -> Iterator[Verdict]:
+        usage = Usage()
+        for done, verdict in enumerate(
+            runner.run(jobs, concurrency=asking.concurrency or project.config.concurrency), 1
+        ):
+            asking.on_progress(done, len(jobs), usage := usage + verdict.usage)
+            yield verdict
+
     try:
-        for verdict in asking.runner(project).run(jobs, concurrency=asking.concurrency or project.config.concurrency):
-            answered.append(verdict)
-            asking.on_progress(len(answered), len(jobs), usage := usage + verdict.usage)
+        verdicts = judge.decider.run(list(kept.values()), obtain)
     except ModelAccessError as error:
         return Outcome(None, f"{judge.judge.name} could not be asked. {error}")
-    verdicts = judge.decide([anchor.trace_hash for anchor in kept], {each.key: each for each in answered})
     outcome = compare_answers(list(kept), [_answer(judge, each) for each in verdicts])
+    models = " or ".join(dict.fromkeys(each.model for each in judge.decider.members))
     advice = (
-        f" The model behind {judge.judge.variant} has changed. Name a fixed version of it, sweep, label a fresh sample "
+        f" The model behind {models} has changed. Name a fixed version of it, sweep, label a fresh sample "
         f"of {_fresh_sample(judge)}, and calibrate."
     )
     return outcome._replace(text=outcome.text + advice * bool(outcome.changed))
@@ -131,7 +140,7 @@ def _fixed_set(judge: JudgeMetric, store: Store, size: int) -> tuple[list[Anchor
     (pool,) = pools_of(store, [judge.judge])
     labels = pool.consensus
     labelled = list({entry.hash: entry for entry in entries if entry.id in labels}.values())
-    verdicts = judge.stored([entry.hash for entry in labelled], store)
+    verdicts = judge.stored(labelled, store)
     anchors = [
         Anchor(entry.id, entry.hash, bool(labels[entry.id].passed), answer)
         for entry, verdict in zip(labelled, verdicts, strict=True)
@@ -144,7 +153,9 @@ def _fixed_set(judge: JudgeMetric, store: Store, size: int) -> tuple[list[Anchor
 
 
 def _answer(judge: JudgeMetric, verdict: Verdict | None) -> Answer | None:
-    return Answer(judge.scaled(verdict), bool(verdict.passed)) if verdict and verdict.passed is not None else None
+    if verdict is None or for_rates(verdict).status != "scored":
+        return None
+    return Answer(judge.scaled(verdict), judge.decider.leans_to_pass(verdict))
 
 
 def _shape(length: int, tools: list[str]) -> Shape:

@@ -1,7 +1,7 @@
 """Stored verdicts as metrics of a run. Each name stands for one version of one judge, so none are pooled."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -11,11 +11,11 @@ from kappaloop.core.evidence import Evidence
 from kappaloop.core.judge import Judge
 from kappaloop.core.measurement import Definition, Measured, Value
 from kappaloop.core.trace import Trace
-from kappaloop.core.verdict import Verdict, VerdictKey
+from kappaloop.core.verdict import Verdict
 from kappaloop.judges.definitions import judge_order
-from kappaloop.judges.job import Job
-from kappaloop.store.store import Store
+from kappaloop.store.store import Store, TraceEntry
 from kappaloop.workflows.calibration_file import Calibration, read_calibration
+from kappaloop.workflows.decider import Decider, for_rates
 
 PREFIX, LAYER = "judge.", "Judges"
 IN_ERROR, NOT_APPLICABLE = "the verdict is an error", "the judge does not apply"
@@ -28,24 +28,31 @@ _TOPICS, _TAKEN_UP, _WRONGLY_DECLINED, _WRONGLY_TAKEN_UP = (1, 2, 3, 4), 4, 2, 1
 class JudgeMetric:
     """`standing` is the calibration's trust, or "edited", or with no calibration file "uncalibrated"."""
 
-    judge: Judge
+    decider: Decider
     standing: str = "uncalibrated"
     calibration: Calibration | None = None
 
     @classmethod
     def from_file(cls, path: Path) -> Self:
         calibration, edited = read_calibration(path)
-        if calibration.evidence.threshold is None:
-            raise InputError(f"{path} has no threshold. Run `kappaloop calibrate` again.")
-        return cls(calibration.members[0], "edited" if edited else calibration.decision.trust, calibration)
+        return cls(calibration.decider, "edited" if edited else calibration.decision.trust, calibration)
 
     @property
     def evidence(self) -> Evidence | None:
         return self.calibration.evidence if self.calibration else None
 
     @property
+    def judge(self) -> Judge:
+        """For a panel, the first member. All put the same question."""
+        return self.decider.members[0]
+
+    @property
     def fingerprint(self) -> str:
-        return self.judge.fingerprint
+        return self.decider.fingerprint
+
+    @property
+    def escalates(self) -> bool:
+        return bool(self.decider.panel and self.decider.panel.stages[-1].margin)
 
     @property
     def name(self) -> str:
@@ -53,11 +60,13 @@ class JudgeMetric:
 
     @property
     def definitions(self) -> dict[str, Definition]:
-        version = digest([self.judge.fingerprint, self.evidence and self.evidence.threshold])[:8]
+        version = digest([self.fingerprint, self.evidence and self.evidence.threshold])[:8]
         found = {
             self.name: Definition(LAYER, "flag", "higher", version),
-            f"{self.name}.score": Definition(LAYER, "share", "higher", self.judge.fingerprint[:8]),
+            f"{self.name}.score": Definition(LAYER, "share", "higher", self.fingerprint[:8]),
         }
+        if self.escalates:
+            found[f"{self.name}.unsure"] = Definition(LAYER, "flag", "lower", version)
         if self.judge.name == "hallucination":
             found["hallucinations_per_1000"] = Definition(LAYER, "per_1000", "lower", version, summary_only=True)
         if self._sorts_topics:
@@ -69,36 +78,31 @@ class JudgeMetric:
     def _sorts_topics(self) -> bool:
         judge = self.judge
         is_builtin = judge.rubric.scale == _TOPICS and "procedure" in judge.rubric.requires
-        return judge.name == "topic_adherence" and is_builtin and not judge.settings.score_only
+        return judge.name == "topic_adherence" and is_builtin and not (judge.settings.score_only or self.decider.panel)
 
-    def jobs(self, traces: Iterable[Trace]) -> list[Job]:
-        return [Job(self.judge, trace) for trace in traces]
+    def stored(
+        self, runs: Sequence[Measured | TraceEntry], store: Store | None, traces: Mapping[str, Trace] | None = None
+    ) -> list[Verdict | None]:
+        """For each run, its verdict with `passed` set, or None. `traces` has, by hash, any that the store lacks."""
+        if store is None:
+            return [None] * len(runs)
+        verdicts = store.find_verdicts(key for run in runs for key in self.decider.keys(run.hash).values())
 
-    def stored(self, hashes: Sequence[str], store: Store | None) -> list[Verdict | None]:
-        return self.decide(hashes, store.find_verdicts(map(self._key, hashes)) if store else {})
+        def trace_of(run: Measured | TraceEntry) -> Trace | None:
+            trace = (traces or {}).get(run.hash) or store.trace(run.id)
+            return trace if trace and trace.hash == run.hash else None
 
-    def decide(self, hashes: Sequence[str], verdicts: Mapping[VerdictKey, Verdict]) -> list[Verdict | None]:
-        """For each trace, its verdict with `passed` set, or None if it has none."""
-        found = (verdicts.get(self._key(each)) for each in hashes)
-        return [
-            replace(each, passed=self._passes(each)) if each and each.status == "scored" else each for each in found
-        ]
-
-    def _key(self, trace_hash: str) -> VerdictKey:
-        return VerdictKey(self.judge.fingerprint, trace_hash, "original", 0)
-
-    def _passes(self, verdict: Verdict) -> bool:
-        if self.evidence and self.evidence.threshold is not None and verdict.score is not None:
-            return verdict.score >= self.evidence.threshold
-        return self.judge.passes_rubric(verdict)
+        return [self.decider.decide(r.hash, verdicts, trace_of(r) if self.decider.needs_traces else None) for r in runs]
 
     def scaled(self, verdict: Verdict) -> float:
         """A scored verdict's score, from 0 to 1."""
-        lowest, *_, highest = self.judge.rubric.scale
+        lowest, *_, highest = (0, 1) if self.decider.panel else self.judge.rubric.scale
         return ((verdict.score or 0) - lowest) / (highest - lowest)
 
     def values(self, verdict: Verdict) -> Iterator[tuple[str, Value]]:
-        yield self.name, Value(passed := bool(verdict.passed))
+        yield self.name, Value(passed := self.decider.leans_to_pass(verdict))
+        if self.escalates:
+            yield f"{self.name}.unsure", Value(verdict.passed is None)
         yield f"{self.name}.score", Value(self.scaled(verdict))
         if self.judge.name == "hallucination":
             yield "hallucinations_per_1000", Value(1000 * (not passed))
@@ -110,7 +114,7 @@ class JudgeMetric:
 
 def judge_metrics(root: Path, store: Store | None) -> tuple[dict[str, JudgeMetric], list[str]]:
     """The judges in calibration/, and one swept version of each other. Also notes on files that cannot be used."""
-    found = {each.name: each for each in map(JudgeMetric, store.current_judges() if store else ())}
+    found = {PREFIX + each.name: JudgeMetric(Decider((each,))) for each in (store.current_judges() if store else ())}
     notes = []
     for path in sorted(root.glob("calibration/*.json")):
         try:
@@ -123,10 +127,13 @@ def judge_metrics(root: Path, store: Store | None) -> tuple[dict[str, JudgeMetri
     return dict(sorted(found.items(), key=lambda item: judge_order(item[1].judge.name))), notes
 
 
-def add_verdicts(runs: Sequence[Measured], judges: Mapping[str, JudgeMetric], store: Store | None) -> None:
+def add_verdicts(
+    runs: Sequence[Measured], judges: Mapping[str, JudgeMetric], store: Store | None, traces: Mapping[str, Trace]
+) -> None:
     for metric in judges.values():
         names = metric.definitions
-        for run, verdict in zip(runs, metric.stored([run.hash for run in runs], store), strict=True):
+        for run, verdict in zip(runs, metric.stored(runs, store, traces), strict=True):
+            verdict = verdict and for_rates(verdict)
             if verdict and verdict.status == "scored":
                 run.values.update(metric.values(verdict))
             else:

@@ -175,9 +175,11 @@ class Scoring:
             raise InputError(f"{where}: there is no metric {metric!r}. {suggest(metric, self.definitions)}")
         return self.definitions[metric]
 
-    def apply(self, runs: Iterable[Measured], store: Store | None) -> Iterator[Measured]:
+    def apply(
+        self, runs: Iterable[Measured], store: Store | None, traces: Mapping[str, Trace] | None = None
+    ) -> Iterator[Measured]:
         for batch in batches(runs, RUNS_AT_ONCE):
-            add_verdicts(batch, self.judges, store)
+            add_verdicts(batch, self.judges, store, traces or {})
             for run in batch:
                 self.scorecard.add_to(run)
                 yield run

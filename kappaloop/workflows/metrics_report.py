@@ -59,8 +59,8 @@ class MetricsReport:
             "judges": [
                 {
                     "name": name,
-                    "model": each.judge.variant,
-                    "fingerprint": each.judge.fingerprint,
+                    "model": each.decider.variant,
+                    "fingerprint": each.fingerprint,
                     "trust": each.standing,
                 }
                 for name, each in self.judges.items()

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, product
 
 from kappaloop.core.digest import digest
 from kappaloop.core.judge import Judge
@@ -21,16 +21,17 @@ TRACES_AT_ONCE = 64
 
 @dataclass(frozen=True)
 class Questions:
-    """What a sweep asks of each trace."""
+    """What a sweep asks of each trace: every order and repeat of each judge, or `only` these."""
 
     judges: Sequence[Judge]
     swap: bool = False
     repeats: int = 1
+    only: Sequence[tuple[Judge, Order, int]] = ()
 
     @cached_property
     def askings(self) -> list[tuple[Judge, Order, int]]:
         orders: list[Order] = ["original", "swapped"] if self.swap else ["original"]
-        return [(judge, order, repeat) for judge in self.judges for order in orders for repeat in range(self.repeats)]
+        return list(self.only or product(self.judges, orders, range(self.repeats)))
 
     @cached_property
     def name(self) -> str:

@@ -9,12 +9,15 @@ import numpy as np
 
 from kappaloop.calibration.design import Design, Floats, group_keys
 from kappaloop.calibration.evidence import Grades, Observations
-from kappaloop.core.errors import InputError
+from kappaloop.calibration.voting import rule as rule_of
+from kappaloop.core.errors import InputError, suggest
+from kappaloop.core.panel import ESCALATION, PANEL
 from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.core.verdict import Tally
 from kappaloop.files import cells
 from kappaloop.files.table import Table, read_table, write_csv
 from kappaloop.workflows.assessment import Assessment, CalibrationReport, Candidate, assess, check_bar, choose, counted
+from kappaloop.workflows.panel_options import PanelOptions
 from kappaloop.workflows.trace_facts import NO_VALUE
 
 _MOST_GRADES = 11
@@ -33,11 +36,14 @@ def calibrate_table(
     rule: ThresholdRule | None = None,
     slices: Sequence[str] = (),
     agent_version: str | None = None,
+    panel: PanelOptions | None = None,
 ) -> CalibrationReport:
     """Fit a threshold to each score column. Rows with no human value are the unlabelled population."""
     check_bar(kappa_bar)
     if not human or not scores or pass_at is None or not math.isfinite(pass_at):
         raise InputError("--table needs --human COLUMN, --score COLUMN and --pass-at NUMBER. Give all three.")
+    if panel:
+        _check_panel(panel, scores, rule)
     facets = dict.fromkeys(filter(None, [group, agent_version, *slices]))
     table = read_table(path, [*human, *scores, *(column for column in facets if column not in {*human, *scores})])
     values_of = {column: _categories(table.texts(column)) for column in filter(None, [agent_version, *slices])}
@@ -66,14 +72,34 @@ def calibrate_table(
                 observations=observations,
                 tally=Tally(scored=int((~missing).sum()), errors=int(missing.sum())),
                 notes=counted(counts),
+                cost_per_1000=panel.prices.get(column) if panel else None,
                 slices={column: values_of[column] for column in slices},
                 versions=values_of[agent_version] if agent_version else (),
             )
         )
     assessments = assess(candidates, kappa_bar=kappa_bar, seed=seed, rule=rule)
+    choice = choose(", ".join(human), assessments)
+    if panel:
+        from kappaloop.workflows.panels import Opinions, with_panel
+
+        opinions = Opinions(
+            base=max((each.candidate for each in assessments), key=lambda each: each.tally.scored),
+            columns={each.name: each.observations.scores for each in candidates},
+            prices={each.name: each.cost_per_1000 for each in candidates},
+            singles={each.title: each for each in assessments},
+        )
+        assessments, choice = with_panel(choice.name, opinions, panel, kappa_bar=kappa_bar, seed=seed)
     if out:
         _write_decisions(out, table, assessments)
-    return CalibrationReport.of(assessments, [choose(", ".join(human), assessments)])
+    return CalibrationReport.of(assessments, [choice])
+
+
+def _check_panel(panel: PanelOptions, scores: Sequence[str], rule: ThresholdRule | None) -> None:
+    panel.check_rule(rule)
+    if taken := sorted({PANEL, ESCALATION}.intersection(scores)):
+        raise InputError(f"The name {taken[0]!r} is the panel's own. Rename that column.")
+    if unknown := [name for name in panel.prices if name not in scores]:
+        raise InputError(f"--price names {unknown[0]!r}, which is no --score. {suggest(unknown[0], scores)}")
 
 
 def _categories(texts: Sequence[str]) -> list[str]:
@@ -103,10 +129,17 @@ def _grades(human: Floats, scores: Floats, ratings: Floats) -> Grades | None:
 def _write_decisions(path: Path, table: Table, assessments: Sequence[Assessment]) -> None:
     columns = {}
     for each in assessments:
-        threshold, scores = each.evidence.threshold, each.candidate.observations.scores
-        columns[f"{each.candidate.name}_passed"] = [
-            "" if threshold is None or np.isnan(score) else str(score >= threshold).lower() for score in scores
+        seen, name, panel = each.candidate.observations, each.candidate.name, each.candidate.panel
+        threshold, scores = each.evidence.threshold, (seen.fitted or seen).scores
+        is_sure = ~np.isnan(scores)
+        if panel:
+            is_sure &= rule_of(panel.panel, {a.title: a.candidate.observations.scores for a in assessments}).is_sure
+        columns[f"{name}_passed"] = [
+            str(score >= threshold).lower() if sure and threshold is not None else ""
+            for score, sure in zip(scores, is_sure, strict=True)
         ]
+        if panel:
+            columns[f"{name}_probability"] = ["" if np.isnan(score) else f"{score:.10g}" for score in scores]
     # Decisions from an earlier run make way for the new ones.
     kept = [index for index, name in enumerate(table.header) if name not in columns]
     rows = zip([table.header, *table.rows], [list(columns), *zip(*columns.values(), strict=True)], strict=True)

@@ -1,0 +1,96 @@
+"""A panel's threshold, and the margins within which its stages pass a run on.
+
+They are set for the kappa to expect if the last stage's probabilities are right. That varies far less than a kappa
+counted on a few labels, and can use the unlabelled runs.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import expit, logit
+
+from kappaloop.calibration.agreement import weighted_kappa_value
+from kappaloop.calibration.design import Floats
+from kappaloop.calibration.threshold import threshold_below
+from kappaloop.calibration.voting import rule_on
+
+_BUDGETS = np.linspace(0, 0.8, 41)
+_PASSED_ON = np.linspace(0, 0.95, 20)
+# What the cheap stage may cost in kappa.
+_TOLERANCE = 0.01
+
+
+@dataclass(frozen=True, kw_only=True)
+class Goal:
+    """The share of runs that people may get, or else the kappa to reach on the rest."""
+
+    human_budget: float | None = None
+    target_kappa: float | None = None
+
+    def __str__(self) -> str:
+        if self.target_kappa is None:
+            return f"at most {100 * (self.human_budget or 0):g}% of the runs for people"
+        return f"a kappa of {self.target_kappa:g}"
+
+
+@dataclass(frozen=True)
+class Planner:
+    """`odds` has each stage's log-odds on the runs that the last stage scores."""
+
+    odds: list[Floats]
+    threshold: float
+
+    @classmethod
+    def of(cls, odds: list[Floats]) -> Self:
+        scored = ~np.isnan(odds[-1])
+        return cls([each[scored] for each in odds], _best_threshold(expit(odds[-1][scored])))
+
+    def margins(self, goal: Goal) -> list[float]:
+        last = self._last_margin(goal)
+        if len(self.odds) == 1:
+            return [last]
+        # The cheap stage decides all that it can without a loss. A margin past its reach decides nothing.
+        floor, reach = goal.target_kappa or self._kappa([1e9, last]) - _TOLERANCE, self._distances(0)
+        floor = min(floor, self._kappa([1e9, last]))
+        tried = (_margin(reach, share) for share in _PASSED_ON)
+        return [next((first for first in tried if self._kappa([first, last]) >= floor), 1e9), last]
+
+    def _last_margin(self, goal: Goal) -> float:
+        reach = self._distances(-1)
+        if goal.target_kappa is None:
+            return _margin(reach, goal.human_budget or 0)
+        wanted = goal.target_kappa + _TOLERANCE * (len(self.odds) > 1)
+        kappas = {
+            margin: self._kappa([1e9, margin][-len(self.odds) :]) for margin in (_margin(reach, b) for b in _BUDGETS)
+        }
+        return next(
+            (margin for margin, kappa in kappas.items() if kappa >= wanted), max(kappas, key=kappas.__getitem__)
+        )
+
+    def _distances(self, stage: int) -> Floats:
+        return np.sort(np.nan_to_num(np.abs(self.odds[stage] - logit(self.threshold))))
+
+    def _kappa(self, margins: list[float]) -> float:
+        ruling = rule_on(self.odds, margins, self.threshold)
+        passed = ruling.probability >= self.threshold
+        return weighted_kappa_value(expit(self.odds[-1]), passed, ruling.is_sure.astype(float)) or 0.0
+
+
+def _margin(distances: Floats, share: float) -> float:
+    """The widest within which at most this share falls. It lies between two distances, so rounding moves no run."""
+    if not len(distances):
+        return 0.0
+    sure = distances[min(int(share * len(distances) + 1e-9), len(distances) - 1)]
+    closer = distances[distances < sure - 1e-9]
+    return float((sure + closer[-1]) / 2) if len(closer) else 0.0
+
+
+def _best_threshold(chances: Floats) -> float:
+    values, counts = np.unique(chances.round(9), return_counts=True)
+    if len(values) < 2:
+        return 0.5
+    passing, both = (np.cumsum(each[::-1])[::-1][1:] / len(chances) for each in (counts, counts * values))
+    people = chances.mean()
+    kappas = 2 * (both - people * passing) / (people + passing - 2 * people * passing)
+    return threshold_below(values, int(kappas.argmax()) + 1, prefer=0.5)

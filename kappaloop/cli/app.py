@@ -12,6 +12,7 @@ from kappaloop.cli import (
     bias,
     calibrate,
     check,
+    dashboard,
     getting_started,
     history,
     improve,
@@ -50,6 +51,7 @@ app.command()(check.check)
 app.command()(history.history)
 app.command()(history.drift)
 app.command()(monitor.monitor)
+app.command()(dashboard.dashboard)
 app.add_typer(labels.app, name="labels")
 app.add_typer(monitor.incidents, name="incidents")
 

@@ -1,1 +1,1 @@
-"""The report as one HTML page."""
+"""The report and the dashboard, each as one HTML page."""

@@ -16,15 +16,15 @@ from kappaloop.workflows.assessment import Assessment, CalibrationReport, choose
 from kappaloop.workflows.disagreements import Disagreement
 from kappaloop.workflows.metrics_report import MetricsReport
 
-_ENVIRONMENT = Environment(
+ENVIRONMENT = Environment(
     loader=PackageLoader(__package__, "."),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_ENVIRONMENT.globals |= {each.__name__: each for each in (absent_grid, headline_of, layer_grids, remarks_on)}
-_ENVIRONMENT.globals["version"] = kappaloop.__version__
+ENVIRONMENT.globals |= {each.__name__: each for each in (absent_grid, headline_of, layer_grids, remarks_on)}
+ENVIRONMENT.globals["version"] = kappaloop.__version__
 
 
 class Rivalry(NamedTuple):
@@ -41,7 +41,7 @@ def page_of(
     notes: Sequence[str] = (),
     metrics: MetricsReport | None = None,
 ) -> str:
-    return _ENVIRONMENT.get_template("report.html").render(
+    return ENVIRONMENT.get_template("report.html").render(
         title=title,
         notes=notes,
         overview=overview_of(report),
@@ -57,7 +57,7 @@ def page_of(
 
 
 def page_of_metrics(metrics: MetricsReport, *, title: str = "Agent runs", notes: Sequence[str] = ()) -> str:
-    return _ENVIRONMENT.get_template("metrics.html").render(title=title, notes=notes, metrics=metrics)
+    return ENVIRONMENT.get_template("metrics.html").render(title=title, notes=notes, metrics=metrics)
 
 
 def _rivalries(assessments: Sequence[Assessment]) -> Iterator[Rivalry]:

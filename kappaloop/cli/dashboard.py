@@ -1,0 +1,97 @@
+"""kappaloop dashboard"""
+
+import sys
+import time
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kappaloop.cli import shared
+from kappaloop.core.errors import InputError, excerpt
+from kappaloop.core.period import milliseconds
+
+if TYPE_CHECKING:
+    from kappaloop.workflows.dashboard import Dashboard
+
+_HOST, _PORT, _REFRESH = "127.0.0.1", 8377, 60
+
+
+def dashboard(
+    config: Annotated[
+        Path | None, typer.Option(help="The panels. Default: dashboard.yaml, or else the usual ones.")
+    ] = None,
+    monitor: Annotated[Path | None, typer.Option(help="The file with the objectives. Default: monitor.yaml.")] = None,
+    out: Annotated[Path | None, typer.Option(help="The page to write. Default: dashboard.html.")] = None,
+    now: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Where windows end, in UTC. Default: at the latest run.")
+    ] = None,
+    serve: Annotated[bool, typer.Option("--serve", help="Serve the page and /metrics until Ctrl-C.")] = False,
+    host: Annotated[str | None, typer.Option(help=f"The address to serve on. Default: {_HOST}.")] = None,
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help=f"0 takes a free one. Default: {_PORT}.")] = None,
+    refresh: Annotated[
+        int | None,
+        typer.Option(min=0, max=86400, metavar="SECONDS", help=f"Between reloads; 0 is never. Default: {_REFRESH}."),
+    ] = None,
+    store: shared.Store = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Show the stored metrics, the judges' trust, objectives and open incidents on one page. Calls no model."""
+    if serve and out:
+        raise InputError("--serve writes no file. Leave out --out or --serve.")
+    if not serve and (host, port, refresh) != (None, None, None):
+        raise InputError("--host, --port and --refresh are about serving. Add --serve.")
+    end = None if now is None else _moment(now)
+
+    from kappaloop.files.text import write_text
+    from kappaloop.report.page.dashboard import headline_of, page_of_dashboard
+    from kappaloop.report.progress import status_line
+    from kappaloop.report.terminal import say
+    from kappaloop.workflows.dashboard import read_dashboard
+    from kappaloop.workflows.project import Project
+
+    def read(on_status: Callable[[str], None] = lambda text: None) -> "Dashboard":
+        project, clock = Project.at(Path(), store=store), int(1000 * time.time())
+        return read_dashboard(project, clock=clock, now=end, config=config, monitor=monitor, on_status=on_status)
+
+    if serve:
+        return _serve(
+            read, host or _HOST, _PORT if port is None else port, _REFRESH if refresh is None else refresh, as_json
+        )
+    out, console = out or Path("dashboard.html"), shared.console_for(as_json)
+    shared.check_output(out, [config, monitor, Project.at(Path(), store=store).store_file])
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out {out}: end the name with .html. For JSON, use --json.")
+    with status_line() as on_status:
+        found = read(on_status)
+        on_status("Drawing")
+        write_text(out, page_of_dashboard(found))
+    for line in (headline_of(found), *found.notes, f"Wrote {out}"):
+        say(console, line)
+    shared.finish(found, as_json, file=str(out))
+
+
+def _serve(read: Callable[[], "Dashboard"], host: str, port: int, refresh: int, as_json: bool) -> None:
+    from kappaloop.report.dashboard_server import DashboardServer
+    from kappaloop.report.terminal import say
+
+    with DashboardServer(read, host=host, port=port, refresh=refresh) as server:
+        console = shared.console_for(as_json)
+        if not server.is_loopback:
+            say(console, "There is no password: whoever can reach this address can read the dashboard.")
+        say(console, f"Serving {server.url}/ and {server.url}/metrics until Ctrl-C")
+        if as_json:
+            shared.print_json({"url": f"{server.url}/", "metrics_url": f"{server.url}/metrics"})
+            sys.stdout.flush()
+        server.serve_forever()
+
+
+def _moment(text: str) -> int:
+    try:
+        if 1970 < (moment := datetime.fromisoformat(text.strip().removesuffix(" UTC"))).year < 9999:
+            return milliseconds(moment)
+    except ValueError:
+        pass
+    raise InputError(f"--now: {excerpt(text)} is not a time after 1970. Write 2026-01-31 or 2026-01-31T09:00:00Z.")

@@ -1,0 +1,104 @@
+"""The dashboard's YAML file."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from kappaloop.core.errors import InputError
+from kappaloop.core.measurement import Definition
+from kappaloop.core.period import DAY, MINUTE, length_text
+from kappaloop.core.rubric import Frozen, Text
+from kappaloop.files.documents import read_yaml, validate
+from kappaloop.monitoring.rules import Length, Where
+
+Level = Literal["ok", "warning", "critical"]
+_MOST_PANELS, _MOST_STEPS = 60, 750
+# The shortest window that takes each step.
+_STEPS = {120 * DAY: 7 * DAY, 7 * DAY: DAY, 3 * DAY: 360 * MINUTE, 360 * MINUTE: 60 * MINUTE, 60 * MINUTE: 5 * MINUTE}
+
+
+class Panel(Frozen):
+    """A value worse than `warning` or `critical` gets that level. `step` is the time behind each point of a line."""
+
+    type: Literal["timeseries", "bar", "gauge", "stat"]
+    metric: Text
+    title: Text | None = Field(default=None, max_length=200)
+    window: Length | None = None
+    step: Length | None = None
+    where: Where = Field(default_factory=dict)
+    by: Text | None = None
+    corrected: bool = False
+    warning: float | None = Field(default=None, strict=True)
+    critical: float | None = Field(default=None, strict=True)
+
+    @model_validator(mode="after")
+    def _check_step(self) -> Self:
+        if self.step and self.type != "timeseries":
+            raise ValueError("only a timeseries has a `step`. Remove it")
+        return self
+
+    @property
+    def split(self) -> str | None:
+        return self.by or ("agent_version" if self.type == "bar" else None)
+
+    @property
+    def thresholds(self) -> dict[Level, float]:
+        """The milder first."""
+        given: dict[Level, float | None] = {"warning": self.warning, "critical": self.critical}
+        return {level: bound for level, bound in given.items() if bound is not None}
+
+    def step_in(self, window: int) -> int:
+        return self.step or next((step for least, step in _STEPS.items() if window >= least), MINUTE)
+
+    def level_of(self, value: float | None, definition: Definition) -> Level | None:
+        """None with no value or no threshold. A value on a threshold has not passed it."""
+        if value is None or not self.thresholds:
+            return None
+        sign = 1 if definition.better == "higher" else -1
+        passed = [level for level, bound in self.thresholds.items() if sign * round(value - bound, 12) < 0]
+        return passed[-1] if passed else "ok"
+
+    def check_thresholds(self, definition: Definition, *, where: str) -> None:
+        for level, bound in self.thresholds.items():
+            if definition.ceiling and not 0 <= bound <= definition.ceiling:
+                raise InputError(
+                    f"{where}.{level}: {self.metric} lies from 0 to {definition.ceiling:g}, not {bound:g}."
+                )
+        if self.level_of(self.warning, definition) == "critical":
+            side = "below" if definition.better == "higher" else "above"
+            raise InputError(
+                f"{where}.critical: a {definition.better} {self.metric} is better, so `critical` lies {side} "
+                "`warning`. Exchange them."
+            )
+
+
+class Layout(Frozen):
+    """`window` is that of the judges' pass rates, and of each panel with none of its own."""
+
+    version: Literal[1] = 1
+    title: Text = Field(default="Agent dashboard", max_length=200)
+    window: Length = 30 * DAY
+    panels: tuple[Panel, ...] = ()
+
+    @model_validator(mode="after")
+    def _check_sizes(self) -> Self:
+        if len(self.panels) > _MOST_PANELS:
+            raise ValueError(f"panels: there are more than the limit of {_MOST_PANELS}. Split the file")
+        for number, panel in enumerate(self.panels, start=1):
+            if panel.step and not 2 <= (window := panel.window or self.window) / panel.step <= _MOST_STEPS:
+                raise ValueError(
+                    f"panels.{number}.step: the window, {length_text(window)}, must hold 2 to {_MOST_STEPS} steps"
+                )
+        return self
+
+
+def read_layout(path: Path) -> Layout:
+    given = {key: value for key, value in read_yaml(path).items() if value is not None}
+    if not isinstance(panels := given.get("panels", []), list):
+        raise InputError(f"{path}: panels: start each panel with a dash, as in `- {{type: stat, metric: success}}`.")
+    given["panels"] = [
+        {key: value for key, value in each.items() if value is not None} if isinstance(each, dict) else each
+        for each in panels
+    ]
+    return validate(Layout, given, where=path)

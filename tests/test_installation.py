@@ -30,7 +30,8 @@ def test_the_demo_runs_from_an_installed_copy(server, tmp_path, source):
     env = {**os.environ, "PYTHONPATH": str(tmp_path / "site")}
     assert python("-c", "import kappaloop; print(kappaloop.__file__)", env=env).startswith(str(tmp_path))
 
-    assert len(json.loads(python("-m", "kappaloop", "init", "--json", env=env))["created"]) == 3
+    assert len(json.loads(python("-m", "kappaloop", "init", "--workflows", "--json", env=env))["created"]) == 6
     demo = ["demo", "--json", "--limit", 12, "--model", "openai/judge", "--api-base", server.url]
     report = json.loads(python("-m", "kappaloop", *demo, env=env))
     assert [judge["n"] > 0 for judge in report["judges"]] == [True] * 4
+    assert json.loads(python("-m", "kappaloop", "dashboard", "--json", env=env, cwd="kappaloop-demo"))["runs"] == 12

@@ -43,16 +43,21 @@ def demo(
 
 def init(
     folder: Annotated[Path, typer.Argument(help="The project's folder.")] = Path(),
+    workflows: Annotated[
+        bool, typer.Option("--workflows", help="Also write monitor.yaml, and GitHub Actions to gate and to monitor.")
+    ] = False,
     as_json: shared.AsJson = False,
 ) -> None:
     """Start a project: a config, and a judge to adapt."""
     from kappaloop.report.terminal import say
     from kappaloop.workflows.scaffold import scaffold
 
-    console, created = shared.console_for(as_json), scaffold(folder)
+    console, created = shared.console_for(as_json), scaffold(folder, workflows=workflows)
     for path, is_new in created.items():
         say(console, f"Created {path}" if is_new else f"Kept {path}, which already exists")
     say(console, "Next, in that folder: kappaloop sweep runs.jsonl --model provider/name --swap")
+    if workflows:
+        say(console, "Each workflow starts with a list of the variables and secrets to set on GitHub.")
     if as_json:
         shared.print_json(
             {

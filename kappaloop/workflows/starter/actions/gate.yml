@@ -1,0 +1,71 @@
+# Fails a pull request unless each judge in calibration/ shows that the agent's runs are good enough.
+#
+# Set these under Settings > Secrets and variables > Actions:
+#   Variable  KAPPALOOP_PIP_URL  where pip gets kappaloop, such as git+https://github.com/OWNER/kappaloop@TAG
+#   Secret    OPENAI_API_KEY     or the key of whichever provider your judges use
+# Then fill in the step "Run the agent".
+name: kappaloop gate
+
+on: pull_request
+
+permissions:
+  contents: read
+
+concurrency:
+  group: kappaloop-gate-${{ github.ref }}
+  cancel-in-progress: true
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  gate:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+
+      - name: Install kappaloop
+        env:
+          KAPPALOOP_PIP_URL: ${{ vars.KAPPALOOP_PIP_URL }}
+        run: |
+          if [ -z "$KAPPALOOP_PIP_URL" ]; then
+            echo "::error::Set the repository variable KAPPALOOP_PIP_URL to the URL from which pip installs kappaloop."
+            exit 1
+          fi
+          pip install "kappaloop @ $KAPPALOOP_PIP_URL"
+
+      - name: Run the agent
+        run: |
+          # Run this branch's agent on your tasks here, and write its traces to runs.jsonl. For example:
+          # python evals/run.py --out runs.jsonl
+          if [ ! -s runs.jsonl ]; then
+            echo "::error::There are no traces in runs.jsonl. Fill in the step 'Run the agent' of kappaloop-gate.yml."
+            exit 1
+          fi
+
+      # Inconclusive means that the interval straddles the bar. To let such a change through, write `pass`.
+      - name: Check the runs
+        env:
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+        run: |
+          kappaloop check runs.jsonl --calibration calibration/ --min-pass-rate 0.8 --on-inconclusive fail \
+            --junit kappaloop-gate.xml --summary kappaloop-gate.md
+
+      - name: Show the summary
+        if: ${{ !cancelled() && hashFiles('kappaloop-gate.md') != '' }}
+        run: cat kappaloop-gate.md >>"$GITHUB_STEP_SUMMARY"
+
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() && hashFiles('kappaloop-gate.xml') != '' }}
+        with:
+          name: kappaloop-gate
+          path: kappaloop-gate.xml

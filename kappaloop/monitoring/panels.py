@@ -1,9 +1,9 @@
 """The dashboard's YAML file."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from kappaloop.core.errors import InputError
 from kappaloop.core.measurement import Definition
@@ -13,6 +13,8 @@ from kappaloop.files.documents import read_yaml, validate
 from kappaloop.monitoring.rules import Length, Where
 
 Level = Literal["ok", "warning", "critical"]
+# YAML reads yes as a boolean, which would pass for 1.
+Bound = Annotated[float, BeforeValidator(lambda x: str(x) if isinstance(x, bool) else x)]
 _MOST_PANELS, _MOST_STEPS = 60, 750
 # The shortest window that takes each step.
 _STEPS = {120 * DAY: 7 * DAY, 7 * DAY: DAY, 3 * DAY: 360 * MINUTE, 360 * MINUTE: 60 * MINUTE, 60 * MINUTE: 5 * MINUTE}
@@ -29,8 +31,8 @@ class Panel(Frozen):
     where: Where = Field(default_factory=dict)
     by: Text | None = None
     corrected: bool = False
-    warning: float | None = Field(default=None, strict=True)
-    critical: float | None = Field(default=None, strict=True)
+    warning: Bound | None = None
+    critical: Bound | None = None
 
     @model_validator(mode="after")
     def _check_step(self) -> Self:

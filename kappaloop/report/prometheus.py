@@ -77,7 +77,7 @@ def _samples(dashboard: Dashboard) -> Iterator[_Sample]:
         yield from _counts("judge_runs", labels, judge.raw)
         yield from _ends("judge_pass_rate", labels | {"corrected": "false"}, judge.raw.estimate)
         yield from _ends("judge_pass_rate", labels | {"corrected": "true"}, judge.corrected.estimate)
-    for budget in dashboard.budgets:
+    for budget, _ in dashboard.objectives:
         yield _Sample("objective_met_ratio", {"objective": budget.objective.name}, budget.met)
         yield _Sample("error_budget_remaining_ratio", {"objective": budget.objective.name}, budget.remaining)
     if (incidents := dashboard.incidents) is not None:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from kappaloop.core.errors import InputError
 from kappaloop.core.estimate import Estimate
-from kappaloop.core.measurement import Definition, Measured
+from kappaloop.core.measurement import Measured
 from kappaloop.core.period import ALL_TIME, DAY, Period, moment_at, time_text
 from kappaloop.monitoring.incidents import Incident, State
 from kappaloop.monitoring.judge_drift import Watch
@@ -63,12 +63,18 @@ class JudgeView:
         }
 
 
+class ObjectiveView(NamedTuple):
+    """`indicator` says why some runs do not count."""
+
+    budget: Budget
+    indicator: Readout
+
+
 @dataclass(frozen=True, kw_only=True)
 class Dashboard:
     """Windows end at `now`, which is None where no run has a time. `incidents` is None if the monitor never ran."""
 
     layout: Layout
-    definitions: Mapping[str, Definition]
     made_at: int
     now: int | None
     is_now_given: bool
@@ -77,7 +83,7 @@ class Dashboard:
     untimed: int
     panels: list[PanelView]
     judges: list[JudgeView]
-    budgets: list[Budget]
+    objectives: list[ObjectiveView]
     incidents: list[Incident] | None
     monitored_until: int | None
     notes: list[str]
@@ -93,7 +99,7 @@ class Dashboard:
             "objectives": [
                 {"name": b.objective.name, "runs": b.runs, "misses": b.misses, "errors": b.errors, "met": b.met}
                 | {"budget_remaining": b.remaining}
-                for b in self.budgets
+                for b, _ in self.objectives
             ],
             "open_incidents": None if self.incidents is None else list(map(incident_json, self.incidents)),
             "notes": self.notes,
@@ -165,7 +171,6 @@ class _Reader:
         untimed = store.measurements.count_untimed()
         return Dashboard(
             layout=self._layout,
-            definitions=self._scoring.definitions,
             made_at=clock,
             now=self._now,
             is_now_given=self._is_now_given,
@@ -174,7 +179,7 @@ class _Reader:
             untimed=untimed,
             panels=panels if self._layout.panels else list(filter(_is_worth_showing, panels)),
             judges=list(judges.values()),
-            budgets=list(map(self._budget, self._objectives)),
+            objectives=list(map(self._objective, self._objectives)),
             incidents=opened if states or incidents else None,
             monitored_until=max((each.read_until for each in states.values() if each.read_until), default=None),
             notes=[*self._notes(untimed, clock), *self._scoring.notes],
@@ -222,10 +227,11 @@ class _Reader:
         ]
         return replace(view, notes=[*view.notes, *doubts])
 
-    def _budget(self, objective: Objective) -> Budget:
+    def _objective(self, objective: Objective) -> ObjectiveView:
         """As the monitor has it, which sees no run without a time."""
         series = self._series[Wanted.of(objective.indicator, objective.where)][""]
-        return Budget.of(objective, replace(series, points=[]) if self._now is None else series, self._now or 0)
+        budget = Budget.of(objective, replace(series, points=[]) if self._now is None else series, self._now or 0)
+        return ObjectiveView(budget, self._viewer.readout(series, objective.window))
 
     def _notes(self, untimed: int, clock: int) -> Iterator[str]:
         if self._latest is None:

@@ -71,7 +71,7 @@ def test_window_where_by_and_now_choose_the_runs(cli, shown):
         ("success", {"warning": 0.7, "critical": 0.5}, "warning"),
         ("success", {"warning": 0.8, "critical": 0.7}, "critical"),
         ("duration", {"warning": 10, "critical": 11}, "warning"),
-        ("duration", {"critical": 11}, "ok"),
+        ("duration", {"critical": "1.1e1"}, "ok"),
         ("loop_rate", {"critical": 0}, "ok"),
         ("cost", {"critical": 1}, None),
         ("success", {}, None),

@@ -3,15 +3,14 @@
 import sys
 import time
 from collections.abc import Callable
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from kappaloop.cli import shared
-from kappaloop.core.errors import InputError, excerpt
-from kappaloop.core.period import milliseconds
+from kappaloop.core.errors import InputError
+from kappaloop.core.period import given_moment, milliseconds
 
 if TYPE_CHECKING:
     from kappaloop.workflows.dashboard import Dashboard
@@ -43,7 +42,7 @@ def dashboard(
         raise InputError("--serve writes no file. Leave out --out or --serve.")
     if not serve and (host, port, refresh) != (None, None, None):
         raise InputError("--host, --port and --refresh are about serving. Add --serve.")
-    end = None if now is None else _moment(now)
+    end = milliseconds(given_moment(now, "--now"))
 
     from kappaloop.files.text import write_text
     from kappaloop.report.page.dashboard import headline_of, page_of_dashboard
@@ -86,12 +85,3 @@ def _serve(read: Callable[[], "Dashboard"], host: str, port: int, refresh: int, 
             shared.print_json({"url": f"{server.url}/", "metrics_url": f"{server.url}/metrics"})
             sys.stdout.flush()
         server.serve_forever()
-
-
-def _moment(text: str) -> int:
-    try:
-        if 1970 < (moment := datetime.fromisoformat(text.strip().removesuffix(" UTC"))).year < 9999:
-            return milliseconds(moment)
-    except ValueError:
-        pass
-    raise InputError(f"--now: {excerpt(text)} is not a time after 1970. Write 2026-01-31 or 2026-01-31T09:00:00Z.")

@@ -153,7 +153,7 @@ class Viewer:
             return Part(name, whole)
         step = panel.step_in(window)
         # The step that the window's start cuts may hold only minutes, so it is not drawn.
-        starts = range(window_start(self.now - window + step - 1, step), self.now, step)
+        starts = range(window_start(max(self.now - window, 0) + step - 1, step), self.now, step)
         steps = {at: graded(readout_of(series.between(at, at + step), step, corrector)) for at in starts}
         return Part(name, whole, graded(self.readout(series, step, corrector)), steps)
 

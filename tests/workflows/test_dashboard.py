@@ -62,6 +62,7 @@ def test_window_where_by_and_now_choose_the_runs(cli, shown):
         ("2026-03-28T12", 0),
     ]
     assert "Windows end at 2026-03-29 00:00 UTC, as --now says" in Path("dashboard.html").read_text()
+    assert shown("--now 0001-01-01")["runs"] == 0
 
 
 @pytest.mark.parametrize(
@@ -205,8 +206,7 @@ def test_a_mistake_in_the_yaml_is_named_and_nothing_is_written(cli, panel, words
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ("--now 03/04/2026", "Write 2026-01-31"),
-        ("--now 0001-01-01", "after 1970"),
+        ("--now 03/04/2026", "such as 2026-01-31"),
         ("--port 80", "Add --serve"),
         ("--serve --out a.html", "writes no file"),
         ("--out dashboard.yaml", "end the name with .html"),

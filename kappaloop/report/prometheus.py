@@ -9,7 +9,7 @@ from kappaloop.core.estimate import Estimate
 from kappaloop.core.period import length_text
 from kappaloop.monitoring.rules import Severity
 from kappaloop.workflows.dashboard import Dashboard
-from kappaloop.workflows.panel_views import Readout
+from kappaloop.workflows.dashboard_panels import Readout
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _ESTIMATES = {

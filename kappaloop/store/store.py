@@ -253,9 +253,7 @@ class Store:
 def open_store(path: Location, *, create: bool = False) -> Iterator[Store]:
     """Open the store, migrating it if an earlier release wrote it."""
     if not create and not store_exists(path):
-        raise InputError(
-            f"There is no store at {path}. `kappaloop sweep` or `metrics` makes one; --store names another."
-        )
+        raise InputError(f"There is no store at {path}. Run `kappaloop sweep` first, or point --store at one.")
     with open_database(path) as engine:
         yield Store(engine)
 

@@ -9,19 +9,19 @@ from kappaloop.core.errors import InputError
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.measurement import Measured
 from kappaloop.core.period import ALL_TIME, DAY, Period, moment_at, time_text
+from kappaloop.monitoring.dashboard_config import Layout, Panel, read_layout
 from kappaloop.monitoring.incidents import Incident, State
 from kappaloop.monitoring.judge_drift import Watch
-from kappaloop.monitoring.panels import Layout, Panel, read_layout
 from kappaloop.monitoring.readings import Budget
 from kappaloop.monitoring.rules import Objective, Severity, read_monitoring
 from kappaloop.monitoring.series import Series, Span
+from kappaloop.workflows.dashboard_panels import PanelView, Readout, Viewer
 from kappaloop.workflows.history import Timeline, Wanted, headline_metrics, open_timeline, require_own_values
 from kappaloop.workflows.incidents import incident_json
 from kappaloop.workflows.judge_check import suspect_times
 from kappaloop.workflows.judge_metrics import JudgeMetric
 from kappaloop.workflows.metrics import OnStatus, Scoring
 from kappaloop.workflows.monitor import MONITOR_FILE
-from kappaloop.workflows.panel_views import PanelView, Readout, Viewer
 from kappaloop.workflows.project import Project
 
 DASHBOARD_FILE = Path("dashboard.yaml")

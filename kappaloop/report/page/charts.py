@@ -14,7 +14,7 @@ from kappaloop.calibration.slices import threshold_curve
 from kappaloop.core.period import DAY, time_text
 from kappaloop.report.metric_grids import shown
 from kappaloop.workflows.assessment import Assessment
-from kappaloop.workflows.panel_views import PanelView
+from kappaloop.workflows.dashboard_panels import PanelView
 
 _WIDTH, _HEIGHT = 290, 170
 _INK, _MUTED, _BLUE, _ORANGE = "#1c2430", "#5b6676", "#2563b0", "#d9730d"

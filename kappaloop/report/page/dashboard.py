@@ -10,8 +10,8 @@ from kappaloop.report.metric_grids import shown
 from kappaloop.report.page import charts
 from kappaloop.report.page.rendering import ENVIRONMENT
 from kappaloop.workflows.dashboard import JUDGE_CHANGED, Dashboard
+from kappaloop.workflows.dashboard_panels import PanelView, Readout
 from kappaloop.workflows.judge_metrics import IN_ERROR, LAYER, NOT_APPLICABLE, NOT_SWEPT
-from kappaloop.workflows.panel_views import PanelView, Readout
 
 _MOST_REASONS = 4
 _BRIEFLY = {

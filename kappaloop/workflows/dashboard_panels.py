@@ -9,7 +9,7 @@ from kappaloop.core.estimate import Estimate
 from kappaloop.core.measurement import Definition
 from kappaloop.core.period import length_text, moment_at, window_start
 from kappaloop.metrics.summary import Figure
-from kappaloop.monitoring.panels import Level, Panel
+from kappaloop.monitoring.dashboard_config import Level, Panel
 from kappaloop.monitoring.series import Series
 from kappaloop.traces.pairing import natural_order
 from kappaloop.workflows.history import column_of, figure_of

@@ -4,6 +4,7 @@ They are set for the kappa to expect if the last stage's probabilities are right
 counted on a few labels, and can use the unlabelled runs.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -47,29 +48,28 @@ class Planner:
         return cls([each[scored] for each in odds], _best_threshold(expit(odds[-1][scored])))
 
     def margins(self, goal: Goal) -> list[float]:
-        last = self._last_margin(goal)
-        if len(self.odds) == 1:
-            return [last]
-        # The cheap stage decides all that it can without a loss. A margin past its reach decides nothing.
-        floor, reach = goal.target_kappa or self._kappa([1e9, last]) - _TOLERANCE, self._distances(0)
-        floor = min(floor, self._kappa([1e9, last]))
-        tried = (_margin(reach, share) for share in _PASSED_ON)
-        return [next((first for first in tried if self._kappa([first, last]) >= floor), 1e9), last]
-
-    def _last_margin(self, goal: Goal) -> float:
-        reach = self._distances(-1)
+        """A first stage decides all that it can without a loss. If that is nothing, its margin is infinite."""
+        first, last = (np.nan_to_num(np.abs(self.odds[at] - logit(self.threshold))) for at in (0, -1))
+        alone = [math.inf] * (len(self.odds) - 1)
         if goal.target_kappa is None:
-            return _margin(reach, goal.human_budget or 0)
-        wanted = goal.target_kappa + _TOLERANCE * (len(self.odds) > 1)
-        kappas = {
-            margin: self._kappa([1e9, margin][-len(self.odds) :]) for margin in (_margin(reach, b) for b in _BUDGETS)
-        }
-        return next(
-            (margin for margin, kappa in kappas.items() if kappa >= wanted), max(kappas, key=kappas.__getitem__)
-        )
-
-    def _distances(self, stage: int) -> Floats:
-        return np.sort(np.nan_to_num(np.abs(self.odds[stage] - logit(self.threshold))))
+            alone.append(_margin(last, goal.human_budget or 0))
+        else:
+            wanted = goal.target_kappa + _TOLERANCE * len(alone)
+            kappas = {margin: self._kappa([*alone, margin]) for margin in (_margin(last, each) for each in _BUDGETS)}
+            alone.append(
+                next((m for m, kappa in kappas.items() if kappa >= wanted), max(kappas, key=kappas.__getitem__))
+            )
+        floor = min(goal.target_kappa or 1, self._kappa(alone) - _TOLERANCE)
+        for margin in dict.fromkeys(_margin(first, share) for share in _PASSED_ON) if len(alone) > 1 else ():
+            # What the first stage decides leaves more of the budget for the rest.
+            rest = (
+                alone[-1]
+                if goal.target_kappa
+                else _margin(np.where(first < margin, last, last.max()), goal.human_budget or 0)
+            )
+            if self._kappa([margin, rest]) >= floor:
+                return [margin, rest]
+        return alone
 
     def _kappa(self, margins: list[float]) -> float:
         ruling = rule_on(self.odds, margins, self.threshold)
@@ -81,9 +81,9 @@ def _margin(distances: Floats, share: float) -> float:
     """The widest within which at most this share falls. It lies between two distances, so rounding moves no run."""
     if not len(distances):
         return 0.0
-    sure = distances[min(int(share * len(distances) + 1e-9), len(distances) - 1)]
+    sure = np.sort(distances)[min(int(share * len(distances) + 1e-9), len(distances) - 1)]
     closer = distances[distances < sure - 1e-9]
-    return float((sure + closer[-1]) / 2) if len(closer) else 0.0
+    return float((sure + closer.max()) / 2) if len(closer) else 0.0
 
 
 def _best_threshold(chances: Floats) -> float:

@@ -20,6 +20,7 @@ from kappaloop.core.panel import Offer, Panel, Tradeoff
 _CURVE = tuple(Goal(human_budget=share / 20) for share in range(11))
 # Few labels make one split noisy, and are quick to split again.
 _ROUNDS_FOR_FEW, _FEW = 3, 500
+_HEAD_START = 0.02
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +89,9 @@ class _Learner:
         planner = Planner.of([log_odds(stage, self.brief.population.columns) for stage in stages])
         for goal in goals:
             margins = planner.margins(goal)
-            kept = tuple(s.model_copy(update={"margin": m}) for s, m in zip(stages, margins, strict=True) if m < 1e9)
+            kept = tuple(
+                s.model_copy(update={"margin": m}) for s, m in zip(stages, margins, strict=True) if m < math.inf
+            )
             yield Panel(stages=kept[:1] if not kept[0].margin else kept, threshold=panel.threshold)
 
     def decisions(self, name: str | None, inputs: Inputs) -> Floats:
@@ -103,13 +106,17 @@ class _Learner:
         return np.where(np.isnan(scores), np.nan, scores >= (-math.inf if threshold is None else threshold))
 
     def winner(self, rng: np.random.Generator) -> str | None:
-        """A tie goes to the single judge."""
+        """A panel of one is that judge. Any other panel starts a little ahead, as the best of several is lucky."""
         fitter, options = self.fitter, [*self.brief.singles, None]
+        if self.panel and len(self.panel.names) == 1 and self.panel.names[0] in options:
+            return self.panel.names[0]
         made = np.full((len(options), len(fitter.human)), np.nan)
         for held in _folds(fitter.design, rng):
             learner, inputs = self.without(held), fitter.inputs[held]
             made[:, held] = [learner.decisions(name, inputs) for name in options]
-        return options[int(np.argmax([round(self.kappa(each), 9) for each in made]))]
+        kappas = [self.kappa(each) for each in made]
+        kappas[-1] += _HEAD_START if self.panel else -math.inf
+        return options[int(np.argmax(kappas))]
 
     def kappa(self, decisions: Floats) -> float:
         weights = self.fitter.design.weights * ~np.isnan(decisions)

@@ -29,8 +29,14 @@ def overview_of(report: CalibrationReport) -> Overview:
     cells = [_cells(each) for each in judges]
     columns = list(cells[0])
     if not any(each.candidate.judge for each in judges):
-        columns = [column for column in columns if column not in {BIAS, COST}]
-        notes.append("A table of scores holds no swapped order and no price, so position bias and cost are not shown.")
+        is_priced = any(each.candidate.cost_per_1000 is not None for each in judges)
+        columns = [column for column in columns if column != BIAS and (is_priced or column != COST)]
+        lack = (
+            "no swapped order, so position bias is"
+            if is_priced
+            else "no swapped order and no price, so position bias and cost are"
+        )
+        notes.append(f"A table of scores holds {lack} not shown.")
     trusted = sum(each.decision.trust == "trusted" for each in judges)
     undecided = sum(each.decision.trust == "needs_more_labels" for each in judges)
     headline = f"{trusted} of {len(judges)} {'judge' if len(judges) == 1 else 'judges'} earned trust"

@@ -70,7 +70,7 @@ def _samples(dashboard: Dashboard) -> Iterator[_Sample]:
                 yield from _counts("metric_runs", labels, readout)
                 yield from _ends("metric", labels | {"corrected": str(panel.corrected).lower()}, readout.estimate)
     for judge in dashboard.judges:
-        labels = {"judge": judge.metric.judge.name, "model": judge.metric.judge.variant}
+        labels = {"judge": judge.metric.judge.name, "model": judge.metric.decider.variant}
         yield _Sample("judge_trusted", labels | {"standing": judge.standing}, judge.standing == "trusted")
         yield from _ends("judge_kappa", labels, judge.kappa)
         labels = labels | {"window": window}

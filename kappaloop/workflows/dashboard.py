@@ -57,7 +57,7 @@ class JudgeView:
 
     def as_json(self) -> dict[str, Any]:
         return {
-            **{"name": self.metric.judge.name, "model": self.metric.judge.variant, "standing": self.standing},
+            **{"name": self.metric.judge.name, "model": self.metric.decider.variant, "standing": self.standing},
             **{"kappa": asdict(self.kappa), "raw_pass_rate": self.raw.as_json()},
             "corrected_pass_rate": self.corrected.as_json(),
         }

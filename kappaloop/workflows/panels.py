@@ -64,10 +64,11 @@ class _Work:
         self._opinions, self._options, self._bar, self._seed = opinions, options, kappa_bar, seed
         known = {name: ~np.isnan(scores) for name, scores in opinions.columns.items()}
         self._is_scored = np.any([known[name] for name in opinions.prices], axis=0)
+        self._frame = replace(opinions.base.observations, scores=np.where(self._is_scored, 0.0, np.nan))
         kept = [
             name
             for name, has in known.items()
-            if (has & self._is_scored).sum() >= _LEAST_COVERED * self._is_scored.sum()
+            if has[self._frame.frame].sum() >= _LEAST_COVERED * len(self._frame.frame)
         ]
         self._left_out = [name for name in opinions.prices if name not in kept]
         prices = {name: opinions.prices[name] for name in kept if name in opinions.prices}
@@ -79,7 +80,6 @@ class _Work:
             )
         prices_or_calls = {name: (price or 0) if self._in_dollars else 1.0 for name, price in prices.items()}
         self._inputs = Inputs({name: opinions.columns[name] for name in kept}, prices_or_calls)
-        self._frame = replace(opinions.base.observations, scores=np.where(self._is_scored, 0.0, np.nan))
         self._labelled, self._design = self._frame.sample(~np.isnan(self._frame.human))
 
     def trial(self, question: str) -> Outcome | str:
@@ -171,7 +171,7 @@ class _Work:
             ),
             *(f"Items scored without some member: {count}." for count in [(lacking & is_scored).sum()] if count),
             *(
-                f"{name} is left out, because it scores under {_LEAST_COVERED:.0%} of the items."
+                f"{name} is left out, because it scores under {_LEAST_COVERED:.0%} of the items. Run it on the rest."
                 for name in self._left_out
             ),
             *(f"Its member {a.title}: {finding.text}" for a in own if a for finding in a.decision.findings),

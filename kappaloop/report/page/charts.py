@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import altair as alt
 import numpy as np
@@ -11,6 +11,7 @@ import vl_convert
 from markupsafe import Markup
 
 from kappaloop.calibration.slices import threshold_curve
+from kappaloop.core.panel import Offer, Tradeoff
 from kappaloop.core.period import DAY, time_text
 from kappaloop.report.metric_grids import shown
 from kappaloop.workflows.assessment import Assessment
@@ -85,6 +86,24 @@ def kappa_against_cost(rivals: Sequence[Assessment]) -> Markup:
     intervals = base.mark_rule(strokeWidth=2).encode(y=alt.Y("low:Q", title="Kappa").scale(domainMax=1), y2="high:Q")
     bar = _dashes(pd.DataFrame({"low": [rivals[0].decision.kappa_bar]}), y="low:Q")
     return _svg(intervals + base.mark_circle(size=90, opacity=1).encode(y="value:Q") + bar)
+
+
+def kappa_along(
+    points: Sequence[Offer | Tradeoff], key: Literal["price", "automated"], *, in_dollars: bool
+) -> Markup | None:
+    """A panel's held-out kappa against its price, or against the share that it decides."""
+    known = pd.DataFrame([(getattr(each, key), each.kappa) for each in points], columns=["x", "kappa"]).dropna()
+    if known["x"].nunique() < 2:
+        return None
+    title = "Share automated" if key == "automated" else "Dollars per 1,000 traces" if in_dollars else "Calls per trace"
+    x = (
+        alt.X("x:Q", title=title)
+        .scale(zero=False, padding=8)
+        .axis(tickCount=5, format="%" if key == "automated" else "~g")
+    )
+    y = alt.Y("kappa:Q", title="Kappa").scale(zero=False, padding=8).axis(tickCount=5)
+    line = alt.Chart(known.reset_index()).mark_line(color=_BLUE, point=alt.OverlayMarkDef(color=_BLUE))
+    return _svg(line.encode(x=x, y=y, order="index:Q"))
 
 
 def over_time(view: PanelView) -> Markup | None:

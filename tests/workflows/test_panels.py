@@ -1,0 +1,161 @@
+import asyncio
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from kappaloop import CalibratedJudge, history
+from tests.support.model_server import refuses, score
+from tests.support.records import record, trace, write, write_records
+from tests.support.study import number_of, write_study
+
+FILE = Path("calibration/plan_quality.json")
+TABLE = "calibrate --table t.csv --human human --pass-at 1 --score a --score b --score c --json"
+_RNG = np.random.default_rng(0)
+QUALITY = _RNG.normal(0.3, 1, 600)
+SCORES = {
+    name: np.clip(np.round(3 + 1.3 * QUALITY + _RNG.normal(0, noise, 600)), 1, 5).astype(int).tolist()
+    for name, noise in {"a": 0.8, "b": 0.8, "c": 0.9}.items()
+}
+
+
+def write_table(labels, **changes):
+    human = pd.Series(1.0 * (QUALITY > 0)).where(np.arange(600) < labels)
+    pd.DataFrame({"human": human, **SCORES, **changes}).to_csv("t.csv", index=False)
+
+
+@pytest.fixture
+def swept(cli, server):
+    """Three models on 130 traces, of which the first 120 have labels. The model c is the cheap one."""
+    prices = {f"openai/{name}": {"input": price, "output": price} for name, price in {"a": 10, "b": 10, "c": 1}.items()}
+    write("kappaloop.yaml", json.dumps({"api_base": server.url, "prices": prices, "kappa_bar": 0.4}))
+    write_study([(5 if each > 0 else 1) if at < 120 else None for at, each in enumerate(QUALITY[:130])])
+    server.answer = lambda request: score(SCORES[request.body["model"]][number_of(request)])
+    cli("sweep runs.jsonl --judge plan_quality --model openai/a --model openai/b --model openai/c")
+    cli("labels import labels.csv")
+
+
+def test_a_tables_panel_decides_every_row(cli):
+    write_table(500, b=[None, *SCORES["b"][1:]])
+    found = cli(TABLE, "--human-budget 0.2 --price a=10 --price b=10 --price c=1 --out out.csv").json
+    judges, out = {each["name"]: each for each in found["judges"]}, pd.read_csv("out.csv")
+    assert judges["panel"]["kappa"]["value"] > max(judges[name]["kappa"]["value"] for name in "abc")
+    assert "Items scored without some member: 1." in judges["panel"]["notes"]
+    assert (out["panel_passed"] == (out["panel_probability"] >= judges["panel"]["threshold"])).all()
+    assert 0.1 < out["escalation_passed"].isna().mean() <= 0.2
+    assert judges["escalation"]["cost_per_1000"] < judges["panel"]["cost_per_1000"]
+    assert judges["escalation"]["pass_rate"]["low"] < (QUALITY > 0).mean() < judges["escalation"]["pass_rate"]["high"]
+
+
+def test_too_few_labels_keep_the_plain_threshold(cli):
+    write_table(30)
+    found = cli(TABLE, "--panel").json
+    assert [each["name"] for each in found["judges"]] == ["a", "b", "c"]
+    assert "There are 30: label about 20 more" in found["notes"][-1]
+
+
+def test_on_shuffled_labels_nothing_is_trusted(cli):
+    write_table(600, human=np.random.default_rng(1).permutation(QUALITY > 0).astype(int))
+    assert {each["trust"] for each in cli(TABLE, "--target-kappa 0.8").json["judges"]} == {"not_trusted"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--human-budget 20", "share from 0 to 0.8"),
+        ("--human-budget 0.1 --target-kappa 0.8", "Give one"),
+        ("--max-price 3", "a has none"),
+        ("--price z=1", "no --score"),
+        ("--human-budget 0 --cheap z", "Choose from: a, b, c"),
+        ("--panel --max-false-pass 0.1", "set for kappa"),
+    ],
+)
+def test_options_that_make_no_sense_are_refused(cli, options, message):
+    write_table(100)
+    assert message in cli(TABLE, options, expect=2).err
+
+
+def test_a_panel_runs_like_any_judge_and_says_who_is_missing(swept, cli, server):
+    assert cli("calibrate --panel --json").json["choices"][0]["best"] == "panel"
+    (stage,) = json.loads(FILE.read_text())["panel"]["stages"]
+    judge, traces = CalibratedJudge.load(FILE, api_base=server.url), [trace(f"t{n}") for n in range(200, 230)]
+    terms = (np.interp(SCORES[t["name"][-1]][200], t["scores"], t["log_odds"]) for t in stage["terms"])
+    assert judge(traces[0]).score == pytest.approx(1 / (1 + np.exp(-stage["intercept"] - sum(terms))))
+    verdicts = judge.sweep(traces)
+    assert asyncio.run(judge.acall(traces[0])) == verdicts[0]
+    assert np.mean([each.passed for each in verdicts] == (QUALITY[200:230] > 0)) > 0.8
+    assert judge(trace(plan=None)).status == "not_applicable"
+
+    write_records(record(each.id, started_at="2026-03-01T00:00:00Z") for each in traces)
+    rate = cli("check runs.jsonl --min-pass-rate 0.1 --json").json["pass_rate"]
+    assert rate["value"] == pytest.approx(judge.pass_rate(verdicts).value)
+    cli("sweep runs.jsonl --calibration calibration --json").shows(scored=30, model_calls=0)
+    assert history("judge.plan_quality").summary["value"].item() == pytest.approx(np.mean([v.passed for v in verdicts]))
+    cli("drift --judge plan_quality --json").shows(drifted=False)
+
+    answer = server.answer
+    server.answer = lambda request: refuses(400, "No.") if request.body["model"] == "b" else answer(request)
+    short = judge(traces[0])
+    assert (short.status, short.notes) == ("scored", ("decided short-handed, without openai/b",))
+    assert "1 in error" in judge.pass_rate([*verdicts, short]).note
+    server.reply(refuses(400, "No."))
+    assert (judge(traces[0]).status, judge(traces[0]).passed) == ("error", None)
+
+
+def test_a_process_metric_joins_a_panel(cli, server, sweep):
+    """The judge misses that a run repeats its call, and the labels fail it for that."""
+
+    def made(number):
+        return {"arguments": [{"id": 7}] * (1 + (number % 3 == 0))}
+
+    write_study([5 if number % 2 and number % 3 else 1 for number in range(60)])
+    write_records(record(f"t{number}", **made(number)) for number in range(60))
+    server.answer = lambda request: score(5 if number_of(request) % 2 else 2)
+    sweep("--judge plan_quality")
+    cli("labels import labels.csv")
+    assert cli("calibrate --no-signals --json").json["choices"][0]["best"] == "openai/judge"
+    cli("calibrate --panel")
+    judge = CalibratedJudge.load(FILE, api_base=server.url)
+    assert [judge(trace(f"t{number}", **made(number))).passed for number in (61, 62, 63)] == [True, False, False]
+    assert cli("metrics --json").json["summary"]["judge.plan_quality"]["value"] == pytest.approx(1 / 3)
+
+
+def test_unsure_runs_go_to_people_and_their_labels_enter_no_estimate(swept, cli, server):
+    before = cli("calibrate --human-budget 0.2 --json").json["judges"][-1]
+    judge, asked = CalibratedJudge.load(FILE, api_base=server.url), len(server.requests)
+    write_records(record(f"t{number}") for number in range(200, 260))
+    swept = cli("sweep runs.jsonl --calibration calibration --out out.jsonl --json").json
+    assert 60 < swept["model_calls"] == len(server.requests) - asked < 180
+    unsure = pd.read_json("out.jsonl", lines=True).query("passed.isna()")["trace_id"].tolist()
+    assert judge(trace(unsure[0])).passed is None
+    with pytest.raises(AssertionError, match="is unsure of"):
+        judge.assert_passes(trace(unsure[0]))
+
+    waiting = cli("queue --json").json["waiting"]
+    cli("queue --json").shows(added=0)
+    cli("labels export queue.csv --queue --json").shows(exported=waiting)
+    write(
+        "more.csv",
+        "trace_id,judge,annotator,score\n" + "".join(f"{each},plan_quality,by-construction,1\n" for each in unsure),
+    )
+    cli("labels import more.csv")
+    cli("queue --out decided.csv --json").shows(waiting=waiting - len(unsure))
+    rows = csv.DictReader(Path("decided.csv").read_text(encoding="utf-8-sig").splitlines())
+    assert {row["passed"] for row in rows if row["trace_id"] in unsure} == {"false"}
+    for more in ("", "--uniform"):
+        (cheap,) = cli("calibrate --model openai/c --json", more).json["judges"]
+        assert cheap["n"] == before["n"] == 120
+        assert f"no random sample: {len(unsure)}." in " ".join(cheap["notes"])
+    assert cli("sample --size 5 --json").json["population"] == 190
+
+
+def test_the_report_plots_agreement_against_price_and_the_share_automated(cli, browser):
+    write_table(500)
+    cli(TABLE.replace("calibrate", "report"), "--human-budget 0.2 --price a=10 --price b=10 --price c=1")
+    page = browser.new_page()
+    page.goto(Path("report.html").resolve().as_uri())
+    for title in ("Agreement against the share automated", "Agreement against cost", "The best kappa at each price"):
+        assert page.locator("figure", has_text=title).locator("svg").count() == 1

@@ -4,6 +4,7 @@ import json
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from kappaloop.files.text import write_text
 
 ANNOTATOR = "by-construction"
 _RUN_COUNT = 240
+_FIRST_START, _BETWEEN_STARTS = datetime(2026, 1, 1), timedelta(minutes=30)
 _PLAN_FORMS: dict[PlanForm, int] = {"field": 45, "text": 30, "tool": 15, "none": 10}
 
 
@@ -51,6 +53,7 @@ def _run(scenario: Scenario, number: int) -> ExampleRun:
     log = ChatLog(scenario, rng)
     record: dict[str, Any] = {
         "id": f"{scenario.domain}-{number:03}",
+        "started_at": f"{(_FIRST_START + (number - 1) * _BETWEEN_STARTS).isoformat()}Z",
         "messages": log.messages,
         "metadata": {"domain": scenario.domain},
     }

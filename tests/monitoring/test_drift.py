@@ -40,6 +40,11 @@ def monitor_fires(series, windows):
     return bool(course.incidents)
 
 
+def rate(alarms, case):
+    print(f"\n{case}: {np.mean(alarms):.3f} of {len(alarms)}")
+    return np.mean(alarms)
+
+
 def test_the_step_test_is_scipys_pooled_t_test():
     rng = np.random.default_rng(0)
     before, after = scores(rng, 300), scores(rng, 80, 0.05)
@@ -53,24 +58,26 @@ def test_steady_data_raises_a_false_alarm_in_at_most_2_percent_of_30_window_runs
     rng = np.random.default_rng(baseline)
     alarms = [scan(series_of(scores(rng, baseline + 3000)), Detector(), baseline=baseline).drifted for _ in range(300)]
     assert None not in alarms
-    assert np.mean(alarms) <= 0.02
+    assert rate(alarms, f"False alarms, baseline of {baseline}") <= 0.02
 
 
 def test_the_monitors_rolling_baseline_and_trend_keep_that_rate():
     rng = np.random.default_rng(1)
-    assert np.mean([monitor_fires(series_of(scores(rng, 4000)), 30) for _ in range(100)]) <= 0.02
+    alarms = [monitor_fires(series_of(scores(rng, 4000)), 30) for _ in range(100)]
+    assert rate(alarms, "False alarms, monitor") <= 0.02
 
 
 def test_a_drop_of_011_is_found_within_four_windows_nine_times_in_ten():
     rng = np.random.default_rng(2)
     drops = [series_of(scores(rng, 1000), scores(rng, 400, 0.11)) for _ in range(400)]
-    assert np.mean([scan(each, Detector(), baseline=1000).drifted for each in drops]) >= 0.87
-    assert np.mean([monitor_fires(each, 4) for each in drops]) >= 0.87
+    assert rate([scan(each, Detector(), baseline=1000).drifted for each in drops], "Found") >= 0.87
+    assert rate([monitor_fires(each, 4) for each in drops], "Found, monitor") >= 0.87
 
 
 def test_the_plain_z_score_raises_many_false_alarms():
     rng, plain = np.random.default_rng(3), Detector(method="z-score")
-    assert np.mean([scan(series_of(scores(rng, 3100)), plain, baseline=100).drifted for _ in range(50)]) > 0.3
+    alarms = [scan(series_of(scores(rng, 3100)), plain, baseline=100).drifted for _ in range(50)]
+    assert rate(alarms, "False alarms, z-score") > 0.3
 
 
 def test_a_slow_trend_that_the_rolling_baseline_would_follow_is_found():
@@ -99,8 +106,8 @@ def test_a_noisy_judge_is_not_a_changed_one():
         old, new = ([Answer(x, x >= 0.6) for x in (quality + rng.normal(by, 0.1, 100)).tolist()] for by in (0, shift))
         return compare_answers([Anchor("", "", q >= 0.6, a) for q, a in zip(quality, old, strict=True)], new).changed
 
-    assert np.mean([changed(0) for _ in range(500)]) <= 0.004
-    assert np.mean([changed(0.1) for _ in range(100)]) >= 0.95
+    assert rate([changed(0) for _ in range(500)], "False alarms, judge") <= 0.004
+    assert rate([changed(0.1) for _ in range(100)], "Found, judge") >= 0.95
 
 
 def test_traffic_differs_by_length_or_by_tools():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from kappaloop.core.errors import excerpt
+from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.rubric import Rubric
 from kappaloop.core.sample import Item, Sample
 
@@ -31,18 +31,22 @@ class Target:
     def fields(self, judge: str) -> dict[str, Any]:
         """The fields of an answer that say what it is about. It counts for a sample that asked this question."""
         item = self.item if self.item and judge in self.item.member.asks else None
-        drawn = {"sample": item.sample, "sample_round": item.round, "queued": item.queued} if item else {}
+        drawn = {"sample": item.sample, "sample_round": item.round} if item else {}
         return {
             "trace_id": self.trace_id,
             "trace_hash": self.trace_hash,
             "judge": judge,
             "of_pair": self.of_pair,
+            "queued": bool(self.item and self.item.queued),
             **drawn,
         }
 
 
 class Targets:
-    """The store's traces, by id and by the keys that samples gave them, and its pairs by key."""
+    """The store's traces, by id and by the keys that samples gave them, and its pairs by key.
+
+    `from_queue` says whether answers that have only an id are to the queue's questions. None if nobody has said.
+    """
 
     def __init__(
         self,
@@ -50,14 +54,17 @@ class Targets:
         samples: Sequence[Sample],
         rubric_of: Callable[[str], Rubric],
         pairs: Sequence[Target] = (),
+        *,
+        from_queue: bool | None = None,
     ) -> None:
         self._traces, self._rubric_of = traces, rubric_of
         self._by_key = {item.key: (item, sample) for sample in samples for item in sample.items}
         self._pairs = {pair.trace_id: pair for pair in pairs}
-        # The newest random sample comes last, and so wins.
-        lists = [*(each for each in samples if each.is_queue), *[each for each in samples if not each.is_queue][-1:]]
-        newest = [item for each in lists for item in each.items]
-        self._drawn = {(item.member.trace_id, item.member.trace_hash): item for item in newest}
+        self._from_queue = from_queue
+        self._queued, self._drawn = (
+            {(item.member.trace_id, item.member.trace_hash): item for each in own for item in each.items}
+            for own in ([s for s in samples if s.is_queue], [s for s in samples if not s.is_queue][-1:])
+        )
 
     def find(self, *, key: str, trace_id: str) -> Target | None:
         """A key wins over an id: it names its sample, and survives a spreadsheet that rewrites 007 as 7."""
@@ -71,7 +78,18 @@ class Targets:
         if trace_id not in self._traces:
             return None
         known = self._traces[trace_id]
-        return Target(trace_id, known.hash, known.call_count, self._drawn.get((trace_id, known.hash)), {})
+        queued = self._queued.get((trace_id, known.hash))
+        if queued and self._from_queue is None:
+            raise InputError(
+                f"The trace {excerpt(trace_id)} is in the queue, whose labels must stay out of the estimates. Pass "
+                "--queue if this file answers the queue, or --no-queue if its traces were chosen without regard to it."
+            )
+        if self._from_queue and not queued:
+            raise InputError(
+                f"--queue: the trace {excerpt(trace_id)} is not in the queue. Import it from another file."
+            )
+        drawn = queued if self._from_queue else self._drawn.get((trace_id, known.hash))
+        return Target(trace_id, known.hash, known.call_count, drawn, {})
 
     def rubric(self, target: Target, judge: str) -> Rubric:
         """The rubric that the annotator was shown, or else today's."""

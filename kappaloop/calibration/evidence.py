@@ -138,8 +138,9 @@ def labelled_pass_rate(seen: Observations, *, rng: np.random.Generator) -> Estim
     """The share of the frame that people would pass, from its own labels."""
     items, (labelled, design) = seen.frame, seen.sample(~np.isnan(seen.human))
     positions, human = np.flatnonzero(~np.isnan(seen.human[items])), seen.human[labelled] == 1
+    # Held-out scores would put labelled items in other bands than their unlabelled like.
     rate = corrected_pass_rate(
-        seen.scores[items], positions, human, population=seen.population[items], sample=design, rng=rng
+        (seen.fitted or seen).scores[items], positions, human, population=seen.population[items], sample=design, rng=rng
     )
     return rate if rate.value is None else replace(rate, note="assumes that the labelled items are a random sample")
 

@@ -95,9 +95,9 @@ class Fitter:
         fit, terms, parts = self._fit(names), [], []
         ends = np.cumsum([len(self._knots[name]) - 1 for name in names])
         for name, own in zip(names, np.split(fit.coefficients, ends[:-1]), strict=True):
-            odds, lacks = self._centred(name, self._knots[name]) @ own, np.isnan(self.inputs.columns[name]).any()
+            odds = self._centred(name, self._knots[name]) @ own
             scores = tuple(self._knots[name].tolist())
-            terms.append(Term(name=name, scores=scores, log_odds=odds.round(_PLACES).tolist(), may_lack=bool(lacks)))
+            terms.append(Term(name=name, scores=scores, log_odds=odds.round(_PLACES).tolist()))
             parts.append(self._ramps[name] @ own)
         covariance = np.atleast_2d(np.cov(parts, aweights=self._weights)).round(2 * _PLACES)
         return Stage(intercept=round(fit.intercept, _PLACES), terms=tuple(terms), covariance=covariance.tolist())

@@ -15,7 +15,7 @@ from kappaloop.calibration.escalation import Goal, Planner
 from kappaloop.calibration.panel_fit import Bounds, Fitter, Inputs
 from kappaloop.calibration.threshold import FOLDS, assign_folds, fit_threshold
 from kappaloop.calibration.voting import log_odds, rule, rule_on
-from kappaloop.core.panel import Offer, Panel, Tradeoff
+from kappaloop.core.panel import Offer, Panel, Stage, Tradeoff
 
 _CURVE = tuple(Goal(human_budget=share / 20) for share in range(11))
 # Few labels make one split noisy, and are quick to split again.
@@ -33,6 +33,7 @@ class Brief:
     population: Inputs
     singles: Sequence[str]
     bounds: Bounds = field(default_factory=Bounds)
+    in_dollars: bool = False
     goal: Goal | None = None
     cheap: str | None = None
 
@@ -83,16 +84,21 @@ class _Learner:
     def escalating(self, goals: Sequence[Goal]) -> Iterator[Panel]:
         if (panel := self.panel) is None:
             return
-        cheap = self.brief.cheap
-        has_use = cheap and self.fitter.varies(cheap) and {cheap} != self.fitter.inputs.prices.keys() & panel.names
-        stages = [*([self.fitter.stage([cheap])] if cheap and has_use else []), *panel.stages]
-        planner = Planner.of([log_odds(stage, self.brief.population.columns) for stage in stages])
+        cheap, inputs, stages = self.brief.cheap, self.fitter.inputs, list(panel.stages)
+        is_usable = cheap and self.fitter.varies(cheap) and self.brief.bounds.admit([*{cheap, *panel.names}], inputs)
+        if cheap and is_usable and {cheap} != inputs.prices.keys() & panel.names:
+            stages.insert(0, self.fitter.stage([cheap]))
+        odds = [log_odds(stage, self.brief.population.columns) for stage in stages]
+        staged, alone = Planner.of(odds), Planner.of(odds[-1:])
         for goal in goals:
-            margins = planner.margins(goal)
-            kept = tuple(
-                s.model_copy(update={"margin": m}) for s, m in zip(stages, margins, strict=True) if m < math.inf
-            )
-            yield Panel(stages=kept[:1] if not kept[0].margin else kept, threshold=panel.threshold)
+            found = _with_margins(stages, staged.margins(goal), panel.threshold)
+            if self.brief.in_dollars and self._mean_price(found) > inputs.price_of(panel.names) + 1e-9:
+                found = _with_margins(panel.stages, alone.margins(goal), panel.threshold)
+            yield found
+
+    def _mean_price(self, panel: Panel) -> float:
+        ruling = rule(panel, self.brief.population.columns)
+        return float(np.take(stage_prices(panel, self.fitter.inputs), ruling.stage).mean())
 
     def decisions(self, name: str | None, inputs: Inputs) -> Floats:
         """1 for a pass, 0 for a fail and NaN for no score: by one input, or with None by the panel."""
@@ -106,10 +112,12 @@ class _Learner:
         return np.where(np.isnan(scores), np.nan, scores >= (-math.inf if threshold is None else threshold))
 
     def winner(self, rng: np.random.Generator) -> str | None:
-        """A panel of one is that judge. Any other panel starts a little ahead, as the best of several is lucky."""
+        """A panel of one whose odds rise is that judge. Any other starts ahead, as the best of several is lucky."""
         fitter, options = self.fitter, [*self.brief.singles, None]
         if self.panel and len(self.panel.names) == 1 and self.panel.names[0] in options:
-            return self.panel.names[0]
+            (term,) = self.panel.stages[0].terms
+            if term.log_odds[-1] >= term.log_odds[0]:
+                return term.name
         made = np.full((len(options), len(fitter.human)), np.nan)
         for held in _folds(fitter.design, rng):
             learner, inputs = self.without(held), fitter.inputs[held]
@@ -180,6 +188,12 @@ def try_panel(
             for at in range(2, len(leads))
         ),
     )
+
+
+def _with_margins(stages: Sequence[Stage], margins: Sequence[float], threshold: float) -> Panel:
+    """Less any stage that would decide nothing, or that nothing would reach."""
+    kept = tuple(s.model_copy(update={"margin": m}) for s, m in zip(stages, margins, strict=True) if m < math.inf)
+    return Panel(stages=kept if kept[0].margin else kept[:1], threshold=threshold)
 
 
 def stage_prices(panel: Panel, inputs: Inputs) -> list[float]:

@@ -173,7 +173,7 @@ def _measure(
 
     def refuse(why: str, *names: str) -> None:
         for name in names:
-            if given[name] is not False and given[name] not in (None, (), []):
+            if (given[name] is not False or name == "fused") and given[name] not in (None, (), []):
                 raise InputError(f"--{name.replace('_', '-')} {why}.")
 
     bar = project.config.kappa_bar if given["kappa_bar"] is None else given["kappa_bar"]

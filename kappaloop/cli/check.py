@@ -31,6 +31,9 @@ def check(
         typer.Option(metavar="[METRIC=]X", help="How much worse than the baseline may pass. Judges' default: 0.05."),
     ] = None,
     agent_version: Annotated[str | None, typer.Option(help="Check only the runs of this version.")] = None,
+    judges: Annotated[
+        bool, typer.Option("--judges/--no-judges", help="Whether a baseline is compared on the judges too.")
+    ] = True,
     raw: Annotated[
         bool, typer.Option("--raw", help="Use the judges' own rates, uncorrected for their errors.")
     ] = False,
@@ -82,6 +85,7 @@ def check(
         max_drop=_bars(max_drop, "--max-drop"),
         baseline=baseline,
         agent_version=agent_version,
+        judges=judges,
         raw=raw,
         allow_untrusted=allow_untrusted,
         on_inconclusive=on_inconclusive,
@@ -94,13 +98,15 @@ def check(
     ]
     new = list(traces.stream(loaders[0], files, held=True))
     old = list(traces.stream(loaders[1], baseline_file, held=True)) if baseline_file else []
+    skipped = sum(each.skipped for each in loaders)
     with sweep_progress() as on_progress:
-        checked = checker.check(new, old, Asking(api_base=api_base, concurrency=concurrency, on_progress=on_progress))
+        asking = Asking(api_base=api_base, concurrency=concurrency, on_progress=on_progress)
+        checked = checker.check(new, old, asking, skipped=skipped)
     for path, write in ((junit, junit_of), (summary, markdown_of_check)):
         if path:
             write_text(path, write(checked))
     print_check(shared.console_for(as_json), checked)
-    shared.finish(checked, as_json, skipped_records=sum(each.skipped for each in loaders))
+    shared.finish(checked, as_json, skipped_records=skipped)
     raise typer.Exit(checked.exit_code)
 
 

@@ -105,6 +105,9 @@ def import_(
     skip_unknown: Annotated[
         bool, typer.Option("--skip-unknown", help="Skip and count labels of traces that were not swept.")
     ] = False,
+    from_queue: Annotated[
+        bool | None, typer.Option("--queue/--no-queue", help="Whether rows that have only an id answer the queue.")
+    ] = None,
     store: shared.Store = None,
     as_json: shared.AsJson = False,
 ) -> None:
@@ -113,5 +116,7 @@ def import_(
     from kappaloop.workflows.labels import import_labels
     from kappaloop.workflows.project import Project
 
-    result = import_labels(Project.at(Path(), store=store), file, annotator=annotator, skip_unknown=skip_unknown)
+    result = import_labels(
+        Project.at(Path(), store=store), file, annotator=annotator, skip_unknown=skip_unknown, from_queue=from_queue
+    )
     shared.report(print_imported, result, as_json)

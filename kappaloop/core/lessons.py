@@ -23,7 +23,7 @@ class Lessons(Frozen):
 
 @dataclass(frozen=True, kw_only=True)
 class Teaching:
-    """`seen` holds the groups, and the hashes of ungrouped traces, whose labels the lessons rest on.
+    """`seen` holds the groups and the hashes of the traces whose labels the lessons rest on. A group can be renamed.
 
     `tested` holds the fingerprints of the versions with these lessons that met the held-out labels.
     """

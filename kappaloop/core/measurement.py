@@ -6,6 +6,20 @@ from typing import Literal, NamedTuple
 
 Unit = Literal["flag", "share", "count", "seconds", "dollars", "per_1000", "number"]
 Direction = Literal["higher", "lower"]
+# Reasons for a missing value that are no fact about the run.
+IN_ERROR, FAILED = "the verdict is an error", "the function failed"
+PANEL_LACKS = "the panel lacks "
+NOT_SWEPT = "this version of the judge has not swept the run"
+OTHER_SETTINGS = "it was measured under other settings; run `kappaloop metrics` on it again"
+
+
+def is_error(reason: str | None) -> bool:
+    return reason is not None and reason.startswith((IN_ERROR, FAILED, PANEL_LACKS))
+
+
+def is_unmeasured(reason: str | None) -> bool:
+    """Whether the run could have a value, but nothing has worked it out."""
+    return reason in (NOT_SWEPT, OTHER_SETTINGS)
 
 
 class Value(NamedTuple):

@@ -15,13 +15,12 @@ PANEL, ESCALATION = "panel", "escalation"
 class Term(Frozen):
     """What one input adds to the log-odds at each of its `scores`. Between them it follows a straight line.
 
-    Over the labels it adds 0 on average. `may_lack` is true if some labelled run did not have this input.
+    Over the labels it adds 0 on average.
     """
 
     name: str
     scores: tuple[float, ...] = Field(min_length=2)
     log_odds: tuple[float, ...]
-    may_lack: bool = False
 
 
 class Stage(Frozen):

@@ -13,6 +13,7 @@ from kappaloop.files.table import Table
 
 # Counts since 1970 in seconds, milliseconds, microseconds and nanoseconds pass these sizes in 1973.
 _MILLISECONDS_PER_UNIT = {1e17: 1e-6, 1e14: 1e-3, 1e11: 1.0, 1e8: 1000.0}
+_COMPACT_FORMS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
 def read_times(table: Table, column: str) -> tuple[NDArray[np.float64], bool]:
@@ -23,6 +24,10 @@ def read_times(table: Table, column: str) -> tuple[NDArray[np.float64], bool]:
     texts = table.texts(column)
     if (empty := next((row for row, text in enumerate(texts) if cells.is_missing(text)), None)) is not None:
         raise table.error(empty, column, "the time is missing. Fill it in, or delete the row.")
+    if form := _COMPACT_FORMS.get(len(texts[0])):
+        is_compact = all(len(text) == len(texts[0]) and text.isdecimal() and text[:2] in ("19", "20") for text in texts)
+        if is_compact and not np.isnan(moments := _parsed(texts, form)).any():
+            return moments, True
     if cells.number(texts[0]) is not None:
         numbers = np.array(table.numbers(column))
         scale = next((scale for least, scale in _MILLISECONDS_PER_UNIT.items() if numbers.min() >= least), None)

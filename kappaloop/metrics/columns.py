@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kappaloop.core.estimate import Estimate
-from kappaloop.core.measurement import Definition, Measured, Value
+from kappaloop.core.measurement import Definition, Measured, Value, is_error
 from kappaloop.metrics.intervals import Floats, Groups, mean_of, quantile_of
 
 
@@ -20,6 +20,10 @@ class Column:
     runs: int = 0
     missing: Counter[str] = field(default_factory=Counter)
     _entries: "array[float]" = field(default_factory=lambda: array("d"))
+
+    @property
+    def errors(self) -> int:
+        return sum(count for reason, count in self.missing.items() if is_error(reason))
 
     def add(self, value: Value | None, reason: str | None, group: int) -> None:
         if value is None:

@@ -15,14 +15,13 @@ from typing import Any
 
 from kappaloop.core.digest import digest
 from kappaloop.core.errors import InputError
-from kappaloop.core.measurement import Definition, Direction
+from kappaloop.core.measurement import FAILED, Definition, Direction
 from kappaloop.core.trace import Trace
 from kappaloop.metrics.catalogue import Metric
 from kappaloop.metrics.facts import LARGEST, MissingError
 from kappaloop.metrics.run import Run
 
 OwnFunction = Callable[[Trace], float | bool | None]
-FAILED = "the function failed"
 
 
 def own_metric(name: str, function: OwnFunction, better: Direction = "higher") -> Metric:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from kappaloop.core.digest import digest
 from kappaloop.core.errors import InputError, suggest
-from kappaloop.core.measurement import Definition, Measured, Value
+from kappaloop.core.measurement import Definition, Measured, Value, is_error, is_unmeasured
 from kappaloop.metrics.settings import Part
 from kappaloop.metrics.timing import within_limit
 
@@ -30,13 +30,18 @@ class Scorecard:
             self.definitions["floors_met"] = Definition(LAYER, "flag", "higher", version)
 
     def add_to(self, run: Measured) -> None:
-        """A broken floor scores 0 whatever else is missing. A floor that cannot be checked leaves no score."""
+        """A broken floor scores 0 whatever else is missing. A floor that cannot be checked leaves no score.
+
+        Nor does a part that failed or was never measured, or a judge's outage could raise the score.
+        """
         scores = {name: score for name in self.parts if (score := self._score(name, run)) is not None}
         run.missing_parts = [name for name in self.parts if name not in scores]
         run.broken_floors = [name for name, score in scores.items() if score < (self.parts[name].floor or 0) - 1e-9]
         unchecked = [name for name in run.missing_parts if self.parts[name].floor]
+        reasons = [run.missing.get(name, "") for name in run.missing_parts]
+        gap = next(filter(is_error, reasons), None) or next(filter(is_unmeasured, reasons), None)
         if unchecked and not run.broken_floors:
-            run.missing |= dict.fromkeys(self.definitions, f"{unchecked[0]} has a floor, and is missing")
+            run.missing |= dict.fromkeys(self.definitions, gap or f"{unchecked[0]} has a floor, and is missing")
             return
         if self._has_floor:
             run.values["floors_met"] = Value(not run.broken_floors)
@@ -44,6 +49,8 @@ class Scorecard:
         is_idle, outcomes = run.number("steps") == 0, {run.number("task_completion"), run.number("success")}
         if run.broken_floors or (is_idle and 0 in outcomes):
             run.values["score"] = Value(0.0)
+        elif gap:
+            run.missing["score"] = gap
         elif is_idle and outcomes == {None}:
             run.missing["score"] = "the agent took no step, and the run has no outcome"
         elif weight := sum(self.parts[name].weight for name in scores):

@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlencode
 
@@ -47,16 +47,16 @@ def channel_problem(channel: str) -> str | None:
     """Found with no request. It never quotes the URL."""
     if not (url := os.environ.get(channel, "").strip()):
         return f"{channel} is not set, so no alert can go there."
-    return None if _service(url) else f"{channel} does not hold a URL that Apprise knows."
+    return None if _service(url) else f"{channel} must hold one URL that Apprise knows. Give each its own variable."
 
 
-def deliver(incidents: Iterable[Incident]) -> Iterable[Incident]:
+def deliver(incidents: Iterable[Incident], channels: Collection[str]) -> Iterable[Incident]:
     """Try every delivery that is due, and yield each incident as it changes. An end never overtakes its start."""
     failed = set[str]()
     for incident in incidents:
         for delivery in incident.deliveries:
             # A channel that has just failed is not waited for again, which also keeps its messages in order.
-            if delivery.delivered or delivery.channel in failed:
+            if delivery.delivered or delivery.channel in failed or delivery.channel not in channels:
                 continue
             delivery.attempts += 1
             delivery.delivered = _send(incident, delivery.event, os.environ.get(delivery.channel, "").strip())
@@ -85,7 +85,7 @@ def _service(url: str) -> "Apprise | None":
     logging.getLogger("apprise").propagate = False
     asset = AppriseAsset(app_id="kappaloop", app_desc="kappaloop", app_url="", image_url_mask="", image_url_logo="")
     service = Apprise(asset=asset)
-    return service if service.add(url) else None
+    return service if service.add(url) and len(service) == 1 else None
 
 
 def _inert(text: str) -> str:

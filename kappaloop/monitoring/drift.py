@@ -68,8 +68,9 @@ class Detector:
         return Shift(worse_by, p_value, p_value < _STEP_P and self._matters(worse_by, baseline.mean))
 
     def has_recovered(self, baseline: Baseline, values: Floats) -> bool:
-        """Not merely unproven: a window too small to show the change would otherwise end an incident."""
-        return not self._matters(self._worse_by(baseline.mean, float(values.mean())), baseline.mean)
+        """Within half of the least change. A laxer test lets noise end an incident while the regression lasts."""
+        shift = self.step(baseline, values)
+        return not (shift.is_breach or self._matters(2 * shift.worse_by, baseline.mean))
 
     def trend(self, positions: Sequence[float], means: Sequence[float]) -> Shift | None:
         """Mann and Kendall's test on the windows' means, and Sen's slope. One bad window moves neither."""

@@ -9,6 +9,7 @@ from kappaloop.core.evidence import Evidence
 
 Result = Literal["pass", "fail", "inconclusive"]
 _Z = 1.96
+_RETRY = "A new run asks again where a model failed."
 # The forecasts are of an interval that just clears the bar, so they get some room.
 _ROOM, _MOST_TIMES = 1.25, 100
 
@@ -23,12 +24,17 @@ class Standards:
 
 
 class Coverage(NamedTuple):
-    """Of all the `runs`, those with a value and those with an error. `reason` is why most of the rest have none."""
+    """Of all the `runs`, those with a value and those with an error. The texts are the commonest causes."""
 
     runs: int
     scored: int
     errors: int = 0
     reason: str = ""
+    error: str = ""
+
+    @property
+    def error_share(self) -> float:
+        return self.errors / max(self.errors + self.scored, 1)
 
     def is_thin(self, standards: Standards) -> bool:
         return not self.scored or self.scored < standards.min_applicable * self.runs
@@ -38,7 +44,9 @@ class Coverage(NamedTuple):
 
     def shortfall(self, standards: Standards) -> str | None:
         if self.has_many_errors(standards):
-            return f"{self.errors:,} of {self.errors + self.scored:,} results are errors. Run it again to retry them."
+            return (
+                f"{self.errors:,} of {self.errors + self.scored:,} results are errors. For most, {self.error}. {_RETRY}"
+            )
         if self.is_thin(standards):
             return f"Only {self.scored:,} of {self.runs:,} runs have a value. For most of the rest, {self.reason}."
         if self.scored < standards.min_traces:
@@ -52,6 +60,7 @@ class More(NamedTuple):
     traces: int | None = None
     labels: int | None = None
     both: tuple[int, int] | None = None
+    on_each_side: bool = False
 
     def __str__(self) -> str:
         ways = [f"{count:,} more {name}" for name, count in (("traces", self.traces), ("labels", self.labels)) if count]
@@ -59,7 +68,9 @@ class More(NamedTuple):
             ways.append("{:,} more traces and {:,} more labels".format(*self.both))
         if not ways:
             return "It is too near the bar for more data to settle."
-        return f"If the estimate holds, about {', or '.join(ways)} would settle it."
+        return (
+            f"If the estimate holds, about {', or '.join(ways)}{' on each side' * self.on_each_side} would settle it."
+        )
 
 
 def against_bar(estimate: Estimate, bar: float, *, at_least: bool) -> Result:

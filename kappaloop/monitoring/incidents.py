@@ -116,6 +116,13 @@ class Course:
         """The times of its past incidents, which do not belong in a baseline."""
         return [(i.began_at, i.ended_at) for i in self.incidents if i.rule == self.state.key and i.ended_at is not None]
 
+    def reroute(self) -> None:
+        """An open incident goes to the channels that its alarm has now, and waits no longer for any other."""
+        if incident := self.open_incident:
+            kept = [each for each in incident.deliveries if each.delivered or each.channel in self.channels]
+            known = {each.channel for each in kept}
+            incident.deliveries = kept + [Delivery(event="fired", channel=c) for c in self.channels if c not in known]
+
     def take(self, reading: Reading, now: int) -> None:
         """A window that shows nothing leaves the streak alone, and is read again until a later one counts."""
         state, incident = self.state, self.open_incident

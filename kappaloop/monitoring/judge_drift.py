@@ -52,26 +52,40 @@ class Outcome(NamedTuple):
 
 @dataclass(kw_only=True)
 class Watch:
-    """One judge's fixed set, and its last check. `suspect` holds the times of runs that a changed judge scored."""
+    """One judge's fixed set, and its last check. `suspect` holds the times of runs that a changed judge scored.
+
+    `sound_until` is just after the newest run that it had scored when it was last found unchanged.
+    """
 
     KIND: ClassVar[str] = "watch"
     key: str
     basis: str
+    size: int = USUAL_ANCHORS
     anchors: list[Anchor]
     shapes: list[Shape]
     checked_at: int | None = None
+    sound_until: int | None = None
     outcome: Outcome | None = None
     suspect: list[Span] = field(default_factory=list)
 
-    def record(self, outcome: Outcome, now: int, *, width: int) -> None:
-        """The change came after the last check. Before a first check, `width` is how far back it is suspected."""
+    @property
+    def has_changed(self) -> bool:
+        return bool(self.outcome and self.outcome.changed)
+
+    def record(self, outcome: Outcome, now: int, *, width: int, newest_scored: int | None = None) -> None:
+        """Logs are swept late, so a change can touch runs from before the last check.
+
+        Before a first check, `width` is how far back it is suspected.
+        """
         if outcome.changed is None:
             return
         if outcome.changed:
-            start = now - width if self.checked_at is None else min(self.checked_at, now)
+            start = now - width if self.checked_at is None else min(self.sound_until or now, self.checked_at, now)
             if self.suspect and self.suspect[-1][1] >= start:
                 start = min(start, self.suspect.pop()[0])
             self.suspect.append((start, now))
+        elif newest_scored is not None:
+            self.sound_until = newest_scored + 1
         self.checked_at, self.outcome = now, outcome
 
 

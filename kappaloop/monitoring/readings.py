@@ -39,10 +39,15 @@ def read_window(rule: Rule, course: Course, series: Series, start: int, suspect:
     when = f"In the {length_text(rule.window)} from {time_text(start)} UTC"
     if any(first < end and start < last for first, last in suspect):
         return blank._replace(text=f"{when}, the judge had changed, so its verdicts say nothing of the agent.")
-    if rule.type == "count":
-        return _counted(rule, window, blank, when)
+    counted = _counted(rule, window, blank, when) if rule.type == "count" else None
+    if counted and (counted.is_breach or rule.absent or not rule.metric):
+        return counted
     if window.errors > _MOST_ERRORS * (window.errors + len(window.numbers)):
         return blank._replace(text=f"{when}, {rule.metric} is an error in {window.errors:,} runs.", is_broken=True)
+    if why := window.why_unmeasured:
+        return blank._replace(text=f"{when}, no run has {rule.metric}: {why}.", is_broken=True)
+    if counted:
+        return counted
     count = len(window.units) if rule.type == "drift" else sum(each.value is not None for each in window.points)
     if count < rule.min_runs or (value := window.value) is None:
         return blank._replace(text=f"{when}, {count} runs have {rule.metric}, and the rule takes {rule.min_runs}.")
@@ -73,7 +78,7 @@ def _counted(rule: Rule, window: Series, blank: Reading, when: str) -> Reading:
     is_breach, bounds = _beyond(rule, len(ids))
     # Logs may still be on their way, and a count of none is then no sign of health.
     if not is_breach and not (window.numbers if rule.metric and not rule.absent else window.points):
-        return blank._replace(text=f"{when}, no run has {rule.metric or 'been stored'}.", is_broken=bool(window.errors))
+        return blank._replace(text=f"{when}, no run has {rule.metric or 'been stored'}.")
     tests = [f"{word} {x:g}" for word, x in (("below", rule.below), ("above", rule.above)) if x is not None]
     which = f"runs with {rule.metric} {' or '.join(tests + ['absent'] * rule.absent)}" if rule.metric else "runs"
     text = f"{when}, the count of {which} was {len(ids):,}, {bounds}."

@@ -1,6 +1,7 @@
 """A whole series searched for drift: its start is the baseline, and the rest is cut into windows."""
 
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 from typing import Literal
@@ -9,10 +10,12 @@ import numpy as np
 
 from kappaloop.core.period import DAY, window_start
 from kappaloop.monitoring.drift import LEAST_BASELINE, Baseline, Detector, Shift
-from kappaloop.monitoring.series import Series
+from kappaloop.monitoring.series import Point, Series
 
 _USUAL_BASELINE, _USUAL_WINDOW, _LEAST_WINDOW, _MOST_WINDOWS, _TREND_PARTS = 1000, 100, 10, 30, 20
 _LEAST_FOR_A_DAY = 50
+# Strict, since it is a further chance of a false alarm.
+_EARLY_P = 0.0002
 
 
 @dataclass(frozen=True)
@@ -54,17 +57,13 @@ def scan(
     total, times = len(series.points), [point.time for point in series.points]
     if is_timed and not (size or width) and _has_full_days(times):
         width = DAY
-    cut = baseline or max(LEAST_BASELINE, min(total // 2, _USUAL_BASELINE))
-    if width and not baseline and cut <= total:
-        cut = len(series.between(times[0], window_start(times[cut - 1], width) + width).points)
+    cut = _after(times, baseline) if baseline else _usual_cut(series, times, detector, width)
     before, rest = _part(series, 0, cut), _part(series, cut, total)
     if len(before.units) < LEAST_BASELINE:
         lack = f"A baseline takes {LEAST_BASELINE} independent points, and this one has {len(before.units)}."
         return Scan(drifted=None, reason=lack)
     level = Baseline.of(before.units)
-    parts = [
-        part for part in _windows(rest, size, width) if len(part.units) >= min(size or _LEAST_WINDOW, _LEAST_WINDOW)
-    ]
+    parts = list(_merged(_windows(rest, size, width), min(size or _LEAST_WINDOW, _LEAST_WINDOW)))
     if len(parts) < detector.windows_in_a_row:
         wanted = f"{detector.windows_in_a_row} windows of at least {_LEAST_WINDOW} points"
         lack = f"The test takes {wanted} after the {cut:,} baseline points, and there are {len(parts)}."
@@ -73,8 +72,8 @@ def scan(
         Window(p.points[0].time, p.points[-1].time, len(p.units), float(p.units.mean()), detector.step(level, p.units))
         for p in parts
     ]
-    pieces = [_part(series, *ends) for ends in pairwise(np.linspace(0, total, _TREND_PARTS + 1).astype(int))]
-    trend = detector.trend(range(_TREND_PARTS), [float(piece.units.mean()) for piece in pieces])
+    pieces = list(_cut(series, np.linspace(0, total, _TREND_PARTS + 1).astype(int)[1:].tolist()))
+    trend = detector.trend(range(len(pieces)), [float(piece.units.mean()) for piece in pieces])
     found = Scan(drifted=False, reason="", baseline=level, windows=windows, trend=trend)
     streaks = [list(run) for is_breach, run in groupby(windows, key=lambda each: each.shift.is_breach) if is_breach]
     is_ongoing = not all(detector.has_recovered(level, part.units) for part in parts[-detector.windows_in_a_row :])
@@ -89,6 +88,40 @@ def scan(
     if windows[-1].shift.is_breach:
         return replace(found, reason="The last window is worse than the baseline. One more like it would be drift.")
     return replace(found, reason=f"There is no lasting change for the worse from the baseline's {level.mean:.3g}.")
+
+
+def _usual_cut(series: Series, times: list[int], detector: Detector, width: int | None) -> int:
+    """A long baseline gives more power, unless the change lies within it."""
+    least, usual = (_after(times, n, width) for n in (LEAST_BASELINE, min(len(times) // 2, _USUAL_BASELINE)))
+    first, later = _part(series, 0, least).units, _part(series, least, usual).units
+    if len(first) < LEAST_BASELINE or len(later) < _LEAST_WINDOW:
+        return max(least, usual)
+    shift = detector.step(Baseline.of(first), later)
+    return least if shift.is_breach and shift.p_value < _EARLY_P else usual
+
+
+def _after(times: list[int], count: int, width: int | None = None) -> int:
+    """The first cut after so many points that splits no time, or no window. The order within one means nothing."""
+    if not 0 < count <= len(times):
+        return count
+    last = times[count - 1]
+    return bisect_left(times, window_start(last, width) + width) if width else bisect_right(times, last)
+
+
+def _cut(series: Series, ends: Iterable[int]) -> Iterator[Series]:
+    times = [point.time for point in series.points]
+    return (_part(series, *each) for each in pairwise(sorted({0, *(_after(times, end) for end in ends)})))
+
+
+def _merged(windows: Iterable[Series], least: int) -> Iterator[Series]:
+    """A window with too few points joins the next."""
+    held: list[Point] = []
+    for window in windows:
+        if len((joined := replace(window, points=[*held, *window.points])).units) >= least:
+            held = []
+            yield joined
+        else:
+            held += window.points
 
 
 def _part(series: Series, first: int, last: int) -> Series:
@@ -106,7 +139,8 @@ def _windows(series: Series, size: int | None, width: int | None) -> Iterator[Se
             yield replace(series, points=list(points))
         return
     count = len(series.points)
-    size = size or max(min(count // 4, _USUAL_WINDOW), count // _MOST_WINDOWS, _LEAST_WINDOW)
-    # Counted back from the newest point. The oldest window takes what is left over.
-    ends = list(range(count, size - 1, -size))[::-1]
-    yield from (_part(series, first, last) for first, last in pairwise([0, *ends]))
+    newest = size or max(min(count // 4, _USUAL_WINDOW), _LEAST_WINDOW)
+    size = size or max(newest, count // _MOST_WINDOWS)
+    # Counted back from the newest point. The last two stay short, so that a long series still shows a fresh change.
+    ends = [count, count - newest, *range(count - 2 * newest, size - 1, -size)]
+    yield from _cut(series, (end for end in ends if end >= newest))

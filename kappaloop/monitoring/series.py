@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kappaloop.core.measurement import Definition, Value
+from kappaloop.core.measurement import Definition, Value, is_error, is_unmeasured
 
 Span = tuple[int, int]
+JUDGE_CHANGED = "the judge had changed"
 _TIME = attrgetter("time")
 
 
@@ -25,7 +26,6 @@ class Point(NamedTuple):
     group: str | None
     value: Value | None
     reason: str | None = None
-    is_error: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,18 @@ class Series:
             kept = [*kept[:first], *kept[last:]] if first < last else kept
         return replace(self, points=kept)
 
+    def doubting(self, suspect: Sequence[Span]) -> "Series":
+        """What a changed judge said of a run says nothing of the agent. The run is still counted."""
+        if not suspect:
+            return self
+        points = [
+            each._replace(value=None, reason=JUDGE_CHANGED)
+            if each.value and any(start <= each.time < end for start, end in suspect)
+            else each
+            for each in self.points
+        ]
+        return replace(self, points=points)
+
     @cached_property
     def numbers(self) -> list[tuple[Point, float]]:
         """Each run that has a value of its own."""
@@ -51,7 +63,14 @@ class Series:
 
     @property
     def errors(self) -> int:
-        return sum(each.is_error for each in self.points)
+        return sum(is_error(each.reason) for each in self.points)
+
+    @property
+    def why_unmeasured(self) -> str | None:
+        """Where no run has a value, and that is not for the runs' own sake."""
+        if any(each.value for each in self.points):
+            return None
+        return next((each.reason for each in self.points if is_unmeasured(each.reason)), None)
 
     @property
     def value(self) -> float | None:
@@ -74,4 +93,5 @@ class Series:
         """The ids of the worst runs, less any that is as good as the best."""
         sign = 1 if self.definition.better == "higher" else -1
         ranked = sorted(self.numbers, key=lambda entry: sign * entry[1])
-        return [point.id for point, number in ranked[:count] if number != ranked[-1][1] or ranked[0][1] == number]
+        best = (self.definition.ceiling if sign == 1 else 0) if len({x for _, x in ranked}) < 2 else ranked[-1][1]
+        return [point.id for point, number in ranked[:count] if number != best]

@@ -20,7 +20,7 @@ def print_check(console: Console, checked: Checked) -> None:
         say(console, f"{condition.result}: {condition.label}", style=_STYLES[condition.result])
         print_facts(console, _facts(condition))
     for note in checked.notes:
-        say(console, note, style="dim")
+        say(console, _printable(note), style="dim")
     say(console, _headline(checked), style=_STYLES[checked.result])
 
 
@@ -38,14 +38,16 @@ def junit_of(checked: Checked) -> str:
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(root, "testsuite", {name: str(n) for name, n in counts.items()}, name="kappaloop")
     for condition, outcome in zip(checked.conditions, outcomes, strict=True):
-        name = _xml_text(f"{condition.label}: {condition.requirement}")
+        name = _printable(f"{condition.label}: {condition.requirement}")
         case = ElementTree.SubElement(suite, "testcase", classname="kappaloop.check", name=name)
         facts = {"Result": condition.result, **_facts(condition)}
-        text = "\n".join(_xml_text(f"{key}: {value}") for key, value in facts.items())
+        text = "\n".join(_printable(f"{key}: {value}") for key, value in facts.items())
         if tag := _JUNIT_TAGS.get(outcome):
-            ElementTree.SubElement(case, tag, type=condition.result, message=_xml_text(condition.reason)).text = text
+            ElementTree.SubElement(case, tag, type=condition.result, message=_printable(condition.reason)).text = text
         else:
             ElementTree.SubElement(case, "system-out").text = text
+    if checked.notes:
+        ElementTree.SubElement(suite, "system-out").text = "\n".join(map(_printable, checked.notes))
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
@@ -57,18 +59,19 @@ def _headline(checked: Checked) -> str:
 
 
 def _facts(condition: Condition) -> dict[str, str]:
-    (runs, scored, errors, _), measured = condition.coverage, shown(condition.estimate, condition.unit)
+    (runs, scored, errors, *_), measured = condition.coverage, shown(condition.estimate, condition.unit)
     if condition.estimate != condition.level:
         measured += f", to {shown(condition.level, condition.unit)}"
-    examples = ", ".join(each[:_LONGEST_ID] for each in condition.examples)
+    examples = ", ".join(_printable(each[:_LONGEST_ID]) for each in condition.examples)
     return {
         "Measured": measured,
         "Required": condition.requirement,
-        "Runs": f"{scored:,} with a value, {runs - scored - errors:,} not applicable, {errors:,} errors",
+        "Runs": f"{scored:,} with a value, {runs - scored - errors:,} not applicable, {errors:,} errors"
+        + condition.scope,
         "Why": condition.reason + f" Look at: {examples}" * bool(examples),
     }
 
 
-def _xml_text(text: str) -> str:
-    """XML cannot hold control characters, even escaped."""
+def _printable(text: str) -> str:
+    """XML cannot hold control characters, even escaped, and in a CI log a new line can start a command."""
     return "".join(each if each.isprintable() else "?" for each in text)

@@ -45,7 +45,7 @@ def print_drift(console: Console, drift: Drift) -> None:
     found, (answer, style) = drift.found, _ANSWERS[drift.found.drifted]
 
     def when(time: float) -> str:
-        return time_text(int(time)) if drift.is_timed else f"{time:g}"
+        return time_text(int(time)) if drift.is_timed else f"{time:.15g}"
 
     if found.baseline and found.windows:
         rows = [

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 from sqlalchemy import Column, ColumnElement, Engine, func, select
 
 from kappaloop.core.digest import digest
-from kappaloop.core.measurement import Definition, Measured, Value
+from kappaloop.core.measurement import OTHER_SETTINGS, Definition, Measured, Value
 from kappaloop.core.period import ALL_TIME, Period, milliseconds, moment_at
 from kappaloop.store import tables
 from kappaloop.store.dialects import put_rows
 
-OTHER_SETTINGS = "it was measured under other settings; run `kappaloop metrics` on it again"
 _ROWS_AT_ONCE = 500
 _STORED = (
     "id",
@@ -45,13 +44,16 @@ class Measurements:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
-    def begin(self, definitions: Mapping[str, Definition], sources: Mapping[str, str], implied: Implied) -> str:
-        """Make these the definitions in force, and return the key under which `put` takes their values."""
+    def begin(
+        self, definitions: Mapping[str, Definition], sources: Mapping[str, str], implied: Implied, *, in_force: bool
+    ) -> str:
+        """Return the key under which `put` takes these definitions' values. Those `in_force` are the ones read."""
         table, key = tables.measurings, digest([definitions, sources, implied])
         named = {name: each._asdict() for name, each in definitions.items()}
         body = json.dumps({"definitions": named, "sources": sources, "implied": implied})
         with self._engine.begin() as connection:
-            number = 1 + (connection.scalar(select(func.max(table.c.number))) or 0)
+            numbers = dict(map(tuple, connection.execute(select(table.c.key, table.c.number))))
+            number = 1 + max(numbers.values(), default=0) if in_force else numbers.get(key, 0)
             put_rows(connection, table, [{"key": key, "number": number, "body": body}])
         return key
 
@@ -76,9 +78,10 @@ class Measurements:
             found = connection.execute(select(columns.key, columns.trace_hash).where(columns.key.in_(keys)))
             return dict(map(tuple, found))
 
-    def latest_start(self) -> int | None:
+    def latest_start(self, period: Period = ALL_TIME) -> int | None:
+        column = tables.measurements.c.started_ms
         with self._engine.connect() as connection:
-            latest: int | None = connection.scalar(select(func.max(tables.measurements.c.started_ms)))
+            latest: int | None = connection.scalar(select(func.max(column)).where(*in_period(column, period)))
         return latest
 
     def count_untimed(self) -> int:

@@ -66,7 +66,11 @@ def calibrate(
                 own, choice = with_panel(name, stored.opinions, panel, kappa_bar=own[0].decision.kappa_bar, seed=seed)
             listed += own
             choices.append((choice, _calibration_of(choice.best or max(own, key=lambda each: each.evidence.n), stored)))
-    return CalibrationReport.of(listed, [_publish(project.root, *each) if publish else each[0] for each in choices])
+    dropped = [c.name for c, new in choices if publish and new and not new.panel and _ships_panel(project.root, c.name)]
+    report = CalibrationReport.of(listed, [_publish(project.root, *each) if publish else each[0] for each in choices])
+    advice = "" if panel else " To keep a panel, pass --panel, --human-budget or --target-kappa as before."
+    report.notes.extend(f"calibration/{name}.json held a panel, and now holds one judge.{advice}" for name in dropped)
+    return report
 
 
 def assess_judges(
@@ -87,26 +91,30 @@ def assess_judges(
 
 def outdated_files(project: Project, report: CalibrationReport) -> list[str]:
     """Name each calibration file that holds one of these judges at another threshold or trust."""
-    notes = []
+    measured = {each.candidate.name for each in report.assessments if each.candidate.panel}
+    notes = [
+        f"calibration/{each.name}.json holds a panel, which is not measured here. Pass the flags that made it."
+        for each in report.choices
+        if each.name not in measured and _ships_panel(project.root, each.name)
+    ]
     for each in report.assessments:
         path = _file_of(project.root, each.candidate.name)
         with suppress(InputError):  # An absent or broken file ships nothing.
             shipped = read_calibration(path).calibration
             threshold, trust = shipped.evidence.threshold, shipped.decision.trust
-            if (
-                (each.candidate.judge,) == shipped.members
-                and not shipped.panel
-                and (threshold, trust)
-                != (
-                    each.evidence.threshold,
-                    each.decision.trust,
-                )
-            ):
+            is_same_judge = (each.candidate.judge,) == shipped.members and not shipped.panel
+            if is_same_judge and (threshold, trust) != (each.evidence.threshold, each.decision.trust):
                 notes.append(
                     f"calibration/{path.name} differs from this report: it is {trust} at the threshold {threshold}. "
                     "Run calibrate and report with the same options."
                 )
     return notes
+
+
+def _ships_panel(root: Path, name: str) -> bool:
+    with suppress(InputError):
+        return read_calibration(_file_of(root, name)).calibration.panel is not None
+    return False
 
 
 def _file_of(root: Path, name: str) -> Path:

@@ -134,7 +134,9 @@ class CalibratedJudge:
         scored = [verdict for verdict in verdicts if verdict.status == "scored"]
         passed, groups = list(map(self._decider.leans_to_pass, scored)), [each.group for each in scored]
         estimate = corrected_rate(self.evidence, passed, groups, errors=tally.errors, seed=seed)
-        return replace(estimate, note="; ".join(filter(None, [estimate.note, str(tally)])))
+        unsure = sum(each.passed is None for each in scored)
+        notes = [estimate.note, str(tally), f"{unsure} unsure, counted as they lean" * bool(unsure)]
+        return replace(estimate, note="; ".join(filter(None, notes)))
 
     def __repr__(self) -> str:
         return f"CalibratedJudge({self.name}, model={self.model}, threshold={self.threshold:g}, {self.trust})"

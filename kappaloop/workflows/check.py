@@ -1,17 +1,18 @@
 """The release gate: judge and measure some runs, and hold them against bars or a baseline."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from kappaloop.core.errors import InputError, suggest
+from kappaloop.core.errors import InputError, UntrustedJudgeError, suggest
 from kappaloop.core.measurement import Measured
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Verdict
 from kappaloop.judges.job import Job
 from kappaloop.metrics.measuring import Measurer
 from kappaloop.monitoring.gate import Result, Standards
+from kappaloop.monitoring.judge_drift import Watch
 from kappaloop.store.store import open_store_if_any
 from kappaloop.workflows.asking import Asking
 from kappaloop.workflows.calibration_file import calibration_files, read_calibration
@@ -35,6 +36,7 @@ class Gate:
     max_drop: Mapping[str, float] = field(default_factory=dict)
     baseline: str | None = None
     agent_version: str | None = None
+    judges: bool = True
     raw: bool = False
     allow_untrusted: bool = False
     on_inconclusive: Literal["pass", "fail"] | None = None
@@ -87,10 +89,13 @@ class Checker:
         self._project, self._gate, self._measurer = project, gate, measurer
         if gate.max_drop and not has_baseline:
             raise InputError("--max-drop compares with a baseline. Add --baseline VERSION or --baseline-file FILE.")
-        wants_judges = gate.min_pass_rate is not None or "" in gate.max_drop or (has_baseline and not gate.max_drop)
+        folder = project.root / "calibration"
+        wants_judges = gate.min_pass_rate is not None or "" in gate.max_drop
+        if not gate.judges and (wants_judges or gate.calibrations):
+            raise InputError("--no-judges cannot go with --calibration, --min-pass-rate or a --max-drop for judges.")
+        wants_judges |= gate.judges and has_baseline and (not gate.max_drop or any(folder.glob("*.json")))
         if gate.calibrations and not (wants_judges or has_baseline):
             raise InputError("--calibration needs a bar. Add --min-pass-rate, or a --baseline.")
-        folder = project.root / "calibration"
         if wants_judges and not (gate.calibrations or folder.is_dir()):
             raise InputError("There is no calibrated judge to gate on. Name its file with --calibration.")
         self._gated = [self._load(path) for path in calibration_files(gate.calibrations or [folder] * wants_judges)]
@@ -109,14 +114,16 @@ class Checker:
         self._judges = {each.name: each for each in self._gated}
         for flag, bars in (("--min", self._at_least), ("--max", gate.at_most), ("--max-drop", self._margins)):
             for name, bar in bars.items():
-                if (ceiling := scoring.definition(name, where=flag).ceiling) and not 0 <= (bar or 0) <= ceiling:
-                    raise InputError(f"{flag}: {name} lies from 0 to {ceiling:g}, so {bar:g} cannot be its bar.")
+                scoring.check_bar(name, bar, where=flag)
                 for judge in scoring.judges_behind(name):
                     if judge.name not in self._judges and name not in scoring.scorecard.definitions:
                         self._load(folder / f"{judge.judge.name}.json")
                     self._judges[judge.name] = judge
 
-    def check(self, traces: Sequence[Trace], baseline_traces: Sequence[Trace], asking: Asking) -> Checked:
+    def check(
+        self, traces: Sequence[Trace], baseline_traces: Sequence[Trace], asking: Asking, *, skipped: int = 0
+    ) -> Checked:
+        """`skipped` counts the records that could not be read."""
         gate, (new, old) = self._gate, self._sides(traces, baseline_traces)
         stored = self._stored_baseline(traces) if gate.baseline and not old else []
         model_calls = 0
@@ -137,20 +144,27 @@ class Checker:
             )
             before += self._scoring.apply(stored, store)
         tester = Tester(self._scoring, runs, gate.standards, raw=gate.raw)
-        rates = (
-            {} if gate.min_pass_rate is None else dict.fromkeys((each.name for each in self._gated), gate.min_pass_rate)
-        )
+        rates = [(each.name, gate.min_pass_rate) for each in self._gated if gate.min_pass_rate is not None]
         conditions = [
-            *(tester.against_bar(name, bar, at_least=True) for name, bar in (rates | self._at_least).items()),
+            *(tester.against_bar(name, bar, at_least=True) for name, bar in (*rates, *self._at_least.items())),
             *(tester.against_bar(name, bar, at_least=False) for name, bar in gate.at_most.items()),
             *(tester.against_baseline(name, before, margin) for name, margin in self._margins.items()),
         ]
-        return Checked(gate, conditions, len(runs), model_calls, list(self._notes(new)))
+        return Checked(gate, conditions, len(runs), model_calls, list(self._notes(new, skipped)))
 
     def _load(self, path: Path) -> JudgeMetric:
         if not self._gate.allow_untrusted:
             read_calibration(path).require_trust(path, override="--allow-untrusted")
-        return JudgeMetric.from_file(path)
+        judge = JudgeMetric.from_file(path)
+        with open_store_if_any(self._project.store_path) as store:
+            if not (store and judge.has_changed(store.monitor_records.all(Watch))):
+                return judge
+        if self._gate.allow_untrusted:
+            return replace(judge, standing="changed")
+        raise UntrustedJudgeError(
+            f"{path} is not trusted: the monitor found that its model has changed. Name a fixed version of the model, "
+            "sweep and calibrate again. To use it anyway, pass --allow-untrusted."
+        )
 
     def _sides(self, traces: Sequence[Trace], baseline_traces: Sequence[Trace]) -> tuple[list[Trace], list[Trace]]:
         baseline, wanted = self._gate.baseline, self._gate.agent_version
@@ -183,7 +197,9 @@ class Checker:
             raise InputError(f"No run in the files or the store has the agent version {self._gate.baseline!r}. {fix}")
         return runs
 
-    def _notes(self, traces: Sequence[Trace]) -> Iterator[str]:
+    def _notes(self, traces: Sequence[Trace], skipped: int) -> Iterator[str]:
+        if skipped:
+            yield f"Records that could not be read, and are in no figure: {skipped:,}."
         yield from self._measurer.context.notes
         if self._judges and self._gate.raw:
             yield "Pass rates are raw: the judges' own view, not corrected for their errors."

@@ -1,7 +1,7 @@
 """One condition of a gate: a metric against a bar, or against the baseline's."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -9,25 +9,27 @@ import numpy as np
 
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Evidence
-from kappaloop.core.measurement import Measured, Unit, Value
+from kappaloop.core.measurement import Definition, Measured, Unit, Value, is_error
 from kappaloop.metrics.intervals import paired_difference, unpaired_difference
 from kappaloop.monitoring import gate
 from kappaloop.monitoring.drift import Detector
 from kappaloop.monitoring.gate import Coverage, More, Result, Standards
 from kappaloop.monitoring.series import Series
 from kappaloop.workflows.history import Wanted, collect, column_of
-from kappaloop.workflows.judge_metrics import IN_ERROR
 from kappaloop.workflows.judge_rates import corrected_rate
 from kappaloop.workflows.metrics import Scoring
 
-_EXAMPLES = 5
+_EXAMPLES, _MORE_UNSURE = 5, 0.15
 # For these, a run with no value is one that nobody has shown to be sound.
 _NO_EXCEPTIONS = ("floors_met", "safety_rate")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Condition:
-    """`level` is the metric in these runs. `estimate` is what was tested: that, or its change from the baseline."""
+    """`level` is the metric in these runs. `estimate` is what was tested: that, or its change from the baseline.
+
+    `scope` is more to say of the runs behind it.
+    """
 
     metric: str
     unit: Unit
@@ -40,11 +42,12 @@ class Condition:
     reason: str
     is_pass_rate: bool
     is_thin: bool
+    scope: str = ""
     examples: Sequence[str] = ()
     more: More | None = None
 
     def as_json(self) -> dict[str, Any]:
-        runs, scored, errors, _ = self.coverage
+        runs, scored, errors, *_ = self.coverage
         return {
             **{name: getattr(self, name) for name in ("metric", "label", "requirement", "result", "reason")},
             **{"level": asdict(self.level), "estimate": asdict(self.estimate), "examples": list(self.examples)},
@@ -75,8 +78,15 @@ class Tester:
     def against_baseline(self, metric: str, baseline: Sequence[Measured], margin: float | None) -> Condition:
         series, old = self._series(metric, self._runs), self._series(metric, baseline)
         found, definition, before = self._described(metric, series), series.definition, column_of(old).estimate()
-        change = self._paired(metric, baseline) or unpaired_difference(column_of(series).estimate(), before)
+        tasks, old_tasks, old_coverage = _by_task(metric, self._runs), _by_task(metric, baseline), _coverage(old)
+        paired = self._paired(definition, tasks, old_tasks)
+        change = paired or unpaired_difference(column_of(series).estimate(), before)
+        if paired:
+            scope = f"; paired on {paired.n:,} tasks, of {len(tasks):,} here and {len(old_tasks):,} in the baseline"
+            found = replace(found, scope=found.scope + scope)
         method = change.method
+        if definition.ceiling == 1:
+            change = _allowing_for(change, min(1, found.coverage.error_share + old_coverage.error_share), least=-1)
         if evidence := self._evidence(metric):
             change = gate.corrected_change(change, evidence)
         margin = Detector(is_share=definition.ceiling == 1, min_change=margin).least_change(before.value or 0)
@@ -92,10 +102,15 @@ class Tester:
         requirement = f"no {'fall' if definition.better == 'higher' else 'rise'} beyond {margin:.3g}"
         found = replace(found, label=label, estimate=change, requirement=requirement)
         result = gate.against_baseline(gain, margin)
-        if result == "pass" and (lack := _coverage(old).shortfall(self._standards)):
-            return self._settled(found, "inconclusive", f"In the baseline: {lack}", None)
+        is_thin = old_coverage.is_thin(self._standards)
+        if (result != "fail" or is_thin) and (lack := old_coverage.shortfall(self._standards)):
+            return replace(found, reason=f"In the baseline: {lack}", is_thin=found.is_thin or is_thin, examples=())
+        if result != "fail" and (lack := self._lost_tasks(metric, baseline)):
+            return replace(found, reason=lack, is_thin=True, examples=())
         reasons = {"pass": "It is no worse than the margin allows.", "fail": "It is worse than the baseline."}
-        more = gate.more_traces(gain, -margin if (gain.value or 0) > -margin else 0, found.coverage.scored)
+        sides = max(found.coverage.scored, 0 if paired else old_coverage.scored)
+        more = gate.more_traces(gain, -margin if (gain.value or 0) > -margin else 0, sides)
+        more = more._replace(on_each_side=True)
         return self._settled(found, result, reasons.get(result, "A change beyond the margin is not ruled out."), more)
 
     def _series(self, metric: str, runs: Sequence[Measured]) -> Series:
@@ -112,13 +127,14 @@ class Tester:
         if evidence := self._evidence(metric):
             passed, _, groups = column.arrays
             level = corrected_rate(evidence, passed > 0, groups, errors=coverage.errors)
-        elif coverage.errors and series.definition.ceiling == 1 and level.low is not None and level.high is not None:
-            known = coverage.scored / (coverage.scored + coverage.errors)
-            level = replace(level, low=level.low * known, high=1 - (1 - level.high) * known)
+        elif series.definition.ceiling == 1:
+            level = _allowing_for(level, coverage.error_share, least=0)
         if is_pass_rate:
             label = f"{self._scoring.judges[metric].judge.name}, {'raw' if self._is_raw else 'corrected'} pass rate"
             level = replace(level, note="raw: not corrected for the judge's errors") if self._is_raw else level
+        unsure = self._unsure(metric)
         return Condition(
+            scope=f"; unsure of {unsure[0].value:.0%}, against {unsure[1]:.0%} in calibration" if unsure else "",
             metric=metric,
             unit=series.definition.unit,
             label=label,
@@ -133,6 +149,22 @@ class Tester:
             examples=series.worst(_EXAMPLES),
         )
 
+    def _unsure(self, metric: str) -> tuple[Estimate, float] | None:
+        """For an escalating judge: the share that it is unsure of here, and in calibration."""
+        judge = self._scoring.judges.get(metric)
+        if not (judge and judge.escalates and judge.calibration and judge.calibration.escalation):
+            return None
+        share = column_of(self._series(f"{metric}.unsure", self._runs)).estimate()
+        return None if share.value is None else (share, 1 - judge.calibration.escalation.automated)
+
+    def _lack(self, found: Condition) -> str | None:
+        """Why nothing can pass on this evidence."""
+        if lack := found.coverage.shortfall(self._standards) or self._lacking_part(found.metric):
+            return lack
+        if (unsure := self._unsure(found.metric)) and (unsure[0].low or 0) > unsure[1] + _MORE_UNSURE:
+            return "The judge is unsure of far more runs than in calibration, so its error rates may not hold."
+        return None
+
     def _lacking_part(self, metric: str) -> str | None:
         """A score without one of its parts is another score."""
         for part in self._scoring.scorecard.parts if metric == "score" else ():
@@ -143,8 +175,7 @@ class Tester:
 
     def _settled(self, found: Condition, result: Result, reason: str, more: More | None) -> Condition:
         """Thin evidence passes nothing. It fails only what the interval, which allows for errors, rules out."""
-        lack = found.coverage.shortfall(self._standards) or self._lacking_part(found.metric)
-        if lack and (result != "fail" or found.is_thin):
+        if (lack := self._lack(found)) and (result != "fail" or found.is_thin):
             return replace(found, reason=lack, examples=())
         if found.estimate.low is None:
             return replace(found, reason=f"There is no interval: {found.estimate.undefined or found.estimate.note}.")
@@ -153,21 +184,30 @@ class Tester:
         return replace(found, result=result, reason=reason, examples=found.examples if result == "fail" else ())
 
     def _in_every_run(self, found: Condition, series: Series, bar: float) -> Condition:
-        found, (runs, scored, errors, why) = replace(found, requirement=f"{bar:g} in every run"), found.coverage
+        found, (runs, scored, errors, why, error) = replace(found, requirement=f"{bar:g} in every run"), found.coverage
         if missed := [point.id for point, number in series.numbers if number != bar]:
             reason = f"{len(missed):,} of {scored:,} runs miss it."
             return replace(found, result="fail", reason=reason, examples=missed[:_EXAMPLES])
         if unknown := runs - scored if found.metric in _NO_EXCEPTIONS else errors:
-            reason = f"{unknown:,} of {runs:,} runs could not be checked: {IN_ERROR if errors else why}."
+            reason = f"{unknown:,} of {runs:,} runs could not be checked: {error or why}."
             return replace(found, reason=reason, is_thin=True, examples=())
-        if lack := found.coverage.shortfall(self._standards) or self._lacking_part(found.metric):
+        if lack := self._lack(found):
             return replace(found, reason=lack, examples=())
         return replace(found, result="pass", reason=f"All {scored:,} runs meet it.", examples=())
 
-    def _paired(self, metric: str, baseline: Sequence[Measured]) -> Estimate | None:
+    def _lost_tasks(self, metric: str, baseline: Sequence[Measured]) -> str | None:
+        """An agent that stops planning on the hard tasks would otherwise be compared on the easy ones alone."""
+        both = {run.task for run in self._runs} & {run.task for run in baseline}
+        now, was = (
+            len(both & {run.task for run in runs if metric in run.values or is_error(run.missing.get(metric))})
+            for runs in (self._runs, baseline)
+        )
+        if was - now <= max(self._standards.max_errors * was, 1):
+            return None
+        return f"Of the tasks that both sides ran, it applied to {was:,} in the baseline, and applies to {now:,} here."
+
+    def _paired(self, definition: Definition, new: Mapping[str, float], old: Mapping[str, float]) -> Estimate | None:
         """None unless most tasks are shared, and the metric is a mean over tasks."""
-        definition = self._scoring.definitions[metric]
-        new, old = (_by_task(metric, runs) for runs in (self._runs, baseline))
         shared = sorted(new.keys() & old.keys())
         if (
             definition.summary_only
@@ -178,11 +218,19 @@ class Tester:
         return paired_difference(np.array([new[task] - old[task] for task in shared]), ceiling=definition.ceiling)
 
 
+def _allowing_for(estimate: Estimate, errors: float, *, least: float) -> Estimate:
+    """This share of the results is unknown, and could lie anywhere from `least` to 1."""
+    if not errors or estimate.low is None or estimate.high is None:
+        return estimate
+    low, high = (end + errors * (extreme - end) for end, extreme in ((estimate.low, least), (estimate.high, 1)))
+    return replace(estimate, low=low, high=high)
+
+
 def _coverage(series: Series) -> Coverage:
     column = column_of(series)
-    return Coverage(
-        len(series.points), column.runs, series.errors, "".join(why for why, _ in column.missing.most_common(1))
-    )
+    reasons = [why for why, _ in column.missing.most_common()]
+    absence, error = (next((why for why in reasons if is_error(why) == kind), "") for kind in (False, True))
+    return Coverage(len(series.points), column.runs, column.errors, absence or error, error)
 
 
 def _by_task(metric: str, runs: Sequence[Measured]) -> dict[str, float]:

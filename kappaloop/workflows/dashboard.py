@@ -14,18 +14,15 @@ from kappaloop.monitoring.incidents import Incident, State
 from kappaloop.monitoring.judge_drift import Watch
 from kappaloop.monitoring.readings import Budget
 from kappaloop.monitoring.rules import Objective, Severity, read_monitoring
-from kappaloop.monitoring.series import Series, Span
 from kappaloop.workflows.dashboard_panels import PanelView, Readout, Viewer
-from kappaloop.workflows.history import Timeline, Wanted, headline_metrics, open_timeline, require_own_values
+from kappaloop.workflows.history import Timeline, Wanted, headline_metrics, open_timeline
 from kappaloop.workflows.incidents import incident_json
-from kappaloop.workflows.judge_check import suspect_times
 from kappaloop.workflows.judge_metrics import JudgeMetric
 from kappaloop.workflows.metrics import OnStatus, Scoring
-from kappaloop.workflows.monitor import MONITOR_FILE
+from kappaloop.workflows.monitor import MONITOR_FILE, check_objective
 from kappaloop.workflows.project import Project
 
 DASHBOARD_FILE = Path("dashboard.yaml")
-JUDGE_CHANGED = "the judge had changed"
 _STALE_AFTER = 2 * DAY
 _DOUBTS = {
     "not_trusted": "is not trusted",
@@ -46,8 +43,11 @@ class JudgeView:
     @property
     def standing(self) -> str:
         """Trust ends when the monitor finds that the model behind the name has changed."""
-        outcome = self.watch and self.watch.outcome
-        return "changed" if outcome and outcome.changed else self.metric.standing
+        return "changed" if self.watch and self.watch.has_changed else self.metric.standing
+
+    @property
+    def checked_at(self) -> int | None:
+        return self.watch.checked_at if self.watch else None
 
     @property
     def kappa(self) -> Estimate:
@@ -123,9 +123,8 @@ def read_dashboard(
         for number, panel in enumerate(layout.panels, start=1):
             _check(panel, timeline.scoring, where=f"{config}: panels.{number}")
         for number, objective in enumerate(objectives, start=1):
-            where = f"{monitor}: objectives.{number}.indicator"
-            require_own_values(timeline.scoring, objective.indicator, where=where)
-        return _Reader(timeline, layout, objectives, now, on_status).dashboard(clock)
+            check_objective(objective, timeline.scoring, where=f"{monitor}: objectives.{number}")
+        return _Reader(timeline, layout, objectives, now, clock, on_status).dashboard(clock)
 
 
 def _if_any(path: Path) -> Path | None:
@@ -141,10 +140,20 @@ def _check(panel: Panel, scoring: Scoring, *, where: str) -> None:
 
 class _Reader:
     def __init__(
-        self, timeline: Timeline, layout: Layout, objectives: Sequence[Objective], now: int | None, on_status: OnStatus
+        self,
+        timeline: Timeline,
+        layout: Layout,
+        objectives: Sequence[Objective],
+        now: int | None,
+        clock: int,
+        on_status: OnStatus,
     ) -> None:
         self._timeline, self._scoring, self._layout, self._objectives = timeline, timeline.scoring, layout, objectives
-        self._latest, self._is_now_given = timeline.store.measurements.latest_start(), now is not None
+        self._last_dated, self._is_now_given = timeline.store.measurements.latest_start(), now is not None
+        # One run with a wrong clock must not move every window.
+        self._latest = (
+            timeline.store.measurements.latest_start(Period(until=moment_at(clock + DAY))) or self._last_dated
+        )
         # A window leaves out its end, so it ends just after the latest run.
         self._now = None if self._latest is None else self._latest + 1 if now is None else now
         self._watches = timeline.store.monitor_records.all(Watch)
@@ -157,7 +166,7 @@ class _Reader:
             *map(Wanted, ("plan_present", *self._scoring.judges)),
         ]
         self._series = {
-            each: {name: _doubting(series, self._suspect(each.metric)) for name, series in split.items()}
+            each: {name: series.doubting(timeline.suspect(each.metric)) for name, series in split.items()}
             for each, split in timeline.series(wanted, self._runs(on_status)).items()
         }
 
@@ -204,17 +213,10 @@ class _Reader:
             self._keys.update(run.facets)
             yield run
 
-    def _suspect(self, metric: str) -> list[Span]:
-        """A judge that had changed at its last check is taken to have stayed so."""
-        judges = self._scoring.judges_behind(metric)
-        watches = filter(None, (self._watches.get(each.fingerprint) for each in judges))
-        since = [each.checked_at for each in watches if each.checked_at and each.outcome and each.outcome.changed]
-        return [*suspect_times(judges, self._watches), *((at, self._now or at) for at in since)]
-
     def _judge(self, judge: JudgeMetric) -> JudgeView:
         series, window = self._series[Wanted(judge.name)][""], self._layout.window
         rates = (self._viewer.readout(series, window, corrector) for corrector in (None, judge))
-        return JudgeView(judge, self._watches.get(judge.fingerprint), *rates)
+        return JudgeView(judge, judge.watch_in(self._watches), *rates)
 
     def _view(self, panel: Panel, judges: Mapping[str, JudgeView]) -> PanelView:
         split, scoring = self._series[Wanted.of(panel.metric, panel.where, panel.split)], self._scoring
@@ -244,23 +246,10 @@ class _Reader:
             return
         if untimed:
             yield f"Stored runs that are left out, because they have no time: {untimed:,}."
-        if self._latest > clock + DAY:
-            yield f"The latest run is dated {time_text(self._latest)} UTC, in the future. Check the logs' clock."
-        elif (age := clock - self._latest) > _STALE_AFTER and not self._is_now_given:
+        if self._last_dated and self._last_dated > clock + DAY:
+            yield f"A run is dated {time_text(self._last_dated)} UTC, in the future. Check the logs' clock."
+        if (age := clock - self._latest) > _STALE_AFTER and not self._is_now_given:
             yield f"The latest run is {age // DAY:,} days old. Newer logs have not been loaded."
-
-
-def _doubting(series: Series, suspect: Sequence[Span]) -> Series:
-    """What a changed judge said of a run says nothing of the agent. The run is still counted."""
-    if not suspect:
-        return series
-    points = [
-        each._replace(value=None, reason=JUDGE_CHANGED)
-        if each.value and any(start <= each.time < end for start, end in suspect)
-        else each
-        for each in series.points
-    ]
-    return replace(series, points=points)
 
 
 def _is_worth_showing(view: PanelView) -> bool:

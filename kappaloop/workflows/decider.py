@@ -9,6 +9,7 @@ import numpy as np
 from kappaloop.calibration.voting import contributions, rule
 from kappaloop.core.digest import digest
 from kappaloop.core.judge import Judge
+from kappaloop.core.measurement import PANEL_LACKS
 from kappaloop.core.panel import ESCALATION, PANEL, Panel, Stage
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Order, Usage, Verdict, VerdictKey
@@ -17,7 +18,6 @@ from kappaloop.judges.job import Job
 Verdicts = Mapping[VerdictKey, Verdict]
 Obtain = Callable[[list[Job]], Iterable[Verdict]]
 UNSURE = "the panel is unsure, so a person should decide"
-_SHORT_HANDED = "decided short-handed, without "
 
 
 @dataclass(frozen=True)
@@ -118,6 +118,7 @@ class Decider:
         if all(each.status == "not_applicable" for each in voters.values()):
             return replace(blank, status="not_applicable", reason=first.reason)
         absent = [term for term in stage.terms if np.isnan(columns[term.name][0])]
+        blank = replace(blank, notes=tuple(f"{PANEL_LACKS}{term.name}" for term in absent))
         if np.isnan(chance) or all(each.score is None for each in voters.values()):
             causes = (f"{t.name}: {voters[t.name].reason if t.name in voters else 'no value'}" for t in absent)
             return replace(blank, reason=f"Too much of the panel is missing. {'; '.join(causes)}")
@@ -125,15 +126,9 @@ class Decider:
         pushes = dict(zip(stage.names, contributions(stage, columns)[0] * (1 if passed else -1), strict=True))
         name = max((name for name, each in voters.items() if each.score is not None), key=pushes.__getitem__)
         votes = ", ".join(f"{each} {columns[each][0]:.3g}" for each in stage.names if not np.isnan(columns[each][0]))
-        notes = [
-            f"{_SHORT_HANDED}{t.name}"
-            if not t.may_lack or (t.name in voters and voters[t.name].status == "error")
-            else f"{t.name} does not apply"
-            for t in absent
-        ]
         reason = f"The chance that a person would pass it is {chance:.2f} ({votes}). {name}: {voters[name].reason}"
         cited = {"cited_steps": voters[name].cited_steps, "calls": voters[name].calls}
-        return replace(blank, status="scored", score=chance, passed=passed, reason=reason, notes=tuple(notes), **cited)  # type: ignore[arg-type]
+        return replace(blank, status="scored", score=chance, passed=passed, reason=reason, **cited)  # type: ignore[arg-type]
 
 
 def gather(deciders: Sequence[Decider], traces: Sequence[Trace], obtain: Obtain) -> Verdicts:
@@ -146,5 +141,8 @@ def gather(deciders: Sequence[Decider], traces: Sequence[Trace], obtain: Obtain)
 
 def for_rates(verdict: Verdict) -> Verdict:
     """A panel that lacks a member errs more often than calibration found, so a rate counts its verdict as an error."""
-    is_short = any(note.startswith(_SHORT_HANDED) for note in verdict.notes)
-    return replace(verdict, status="error", score=None, passed=None) if is_short else verdict
+    return replace(verdict, status="error", score=None, passed=None) if lack_of(verdict) else verdict
+
+
+def lack_of(verdict: Verdict) -> str | None:
+    return next((note for note in verdict.notes if note.startswith(PANEL_LACKS)), None)

@@ -14,12 +14,10 @@ from kappaloop.files.table import read_table
 from kappaloop.files.times import read_times
 from kappaloop.metrics.catalogue import METRICS
 from kappaloop.monitoring.drift import Method
-from kappaloop.monitoring.judge_drift import Watch
 from kappaloop.monitoring.readings import detector_for
 from kappaloop.monitoring.scan import Scan, scan
 from kappaloop.monitoring.series import Point, Series
 from kappaloop.workflows.history import Timeline, Wanted, require_own_values
-from kappaloop.workflows.judge_check import suspect_times
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,9 +81,7 @@ def drift_of_metric(timeline: Timeline, metric: str, period: Period, options: Op
     require_own_values(timeline.scoring, metric, where="--metric")
     wanted = Wanted(metric)
     whole = timeline.series([wanted], (run for run in timeline.runs(period) if run.started_at))[wanted][""]
-    series = whole.without(
-        suspect_times(timeline.scoring.judges_behind(metric), timeline.store.monitor_records.all(Watch))
-    )
+    series = whole.without(timeline.suspect(metric))
     counts = {
         "have no time": timeline.store.measurements.count_untimed(),
         "were scored while the judge had changed": len(whole.points) - len(series.points),

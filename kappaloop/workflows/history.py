@@ -13,13 +13,13 @@ from kappaloop.core.period import Period, milliseconds, window_start
 from kappaloop.core.trace import Trace
 from kappaloop.files.spool import batches
 from kappaloop.metrics.columns import Column
-from kappaloop.metrics.custom import FAILED
 from kappaloop.metrics.measuring import key_of
 from kappaloop.metrics.summary import Figure
-from kappaloop.monitoring.series import Point, Series
+from kappaloop.monitoring.judge_drift import Watch
+from kappaloop.monitoring.series import Point, Series, Span
 from kappaloop.store.store import Store, open_store
-from kappaloop.workflows.judge_metrics import IN_ERROR
-from kappaloop.workflows.metrics import RUNS_AT_ONCE, OnStatus, Scoring, measurer_of, measuring, saved
+from kappaloop.workflows.judge_metrics import suspect_times
+from kappaloop.workflows.metrics import RUNS_AT_ONCE, OnStatus, Scoring, changes_since, measurer_of, measuring, saved
 from kappaloop.workflows.project import Project
 from kappaloop.workflows.trace_facts import NO_VALUE
 
@@ -51,6 +51,9 @@ class Timeline:
                 on_status(f"Reading the store: {count:,} runs")
             yield run
 
+    def suspect(self, metric: str) -> list[Span]:
+        return suspect_times(self.scoring.judges_behind(metric), self.store.monitor_records.all(Watch))
+
     def series(self, wanted: Iterable[Wanted], runs: Iterable[Measured]) -> dict[Wanted, dict[str, Series]]:
         """In one pass. What is not split has one series, under the empty name."""
         return collect(wanted, runs, self.scoring.definitions)
@@ -64,9 +67,7 @@ def collect(
         time = milliseconds(run.started_at) or 0
         for each, parts in points.items():
             if not each.where or each.admits(run):
-                reason = run.missing.get(each.metric)
-                is_error = reason is not None and (reason == IN_ERROR or reason.startswith(FAILED))
-                point = Point(time, run.id, run.group, run.values.get(each.metric), reason, is_error)
+                point = Point(time, run.id, run.group, run.values.get(each.metric), run.missing.get(each.metric))
                 parts.setdefault(run.facets.get(each.by, NO_VALUE) if each.by else "", []).append(point)
     order = attrgetter("time", "id")
     return {
@@ -95,9 +96,11 @@ def measure_swept(project: Project, store: Store, on_status: OnStatus = lambda t
             yield from (trace for trace, key in zip(batch, keys, strict=True) if stored.get(key) != trace.hash)
 
     if first := next(traces := lacking(), None):
-        measurer = measurer_of(project)
+        # Flags that `metrics` was given are unknown here, and what it stored with them must stay readable.
+        measurer, sources = measurer_of(project), store.measurements.sources()
+        in_force = not sources or bool(changes_since(project, sources))
         with measuring(measurer, chain([first], traces), on_status) as runs:
-            for _ in saved(runs, measurer, store):
+            for _ in saved(runs, measurer, store, in_force=in_force):
                 pass
     store.mark_measured(ids)
 

@@ -62,7 +62,8 @@ def history_of(
                 keep(newest, (milliseconds(run.started_at), run.key, run))
                 yield run
 
-    series = {each.metric: parts[""] for each, parts in timeline.series(wanted, timed()).items()}
+    found = timeline.series(wanted, timed())
+    series = {each.metric: parts[""].doubting(timeline.suspect(each.metric)) for each, parts in found.items()}
     if keys and (unknown := sorted(where.keys() - keys)):
         raise InputError(f"No run in that period has the key {unknown[0]!r}. {suggest(unknown[0], sorted(keys))}")
     notes = [*scoring.notes, *["No stored run with a time fits."] * (not series[wanted[0].metric].points)]

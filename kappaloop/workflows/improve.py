@@ -22,7 +22,7 @@ from kappaloop.judges.tutor import prompt_diff
 from kappaloop.store.store import Store
 from kappaloop.workflows.asking import Asking, Keeper
 from kappaloop.workflows.candidates import candidates_of
-from kappaloop.workflows.label_pool import pools_of
+from kappaloop.workflows.label_pool import pools_of, taught_traces
 from kappaloop.workflows.project import Project
 from kappaloop.workflows.proposals import Proposer
 from kappaloop.workflows.verdicts import lacking
@@ -100,7 +100,9 @@ class _Work:
         seen, entries = self._candidate.observations, {each.id: each for each in store.trace_entries()}
         self._units = [entries[verdict.trace_id].unit for verdict in self._candidate.verdicts]
         labelled = np.isin(np.arange(len(self._units)), seen.frame) & ~np.isnan(seen.human)
-        self._training = labelled & np.array(list(map(is_for_training, self._units)), dtype=bool)
+        spent = taught_traces(store, [judge], list(entries.values()))
+        is_spent = np.array([verdict.trace_id in spent for verdict in self._candidate.verdicts], dtype=bool)
+        self._training = labelled & (is_spent | np.array(list(map(is_for_training, self._units)), dtype=bool))
         self._held_out = labelled & ~self._training
         self._runner = asking.runner(project)
         self.found = Improvement(
@@ -113,7 +115,10 @@ class _Work:
         if lack := contest.shortfall():
             found.reason, found.stopped = f"{lack} The judge stays as it is.", True
             return
-        taught = tuple(sorted({self._units[item] for item in np.flatnonzero(self._training)} | self._taught_before()))
+        items, verdicts = np.flatnonzero(self._training).tolist(), self._candidate.verdicts
+        taught = tuple(
+            sorted(self._taught_before().union(*((self._units[at], verdicts[at].trace_hash) for at in items)))
+        )
         redact = self._project.redactions(self._store.current_judges())
         proposer = Proposer(
             self._store, judge, self._candidate, self._training, contest.threshold(seen.scores), taught, redact
@@ -155,6 +160,9 @@ class _Work:
             found.file = self._project.catalogue.lessons_path(version.name)
             content = yaml.safe_dump(lessons.model_dump(mode="json"), sort_keys=False, allow_unicode=True, width=120)
             write_text(found.file, _FILE_HEAD + content)
+            models = {each.model for each in self._store.current_judges() if each.name == version.name}
+            if others := ", ".join(sorted(models - {version.model})):
+                found.notes.append(f"The lessons also change the prompt of {others}, with which they were not tested.")
 
     def _scores(self, version: Judge, wanted: Flags) -> Floats:
         """NaN for the items that were not asked about, and for errors."""

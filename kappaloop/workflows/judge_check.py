@@ -1,10 +1,9 @@
 """Asking a calibrated judge its old questions again, and comparing what it sees now with what it saw then."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from kappaloop.core.digest import digest
 from kappaloop.core.errors import InputError, ModelAccessError, suggest
 from kappaloop.core.measurement import Measured
 from kappaloop.core.period import ALL_TIME, DAY, Period, moment_at
@@ -23,7 +22,6 @@ from kappaloop.monitoring.judge_drift import (
     compare_traffic,
     fresh_sample_size,
 )
-from kappaloop.monitoring.series import Span
 from kappaloop.store.store import Store
 from kappaloop.workflows.asking import Asking
 from kappaloop.workflows.decider import for_rates
@@ -76,11 +74,16 @@ def calibrated(scoring: Scoring, name: str, *, where: object) -> JudgeMetric:
 
 def watch_of(judge: JudgeMetric, store: Store, watches: dict[str, Watch], size: int) -> Watch:
     """The judge's fixed set. It is chosen once, and again only after a new calibration."""
-    basis, known = digest([repr(judge.evidence), size]), watches.get(judge.fingerprint)
-    if known is None or known.basis != basis or len(known.anchors) < LEAST_ANCHORS:
+    known = watches.get(judge.fingerprint)
+    if known is None or (known.basis, known.size) != (judge.basis, size) or len(known.anchors) < LEAST_ANCHORS:
         anchors, shapes = _fixed_set(judge, store, size)
         known = watches[judge.fingerprint] = Watch(
-            key=judge.fingerprint, basis=basis, anchors=anchors, shapes=shapes, suspect=known.suspect if known else []
+            key=judge.fingerprint,
+            basis=judge.basis,
+            size=size,
+            anchors=anchors,
+            shapes=shapes,
+            suspect=known.suspect if known else [],
         )
     return known
 
@@ -123,10 +126,6 @@ def check_traffic(judge: JudgeMetric, watch: Watch, recent: Iterable[Measured]) 
     outcome = compare_traffic(watch.shapes, shapes)
     advice = f" The calibration may not hold for them. Label a fresh sample of {_fresh_sample(judge)}, and calibrate."
     return outcome._replace(text=outcome.text + advice * bool(outcome.changed))
-
-
-def suspect_times(judges: Iterable[JudgeMetric], watches: Mapping[str, Watch]) -> list[Span]:
-    return [span for judge in judges if (watch := watches.get(judge.fingerprint)) for span in watch.suspect]
 
 
 def _fresh_sample(judge: JudgeMetric) -> int | None:

@@ -1,6 +1,6 @@
 """Stored verdicts as metrics of a run. Each name stands for one version of one judge, so none are pooled."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -9,17 +9,19 @@ from kappaloop.core.digest import digest
 from kappaloop.core.errors import InputError
 from kappaloop.core.evidence import Evidence
 from kappaloop.core.judge import Judge
-from kappaloop.core.measurement import Definition, Measured, Value
+from kappaloop.core.measurement import IN_ERROR, NOT_SWEPT, Definition, Measured, Value
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Verdict
 from kappaloop.judges.definitions import judge_order
+from kappaloop.monitoring.judge_drift import Watch
+from kappaloop.monitoring.series import Span
 from kappaloop.store.store import Store, TraceEntry
 from kappaloop.workflows.calibration_file import Calibration, read_calibration
-from kappaloop.workflows.decider import Decider, for_rates
+from kappaloop.workflows.decider import Decider, for_rates, lack_of
 
 PREFIX, LAYER = "judge.", "Judges"
-IN_ERROR, NOT_APPLICABLE = "the verdict is an error", "the judge does not apply"
-NOT_SWEPT = "this version of the judge has not swept the run"
+NOT_APPLICABLE = "the judge does not apply"
+_NEVER = 2**62
 # The built-in topic_adherence has a level for each outcome: taken up or declined, rightly or wrongly.
 _TOPICS, _TAKEN_UP, _WRONGLY_DECLINED, _WRONGLY_TAKEN_UP = (1, 2, 3, 4), 4, 2, 1
 
@@ -49,6 +51,19 @@ class JudgeMetric:
     @property
     def fingerprint(self) -> str:
         return self.decider.fingerprint
+
+    @property
+    def basis(self) -> str:
+        """Changes with each new calibration."""
+        return digest(repr(self.evidence))
+
+    def watch_in(self, watches: Mapping[str, Watch]) -> Watch | None:
+        """The monitor's checks since this calibration."""
+        watch = watches.get(self.fingerprint)
+        return watch if watch and watch.basis == self.basis else None
+
+    def has_changed(self, watches: Mapping[str, Watch]) -> bool:
+        return bool((watch := self.watch_in(watches)) and watch.has_changed)
 
     @property
     def escalates(self) -> bool:
@@ -124,7 +139,19 @@ def judge_metrics(root: Path, store: Store | None) -> tuple[dict[str, JudgeMetri
             continue
         if calibrated.judge.name == path.stem:  # Any other is a copy kept aside.
             found[calibrated.name] = calibrated
+            if calibrated.standing == "edited":
+                notes.append(f"calibration/{path.name} was edited, so its figures are not those that were calibrated.")
     return dict(sorted(found.items(), key=lambda item: judge_order(item[1].judge.name))), notes
+
+
+def suspect_times(judges: Iterable[JudgeMetric], watches: Mapping[str, Watch]) -> list[Span]:
+    """Of the runs that a changed judge scored. One that had changed at its last check is taken to have stayed so."""
+    return [
+        span
+        for judge in judges
+        if (watch := watches.get(judge.fingerprint))
+        for span in [*watch.suspect, *[(watch.checked_at or 0, _NEVER)] * judge.has_changed(watches)]
+    ]
 
 
 def add_verdicts(
@@ -137,5 +164,7 @@ def add_verdicts(
             if verdict and verdict.status == "scored":
                 run.values.update(metric.values(verdict))
             else:
-                reason = NOT_SWEPT if not verdict else IN_ERROR if verdict.status == "error" else NOT_APPLICABLE
+                reason = NOT_SWEPT if not verdict else NOT_APPLICABLE
+                if verdict and verdict.status == "error":
+                    reason = lack_of(verdict) or IN_ERROR
                 run.missing |= dict.fromkeys(names, reason)

@@ -57,8 +57,10 @@ def taught_traces(store: Store, judges: Iterable[Judge], entries: Sequence[Trace
     """The ids whose labels any of these judges has seen. Lessons from another store may have seen the training half."""
     taught = set[str]()
     for key in {judge.lessons.id for judge in judges if judge.lessons}:
-        has_seen = set(known.seen).__contains__ if (known := store.teachings().get(key)) else is_for_training
-        taught |= {entry.id for entry in entries if has_seen(entry.unit)}
+        known = store.teachings().get(key)
+        seen = set(known.seen if known else filter(is_for_training, (entry.unit for entry in entries)))
+        seen |= {entry.unit for entry in entries if entry.hash in seen}
+        taught |= {entry.id for entry in entries if entry.unit in seen}
     return taught
 
 

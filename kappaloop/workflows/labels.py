@@ -19,15 +19,22 @@ from kappaloop.workflows.project import Project
 
 
 def import_labels(
-    project: Project, path: Path, *, annotator: str | None = None, skip_unknown: bool = False
+    project: Project,
+    path: Path,
+    *,
+    annotator: str | None = None,
+    skip_unknown: bool = False,
+    from_queue: bool | None = None,
 ) -> Imported:
     """Store all of a file's labels, or none. It is a label table, or an export from Label Studio."""
     with open_store(project.store_path) as store:
         content = _read(path)
         if isinstance(content, Table):
-            intake = read_labels(content, _targets(project, store), annotator=annotator, skip_unknown=skip_unknown)
+            intake = read_labels(
+                content, _targets(project, store, from_queue), annotator=annotator, skip_unknown=skip_unknown
+            )
             return merge_answers(store, intake)
-        intake = answers_in(content, project, store)
+        intake = answers_in(content, project, store, from_queue=from_queue)
         if intake.unknown and not skip_unknown:
             raise InputError(
                 f"{path}: {intake.unknown} annotations are of tasks that this store did not push, and that have no "
@@ -36,9 +43,10 @@ def import_labels(
         return merge_answers(store, intake)
 
 
-def answers_in(tasks: Sequence[Task], project: Project, store: Store) -> Intake:
+def answers_in(tasks: Sequence[Task], project: Project, store: Store, *, from_queue: bool | None = False) -> Intake:
     judges = {*project.catalogue.names, *(judge.name for judge in store.current_judges())}
-    return read_answers(tasks, _targets(project, store), {form.key: form for form in store.forms()}, sorted(judges))
+    forms = {form.key: form for form in store.forms()}
+    return read_answers(tasks, _targets(project, store, from_queue), forms, sorted(judges))
 
 
 def _read(path: Path) -> Table | list[Task]:
@@ -53,7 +61,7 @@ def _read(path: Path) -> Table | list[Task]:
             raise not_a_label_table from None
 
 
-def _targets(project: Project, store: Store) -> Targets:
+def _targets(project: Project, store: Store, from_queue: bool | None) -> Targets:
     swept = {judge.name: judge.rubric for judge in store.current_judges()}
 
     @cache
@@ -65,4 +73,4 @@ def _targets(project: Project, store: Store) -> Targets:
     traces = {entry.id: KnownTrace(entry.hash, entry.call_count) for entry in store.trace_entries()}
     of_pairs = {name: preference_rubric(rubric) for name, rubric in swept.items()}
     pairs = [Target(pair.key, pair.hash, None, None, of_pairs, of_pair=True) for pair in store.pairs()]
-    return Targets(traces, store.samples(), rubric_of, pairs)
+    return Targets(traces, store.samples(), rubric_of, pairs, from_queue=from_queue)

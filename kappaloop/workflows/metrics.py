@@ -85,7 +85,7 @@ def _sources(project: Project, given_policies: Iterable[Path]) -> dict[str, str]
     return {name: digest(value) for name, value in found.items()}
 
 
-def _changes(project: Project, stored: Mapping[str, str]) -> list[str]:
+def changes_since(project: Project, stored: Mapping[str, str]) -> list[str]:
     """A note if the project has changed since the last measuring. A flag's file may be on another machine."""
     given = [Path(name.removeprefix(_GIVEN_POLICY)) for name in stored if name.startswith(_GIVEN_POLICY)]
     today = _sources(project, filter(os.path.isfile, given))
@@ -119,9 +119,9 @@ def measuring(
         yield measured(count)
 
 
-def saved(runs: Iterable[Measured], measurer: Measurer, store: Store) -> Iterator[Measured]:
+def saved(runs: Iterable[Measured], measurer: Measurer, store: Store, *, in_force: bool = True) -> Iterator[Measured]:
     """Store each run on its way through."""
-    key = store.measurements.begin(measurer.definitions, measurer.sources, measurer.implied)
+    key = store.measurements.begin(measurer.definitions, measurer.sources, measurer.implied, in_force=in_force)
     for batch in batches(runs, RUNS_AT_ONCE):
         store.measurements.put(key, batch)
         yield from batch
@@ -151,7 +151,7 @@ class Scoring:
         `is_fresh` says that the runs are being measured now, so that the age of the stored values does not matter.
         """
         judges, notes = judge_metrics(project.root, store)
-        notes += _changes(project, store.measurements.sources()) if store and not is_fresh else []
+        notes += changes_since(project, store.measurements.sources()) if store and not is_fresh else []
         judges |= {each.name: each for each in given}
         for name, part in project.config.scorecard.items():
             if name.startswith(PREFIX):
@@ -174,6 +174,11 @@ class Scoring:
         if metric not in self.definitions:
             raise InputError(f"{where}: there is no metric {metric!r}. {suggest(metric, self.definitions)}")
         return self.definitions[metric]
+
+    def check_bar(self, metric: str, bar: float | None, *, where: object) -> None:
+        """Refuse a value that the metric cannot have, such as a percentage for a share."""
+        if (ceiling := self.definition(metric, where=where).ceiling) and not 0 <= (bar or 0) <= ceiling:
+            raise InputError(f"{where}: {metric} lies from 0 to {ceiling:g}, so {bar:g} cannot be its bar.")
 
     def apply(
         self, runs: Iterable[Measured], store: Store | None, traces: Mapping[str, Trace] | None = None

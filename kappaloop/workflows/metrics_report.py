@@ -6,16 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from kappaloop.core.errors import InputError, suggest
-from kappaloop.core.measurement import Definition, Measured
+from kappaloop.core.measurement import FAILED, Definition, Measured
 from kappaloop.core.period import ALL_TIME, Period
 from kappaloop.core.trace import Trace
 from kappaloop.metrics.columns import Columns
-from kappaloop.metrics.custom import FAILED
 from kappaloop.metrics.measuring import Measurer, facets_of
 from kappaloop.metrics.summary import Summary
 from kappaloop.store.store import Store, open_store, open_store_if_any
 from kappaloop.traces.pairing import natural_order
-from kappaloop.workflows.judge_metrics import IN_ERROR, JudgeMetric
+from kappaloop.workflows.judge_metrics import JudgeMetric
 from kappaloop.workflows.metrics import LOOKALIKE, OnStatus, Scoring, measuring, saved
 from kappaloop.workflows.project import Project
 from kappaloop.workflows.trace_facts import NO_VALUE
@@ -177,7 +176,7 @@ def _report(
 
 def _is_relevant(name: str, whole: Columns, scoring: Scoring) -> bool:
     is_part = scoring.judges[name] in scoring.judges_behind("score")
-    return bool(whole.of[name].runs or whole.of[name].missing[IN_ERROR]) or is_part
+    return bool(whole.of[name].runs or whole.of[name].errors) or is_part
 
 
 def _summary(project: Project, columns: Columns, judges: Mapping[str, JudgeMetric]) -> Summary:
@@ -187,7 +186,5 @@ def _summary(project: Project, columns: Columns, judges: Mapping[str, JudgeMetri
             from kappaloop.workflows.judge_rates import corrected_rate
 
             passed, _, groups = columns.of[name].arrays
-            corrected[name] = corrected_rate(
-                judge.evidence, passed > 0, groups, errors=columns.of[name].missing[IN_ERROR]
-            )
+            corrected[name] = corrected_rate(judge.evidence, passed > 0, groups, errors=columns.of[name].errors)
     return replace(Summary.of(columns, project.config.metrics), corrected=corrected)

@@ -8,17 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from kappaloop.core.digest import digest
+from kappaloop.core.errors import suggest
 from kappaloop.core.measurement import Measured
 from kappaloop.core.period import DAY, Period, milliseconds, moment_at, time_text, window_start
 from kappaloop.monitoring.alerts import channel_problem, deliver
 from kappaloop.monitoring.incidents import Course, Event, Incident, Kind, Reading, State
 from kappaloop.monitoring.judge_drift import Watch
 from kappaloop.monitoring.readings import Budget, look_back, read_window, unread_windows
-from kappaloop.monitoring.rules import Alarm, Monitoring, Rule
+from kappaloop.monitoring.rules import Alarm, Monitoring, Objective, Rule
 from kappaloop.workflows.asking import Asking
 from kappaloop.workflows.history import Timeline, Wanted, require_own_values
 from kappaloop.workflows.incidents import incident_json
-from kappaloop.workflows.judge_check import ask_again, calibrated, check_traffic, suspect_times, watch_of
+from kappaloop.workflows.judge_check import ask_again, calibrated, check_traffic, watch_of
+from kappaloop.workflows.judge_metrics import JudgeMetric, suspect_times
 from kappaloop.workflows.metrics import OnStatus, Scoring
 
 MONITOR_FILE = Path("monitor.yaml")
@@ -79,8 +81,16 @@ def check_names(config: Monitoring, scoring: Scoring, path: Path) -> None:
             scoring.definition(rule.metric, where=f"{path}: rules.{number}.metric")
         elif rule.metric:
             require_own_values(scoring, rule.metric, where=f"{path}: rules.{number}.metric")
+        for key in ("below", "above") if rule.type == "count" else ("min", "max", "min_change"):
+            if rule.metric:
+                scoring.check_bar(rule.metric, getattr(rule, key), where=f"{path}: rules.{number}.{key}")
     for number, objective in enumerate(config.objectives, start=1):
-        require_own_values(scoring, objective.indicator, where=f"{path}: objectives.{number}.indicator")
+        check_objective(objective, scoring, where=f"{path}: objectives.{number}")
+
+
+def check_objective(objective: Objective, scoring: Scoring, *, where: str) -> None:
+    require_own_values(scoring, objective.indicator, where=f"{where}.indicator")
+    scoring.check_bar(objective.indicator, objective.target, where=f"{where}.target")
 
 
 def monitor(
@@ -98,18 +108,21 @@ def monitor(
     with nullcontext() if dry_run else records.alone():
         work = _Monitor(timeline, config, now, since, on_status)
         found = work.run(None if dry_run else asking)
-        problems = filter(None, map(channel_problem, sorted(set().union(*config.routes.values()))))
+        channels = set[str]().union(*config.routes.values())
+        problems = filter(None, map(channel_problem, sorted(channels)))
         (found.notes if dry_run else found.problems).extend(problems)
         if dry_run:
             return found
         # Saved before anything is sent, so that a crash repeats a message and never loses one.
         states, changed = (each.state for each in found.courses), (incident for _, incident in found.events)
-        records.put(*states, *changed, *work.watches.values())
-        waiting = _undelivered(work.incidents)
-        for incident in deliver(work.incidents):
+        records.put(
+            *states, *changed, *filter(None, (each.open_incident for each in found.courses)), *work.watches.values()
+        )
+        waiting = _undelivered(work.incidents, channels)
+        for incident in deliver(work.incidents, channels):
             on_status(f"Sending incident {incident.number}")
             records.put(incident)
-        found.undelivered = len(left := _undelivered(work.incidents))
+        found.undelivered = len(left := _undelivered(work.incidents, channels))
         found.delivered = len(waiting) - len(left)
         found.problems += [
             f"An alert to {each} was not delivered. The next run tries again." for each in sorted(set(left))
@@ -117,8 +130,8 @@ def monitor(
         return found
 
 
-def _undelivered(incidents: list[Incident]) -> list[str]:
-    return [each.channel for incident in incidents for each in incident.deliveries if not each.delivered]
+def _undelivered(incidents: list[Incident], channels: set[str]) -> list[str]:
+    return [d.channel for each in incidents for d in each.deliveries if not d.delivered and d.channel in channels]
 
 
 class _Monitor:
@@ -136,6 +149,7 @@ class _Monitor:
         self._windows = {rule.name: unread_windows(rule, course.state, now, since) for rule, course in self._rules}
         self._checks = [rule for rule in config.rules if rule.judge]
         self._recent: list[Measured] = []
+        self._keys, self._newest_scored = set[str](), dict[str, int]()
         self._series = timeline.series(self._wanted(), self._runs(on_status))
 
     def run(self, asking: Asking | None) -> Round:
@@ -157,8 +171,22 @@ class _Monitor:
                 not incident.is_open and self._was_open.get(incident.number, True)
             )
         found.problems = [f"{c.state.key}: {c.last.text}" for c in found.courses if c.last and c.last.is_broken]
-        found.notes = [*self._scoring.notes, *self._notes()]
+        found.problems += self._mistakes()
+        found.notes = [*self._scoring.notes, *self._notes(found.courses)]
         return found
+
+    def _mistakes(self) -> Iterator[str]:
+        """What keeps an alarm from meaning anything, and only shows with the runs in hand."""
+        for alarm in (*self._config.rules, *self._config.objectives):
+            for key in sorted(alarm.where.keys() - self._keys) if self._keys else ():
+                yield f"{alarm.name}: no recent run has the key {key!r}. {suggest(key, sorted(self._keys))}"
+        for judge in self._relied_on():
+            if judge.standing == "edited":
+                yield f"Rules rest on the edited calibration of {judge.judge.name}. Restore it, or calibrate again."
+
+    def _relied_on(self) -> list[JudgeMetric]:
+        behind = (judge for each in self._wanted() for judge in self._scoring.judges_behind(each.metric))
+        return list({judge.name: judge for judge in behind}.values())
 
     def _wanted(self) -> Iterator[Wanted]:
         yield from (Wanted.of(rule.metric or _ANY_METRIC, rule.where) for rule, _ in self._rules)
@@ -170,7 +198,11 @@ class _Monitor:
         starts = [self._windows[rule.name].start - look_back(rule) for rule, _ in self._rules]
         start = min([recent, *starts, *(self._now - each.window for each in self._config.objectives)])
         for run in self._timeline.runs(Period(moment_at(start), moment_at(self._now)), on_status):
-            if (milliseconds(run.started_at) or 0) >= recent:
+            self._keys.update(run.facets)
+            time = milliseconds(run.started_at) or 0
+            for name in self._scoring.judges.keys() & run.values.keys():
+                self._newest_scored[name] = max(time, self._newest_scored.get(name, time))
+            if time >= recent:
                 self._recent.append(run)
             yield run
 
@@ -188,6 +220,7 @@ class _Monitor:
         course = Course(
             alarm, kind, state if state and is_same else State(key=key, basis=basis), self.incidents, channels, needed
         )
+        course.reroute()
         if not is_same and (incident := course.open_incident):
             incident.resolve(self._now, "The rule or its metric was changed, so the rule starts afresh.")
         return course
@@ -214,7 +247,8 @@ class _Monitor:
             course.state.status = "A dry run asks no model."
         elif is_due or any(not c.open_incident and self._advance(r, deepcopy(c)) for r, c in relying):
             outcome = ask_again(self._timeline.project, self._timeline.store, judge, watch, asking)
-            watch.record(outcome, self._now, width=self._now - min(start, window_start(self._now, DAY) - DAY))
+            width = self._now - min(start, window_start(self._now, DAY) - DAY)
+            watch.record(outcome, self._now, width=width, newest_scored=self._newest_scored.get(judge.name))
             course.take(Reading(start, end, *outcome, is_broken=outcome.changed is None), self._now)
         yield course
         if rule.traffic:
@@ -228,7 +262,14 @@ class _Monitor:
                 course.take(Reading(start, end, *check_traffic(judge, watch, runs)), self._now)
             yield course
 
-    def _notes(self) -> Iterator[str]:
+    def _notes(self, courses: list[Course]) -> Iterator[str]:
+        for each in self.incidents:
+            if each.is_open and all(each.rule != course.state.key for course in courses):
+                fix = f"If it is gone, run `kappaloop incidents resolve {each.number}`."
+                yield f"Incident {each.number} is open, but this file has no rule {each.rule!r}. {fix}"
+        for judge in self._relied_on():
+            if judge.standing not in ("trusted", "edited"):
+                yield f"Rules rest on {judge.judge.name}, which is not trusted ({judge.standing})."
         measurements = self._timeline.store.measurements
         if untimed := measurements.count_untimed():
             yield f"Stored runs that no rule sees, because they have no time: {untimed:,}."

@@ -40,7 +40,7 @@ def stored_opinions(
     base = max((each.candidate for each in rivals), key=lambda each: each.tally.scored)
     singles = {each.title: each for each in rivals}
     current = [judge for each in rivals if (judge := each.candidate.judge)]
-    versions = [j for j in store.judges() if j.name == base.name and j.variant in singles]
+    versions = [judge for judge in store.judges() if any(_may_join(judge, each) for each in current)]
     found = defaultdict[Asking, dict[str, Verdict]](dict)
     for judge in versions:
         for verdict in store.verdicts_of(judge):
@@ -65,9 +65,17 @@ def stored_opinions(
         columns=columns,
         prices={name: _price(list(found[each].values()), prices.get(each[0].model)) for name, each in askings.items()},
         singles=singles,
+        rival_of={name: judge.variant for name, (judge, _, _) in askings.items() if judge in current},
         swapped={name: scores(other) for name, other in others.items() if other in found},  # type: ignore[arg-type]
     )
     return StoredOpinions(opinions, askings)
+
+
+def _may_join(judge: Judge, current: Judge) -> bool:
+    """An earlier version must not bring back lessons that were deleted, or send text that is now redacted."""
+    is_same = (judge.name, judge.variant) == (current.name, current.variant)
+    is_as_private = set(judge.settings.redact) >= set(current.settings.redact)
+    return is_same and is_as_private and judge.lessons in (None, current.lessons)
 
 
 def _name(asking: Asking, current: Sequence[Judge]) -> str:

@@ -21,6 +21,8 @@ from kappaloop.workflows.panel_options import PanelOptions
 
 MOST_INPUTS = 50
 _LEAST_COVERED, _POPULATION_KEPT = 0.8, 5000
+# A rate counts each run that lacks an input as an error, and no retry brings a process metric.
+_LEAST_COVERED_BY_SIGNAL = 0.95
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +30,7 @@ class Opinions:
     """Scores for the items of `base`, which has the labels. `prices` has every opinion's, or None if it is unknown.
 
     `singles` are the opinions that are rivals by themselves. `swapped` has opinions in the rubric's other order.
+    `rival_of` names the single behind an opinion that is its other order or a repeat.
     """
 
     base: Candidate
@@ -35,6 +38,7 @@ class Opinions:
     prices: Mapping[str, float | None]
     singles: Mapping[str, Assessment]
     swapped: Mapping[str, Floats] = field(default_factory=dict)
+    rival_of: Mapping[str, str] = field(default_factory=dict)
 
 
 def with_panel(
@@ -54,6 +58,9 @@ def with_panel(
     if outcome.escalating and outcome.escalating_held_out:
         listed.append(best := work.escalation(outcome, outcome.escalating, outcome.escalating_held_out))
         note = "Its kappa is on the runs that it decides."
+    apart = [each for name, each in opinions.singles.items() if name in work.left_out and not _has_position_bias(each)]
+    if (outsider := choose(question, apart).best) and outsider.merit > best.merit and options.max_price is None:
+        best, note = outsider, "It scores too few of the items to join the panel, and does better alone."
     return listed, replace(choose(question, listed), best=best, note=note)
 
 
@@ -68,9 +75,10 @@ class _Work:
         kept = [
             name
             for name, has in known.items()
-            if has[self._frame.frame].sum() >= _LEAST_COVERED * len(self._frame.frame)
+            if has[self._frame.frame].sum()
+            >= (_LEAST_COVERED if name in opinions.prices else _LEAST_COVERED_BY_SIGNAL) * len(self._frame.frame)
         ]
-        self._left_out = [name for name in opinions.prices if name not in kept]
+        self.left_out = [name for name in opinions.prices if name not in kept]
         prices = {name: opinions.prices[name] for name in kept if name in opinions.prices}
         self._in_dollars = None not in prices.values() and any(prices.values())
         if options.max_price is not None and None in prices.values():
@@ -95,6 +103,8 @@ class _Work:
             return lack
         price = math.inf if options.max_price is None or not self._in_dollars else options.max_price
         bounds, frame = Bounds(members=options.max_members or math.inf, price=price), self._frame.frame
+        if inputs.prices and not any(bounds.admit([name], inputs) for name in inputs.prices):
+            raise InputError(f"--max-price: the cheapest opinion costs {min(inputs.prices.values()):.4g} per 1,000.")
         singles = [
             n for n, each in self._opinions.singles.items() if n in inputs.prices and not _has_position_bias(each)
         ]
@@ -103,6 +113,7 @@ class _Work:
             population=inputs[rng.permutation(frame)[:_POPULATION_KEPT]],
             singles=sorted((name for name in singles if bounds.admit([name], inputs)), key=inputs.prices.__getitem__),
             bounds=bounds,
+            in_dollars=self._in_dollars,
             goal=options.goal,
             cheap=options.cheap
             or (min(singles, key=inputs.prices.__getitem__, default=None) if self._in_dollars else None),
@@ -151,7 +162,8 @@ class _Work:
 
     def _assessed(self, title: str, facts: PanelFacts, held_out: HeldOut, price: float) -> Assessment:
         base, seen = self._opinions.base, self._observations(facts.panel, held_out)
-        is_scored, own = ~np.isnan(seen.scores), [self._opinions.singles.get(name) for name in facts.panel.names]
+        titles = dict.fromkeys(self._opinions.rival_of.get(name, name) for name in facts.panel.names)
+        is_scored, own = ~np.isnan(seen.scores), [self._opinions.singles.get(title) for title in titles]
         verdicts = [
             replace(each, score=score, status="scored")
             if score == score
@@ -172,7 +184,7 @@ class _Work:
             *(f"Items scored without some member: {count}." for count in [(lacking & is_scored).sum()] if count),
             *(
                 f"{name} is left out, because it scores under {_LEAST_COVERED:.0%} of the items. Run it on the rest."
-                for name in self._left_out
+                for name in self.left_out
             ),
             *(f"Its member {a.title}: {finding.text}" for a in own if a for finding in a.decision.findings),
         ]
@@ -197,7 +209,8 @@ class _Work:
         final = np.where(self._is_scored, rule(panel, columns).probability, np.nan)
         scores = final.copy()
         scores[self._labelled] = held_out.probability
-        can_swap = all(name in swapped for name in panel.names if name in self._inputs.prices)
+        turned = [swapped[name] for name in panel.names if name in swapped]
+        other_order = rule(panel, {**columns, **swapped}).probability
         return replace(
             self._frame,
             scores=scores,
@@ -206,7 +219,7 @@ class _Work:
             pass_level=None,
             grades=None,
             repeated=None,
-            swapped=rule(panel, {**columns, **swapped}).probability if can_swap else None,
+            swapped=np.where(np.isnan(turned).any(axis=0), np.nan, other_order) if turned else None,
         )
 
 

@@ -33,11 +33,15 @@ def series_of(*parts, group=lambda at: None):
 
 
 def monitor_fires(series, windows):
+    return bool(incidents_of(series, windows))
+
+
+def incidents_of(series, windows):
     rule = Rule(name="r", type="drift", metric="m", baseline="10d")
     course = Course(rule, "agent", State(key="r", basis=""), [], needed=rule.needed)
     for day in range(10, 10 + windows):
         course.take(read_window(rule, course, series, day * DAY, ()), 0)
-    return bool(course.incidents)
+    return course.incidents
 
 
 def rate(alarms, case):
@@ -72,6 +76,26 @@ def test_a_drop_of_011_is_found_within_four_windows_nine_times_in_ten():
     drops = [series_of(scores(rng, 1000), scores(rng, 400, 0.11)) for _ in range(400)]
     assert rate([scan(each, Detector(), baseline=1000).drifted for each in drops], "Found") >= 0.87
     assert rate([monitor_fires(each, 4) for each in drops], "Found, monitor") >= 0.87
+
+
+def test_a_lasting_drop_is_seldom_taken_for_a_recovery():
+    rng = np.random.default_rng(7)
+    found = [incidents_of(series_of(scores(rng, 1000), scores(rng, 3000, 0.11)), 30) for _ in range(100)]
+    assert rate([not each[0].is_open for each in found if each], "False recoveries") <= 0.1
+
+
+def test_a_change_is_found_within_the_usual_baseline_at_the_very_end_and_in_thin_days():
+    rng = np.random.default_rng(8)
+    assert scan(series_of(scores(rng, 200), scores(rng, 1800, 0.3)), Detector()).drifted
+    assert scan(series_of(scores(rng, 30_000), scores(rng, 300, 0.3)), Detector(), is_timed=False).drifted
+    thin = [Point((12 + at // 9) * DAY, "", None, Value(0)) for at in range(45)]
+    assert scan(Series(SHARE, [*series_of(np.ones(1200)).points, *thin]), Detector()).drifted
+
+
+def test_the_order_of_rows_at_one_time_changes_nothing():
+    rng = np.random.default_rng(9)
+    points = [Point(build, "", None, Value(x)) for build in range(10) for x in sorted(scores(rng, 500), reverse=True)]
+    assert scan(Series(SHARE, points), Detector(), is_timed=False).drifted is False
 
 
 def test_the_plain_z_score_raises_many_false_alarms():

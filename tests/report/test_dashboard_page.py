@@ -12,6 +12,7 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from kappaloop.core.period import DAY
 from kappaloop.monitoring.incidents import Delivery
 from kappaloop.report.dashboard_server import DashboardServer
 from kappaloop.workflows.dashboard import read_dashboard
@@ -53,7 +54,7 @@ class Served:
         self.readings += 1
         if self.fault:
             raise self.fault
-        return read_dashboard(Project.at(Path()), clock=FIRST_DAY)
+        return read_dashboard(Project.at(Path()), clock=FIRST_DAY + 30 * DAY)
 
     def get(self, path="", **headers):
         return httpx.get(self.url + path, headers=headers, timeout=120, trust_env=False)

@@ -79,6 +79,36 @@ def test_shared_tasks_are_compared_in_pairs(calibrated, check, cli):
     check(version("v3", 33), "--baseline v1", 0)
 
 
+def on_tasks(name, count, *, good=True, first=0, **extras):
+    made = (runs(f"{name}{task}", good, not good, **extras)[0] for task in range(first, first + count))
+    return [each | {"group": f"task{task}"} for task, each in enumerate(made, start=first)]
+
+
+def test_nothing_hides_a_regression_from_the_baseline(calibrated, check, cli, server):
+    write_records(on_tasks("old", 40, agent_version="old"), "old.jsonl")
+    worse, against = on_tasks("a", 25) + on_tasks("b", 15, good=False, first=25), "--baseline-file old.jsonl"
+    cli("metrics old.jsonl")
+    assert "In the baseline" in check(worse, "--baseline old --on-inconclusive pass", 3).err
+    check(worse, f"{against} --max-drop error_rate=0.5", 1)
+    check(worse, f"{against} --max-drop error_rate=0.5 --no-judges", 0)
+    check(worse, "--min-pass-rate 0.95 --min judge.plan_quality=0.1", 1)
+
+    assert "paired on 25 tasks" in " ".join(check(worse[:25], f"{against} --max-drop 0.2", 0).err.split())
+    planless = worse[:25] + on_tasks("c", 15, first=25, plan=None)
+    (found,) = check(planless, f"{against} --max-drop 0.2 --on-inconclusive pass", 3).json["checks"]
+    assert "40 in the baseline, and applies to 25 here" in found["reason"]
+
+    server.answer = lambda request: says("???") if "claim e" in request.prompt else judging()(request)
+    (found,) = check(on_tasks("a", 36) + on_tasks("e", 4, first=36), f"{against} --max-drop 0.15", 3).json["checks"]
+    assert found["estimate"]["low"] < -0.2
+
+
+def test_skipped_records_are_in_the_summary(cli):
+    write_records([*(run(call("a"), trace_id=f"r{n}", success=True) for n in range(20)), {"messages": 7}])
+    cli("check runs.jsonl --min success=0.5 --skip-bad --summary out.md --junit out.xml")
+    assert all("in no figure: 1" in Path(name).read_text() for name in ("out.md", "out.xml"))
+
+
 def test_metrics_and_floors_need_no_judge(check):
     loops = [run(call("a"), call("a"), trace_id=f"r{n}", success=n > 1) for n in range(60)]
     check(loops, "--min success=0.8", 0).shows(pass_rate=None, model_calls=0)

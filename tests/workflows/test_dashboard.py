@@ -10,7 +10,7 @@ from kappaloop.core.period import DAY, Period
 from kappaloop.monitoring.incidents import State
 from kappaloop.monitoring.judge_drift import Outcome, Watch
 from kappaloop.store.measurements import Measurements
-from kappaloop.store.store import open_store
+from kappaloop.workflows.judge_metrics import JudgeMetric
 from tests.support.month import FIRST_DAY, calibrate_judge, day_of_runs, incident, lay_out, load, remember
 from tests.support.records import record, write
 from tests.support.runs import START
@@ -152,9 +152,8 @@ def test_a_judge_shows_its_trust_and_both_rates_until_its_file_or_its_model_chan
     assert (raw["value"], raw["runs"], raw["errors"], sum(raw["missing"].values())) == (114 / 180, 180, 1, 3)
     assert raw["value"] != corrected["value"] == expected["value"] == found["panels"][0]["parts"][0]["value"]
 
-    with open_store(Path(".kappaloop/store.db")) as store:
-        (fingerprint,) = (each.fingerprint for each in store.current_judges())
-    watch = Watch(key=fingerprint, basis="", anchors=[], shapes=[])
+    watched = JudgeMetric.from_file(Path("calibration/plan_quality.json"))
+    watch = Watch(key=watched.fingerprint, basis=watched.basis, anchors=[], shapes=[])
     watch.record(Outcome(True, "It changed."), FIRST_DAY + 8 * DAY, width=DAY)
     remember(watch)
     found = shown()
@@ -217,3 +216,9 @@ def test_a_mistake_in_the_yaml_is_named_and_nothing_is_written(cli, panel, words
 )
 def test_options_that_make_no_sense_are_refused(cli, options, words):
     assert words in cli("dashboard", options, expect=2).err
+
+
+def test_a_run_dated_in_the_future_moves_no_window(cli):
+    load(cli, [*day_of_runs(0), *day_of_runs(30_000, count=1)])
+    found = cli("dashboard --json").json
+    assert (found["runs"], "in the future" in found["notes"][0]) == (20, True)

@@ -6,7 +6,7 @@ import pytest
 
 from kappaloop import CalibratedJudge
 from tests.support.model_server import says, score
-from tests.support.records import record, trace, write, write_records
+from tests.support.records import read_lines, record, trace, write, write_records
 from tests.support.study import number_of
 
 LESSONS = Path("prompts/plan_quality.lessons.yaml")
@@ -62,7 +62,10 @@ def test_guidance_is_adopted_and_its_training_labels_cannot_certify_it(study, cl
     assert [each["n"] for each in versions["versions"]] == [COUNT, judge["n"]]
     assert (versions["kappa_difference"]["n"], versions["kappa_difference"]["low"] > 0) == (judge["n"], True)
 
-    # Neither an edit, nor another model, nor another store frees those labels.
+    # Neither a new group, nor an edit, nor another model, nor another store frees those labels.
+    write_records((each | {"group": f"g{each['id']}"} for each in read_lines("runs.jsonl")), "grouped.jsonl")
+    cli("sweep grouped.jsonl --judge plan_quality --model openai/judge")
+    assert cli("calibrate --json").json["judges"][0]["n"] == judge["n"]
     write(LESSONS, LESSONS.read_text().replace("three", "3"))
     cli("sweep runs.jsonl --judge plan_quality --model openai/other --store other.db")
     cli("labels import labels.csv --store other.db")
@@ -81,6 +84,12 @@ def test_examples_need_their_flag_and_come_from_the_training_half(study, cli, se
     assert (prompt.count("<example>"), prompt.count("\n</example>"), prompt.count("<task>")) == (2, 2, 1)
     assert "claim t" in LESSONS.read_text()
     assert "SECRET" not in LESSONS.read_text()
+
+    cli("sweep runs.jsonl --judge plan_quality --model openai/judge")
+    LESSONS.unlink()
+    cli("sweep runs.jsonl --judge plan_quality --model openai/judge")
+    cli("calibrate --panel")
+    assert "claim t" not in Path("calibration/plan_quality.json").read_text()
 
 
 def test_a_version_that_is_no_better_is_not_adopted(study, cli):

@@ -190,7 +190,7 @@ def test_a_calibrated_judge_joins_the_scorecard_in_one_version_only(cli, server,
     assert found["summary"]["corrected_pass_rates"]["judge.plan_quality"]["value"] == pytest.approx(0.75)
     assert [(each["score"], each["missing_parts"]) for each in found["traces"][-2:]] == [
         (0.5, []),
-        (1, ["judge.plan_quality"]),
+        (None, ["judge.plan_quality"]),
     ]
 
 

@@ -8,8 +8,10 @@ from apprise.plugins.slack import NotifySlack
 from kappaloop.store.location import locate
 from kappaloop.store.store import open_store
 from tests.support import receivers
+from tests.support.model_server import says, score
 from tests.support.production import calibrate, day, judging, runs
 from tests.support.records import write, write_records
+from tests.support.runs import configure
 
 LOW_SUCCESS = {"name": "success", "type": "threshold", "metric": "success", "min": 0.5}
 
@@ -75,6 +77,52 @@ def test_thirty_days_tell_an_agent_regression_from_a_changed_judge(cli, server, 
     assert "Runbook: https://example.com/plans" in hook.received[0]["message"]
     assert "fresh sample of 60" in hook.received[2]["message"]
     assert [each["open"] for each in cli("incidents list --all --json").json["incidents"]] == [False, False]
+
+
+def test_a_changed_judge_is_not_blamed_on_the_agent_when_logs_are_swept_late(cli, server, hook):
+    calibrate(cli, server, good=12, bad=12, wrong=0)
+    low = {"name": "plans", "type": "threshold", "metric": "judge.plan_quality", "min": 0.5, "window": "4h"}
+    watch(low, {"name": "judge", "type": "drift", "judge": "plan_quality"})
+    for number, shift in enumerate([0, -2]):
+        server.answer = judging(shift)
+        write_records(runs(f"day{number}", 12, 0, on=number))
+        cli("sweep runs.jsonl --calibration calibration")
+        found = cli(f"monitor --now {day(number + 1)}T04:17 --json").json
+    assert [each["kind"] for each in found["fired"]] == ["judge"]
+    assert [each["value"] for each in cli("history --metric judge.plan_quality --json").json["daily"]] == [1, None]
+    assert "its model has changed" in cli("check runs.jsonl --min-pass-rate 0.5", expect=2).err
+
+
+def test_a_judges_outage_resolves_nothing(cli, server, hook):
+    calibrate(cli, server, good=12, bad=12, wrong=0)
+    configure(api_base=server.url, scorecard={"judge.plan_quality": 3, "error_rate": 1})
+    failures = {"name": "failures", "type": "count", "metric": "judge.plan_quality", "below": 1, "max": 5}
+    watch({"name": "score", "type": "threshold", "metric": "score", "min": 0.8}, failures)
+    for number, code in enumerate([0, 3]):
+        write_records(runs(f"day{number}", 6, 6, on=number))
+        cli("sweep runs.jsonl --calibration calibration", expect=code)
+        found = cli(f"monitor --now {day(number + 1)} --json", expect=code).json
+        server.answer = lambda request: score(5) if "-q5" in request.prompt else says("???")
+    assert [each["state"] for each in found["rules"]] == ["firing", "firing"]
+
+
+def test_a_sweep_leaves_what_was_measured_with_a_flag_readable(cli, sweep):
+    write("policy.yaml", "tools: {other: allow}")
+    cli("metrics --policy policy.yaml", write_records(runs("a", 12, 0, on=0), "logs.jsonl"))
+    write_records(runs("b", 1, 0))
+    sweep("--judge plan_quality")
+    assert cli("history --metric safety_rate --json").json["summary"]["safety_rate"]["runs"] == 12
+
+
+def test_an_open_incident_follows_the_routes_as_they_are_mended(play, cli, hook):
+    watch(LOW_SUCCESS, routes={"warning": ["MISNAMED"]})
+    play(0, 2, expect=3)
+    watch(LOW_SUCCESS)
+    assert play(1, 2)["delivered"] == 1
+    watch(LOW_SUCCESS | {"name": "renamed", "where": {"domian": "a"}})
+    found = play(2, 2, expect=3)
+    assert "no recent run has the key 'domian'" in found["problems"][0]
+    assert "incidents resolve 1" in found["notes"][0]
 
 
 def test_a_rule_fires_after_its_windows_in_a_row_once_and_again_on_recovery(play, hook):
@@ -162,6 +210,7 @@ def test_one_monitor_at_a_time_works_on_postgresql(play, cli, hook, database):
         ({"type": "treshold"}, "rules.1.type: Input should be 'drift', 'threshold' or 'count'"),
         ({"severity": "high"}, "'info', 'warning' or 'critical'"),
         ({"windwo": "1d"}, "known keys: name, severity"),
+        ({"min": 20}, "rules.1.min: success lies from 0 to 1"),
         ({"window": "daily"}, "30m, 6h, 1d or 2w"),
         ({"baseline": "7d"}, "no key of a threshold rule"),
         ({"metric": "sucess"}, "rules.1.metric: there is no metric 'sucess'. Did you mean 'success'?"),

@@ -50,6 +50,31 @@ def test_a_tables_panel_decides_every_row(cli):
     assert judges["escalation"]["pass_rate"]["low"] < (QUALITY > 0).mean() < judges["escalation"]["pass_rate"]["high"]
 
 
+def test_a_panels_pass_rate_is_that_of_its_one_member(cli):
+    write_table(150)
+    one = "calibrate --table t.csv --human human --pass-at 1 --score c --human-budget 0.3 --json"
+    alone, *fitted = (each["pass_rate"]["value"] for each in cli(one).json["judges"])
+    assert fitted == pytest.approx([alone, alone], abs=0.01)
+
+
+def test_a_score_that_falls_with_quality_is_turned_by_the_panel(cli):
+    write_table(600, a=-QUALITY, b=1, c=1)
+    assert cli(TABLE, "--panel").json["choices"][0]["best"] == "panel"
+
+
+def test_escalation_keeps_within_the_limits(cli):
+    write_table(500)
+    prices = "--human-budget 0.2 --price a=10 --price b=10 --price c=5"
+    assert cli(TABLE, prices, "--max-price 10").json["judges"][-1]["cost_per_1000"] <= 10
+    assert len(cli(TABLE, prices, "--max-members 1").json["judges"][-1]["panel"]["members"]) == 1
+    assert "cheapest opinion costs 5" in cli(TABLE, prices, "--max-price 1", expect=2).err
+
+
+def test_a_better_judge_that_scores_few_rows_is_still_chosen(cli):
+    write_table(300, a=pd.Series(QUALITY).where(np.arange(600) < 300))
+    assert cli(TABLE, "--panel").json["choices"][0]["best"] == "a"
+
+
 def test_too_few_labels_keep_the_plain_threshold(cli):
     write_table(30)
     found = cli(TABLE, "--panel").json
@@ -99,7 +124,7 @@ def test_a_panel_runs_like_any_judge_and_says_who_is_missing(swept, cli, server)
     answer = server.answer
     server.answer = lambda request: refuses(400, "No.") if request.body["model"] == "b" else answer(request)
     short = judge(traces[0])
-    assert (short.status, short.notes) == ("scored", ("decided short-handed, without openai/b",))
+    assert (short.status, short.notes) == ("scored", ("the panel lacks openai/b",))
     assert "1 in error" in judge.pass_rate([*verdicts, short]).note
     server.reply(refuses(400, "No."))
     assert (judge(traces[0]).status, judge(traces[0]).passed) == ("error", None)
@@ -121,6 +146,9 @@ def test_a_process_metric_joins_a_panel(cli, server, sweep):
     judge = CalibratedJudge.load(FILE, api_base=server.url)
     assert [judge(trace(f"t{number}", **made(number))).passed for number in (61, 62, 63)] == [True, False, False]
     assert cli("metrics --json").json["summary"]["judge.plan_quality"]["value"] == pytest.approx(1 / 3)
+    write_records(record(f"t{number}", arguments=()) for number in range(61, 90, 2))
+    assert "the panel lacks" in cli("check runs.jsonl --min-pass-rate 0.1 --api-base", server.url, expect=3).out
+    assert "held a panel" in cli("calibrate").out
 
 
 def test_unsure_runs_go_to_people_and_their_labels_enter_no_estimate(swept, cli, server):
@@ -134,6 +162,11 @@ def test_unsure_runs_go_to_people_and_their_labels_enter_no_estimate(swept, cli,
     with pytest.raises(AssertionError, match="is unsure of"):
         judge.assert_passes(trace(unsure[0]))
 
+    write_records(map(record, unsure), "hard.jsonl")
+    (gated,) = cli("check hard.jsonl --min-pass-rate 0 --min-traces 1 --json", expect=3).json["checks"]
+    assert "unsure of far more" in gated["reason"]
+    assert "holds a panel" in cli("report --format md").out
+
     waiting = cli("queue --json").json["waiting"]
     cli("queue --json").shows(added=0)
     cli("labels export queue.csv --queue --json").shows(exported=waiting)
@@ -141,7 +174,8 @@ def test_unsure_runs_go_to_people_and_their_labels_enter_no_estimate(swept, cli,
         "more.csv",
         "trace_id,judge,annotator,score\n" + "".join(f"{each},plan_quality,by-construction,1\n" for each in unsure),
     )
-    cli("labels import more.csv")
+    assert "--no-queue" in cli("labels import more.csv", expect=2).err
+    cli("labels import more.csv --queue")
     cli("queue --out decided.csv --json").shows(waiting=waiting - len(unsure))
     rows = csv.DictReader(Path("decided.csv").read_text(encoding="utf-8-sig").splitlines())
     assert {row["passed"] for row in rows if row["trace_id"] in unsure} == {"false"}

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+from kappaloop.core.measurement import IN_ERROR, NOT_SWEPT
 from kappaloop.core.period import length_text, moment_at
+from kappaloop.monitoring.series import JUDGE_CHANGED
 from kappaloop.report.metric_grids import shown
 from kappaloop.report.page import charts
 from kappaloop.report.page.rendering import ENVIRONMENT
-from kappaloop.workflows.dashboard import JUDGE_CHANGED, Dashboard
+from kappaloop.workflows.dashboard import Dashboard
 from kappaloop.workflows.dashboard_panels import PanelView, Readout
-from kappaloop.workflows.judge_metrics import IN_ERROR, LAYER, NOT_APPLICABLE, NOT_SWEPT
+from kappaloop.workflows.judge_metrics import LAYER, NOT_APPLICABLE
 
 _MOST_REASONS = 4
 _BRIEFLY = {

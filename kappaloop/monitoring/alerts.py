@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 _SECONDS_TO_SEND = 60
 _LONGEST_ID = 80
-_KINDS = {"agent": "The agent", "judge": "The judge", "traffic": "The traffic"}
 _TYPES = {"info": "info", "warning": "warning", "critical": "failure"}
 # Chat services make mentions and links of these even in plain text.
 _LIVE = re.compile(r"@|:(?=//)|www(?=\.)|<(?=[!#])|\](?=\()", re.IGNORECASE)
@@ -36,7 +35,7 @@ def message_of(incident: Incident, event: Event) -> Message:
         examples = ", ".join(f'"{each[:_LONGEST_ID]}"' for each in incident.examples)
         lines = [
             incident.description,
-            f"{_KINDS[incident.kind]} has moved. {_inert(incident.finding)}",
+            f"This is about the {incident.kind}. {_inert(incident.finding)}",
             incident.runbook and f"Runbook: {incident.runbook}",
             examples and f"Runs to look at: {_inert(examples)}",
         ]

@@ -36,7 +36,7 @@ def read_window(rule: Rule, course: Course, series: Series, start: int, suspect:
     """`suspect` holds the times of the runs that a changed judge scored."""
     window = series.between(start, end := start + rule.window)
     blank = Reading(start, end, None, "")
-    when = f"In the {length_text(rule.window)} from {time_text(start)} UTC"
+    when = f"{'On' if rule.window == DAY else f'In the {length_text(rule.window)} from'} {time_text(start)} UTC"
     if any(first < end and start < last for first, last in suspect):
         return blank._replace(text=f"{when}, the judge had changed, so its verdicts say nothing of the agent.")
     counted = _counted(rule, window, blank, when) if rule.type == "count" else None
@@ -163,7 +163,7 @@ class Budget:
 
     def reading(self, now: int) -> Reading:
         objective, when = self.objective, f"In the last {length_text(self.objective.window)}"
-        blank = Reading(now - objective.window, now, None, "", self.examples, is_broken=self.is_broken)
+        blank = Reading(now, now, None, "", self.examples, is_broken=self.is_broken)
         if self.met is None or self.remaining is None:
             return blank._replace(
                 text=f"{when}, {self.runs} runs have {objective.indicator}, and {self.errors} an error."

@@ -1,5 +1,7 @@
 """A calibration report, for the terminal."""
 
+from collections import defaultdict
+
 from rich.console import Console
 from rich.text import Text
 
@@ -20,19 +22,18 @@ def print_calibration(console: Console, report: CalibrationReport) -> None:
             say(console)
             print_grid(console, grid)
         say(console)
-    for model in dict.fromkeys(assessment.model for assessment in report.assessments):
-        say(console, f"Summary for {model}" if model else "Summary", style="bold")
-        table = columns("Judge", "Labels", "Kappa [95%]", "Threshold", "Trust")
-        for each in report.assessments:
-            if each.model == model:
-                evidence, trust = each.evidence, each.decision.trust
-                table.add_row(
-                    printable(each.candidate.name),
-                    str(evidence.n),
-                    interval(evidence.kappa),
-                    figure(evidence.threshold, ".10g"),
-                    Text(trust, style=_COLOURS[trust]),
-                )
+    # A table for each model; or if one judge has rivals, a single table of them.
+    is_one_judge = len({each.candidate.name for each in report.assessments}) == 1 < len(report.assessments)
+    tables = defaultdict(list)
+    for each in report.assessments:
+        subject, row = (each.candidate.name, each.title) if is_one_judge else (each.model, each.candidate.name)
+        tables[subject].append((row, each.evidence, each.decision.trust))
+    for subject, rows in tables.items():
+        say(console, f"Summary for {subject}" if subject else "Summary", style="bold")
+        table = columns("Model" if is_one_judge else "Judge", "Labels", "Kappa [95%]", "Threshold", "Trust")
+        for row, evidence, trust in rows:
+            figures = (str(evidence.n), interval(evidence.kappa), figure(evidence.threshold, ".10g"))
+            table.add_row(printable(row), *figures, Text(trust, style=_COLOURS[trust]))
         console.print(table, "")
     for choice in report.choices:
         if choice.rivals > 1:

@@ -22,7 +22,7 @@ def print_history(console: Console, found: HistoryReport) -> None:
     windows = [[time_text(at), *(_brief(found.windows[name][at]) for name in names)] for at in starts[-_MOST_WINDOWS:]]
     own = [name for name in names if not found.summary[name].definition.summary_only]
     recent = [
-        [row["started_at"][:19], row["id"], *("none" if row[name] is None else f"{row[name]:.4g}" for name in own)]
+        [row["started_at"][:16], row["id"], *("none" if row[name] is None else f"{row[name]:.4g}" for name in own)]
         for row in found.recent
     ]
     summary = [
@@ -31,8 +31,13 @@ def print_history(console: Console, found: HistoryReport) -> None:
     ]
     for grid in (
         Grid("Summary", ["Metric", "Value [95%]", "Runs", "No value"], summary),
-        Grid("Value (runs)", ["From, UTC", *names], windows, "--out and --json have all the figures." * is_cut),
-        Grid("The latest runs", ["Started, UTC", "Run", *own], recent),
+        Grid(
+            "Value (runs)",
+            ["From, UTC", *map(_heading, names)],
+            windows,
+            "--out and --json have all the figures." * is_cut,
+        ),
+        Grid("The latest runs", ["Started, UTC", "Run", *map(_heading, own)], recent),
     ):
         if grid.rows:
             print_grid(console, grid)
@@ -65,6 +70,11 @@ def print_judge_check(console: Console, check: JudgeCheck) -> None:
         answer, style = _ANSWERS[outcome.changed]
         say(console, f"{check.judge.judge.name}'s {subject}: {answer}", style=style)
         say(console, f"  {outcome.text}")
+
+
+def _heading(metric: str) -> str:
+    """A long name can then wrap between its parts."""
+    return metric.replace(".", ".\n")
 
 
 def _brief(figure: Figure) -> str:

@@ -63,7 +63,7 @@ def stored_opinions(
     opinions = Opinions(
         base=replace(base, observations=seen, notes=(*base.notes, *notes)),
         columns=columns,
-        prices={name: _price(list(found[each].values()), prices.get(each[0].model)) for name, each in askings.items()},
+        prices={name: _price(found[each], hashes, prices.get(each[0].model)) for name, each in askings.items()},
         singles=singles,
         rival_of={name: judge.variant for name, (judge, _, _) in askings.items() if judge in current},
         swapped={name: scores(other) for name, other in others.items() if other in found},  # type: ignore[arg-type]
@@ -88,7 +88,8 @@ def _name(asking: Asking, current: Sequence[Judge]) -> str:
     return " ".join([judge.variant, *(f"({mark})" for mark, applies in marks.items() if applies)])
 
 
-def _price(verdicts: Sequence[Verdict], price: Price | None) -> float | None:
-    """Per 1,000 traces."""
+def _price(found: Mapping[str, Verdict], hashes: Sequence[str], price: Price | None) -> float | None:
+    """Per 1,000 of these traces."""
+    verdicts = [found[each] for each in hashes if each in found] or list(found.values())
     costs = np.array([price.cost(each.usage) if price else each.usage.cost for each in verdicts], dtype=float)
     return None if np.isnan(costs).any() else float(1000 * costs.mean())

@@ -182,10 +182,8 @@ class _Work:
                 if not note.startswith(("Labelled traces left out because the", "Labelled rows"))
             ),
             *(f"Items scored without some member: {count}." for count in [(lacking & is_scored).sum()] if count),
-            *(
-                f"{name} is left out, because it scores under {_LEAST_COVERED:.0%} of the items. Run it on the rest."
-                for name in self.left_out
-            ),
+            *[f"Left out for scoring under {_LEAST_COVERED:.0%} of the items: {', '.join(self.left_out)}."]
+            * bool(self.left_out),
             *(f"Its member {a.title}: {finding.text}" for a in own if a for finding in a.decision.findings),
         ]
         candidate = Candidate(

@@ -5,7 +5,6 @@ figure is a ratio of medians, from rounds that take turns. Usage: python benchma
 """
 
 import random
-import statistics
 import tempfile
 import time
 from datetime import UTC, datetime, timedelta
@@ -13,6 +12,7 @@ from itertools import count
 from pathlib import Path
 
 from rich.console import Console
+from rounds import print_ratio
 
 from kappaloop import history, load_traces
 from kappaloop.core.period import Period, milliseconds
@@ -98,10 +98,7 @@ def main():
             fill(folder, values)
         for title, work in {"A week's history": week, "The monitor": monitor_a_day}.items():
             _, *rounds = ([seconds(work, folder, turn) for folder in folders] for turn in range(ROUNDS + 1))
-            small, large = (statistics.median(each) for each in zip(*rounds, strict=True))
-            ratios = sorted(late / early for early, late in rounds)
-            print(f"{title}: {small:.2f} s to {large:.2f} s, {large / small:.2f} times", end=" ")
-            print(f"(rounds {ratios[0]:.2f} to {ratios[-1]:.2f})", flush=True)
+            print_ratio(title, rounds)
 
 
 if __name__ == "__main__":

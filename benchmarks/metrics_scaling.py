@@ -5,11 +5,12 @@ Each figure is a ratio of medians, from rounds that take turns. Usage: python be
 
 import json
 import random
-import statistics
 import tempfile
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+
+from rounds import print_ratio
 
 from kappaloop import iter_traces
 from kappaloop.workflows.metrics import measurer_of
@@ -66,10 +67,7 @@ def main():
                 path.write_text("".join(json.dumps(run(number, steps, rng)) + "\n" for number in range(runs)))
             seconds(folder, paths[0])  # Imports and caches.
             rounds = [[seconds(folder, path) for path in paths] for _ in range(ROUNDS)]
-            small, large = (statistics.median(each) for each in zip(*rounds, strict=True))
-            ratios = sorted(late / early for early, late in rounds)
-            print(f"{title}: {small:.2f} s to {large:.2f} s, {large / small:.1f} times", end=" ")
-            print(f"(rounds {ratios[0]:.1f} to {ratios[-1]:.1f})", flush=True)
+            print_ratio(title, rounds)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,9 @@ def covers(judges, levels, seed, folder):
     quality, cuts = rng.normal(0.3, 1, ROWS), (np.arange(1, levels) - levels / 2) * 0.75
     scores = {f"judge{n}": np.digitize(quality + rng.normal(0, 0.6, ROWS), cuts) for n in range(judges)}
     truth = pd.Series(quality > 0)
-    pd.DataFrame({"human": truth[:LABELS].astype(int), **scores}).to_csv(folder / "in.csv", index=False)
+    pd.DataFrame({"human": truth.astype(int).where(truth.index < LABELS), **scores}).to_csv(
+        folder / "in.csv", index=False
+    )
     columns = {"human": ["human"], "scores": list(scores), "pass_at": 1, "group": None}
     options = PanelOptions(human_budget=0.2)
     report = calibrate_table(folder / "in.csv", **columns, kappa_bar=0.6, out=folder / "out.csv", panel=options)

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 from typing import Annotated
 
@@ -74,6 +75,8 @@ def _root(
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line. An error that the user can fix is one message, with no traceback."""
     atexit.register(gc.freeze)  # Spares a search of every loaded library for garbage, as the process ends anyway.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may not have every character of a trace.
     try:
         app(arguments, prog_name="kappaloop")
     except (KappaloopError, OSError) as error:

@@ -1,8 +1,6 @@
 """kappaloop sweep and kappaloop cost"""
 
-import gc
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -11,12 +9,12 @@ import typer
 
 from kappaloop.cli import shared, traces
 from kappaloop.core.errors import InputError
+from kappaloop.core.garbage import rare_collections
 
 if TYPE_CHECKING:
     from kappaloop.judges.exchange import Engine
 
 _MOST_REPEATS = 100
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 MaxCost = Annotated[
@@ -28,18 +26,7 @@ Prices = Annotated[
 ]
 
 
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """LiteLLM makes many objects per call, and at Python's default a fifth of the time goes to collecting them."""
-    before = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)
-
-
-@_rare_collections()
+@rare_collections()
 def sweep(
     files: traces.Inputs,
     judge: shared.Judges = None,

@@ -11,7 +11,7 @@ from email.utils import parsedate_to_datetime
 from kappaloop.judges.exchange import Failure, FailureKind
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
-_URL_SECRETS = re.compile(r"(?<=://)[^/@\s]+(?=@)|(?<=key=)[^&\s'\"]+", re.IGNORECASE)
+_URL_SECRETS = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=key=)[^&\s'\"]+", re.IGNORECASE)
 _TOO_LONG = re.compile(
     r"context.(length|window|size)|(prompt|input|request) (is )?too (long|large)|too many (input )?tokens",
     re.I,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from kappaloop.core.errors import InputError, suggest
+from kappaloop.core.garbage import rare_collections
 from kappaloop.core.measurement import FAILED, Definition, Measured
 from kappaloop.core.period import ALL_TIME, Period
 from kappaloop.core.trace import Trace
@@ -68,6 +69,7 @@ class MetricsReport:
         }
 
 
+@rare_collections()
 def report_on_traces(
     project: Project,
     measurer: Measurer,

@@ -1,0 +1,18 @@
+"""Sparing long work most of Python's searches for garbage."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """At Python's default, they take a fifth of a sweep's time, and over a third of measuring very long traces."""
+    before = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.stats import binom, binomtest
 
 from kappaloop.annotation.sampling import draw_order, stratify
+from kappaloop.calibration import posterior
 from kappaloop.calibration.annotators import human_baseline, krippendorff_alpha
 from kappaloop.calibration.design import Design
 from kappaloop.calibration.evidence import Observations, measure
@@ -39,7 +40,9 @@ def true_kappa(human, passed):
     return kappa_of(human.mean(), passed[human].mean(), 1 - passed[~human].mean())
 
 
-def test_kappa_and_pass_rate_hold_for_every_judge_in_every_round():
+def test_kappa_and_pass_rate_hold_for_every_judge_in_every_round(monkeypatch):
+    # The draws take most of the time. Fewer make an interval's ends noisier, which does not help it to cover.
+    monkeypatch.setattr(posterior, "DRAWS", 800)
     rng, held = np.random.default_rng(0), defaultdict(list)
     for _ in range(RUNS):
         scores, human, has_plan = population(rng)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from kappaloop.calibration.design import Floats
+from kappaloop.calibration.design import Flags, Floats
 from kappaloop.calibration.evidence import Fitted, Observations, deflate, measure
 from kappaloop.calibration.panel_fit import Bounds, Inputs
 from kappaloop.calibration.panel_trial import Brief, HeldOut, Outcome, stage_prices, try_panel
@@ -14,6 +14,7 @@ from kappaloop.calibration.sufficiency import labels_lacking
 from kappaloop.calibration.trust import decide
 from kappaloop.calibration.voting import rule
 from kappaloop.core.errors import InputError, suggest
+from kappaloop.core.evidence import Evidence
 from kappaloop.core.panel import ESCALATION, PANEL, Escalation, Panel
 from kappaloop.core.verdict import Tally
 from kappaloop.workflows.assessment import Assessment, Candidate, Choice, PanelFacts, assess, choose
@@ -138,12 +139,7 @@ class _Work:
         whole = self._assessed(
             ESCALATION, PanelFacts(panel=panel, in_dollars=self._in_dollars), held_out._replace(kappa=None), price
         )
-        is_sure, seen = ruling.is_sure.copy(), whole.candidate.observations
-        is_sure[self._labelled] = held_out.is_sure
-        assert seen.fitted is not None
-        fitted = seen.fitted._replace(held_out_kappa=held_out.kappa)
-        decided = replace(seen, scores=np.where(is_sure, seen.scores, np.nan), fitted=fitted, swapped=None)
-        part = measure(decided, rng=np.random.default_rng(self._seed))
+        part = self._where_sure(whole.candidate.observations, ruling.is_sure, held_out)
         escalation = Escalation(
             goal=str(self._options.goal),
             kappa_if_forced=whole.evidence.kappa,
@@ -159,6 +155,22 @@ class _Work:
             evidence=replace(whole.evidence, kappa=kappa, kappa_in_sample=part.kappa_in_sample),
             decision=decide(replace(part, position_bias=whole.evidence.position_bias), kappa_bar=self._bar),
         )
+
+    def _where_sure(self, seen: Observations, is_sure: Flags, held_out: HeldOut) -> Evidence:
+        """On coarse scores the folds can be sure of other runs than the final fit is, so the interval spans both."""
+        assert seen.fitted is not None
+        seen = replace(seen, fitted=seen.fitted._replace(held_out_kappa=held_out.kappa), swapped=None)
+        by_folds = is_sure.copy()
+        by_folds[self._labelled] = held_out.is_sure
+        found, final = (
+            measure(replace(seen, scores=np.where(sure, seen.scores, np.nan)), rng=np.random.default_rng(self._seed))
+            for sure in (by_folds, is_sure)
+        )
+        kappa, own = found.kappa, final.kappa_in_sample
+        ends = [end for end in (kappa.low, kappa.high, own.low, own.high) if end is not None]
+        if kappa.value is not None:
+            kappa = replace(kappa, low=min(ends), high=max(ends))
+        return replace(found, kappa=kappa, kappa_in_sample=own)
 
     def _assessed(self, title: str, facts: PanelFacts, held_out: HeldOut, price: float) -> Assessment:
         base, seen = self._opinions.base, self._observations(facts.panel, held_out)

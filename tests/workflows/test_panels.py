@@ -51,15 +51,18 @@ def test_a_tables_panel_decides_every_row(cli):
     assert judges["escalation"]["pass_rate"]["low"] < (QUALITY > 0).mean() < judges["escalation"]["pass_rate"]["high"]
 
 
-def test_escalations_interval_holds_where_the_folds_are_sure_of_other_runs_than_the_final_fit(cli):
+def test_escalations_interval_spans_the_final_fits_where_the_folds_are_sure_of_other_runs(cli):
     rng = np.random.default_rng(18)
     quality = rng.normal(0.3, 1, 3000)
     scores = {name: np.digitize(quality + rng.normal(0, 0.6, 3000), 0.75 * np.arange(-1.5, 2)) for name in "ab"}
     human = pd.Series(1 * (quality > 0))
     pd.DataFrame({"human": human[:150], **scores}, index=human.index).to_csv("t.csv", index=False)
-    kappa = cli(TABLE.replace(" --score c", ""), "--human-budget 0.2 --out out.csv").json["judges"][-1]["kappa"]
-    decided = pd.read_csv("out.csv")["escalation_passed"][150:].dropna().astype(int)
-    assert kappa["low"] < cohen_kappa_score(human[decided.index], decided) < kappa["high"]
+    found = cli(TABLE.replace(" --score c", ""), "--human-budget 0.2 --out out.csv").json["judges"][-1]
+    decided = pd.read_csv("out.csv")["escalation_passed"][:150].dropna().astype(int)
+    kappa, own = found["kappa"], found["kappa_in_sample"]
+    assert own["value"] == pytest.approx(cohen_kappa_score(human[decided.index], decided))
+    assert kappa["n"] != own["n"] == len(decided)
+    assert kappa["low"] <= own["low"] < own["high"] <= kappa["high"]
 
 
 def test_a_panels_pass_rate_is_that_of_its_one_member(cli):

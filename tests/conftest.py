@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 
 from kappaloop.cli.app import main
+from kappaloop.core.garbage import rare_collections
 from kappaloop.judges import client
 from kappaloop.judges.definitions import Catalogue
 from kappaloop.judges.job import Job
@@ -36,6 +37,13 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "studio" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("studio"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _rare_collections():
+    """With every library loaded, searches for garbage would take a sixth of the time."""
+    with rare_collections():
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -31,6 +31,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all-draws", action="store_true", help="Simulate with as many draws as the product takes.")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Tests run on two processes. Those that need Label Studio stay in one, so that it starts once."""
@@ -57,6 +61,14 @@ def _isolated(tmp_path, monkeypatch):
     ]:
         monkeypatch.delenv(name)
     monkeypatch.setattr(client, "BACK_OFF", tenacity.wait_none())
+
+
+@pytest.fixture
+def fewer_draws(request, monkeypatch):
+    """Draws take most of a simulation's time. Fewer make an interval's ends noisier, which does not help it cover."""
+    if not request.config.getoption("--all-draws"):
+        for module in ("posterior", "pass_rate"):
+            monkeypatch.setattr(f"kappaloop.calibration.{module}.DRAWS", 800)
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from kappaloop.calibration.evidence import Observations, measure
 from kappaloop.calibration.pass_rate import corrected_pass_rate, transferred_pass_rate
 from tests.support.coverage import TARGET, assert_covers, kappa_of
 
+pytestmark = pytest.mark.usefixtures("fewer_draws")
 TPR, TNR = 0.90, 0.85
 
 

@@ -11,6 +11,8 @@ from kappaloop.calibration.pass_rate import corrected_pass_rate, transferred_pas
 from kappaloop.calibration.posterior import draw, summarise
 from tests.support.coverage import TARGET, assert_covers, kappa_of
 
+pytestmark = pytest.mark.usefixtures("fewer_draws")
+
 FEW, MORE = 15, 50
 PASSING, GAP = 0.8, 2.3
 

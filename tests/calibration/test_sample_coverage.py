@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 import numpy as np
+import pytest
 from scipy.stats import binom, binomtest
 
 from kappaloop.annotation.sampling import draw_order, stratify
-from kappaloop.calibration import posterior
 from kappaloop.calibration.annotators import human_baseline, krippendorff_alpha
 from kappaloop.calibration.design import Design
 from kappaloop.calibration.evidence import Observations, measure
@@ -14,6 +14,7 @@ from kappaloop.calibration.pass_rate import corrected_pass_rate
 from kappaloop.files.table import read_table
 from tests.support.coverage import TARGET, assert_covers, kappa_of
 
+pytestmark = pytest.mark.usefixtures("fewer_draws")
 SIZE, ROUNDS, RUNS = 2000, (80, 160), 400
 # Per judge: the share that people pass, and how far apart it scores passes and fails.
 JUDGES = {
@@ -40,9 +41,7 @@ def true_kappa(human, passed):
     return kappa_of(human.mean(), passed[human].mean(), 1 - passed[~human].mean())
 
 
-def test_kappa_and_pass_rate_hold_for_every_judge_in_every_round(monkeypatch):
-    # The draws take most of the time. Fewer make an interval's ends noisier, which does not help it to cover.
-    monkeypatch.setattr(posterior, "DRAWS", 800)
+def test_kappa_and_pass_rate_hold_for_every_judge_in_every_round():
     rng, held = np.random.default_rng(0), defaultdict(list)
     for _ in range(RUNS):
         scores, human, has_plan = population(rng)

@@ -121,6 +121,7 @@ def test_the_guarantee_is_violated_at_most_one_time_in_twenty(kind, n):
 
 
 @pytest.mark.parametrize("rule", [{"max_false_pass": BOUND}, {"false_pass_cost": 5, "false_fail_cost": 1}], ids=str)
+@pytest.mark.usefixtures("fewer_draws")
 def test_the_kappa_interval_holds_at_these_thresholds_too(rule):
     rng, held = np.random.default_rng(0), []
     for _ in range(200):

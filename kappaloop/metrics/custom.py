@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout, suppress
 from datetime import date, timedelta
 from functools import partial
+from importlib.machinery import PathFinder
 from numbers import Number
 from pathlib import Path
 from types import CodeType
@@ -76,10 +77,12 @@ def _names_in(code: CodeType) -> set[str]:
 
 def imported(name: str, reference: str, root: Path) -> OwnFunction:
     """The module may lie in the project's folder."""
+    target = reference.replace(".py:", ":")
+    _refuse_namesake(name, target.partition(":")[0], [*sys.path, str(root.absolute())])
     sys.path.append(str(root.absolute()))
     try:
         with redirect_stdout(sys.stderr):
-            function: OwnFunction = pkgutil.resolve_name(reference.replace(".py:", ":"))
+            function: OwnFunction = pkgutil.resolve_name(target)
     except Exception as error:  # Importing runs the user's code.
         raise InputError(
             f"metrics.custom.{name}: {reference!r} cannot be imported ({type(error).__name__}: {error}). "
@@ -90,3 +93,18 @@ def imported(name: str, reference: str, root: Path) -> OwnFunction:
     if not callable(function):
         raise InputError(f"metrics.custom.{name}: {reference!r} is not a function. Write module:function.")
     return function
+
+
+def _refuse_namesake(name: str, module: str, places: list[str]) -> None:
+    """Python keeps one module per name, so a second project in one program would be given the first one's."""
+    parts = module.split(".")
+    for depth, part in enumerate(parts, 1):
+        if not (spec := PathFinder.find_spec(part, places)):
+            return
+        loaded = getattr(sys.modules.get(".".join(parts[:depth])), "__file__", None)
+        if loaded and spec.origin and Path(loaded).resolve() != Path(spec.origin).resolve():
+            raise InputError(
+                f"metrics.custom.{name}: {part!r} is already imported from {loaded}, not {spec.origin}. "
+                "Rename one of them, or measure each project in a process of its own."
+            )
+        places = list(spec.submodule_search_locations or [])

@@ -31,6 +31,23 @@ def test_what_it_prints_stays_out_of_the_json(cli):
     assert cli("metrics --json", write_records([run()])).json["summary"]["loud"]["value"] == 1
 
 
+@pytest.mark.parametrize("module", ["twin", "twins.twin"])
+def test_a_second_project_never_gets_the_function_of_the_first(module):
+    for folder, value in (("first", 1), ("second", 2)):
+        write(f"{folder}/{module.replace('.', '/')}.py", f"def mine(trace):\n    return {value}\n")
+        write(f"{folder}/kappaloop.yaml", f"metrics:\n  custom:\n    mine: {module}:mine\n")
+    assert [row(run(), folder="first")["mine"] for _ in range(2)] == [1, 1]
+    with pytest.raises(InputError, match=r"already imported from .*first.*twin.py, not .*second.*twin.py"):
+        row(run(), folder="second")
+
+
+def test_an_installed_copy_of_the_projects_module_is_no_clash(monkeypatch):
+    write("copied.py", "def mine(trace):\n    return 1\n")
+    monkeypatch.syspath_prepend(write("installed/copied.py", "def mine(trace):\n    return 2\n").parent)
+    configure(metrics={"custom": {"mine": "copied:mine"}})
+    assert [row(run())["mine"] for _ in range(2)] == [2, 2]
+
+
 @pytest.mark.parametrize("value", [10**400, 1e308, float("nan"), "1"], ids=["int", "float", "nan", "text"])
 def test_a_value_that_cannot_be_added_up_is_a_failure(value):
     assert measured(run(), custom={"mine": lambda trace: value}).report.failures

@@ -2,6 +2,7 @@ import json
 import os
 import shlex
 import shutil
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,6 +62,17 @@ def _isolated(tmp_path, monkeypatch):
     ]:
         monkeypatch.delenv(name)
     monkeypatch.setattr(client, "BACK_OFF", tenacity.wait_none())
+
+
+@pytest.fixture(autouse=True)
+def _forgets_its_modules(tmp_path):
+    """A module that one test wrote and imported must not stand in for the next test's of that name."""
+    before = set(sys.modules)
+    yield
+    for name in sys.modules.keys() - before:
+        spec = getattr(sys.modules.get(name), "__spec__", None)
+        if spec and spec.origin and Path(spec.origin).is_relative_to(tmp_path):
+            del sys.modules[name]
 
 
 @pytest.fixture

@@ -36,6 +36,7 @@ PROGRAMS = {
         elif [ -z "$S3_ERROR" ]; then cp bucket/store.db "$7"
         else echo "An error occurred ($S3_ERROR) when calling the GetObject operation" >&2; exit 254; fi""",
     "kappaloop": """printf '%s|%s\\n' "$1" "$2" >>calls
+        echo "::error::From a trace" >&2
         case $1 in
         check) echo Summary >kappaloop-gate.md ;;
         dashboard) touch dashboard.html ;;
@@ -132,6 +133,15 @@ def test_a_missing_variable_is_named_and_nothing_runs(path):
     assert "::error::Set the repository variable KAPPALOOP_PIP_URL" in printed
 
 
+@pytest.mark.parametrize(("path", "failing", "count"), [(GATE, "check", 1), (DAILY, "sweep", 4)])
+def test_a_line_from_a_trace_is_no_command_to_the_runner(saved_tables, path, failing, count):
+    write("runs.jsonl", "{}")
+    write("calibration/plan_quality.json", "{}")
+    printed = play(path, FAILING=failing)[1]
+    paused = re.findall(r"^::stop-commands::(\w{32})\n::error::From a trace\n::\1::$", printed, re.MULTILINE)
+    assert printed.count("From a trace") == len(set(paused)) == count
+
+
 def test_the_gate_fails_with_no_traces_and_shows_its_summary_when_the_check_fails():
     assert play(GATE)[0] == ["Run the agent"]
     write("runs.jsonl", "{}")
@@ -187,5 +197,5 @@ def test_the_starter_rules_in_comments_are_valid_and_the_workflow_passes_their_s
     calibrate_judge(cli, server)
     write(MONITOR_FILE, re.sub(r"# (?= *(- )?[a-z]+:\s)", "", MONITOR_FILE.read_text()))
     assert "The plan judge changes" in [each["name"] for each in dry_run(FIRST_DAY + DAY)["rules"]]
-    (step,) = (each for each in steps_of(DAILY) if each["run"] == "kappaloop monitor")
+    (step,) = (each for each in steps_of(DAILY) if "kappaloop monitor" in each["run"])
     assert set(read_monitoring(MONITOR_FILE).routes["critical"]) == {name for name in step["env"] if "URL" in name}

@@ -98,9 +98,12 @@ jobs:
           fi
 
       # From here on, a step that fails makes the job fail in the end, and the later steps still run.
+      # kappaloop prints text from traces. Each script's first line keeps the runner from taking any for a command.
       - name: Measure the logs
         timeout-minutes: 10
-        run: kappaloop metrics "$LOGS"
+        run: |
+          mark=$(openssl rand -hex 16); echo "::stop-commands::$mark"; trap 'echo "::$mark::"' EXIT; exec 2>&1
+          kappaloop metrics "$LOGS"
 
       - name: Judge the logs
         if: ${{ !cancelled() && steps.store.outcome == 'success' && hashFiles('calibration/*.json') != '' }}
@@ -109,7 +112,9 @@ jobs:
           MAX_COST: ${{ vars.KAPPALOOP_MAX_COST || '20' }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-        run: kappaloop sweep "$LOGS" --calibration calibration/ --max-cost "$MAX_COST"
+        run: |
+          mark=$(openssl rand -hex 16); echo "::stop-commands::$mark"; trap 'echo "::$mark::"' EXIT; exec 2>&1
+          kappaloop sweep "$LOGS" --calibration calibration/ --max-cost "$MAX_COST"
 
       - name: Check the rules
         if: ${{ !cancelled() && steps.store.outcome == 'success' }}
@@ -119,7 +124,9 @@ jobs:
           PAGER_URL: ${{ secrets.PAGER_URL }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-        run: kappaloop monitor
+        run: |
+          mark=$(openssl rand -hex 16); echo "::stop-commands::$mark"; trap 'echo "::$mark::"' EXIT; exec 2>&1
+          kappaloop monitor
 
       # A step that was cut off leaves its last writes in a side file. The backup has them, and a plain copy would not.
       - name: Save the store
@@ -131,6 +138,7 @@ jobs:
       - name: Publish the dashboard
         if: ${{ !cancelled() && steps.store.outcome == 'success' }}
         run: |
+          mark=$(openssl rand -hex 16); echo "::stop-commands::$mark"; trap 'echo "::$mark::"' EXIT; exec 2>&1
           kappaloop dashboard --out dashboard.html
           aws s3 cp --only-show-errors dashboard.html "s3://$KAPPALOOP_BUCKET/kappaloop/dashboard.html"
 

@@ -52,11 +52,13 @@ jobs:
           fi
 
       # Inconclusive means that the interval straddles the bar. To let such a change through, write `pass`.
+      # kappaloop prints text from traces. The script's first line keeps the runner from taking any for a command.
       - name: Check the runs
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
         run: |
+          mark=$(openssl rand -hex 16); echo "::stop-commands::$mark"; trap 'echo "::$mark::"' EXIT; exec 2>&1
           kappaloop check runs.jsonl --calibration calibration/ --min-pass-rate 0.8 --on-inconclusive fail \
             --junit kappaloop-gate.xml --summary kappaloop-gate.md
 

@@ -13,6 +13,7 @@ from kappaloop.core.garbage import rare_collections
 
 if TYPE_CHECKING:
     from kappaloop.judges.exchange import Engine
+    from kappaloop.workflows.decider import Decider
 
 _MOST_REPEATS = 100
 
@@ -85,9 +86,8 @@ def sweep(
         raise InputError("--calibration fixes the judges, their models and their modes. Leave out the flags for those.")
     if calibration:
         from kappaloop.workflows.calibrated_sweep import calibrated_sweep, questions_of
-        from kappaloop.workflows.calibration_file import calibration_files, read_calibration
 
-        deciders = [read_calibration(path).calibration.decider for path in calibration_files(calibration)]
+        deciders = _deciders_in(calibration)
         questions, work = questions_of(deciders), partial(calibrated_sweep, deciders=deciders)
     else:
         judges = project.judges(judge or (), model or (), settings)
@@ -139,6 +139,18 @@ def cost(
     bill = costs.stored_costs(project, judge or (), model or (), price or ())
     print_bill(shared.console_for(as_json), bill)
     shared.finish(bill, as_json)
+
+
+def _deciders_in(paths: list[Path]) -> "list[Decider]":
+    from kappaloop.report.terminal import say
+    from kappaloop.workflows.calibration_file import calibration_files, read_calibration
+
+    loaded = {path: read_calibration(path) for path in calibration_files(paths)}
+    for path, each in loaded.items():
+        if each.edited:
+            note = f"{path} was edited, so its evidence no longer applies. Restore it, or run `kappaloop calibrate`."
+            say(shared.console_for(True), note, style="yellow")
+    return [each.calibration.decider for each in loaded.values()]
 
 
 def _engine(

@@ -63,6 +63,13 @@ def test_an_edited_calibration_is_refused_before_any_call(calibrated, check, ser
     assert "not trusted (edited)" in check(runs("a", 12, 0), "--min-pass-rate 0.1 --allow-untrusted", 0).err
 
 
+def test_a_sweep_says_when_its_calibration_was_edited(calibrated, cli):
+    write_records(runs("a", 2, 0))
+    assert "edited" not in cli("sweep runs.jsonl --calibration calibration").err
+    FILE.write_text(json.dumps({**json.loads(FILE.read_text()), "notes": ["changed"]}))
+    assert f"{FILE} was edited" in cli("sweep runs.jsonl --calibration calibration").err
+
+
 def test_shared_tasks_are_compared_in_pairs(calibrated, check, cli):
     def version(name, passes):
         made = (runs(f"{name}{task}", task < passes, task >= passes, agent_version=name) for task in range(40))

@@ -71,6 +71,12 @@ def console_for(as_json: bool) -> "Console":
     return open_console(stderr=as_json)
 
 
+def warn(note: str) -> None:
+    from kappaloop.report.terminal import open_console, say
+
+    say(open_console(stderr=True), note, style="yellow")
+
+
 def print_json(document: dict[str, Any]) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
 

@@ -142,14 +142,13 @@ def cost(
 
 
 def _deciders_in(paths: list[Path]) -> "list[Decider]":
-    from kappaloop.report.terminal import say
     from kappaloop.workflows.calibration_file import calibration_files, read_calibration
 
     loaded = {path: read_calibration(path) for path in calibration_files(paths)}
     for path, each in loaded.items():
         if each.edited:
             note = f"{path} was edited, so its evidence no longer applies. Restore it, or run `kappaloop calibrate`."
-            say(shared.console_for(True), note, style="yellow")
+            shared.warn(note)
     return [each.calibration.decider for each in loaded.values()]
 
 

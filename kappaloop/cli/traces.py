@@ -65,12 +65,11 @@ def stream(
 ) -> Iterator["Trace"]:
     """All that a command will judge. At its end, which comes before any spending, say what was left out."""
     from kappaloop.report.progress import status_line
-    from kappaloop.report.terminal import say
 
     with status_line() as on_status:
         yield from islice(loader.stream(files, held=held, on_status=on_status), limit)
     for note in loader.notes:
-        say(shared.console_for(True), note, style="yellow")
+        shared.warn(note)
 
 
 def check_output(out: Path | None, files: Sequence[str], *others: Path | None, flag: str = "--out") -> None:

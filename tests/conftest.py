@@ -34,6 +34,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--all-draws", action="store_true", help="Simulate with as many draws as the product takes.")
+    parser.addoption("--update-pinned", action="store_true", help="Write today's output to tests/pinned.")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -23,6 +23,7 @@ def test_two_accounts_label_by_hotkey_and_calibration_matches_scikit_learn(
     sweep("--judge plan_quality")
     drawn = [int(name[1:]) for name in cli("sample --size 12 --twice 1 --json").json["trace_ids"]]
     pushed = cli("labels push --json").json
+    assert pushed.keys() >= {"pushed", "already_there", "project", "labelling_url", "notes"}
     turns = {score: iter(levels * 3) for score, levels in SCRIPT.items()}
     script = {number: next(turns[SCORES[number]]) for number in sorted(drawn)}
 

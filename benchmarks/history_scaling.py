@@ -19,10 +19,10 @@ from kappaloop.core.period import Period, milliseconds
 from kappaloop.core.verdict import Verdict
 from kappaloop.monitoring.rules import Monitoring
 from kappaloop.store.store import open_store
-from kappaloop.workflows.asking import Asking
-from kappaloop.workflows.history import measure_swept, open_timeline
-from kappaloop.workflows.monitor import monitor
-from kappaloop.workflows.project import Project
+from kappaloop.workflows.measure.timeline import measure_swept, open_timeline
+from kappaloop.workflows.monitor.run import monitor
+from kappaloop.workflows.sweep.judging import Asking
+from kappaloop.workflows.workspace import Project
 
 ROUNDS, RUNS_A_DAY, NOW = 5, 200, datetime(2026, 6, 1, tzinfo=UTC)
 RULES = Monitoring.model_validate(

@@ -19,14 +19,14 @@ from label_studio_sdk import LabelStudio
 
 from kappaloop import load_traces
 from kappaloop.annotation.studio.form import answer_control
+from kappaloop.display.progress import status_line
 from kappaloop.judges.definitions import BUILTIN_JUDGES
-from kappaloop.report.progress import status_line
 from kappaloop.store.store import open_store
-from kappaloop.workflows.project import Project
-from kappaloop.workflows.pull import pull
-from kappaloop.workflows.push import push
-from kappaloop.workflows.sample import draw_round
-from kappaloop.workflows.studio import start_studio, stop_studio, studio_address
+from kappaloop.workflows.label.pull import pull
+from kappaloop.workflows.label.push import push
+from kappaloop.workflows.label.sample import draw_round
+from kappaloop.workflows.label.studio import start_studio, stop_studio, studio_address
+from kappaloop.workflows.workspace import Project
 
 EXAMPLES = Path(__file__).parents[1] / "datasets" / "example-runs.jsonl"
 

@@ -13,9 +13,9 @@ from pathlib import Path
 from rounds import print_ratio
 
 from kappaloop import iter_traces
-from kappaloop.workflows.metrics import measurer_of
-from kappaloop.workflows.metrics_report import report_on_traces
-from kappaloop.workflows.project import Project
+from kappaloop.workflows.measure.run import measurer_of
+from kappaloop.workflows.measure.summary import report_on_traces
+from kappaloop.workflows.workspace import Project
 
 ROUNDS = 5
 START = datetime(2026, 1, 1, tzinfo=UTC)

@@ -12,8 +12,8 @@ from rich.console import Console
 from rich.progress import track
 from sklearn.metrics import cohen_kappa_score
 
-from kappaloop.workflows.panel_options import PanelOptions
-from kappaloop.workflows.table_calibration import calibrate_table
+from kappaloop.workflows.calibrate.from_table import calibrate_table
+from kappaloop.workflows.calibrate.panel_options import PanelOptions
 
 RUNS, ROWS, LABELS = 100, 3000, 150
 CASES = {"Three judges that pass or fail": (3, 2), "Two judges that score 1 to 5": (2, 5)}

@@ -17,8 +17,8 @@ from rich.console import Console
 from rich.progress import track
 from sklearn.metrics import cohen_kappa_score
 
-from kappaloop.workflows.panel_options import PanelOptions
-from kappaloop.workflows.table_calibration import calibrate_table
+from kappaloop.workflows.calibrate.from_table import calibrate_table
+from kappaloop.workflows.calibrate.panel_options import PanelOptions
 
 THREE = ["GPT-5.2-Chat", "Gemini-3-Flash-Preview", "DeepSeek-V3.2"]
 

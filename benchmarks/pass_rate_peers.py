@@ -27,8 +27,8 @@ from ppi_py import ppi_mean_ci
 
 from kappaloop.calibration.design import Design, Flags, Floats, Integers
 from kappaloop.calibration.pass_rate import corrected_pass_rate
+from kappaloop.display.progress import status_line
 from kappaloop.files.table import read_table
-from kappaloop.report.progress import status_line
 
 LABELS = (60, 200)
 LEAST_COVERAGE = 0.93

@@ -12,15 +12,15 @@ import tempfile
 from pathlib import Path
 
 from kappaloop import load_traces
-from kappaloop.report.progress import status_line
-from kappaloop.workflows.asking import Asking
-from kappaloop.workflows.calibrate import calibrate
-from kappaloop.workflows.compare import compare
-from kappaloop.workflows.labels import import_labels
-from kappaloop.workflows.probe import probe
-from kappaloop.workflows.project import Project
-from kappaloop.workflows.subjects import Subjects
-from kappaloop.workflows.sweep import sweep
+from kappaloop.display.progress import status_line
+from kappaloop.workflows.bias.compare import compare
+from kappaloop.workflows.bias.probe import probe
+from kappaloop.workflows.bias.selection import Subjects
+from kappaloop.workflows.calibrate.run import calibrate
+from kappaloop.workflows.label.intake import import_labels
+from kappaloop.workflows.sweep.judging import Asking
+from kappaloop.workflows.sweep.run import sweep
+from kappaloop.workflows.workspace import Project
 from tests.support.biased_judge import BiasedJudge, write_two_versions
 from tests.support.model_server import ModelServer
 

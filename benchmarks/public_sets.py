@@ -13,16 +13,17 @@ from typing import NamedTuple
 
 from kappaloop import load_traces
 from kappaloop.core.judge import LOCAL_PREFIX
+from kappaloop.display.progress import sweep_progress
+from kappaloop.display.terminal import open_console
+from kappaloop.display.text import figure, interval
 from kappaloop.files.table import read_table
-from kappaloop.report.calibration_summary import print_calibration
-from kappaloop.report.progress import sweep_progress
-from kappaloop.report.terminal import figure, interval, open_console
-from kappaloop.workflows.assessment import Assessment
-from kappaloop.workflows.calibrate import calibrate
-from kappaloop.workflows.demo import TINY_MODEL
-from kappaloop.workflows.labels import import_labels
-from kappaloop.workflows.project import Project
-from kappaloop.workflows.sweep import sweep
+from kappaloop.workflows.calibrate.assessment import Assessment
+from kappaloop.workflows.calibrate.run import calibrate
+from kappaloop.workflows.calibrate.views import print_calibration
+from kappaloop.workflows.label.intake import import_labels
+from kappaloop.workflows.start.demo import TINY_MODEL
+from kappaloop.workflows.sweep.run import sweep
+from kappaloop.workflows.workspace import Project
 
 
 class PublicSet(NamedTuple):

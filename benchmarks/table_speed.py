@@ -17,8 +17,8 @@ from statistics import median
 
 import numpy as np
 
+from kappaloop.display.progress import status_line
 from kappaloop.files.table import write_csv
-from kappaloop.report.progress import status_line
 
 ROWS_PER_GROUP = 4
 # Per case: whether scores are continuous, and whether rows are grouped.

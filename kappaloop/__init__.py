@@ -4,17 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kappaloop.api.audit import audit, audit_table
+    from kappaloop.api.calibrated_judge import CalibratedJudge
+    from kappaloop.api.history import History, history
+    from kappaloop.api.metrics import Metrics, measure
     from kappaloop.core.errors import InputError, KappaloopError, ModelAccessError, UntrustedJudgeError
     from kappaloop.core.estimate import Estimate
     from kappaloop.core.threshold_rule import ThresholdRule
     from kappaloop.core.trace import Trace
     from kappaloop.core.verdict import Verdict
-    from kappaloop.report.audit import Audit, audit, audit_table
-    from kappaloop.report.process_metrics import Metrics, measure
-    from kappaloop.report.stored_history import History, history
     from kappaloop.traces.formats.registry import register_format
     from kappaloop.traces.loading import iter_traces, load_traces
-    from kappaloop.workflows.calibrated_judge import CalibratedJudge
+    from kappaloop.workflows.report.audit import Audit
 
 __version__ = "0.1.0"
 
@@ -42,24 +43,24 @@ __all__ = [
 
 # Names load on first use, so that `import kappaloop` and `--help` stay instant.
 _HOMES = {
-    "Audit": "report.audit",
-    "CalibratedJudge": "workflows.calibrated_judge",
+    "Audit": "workflows.report.audit",
+    "CalibratedJudge": "api.calibrated_judge",
     "Estimate": "core.estimate",
-    "History": "report.stored_history",
+    "History": "api.history",
     "InputError": "core.errors",
     "KappaloopError": "core.errors",
-    "Metrics": "report.process_metrics",
+    "Metrics": "api.metrics",
     "ModelAccessError": "core.errors",
     "ThresholdRule": "core.threshold_rule",
     "Trace": "core.trace",
     "UntrustedJudgeError": "core.errors",
     "Verdict": "core.verdict",
-    "audit": "report.audit",
-    "audit_table": "report.audit",
-    "history": "report.stored_history",
+    "audit": "api.audit",
+    "audit_table": "api.audit",
+    "history": "api.history",
     "iter_traces": "traces.loading",
     "load_traces": "traces.loading",
-    "measure": "report.process_metrics",
+    "measure": "api.metrics",
     "register_format": "traces.formats.registry",
 }
 

@@ -80,7 +80,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="kappaloop")
     except (KappaloopError, OSError) as error:
-        from kappaloop.report.terminal import printable
+        from kappaloop.display.text import printable
 
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(BAD_INPUT)

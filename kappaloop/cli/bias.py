@@ -10,7 +10,7 @@ from kappaloop.core.errors import InputError, suggest
 
 if TYPE_CHECKING:
     from kappaloop.core.trace import Trace
-    from kappaloop.workflows.project import Project
+    from kappaloop.workflows.workspace import Project
 
 Files = Annotated[
     list[str] | None, typer.Argument(help="Traces. Default: those in the store, with the judges as they were swept.")
@@ -42,12 +42,12 @@ def compare(
 
     Exits 3 if any verdict is an error.
     """
-    from kappaloop.report.bias_summaries import print_compared
-    from kappaloop.report.progress import sweep_progress
-    from kappaloop.workflows import compare as workflow
-    from kappaloop.workflows.asking import Asking
-    from kappaloop.workflows.project import Project
-    from kappaloop.workflows.subjects import Subjects
+    from kappaloop.display.progress import sweep_progress
+    from kappaloop.workflows.bias import compare as workflow
+    from kappaloop.workflows.bias.selection import Subjects
+    from kappaloop.workflows.bias.views import print_compared
+    from kappaloop.workflows.sweep.judging import Asking
+    from kappaloop.workflows.workspace import Project
 
     project = Project.at(Path(), store=store)
     settings = shared.settings(score_only, reference, procedure, max_trace_chars)
@@ -89,13 +89,13 @@ def probe(
     Exits 3 if any verdict is an error.
     """
     from kappaloop.core.probe import Fault
+    from kappaloop.display.progress import sweep_progress
     from kappaloop.files.cells import identifier
-    from kappaloop.report.bias_summaries import print_probed
-    from kappaloop.report.progress import sweep_progress
-    from kappaloop.workflows import probe as workflow
-    from kappaloop.workflows.asking import Asking
-    from kappaloop.workflows.project import Project
-    from kappaloop.workflows.subjects import Subjects
+    from kappaloop.workflows.bias import probe as workflow
+    from kappaloop.workflows.bias.selection import Subjects
+    from kappaloop.workflows.bias.views import print_probed
+    from kappaloop.workflows.sweep.judging import Asking
+    from kappaloop.workflows.workspace import Project
 
     known: dict[str, Fault] = {name: name for name in get_args(Fault)}
     if unknown := [name for name in fault or () if identifier(name) not in known]:

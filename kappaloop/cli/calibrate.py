@@ -10,8 +10,8 @@ from kappaloop.cli import panels, shared
 from kappaloop.core.errors import InputError
 
 if TYPE_CHECKING:
-    from kappaloop.workflows.assessment import CalibrationReport
-    from kappaloop.workflows.project import Project
+    from kappaloop.workflows.calibrate.assessment import CalibrationReport
+    from kappaloop.workflows.workspace import Project
 
 Judges = Annotated[list[str] | None, typer.Option(help="Only this judge. Repeat for more.")]
 Models = Annotated[list[str] | None, typer.Option(help="Only this model. Repeat for more.")]
@@ -72,9 +72,9 @@ def calibrate(
 
     Writes calibration/<judge>.json, which CalibratedJudge.load reads.
     """
-    from kappaloop.report.calibration_summary import print_calibration
-    from kappaloop.report.progress import status_line
-    from kappaloop.workflows.project import Project
+    from kappaloop.display.progress import status_line
+    from kappaloop.workflows.calibrate.views import print_calibration
+    from kappaloop.workflows.workspace import Project
 
     if out and not table:
         raise InputError("--out needs --table.")
@@ -129,11 +129,11 @@ def report(
 
     It measures as calibrate does, calls no model, and changes no calibration file.
     """
+    from kappaloop.display.progress import status_line
+    from kappaloop.display.terminal import say
     from kappaloop.files.text import write_text
-    from kappaloop.report.audit import Audit
-    from kappaloop.report.progress import status_line
-    from kappaloop.report.terminal import say
-    from kappaloop.workflows.project import Project
+    from kappaloop.workflows.report.audit import Audit
+    from kappaloop.workflows.workspace import Project
 
     project = Project.at(Path(), store=store)
     is_markdown = form == "md" if form else out is not None and out.suffix.lower() == ".md"
@@ -166,8 +166,8 @@ def _measure(
     decisions: Path | None = None,
 ) -> "CalibrationReport":
     """Act on the options that the two commands share."""
-    from kappaloop.workflows import calibrate as workflow
-    from kappaloop.workflows.table_calibration import calibrate_table
+    from kappaloop.workflows.calibrate import run as workflow
+    from kappaloop.workflows.calibrate.from_table import calibrate_table
 
     given = context.params
 

@@ -65,13 +65,13 @@ def check(
 
     Exits 0 if it passes, 1 if it fails, and 3 if the runs cannot settle it.
     """
+    from kappaloop.display.progress import sweep_progress
     from kappaloop.files.text import write_text
     from kappaloop.monitoring.gate import Standards
-    from kappaloop.report.gate_summary import junit_of, markdown_of_check, print_check
-    from kappaloop.report.progress import sweep_progress
-    from kappaloop.workflows.asking import Asking
-    from kappaloop.workflows.check import Checker, Gate
-    from kappaloop.workflows.project import Project
+    from kappaloop.workflows.gate.run import Checker, Gate
+    from kappaloop.workflows.gate.views import junit_of, markdown_of_check, print_check
+    from kappaloop.workflows.sweep.judging import Asking
+    from kappaloop.workflows.workspace import Project
 
     project = Project.at(Path(), store=store)
     read = [project.store_file, policy, reference_file, *(calibration or ())]

@@ -13,7 +13,7 @@ from kappaloop.core.errors import InputError
 from kappaloop.core.period import given_moment, milliseconds
 
 if TYPE_CHECKING:
-    from kappaloop.workflows.dashboard import Dashboard
+    from kappaloop.workflows.dashboard.read import Dashboard
 
 _HOST, _PORT, _REFRESH = "127.0.0.1", 8377, 60
 
@@ -44,12 +44,12 @@ def dashboard(
         raise InputError("--host, --port and --refresh are about serving. Add --serve.")
     end = milliseconds(given_moment(now, "--now"))
 
+    from kappaloop.display.progress import status_line
+    from kappaloop.display.terminal import say
     from kappaloop.files.text import write_text
-    from kappaloop.report.page.dashboard import headline_of, page_of_dashboard
-    from kappaloop.report.progress import status_line
-    from kappaloop.report.terminal import say
-    from kappaloop.workflows.dashboard import read_dashboard
-    from kappaloop.workflows.project import Project
+    from kappaloop.workflows.dashboard.page import headline_of, page_of_dashboard
+    from kappaloop.workflows.dashboard.read import read_dashboard
+    from kappaloop.workflows.workspace import Project
 
     def read(on_status: Callable[[str], None] = lambda text: None) -> "Dashboard":
         project, clock = Project.at(Path(), store=store), int(1000 * time.time())
@@ -73,8 +73,8 @@ def dashboard(
 
 
 def _serve(read: Callable[[], "Dashboard"], host: str, port: int, refresh: int, as_json: bool) -> None:
-    from kappaloop.report.dashboard_server import DashboardServer
-    from kappaloop.report.terminal import say
+    from kappaloop.display.terminal import say
+    from kappaloop.workflows.dashboard.server import DashboardServer
 
     with DashboardServer(read, host=host, port=port, refresh=refresh) as server:
         console = shared.console_for(as_json)

@@ -20,11 +20,11 @@ def demo(
     as_json: shared.AsJson = False,
 ) -> None:
     """Run the whole job on example runs. Needs no key."""
+    from kappaloop.display.progress import sweep_progress
     from kappaloop.files.text import write_text
-    from kappaloop.report.audit import Audit
-    from kappaloop.report.demo_summary import print_demo, print_demo_intro
-    from kappaloop.report.progress import sweep_progress
-    from kappaloop.workflows.demo import Demo
+    from kappaloop.workflows.report.audit import Audit
+    from kappaloop.workflows.start.demo import Demo
+    from kappaloop.workflows.start.views import print_demo, print_demo_intro
 
     console = shared.console_for(as_json)
     planned = Demo.plan(folder, model or (), score_only=score_only, limit=limit)
@@ -49,8 +49,8 @@ def init(
     as_json: shared.AsJson = False,
 ) -> None:
     """Start a project: a config, and a judge to adapt."""
-    from kappaloop.report.terminal import say
-    from kappaloop.workflows.scaffold import scaffold
+    from kappaloop.display.terminal import say
+    from kappaloop.workflows.start.init import scaffold
 
     console, created = shared.console_for(as_json), scaffold(folder, workflows=workflows)
     for path, is_new in created.items():

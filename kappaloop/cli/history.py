@@ -27,12 +27,12 @@ def history(
     as_json: shared.AsJson = False,
 ) -> None:
     """Show stored metrics and pass rates day by day, by each run's own time. Calls no model."""
+    from kappaloop.display.progress import status_line
     from kappaloop.files.table import write_csv
-    from kappaloop.report.history_summaries import print_history
-    from kappaloop.report.progress import status_line
-    from kappaloop.workflows.history import open_timeline
-    from kappaloop.workflows.history_report import history_of
-    from kappaloop.workflows.project import Project
+    from kappaloop.workflows.measure.history import history_of
+    from kappaloop.workflows.measure.history_views import print_history
+    from kappaloop.workflows.measure.timeline import open_timeline
+    from kappaloop.workflows.workspace import Project
 
     project, period, width = Project.at(Path(), store=store), given_period(since, until, last), given_length(every)
     shared.check_output(out, [project.store_file])
@@ -75,13 +75,13 @@ def drift(
 
     Exits 0 whichever the answer, and 3 if there is too little data for one.
     """
-    from kappaloop.report.history_summaries import print_drift, print_judge_check
-    from kappaloop.report.progress import sweep_progress
-    from kappaloop.workflows.asking import Asking
-    from kappaloop.workflows.drift import Options, drift_of_metric, drift_of_table
-    from kappaloop.workflows.history import open_timeline
-    from kappaloop.workflows.judge_check import check_judge
-    from kappaloop.workflows.project import Project
+    from kappaloop.display.progress import sweep_progress
+    from kappaloop.workflows.measure.timeline import open_timeline
+    from kappaloop.workflows.monitor.drift import Options, drift_of_metric, drift_of_table
+    from kappaloop.workflows.monitor.judge_check import check_judge
+    from kappaloop.workflows.monitor.views import print_drift, print_judge_check
+    from kappaloop.workflows.sweep.judging import Asking
+    from kappaloop.workflows.workspace import Project
 
     if sum(map(bool, (metric, judge, table))) != 1:
         raise InputError("Give one of --metric NAME, --judge NAME and --table FILE.")

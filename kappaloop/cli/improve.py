@@ -28,14 +28,14 @@ def improve(
 
     Exits 0 whether or not it adopts a version, and 3 if labels or --max-cost run short.
     """
-    from kappaloop.report.improvement_summaries import print_improvement
-    from kappaloop.report.progress import sweep_progress
+    from kappaloop.display.progress import sweep_progress
     from kappaloop.store.store import open_store
-    from kappaloop.workflows import improve as workflow
-    from kappaloop.workflows.asking import Asking
-    from kappaloop.workflows.costs import read_prices
-    from kappaloop.workflows.project import Project
+    from kappaloop.workflows.improve import run as workflow
+    from kappaloop.workflows.improve.views import print_improvement
+    from kappaloop.workflows.sweep.costs import read_prices
+    from kappaloop.workflows.sweep.judging import Asking
     from kappaloop.workflows.swept import one_swept_judge
+    from kappaloop.workflows.workspace import Project
 
     project = Project.at(Path(), store=store)
     with open_store(project.store_path) as opened, sweep_progress() as on_progress:
@@ -57,9 +57,9 @@ def versions(
     as_json: shared.AsJson = False,
 ) -> None:
     """List a judge's versions, and compare two on the same labels. Calls no model."""
-    from kappaloop.report.improvement_summaries import print_versions
-    from kappaloop.workflows.project import Project
-    from kappaloop.workflows.versions import compare_versions
+    from kappaloop.workflows.improve.versions import compare_versions
+    from kappaloop.workflows.improve.views import print_versions
+    from kappaloop.workflows.workspace import Project
 
     found = compare_versions(Project.at(Path(), store=store), judge, baseline, candidate)
     print_versions(shared.console_for(as_json), found)

@@ -19,11 +19,11 @@ def studio(
 
     The first use installs it. LABEL_STUDIO_URL and LABEL_STUDIO_API_KEY select your own server instead.
     """
-    from kappaloop.report.labelling_summaries import print_studio
-    from kappaloop.report.progress import status_line
-    from kappaloop.report.terminal import say
-    from kappaloop.workflows.project import Project
-    from kappaloop.workflows.studio import start_studio, stop_studio
+    from kappaloop.display.progress import status_line
+    from kappaloop.display.terminal import say
+    from kappaloop.workflows.label.studio import start_studio, stop_studio
+    from kappaloop.workflows.label.views import print_studio
+    from kappaloop.workflows.workspace import Project
 
     project, console = Project.at(Path()), shared.console_for(as_json)
     if stop:
@@ -53,9 +53,9 @@ def sample(
     as_json: shared.AsJson = False,
 ) -> None:
     """Draw traces for people to label. Run it again to add a round."""
-    from kappaloop.report.labelling_summaries import print_round
-    from kappaloop.workflows.project import Project
-    from kappaloop.workflows.sample import draw_round
+    from kappaloop.workflows.label.sample import draw_round
+    from kappaloop.workflows.label.views import print_round
+    from kappaloop.workflows.workspace import Project
 
     project = Project.at(Path(), store=store)
     drawn = draw_round(project, size=size, new=new, uniform=uniform or None, twice=twice, seed=seed, names=judge or ())

@@ -27,11 +27,11 @@ def push(
     as_json: shared.AsJson = False,
 ) -> None:
     """Send the sample to Label Studio, without any judge's output."""
-    from kappaloop.report.labelling_summaries import print_pushed
-    from kappaloop.report.progress import status_line
-    from kappaloop.workflows import push as workflow
-    from kappaloop.workflows.project import Project
-    from kappaloop.workflows.push_pairs import push_pairs
+    from kappaloop.display.progress import status_line
+    from kappaloop.workflows.label import push as workflow
+    from kappaloop.workflows.label.push_pairs import push_pairs
+    from kappaloop.workflows.label.views import print_pushed
+    from kappaloop.workflows.workspace import Project
 
     if pairs and adjudicate:
         raise InputError("Preferences are settled by majority, so --adjudicate cannot go with --pairs.")
@@ -53,10 +53,10 @@ def push(
 @app.command()
 def pull(store: shared.Store = None, as_json: shared.AsJson = False) -> None:
     """Fetch the answers from Label Studio. Run it as often as you like."""
-    from kappaloop.report.labelling_summaries import print_imported
-    from kappaloop.report.progress import status_line
-    from kappaloop.workflows import pull as workflow
-    from kappaloop.workflows.project import Project
+    from kappaloop.display.progress import status_line
+    from kappaloop.workflows.label import pull as workflow
+    from kappaloop.workflows.label.views import print_imported
+    from kappaloop.workflows.workspace import Project
 
     with status_line() as on_status:
         result = workflow.pull(Project.at(Path(), store=store), on_status=on_status)
@@ -66,9 +66,9 @@ def pull(store: shared.Store = None, as_json: shared.AsJson = False) -> None:
 @app.command()
 def status(store: shared.Store = None, as_json: shared.AsJson = False) -> None:
     """Show progress, agreement between annotators, and the labels still needed."""
-    from kappaloop.report.status_summary import print_status
-    from kappaloop.workflows.project import Project
-    from kappaloop.workflows.status import label_status
+    from kappaloop.workflows.label.status import label_status
+    from kappaloop.workflows.label.views import print_status
+    from kappaloop.workflows.workspace import Project
 
     shared.report(print_status, label_status(Project.at(Path(), store=store)), as_json)
 
@@ -85,9 +85,9 @@ def export(
     as_json: shared.AsJson = False,
 ) -> None:
     """Write the sample's open questions as a sheet to fill in."""
-    from kappaloop.report.labelling_summaries import print_exported
-    from kappaloop.workflows.handout import export_sheet
-    from kappaloop.workflows.project import Project
+    from kappaloop.workflows.label.sheet import export_sheet
+    from kappaloop.workflows.label.views import print_exported
+    from kappaloop.workflows.workspace import Project
 
     project = Project.at(Path(), store=store)
     result = export_sheet(
@@ -112,9 +112,9 @@ def import_(
     as_json: shared.AsJson = False,
 ) -> None:
     """Import a file of labels: all of them, or none."""
-    from kappaloop.report.labelling_summaries import print_imported
-    from kappaloop.workflows.labels import import_labels
-    from kappaloop.workflows.project import Project
+    from kappaloop.workflows.label.intake import import_labels
+    from kappaloop.workflows.label.views import print_imported
+    from kappaloop.workflows.workspace import Project
 
     result = import_labels(
         Project.at(Path(), store=store), file, annotator=annotator, skip_unknown=skip_unknown, from_queue=from_queue

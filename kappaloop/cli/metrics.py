@@ -12,8 +12,8 @@ from kappaloop.core.errors import InputError
 
 if TYPE_CHECKING:
     from kappaloop.metrics.measuring import Measurer
-    from kappaloop.workflows.metrics_report import MetricsReport
-    from kappaloop.workflows.project import Project
+    from kappaloop.workflows.measure.summary import MetricsReport
+    from kappaloop.workflows.workspace import Project
 
 Match = Annotated[
     Literal["arguments", "name"] | None,
@@ -49,14 +49,14 @@ def metrics(
 
     Exits 3 if a metric of your own fails on some run.
     """
+    from kappaloop.display.progress import status_line
+    from kappaloop.display.terminal import say
     from kappaloop.files.spool import Spool
-    from kappaloop.report.metrics_summary import print_metrics
-    from kappaloop.report.progress import status_line
-    from kappaloop.report.terminal import say
     from kappaloop.store.store import open_store_if_any
-    from kappaloop.workflows.history import measure_swept
-    from kappaloop.workflows.metrics_report import Row, report_on_store, report_on_traces
-    from kappaloop.workflows.project import Project
+    from kappaloop.workflows.measure.summary import Row, report_on_store, report_on_traces
+    from kappaloop.workflows.measure.timeline import measure_swept
+    from kappaloop.workflows.measure.views import print_metrics
+    from kappaloop.workflows.workspace import Project
 
     project, console = Project.at(Path(), store=store), shared.console_for(as_json)
     traces.check_output(out, files or (), project.store_file, reference_file, policy)
@@ -90,8 +90,8 @@ def metrics(
 
 def measurer_from(project: "Project", match: str | None, policy: Path | None, price: list[str] | None) -> "Measurer":
     from kappaloop.core.price import Price
-    from kappaloop.workflows.costs import read_prices
-    from kappaloop.workflows.metrics import measurer_of
+    from kappaloop.workflows.measure.run import measurer_of
+    from kappaloop.workflows.sweep.costs import read_prices
 
     prices: dict[str, Price] = {}
     for text in price or ():
@@ -104,7 +104,7 @@ def _write(out: Path, found: "MetricsReport", rows: Iterable[dict[str, Any]]) ->
     from kappaloop.files.text import write_text
 
     if out.suffix.lower() == ".html":
-        from kappaloop.report.page.rendering import page_of_metrics
+        from kappaloop.workflows.report.page import page_of_metrics
 
         write_text(out, page_of_metrics(found))
     else:

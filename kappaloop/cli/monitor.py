@@ -32,13 +32,13 @@ def monitor(
 
     Exits 0 even if a rule fires, and 3 if an alert was not delivered or a check could not be made.
     """
+    from kappaloop.display.progress import status_line
     from kappaloop.monitoring.rules import read_monitoring
-    from kappaloop.report.monitor_summaries import print_round
-    from kappaloop.report.progress import status_line
-    from kappaloop.workflows import monitor as workflow
-    from kappaloop.workflows.asking import Asking
-    from kappaloop.workflows.history import open_timeline
-    from kappaloop.workflows.project import Project
+    from kappaloop.workflows.measure.timeline import open_timeline
+    from kappaloop.workflows.monitor import run as workflow
+    from kappaloop.workflows.monitor.views import print_round
+    from kappaloop.workflows.sweep.judging import Asking
+    from kappaloop.workflows.workspace import Project
 
     if not config.exists():
         raise InputError(f"{config}: no such file. `kappaloop init --workflows` writes one to start from.")
@@ -71,7 +71,7 @@ def list_incidents(
     """List the open incidents."""
     from kappaloop.monitoring.incidents import Incident
     from kappaloop.store.store import open_store
-    from kappaloop.workflows.project import Project
+    from kappaloop.workflows.workspace import Project
 
     with open_store(Project.at(Path(), store=store).store_path) as opened:
         _show([each for each in opened.monitor_records.all(Incident).values() if everything or each.is_open], as_json)
@@ -104,10 +104,10 @@ def resolve(
 @incidents.command()
 def summary(store: shared.Store = None, as_json: shared.AsJson = False) -> None:
     """Say how often each rule fires, and which never or always do."""
-    from kappaloop.report.monitor_summaries import print_habits
     from kappaloop.store.store import open_store
-    from kappaloop.workflows.incidents import habits
-    from kappaloop.workflows.project import Project
+    from kappaloop.workflows.monitor.incidents import habits
+    from kappaloop.workflows.monitor.views import print_habits
+    from kappaloop.workflows.workspace import Project
 
     with open_store(Project.at(Path(), store=store).store_path) as opened:
         rules = habits(opened)
@@ -118,16 +118,16 @@ def summary(store: shared.Store = None, as_json: shared.AsJson = False) -> None:
 
 def _amended(store: str | None, number: int, cause: str | None, resolve_at: int | None) -> "Incident":
     from kappaloop.store.store import open_store
-    from kappaloop.workflows.incidents import amend
-    from kappaloop.workflows.project import Project
+    from kappaloop.workflows.monitor.incidents import amend
+    from kappaloop.workflows.workspace import Project
 
     with open_store(Project.at(Path(), store=store).store_path) as opened:
         return amend(opened, number, cause=cause, resolve_at=resolve_at)
 
 
 def _show(listed: "list[Incident]", as_json: bool) -> None:
-    from kappaloop.report.monitor_summaries import print_incidents
-    from kappaloop.workflows.incidents import incident_json
+    from kappaloop.workflows.monitor.incidents import incident_json
+    from kappaloop.workflows.monitor.views import print_incidents
 
     print_incidents(shared.console_for(as_json), listed)
     if as_json:

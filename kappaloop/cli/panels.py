@@ -12,7 +12,7 @@ from kappaloop.cli import shared
 from kappaloop.core.errors import InputError
 
 if TYPE_CHECKING:
-    from kappaloop.workflows.panel_options import PanelOptions
+    from kappaloop.workflows.calibrate.panel_options import PanelOptions
 
 Panel = Annotated[bool, typer.Option("--panel", help="Also fit a panel, and choose by nested cross-validation.")]
 MaxMembers = Annotated[int | None, typer.Option(min=1, help="The most opinions that a panel may ask for.")]
@@ -30,7 +30,7 @@ Cheap = Annotated[str | None, typer.Option(help="The model or column that goes f
 
 def options_from(given: Mapping[str, Any], on_status: Callable[[str], None]) -> "PanelOptions | None":
     """Any of the options implies --panel."""
-    from kappaloop.workflows.panel_options import PanelOptions
+    from kappaloop.workflows.calibrate.panel_options import PanelOptions
 
     named = {name: given[name] for name in ("max_members", "max_price", "human_budget", "target_kappa", "cheap")}
     if not (given["panel"] or given["price"] or given["no_signals"]) and set(named.values()) == {None}:
@@ -58,10 +58,10 @@ def queue(
     as_json: shared.AsJson = False,
 ) -> None:
     """Queue for people the stored runs that a calibrated judge is unsure of. Calls no model."""
+    from kappaloop.display.terminal import say
     from kappaloop.files.table import write_csv
-    from kappaloop.report.terminal import say
-    from kappaloop.workflows.project import Project
-    from kappaloop.workflows.queue import fill_queue
+    from kappaloop.workflows.label.queue import fill_queue
+    from kappaloop.workflows.workspace import Project
 
     project, console = Project.at(Path(), store=store), shared.console_for(as_json)
     shared.check_output(out, [project.store_file])

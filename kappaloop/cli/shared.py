@@ -66,13 +66,13 @@ def settings(score_only: bool, reference: bool, procedure: Path | None, max_trac
 
 def console_for(as_json: bool) -> "Console":
     """Where text for people goes: out of the way, if standard output is for JSON."""
-    from kappaloop.report.terminal import open_console
+    from kappaloop.display.terminal import open_console
 
     return open_console(stderr=as_json)
 
 
 def warn(note: str) -> None:
-    from kappaloop.report.terminal import open_console, say
+    from kappaloop.display.terminal import open_console, say
 
     say(open_console(stderr=True), note, style="yellow")
 

@@ -13,7 +13,7 @@ from kappaloop.core.garbage import rare_collections
 
 if TYPE_CHECKING:
     from kappaloop.judges.exchange import Engine
-    from kappaloop.workflows.decider import Decider
+    from kappaloop.workflows.saved_judge.rule import Decider
 
 _MOST_REPEATS = 100
 
@@ -70,14 +70,14 @@ def sweep(
 
     Stored verdicts are not asked for again. Exits 3 if any verdict is an error, or --max-cost ends the run.
     """
+    from kappaloop.display.progress import sweep_progress
     from kappaloop.judges.fusion import fuse
-    from kappaloop.report.progress import sweep_progress
-    from kappaloop.report.sweep_summary import print_dry_run, print_sweep
-    from kappaloop.workflows import costs
-    from kappaloop.workflows import sweep as workflow
-    from kappaloop.workflows.asking import Asking
-    from kappaloop.workflows.project import Project
-    from kappaloop.workflows.survey import Questions
+    from kappaloop.workflows.sweep import costs
+    from kappaloop.workflows.sweep import run as workflow
+    from kappaloop.workflows.sweep.judging import Asking
+    from kappaloop.workflows.sweep.survey import Questions
+    from kappaloop.workflows.sweep.views import print_dry_run, print_sweep
+    from kappaloop.workflows.workspace import Project
 
     project, console = Project.at(Path(), store=store), shared.console_for(as_json)
     traces.check_output(out, files, project.store_file, procedure, reference_file, *(calibration or ()))
@@ -85,7 +85,7 @@ def sweep(
     if calibration and (judge or model or settings or fused or swap or repeats > 1):
         raise InputError("--calibration fixes the judges, their models and their modes. Leave out the flags for those.")
     if calibration:
-        from kappaloop.workflows.calibrated_sweep import calibrated_sweep, questions_of
+        from kappaloop.workflows.sweep.calibrated import calibrated_sweep, questions_of
 
         deciders = _deciders_in(calibration)
         questions, work = questions_of(deciders), partial(calibrated_sweep, deciders=deciders)
@@ -131,9 +131,9 @@ def cost(
     as_json: shared.AsJson = False,
 ) -> None:
     """Price the tokens of the stored verdicts, at today's or given prices. Calls no model."""
-    from kappaloop.report.sweep_summary import print_bill
-    from kappaloop.workflows import costs
-    from kappaloop.workflows.project import Project
+    from kappaloop.workflows.sweep import costs
+    from kappaloop.workflows.sweep.views import print_bill
+    from kappaloop.workflows.workspace import Project
 
     project = Project.at(Path(), store=store)
     bill = costs.stored_costs(project, judge or (), model or (), price or ())
@@ -142,7 +142,7 @@ def cost(
 
 
 def _deciders_in(paths: list[Path]) -> "list[Decider]":
-    from kappaloop.workflows.calibration_file import calibration_files, read_calibration
+    from kappaloop.workflows.saved_judge.file import calibration_files, read_calibration
 
     loaded = {path: read_calibration(path) for path in calibration_files(paths)}
     for path, each in loaded.items():

@@ -20,8 +20,8 @@ def agreement(
     as_json: shared.AsJson = False,
 ) -> None:
     """Cohen's kappa between two columns of a table."""
-    from kappaloop.report.table_summaries import print_agreement
-    from kappaloop.workflows.table_agreement import agreement_of_table
+    from kappaloop.workflows.calibrate.table_agreement import agreement_of_table
+    from kappaloop.workflows.calibrate.table_views import print_agreement
 
     levels = [level.strip() for level in scale.split(",") if level.strip()]
     result = agreement_of_table(file, rater, scale=levels, weights=weights, pass_at=pass_at, seed=seed)
@@ -40,8 +40,8 @@ def swap(
     as_json: shared.AsJson = False,
 ) -> None:
     """Position bias of a pairwise judge, from a table."""
-    from kappaloop.report.table_summaries import print_pairwise_bias
-    from kappaloop.workflows.table_swap import swap_of_table
+    from kappaloop.workflows.calibrate.table_swap import swap_of_table
+    from kappaloop.workflows.calibrate.table_views import print_pairwise_bias
 
     result = swap_of_table(table, original=original, swapped=swapped, gold=gold, as_shown=as_shown, seed=seed)
     shared.report(print_pairwise_bias, result, as_json)

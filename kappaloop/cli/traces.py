@@ -41,11 +41,11 @@ def traces(
     as_json: shared.AsJson = False,
 ) -> None:
     """Say what trace files hold, show one as a judge sees it, or convert them. Calls no model."""
-    from kappaloop.report.inventory_summary import print_inventory
-    from kappaloop.report.progress import status_line
-    from kappaloop.report.terminal import say
-    from kappaloop.workflows.inventory import take_inventory
-    from kappaloop.workflows.project import Project
+    from kappaloop.display.progress import status_line
+    from kappaloop.display.terminal import say
+    from kappaloop.workflows.inventory.run import take_inventory
+    from kappaloop.workflows.inventory.views import print_inventory
+    from kappaloop.workflows.workspace import Project
 
     project = Project.at(Path())
     check_output(out, files, project.store_file, reference_file)
@@ -64,7 +64,7 @@ def stream(
     loader: "Loader", files: Sequence[str], *, limit: int | None = None, held: bool = False
 ) -> Iterator["Trace"]:
     """All that a command will judge. At its end, which comes before any spending, say what was left out."""
-    from kappaloop.report.progress import status_line
+    from kappaloop.display.progress import status_line
 
     with status_line() as on_status:
         yield from islice(loader.stream(files, held=held, on_status=on_status), limit)

@@ -1,1 +1,1 @@
-"""One module per job; each joins the parts."""
+"""One folder for each job that a user would name, with its logic and its output."""

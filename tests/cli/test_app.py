@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from kappaloop.workflows.demo import Demo
+from kappaloop.workflows.start.demo import Demo
 from tests.support.oracle import oracle
 from tests.support.records import record, write, write_records
 

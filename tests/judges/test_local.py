@@ -7,7 +7,7 @@ import pytest
 
 from kappaloop import CalibratedJudge, load_traces
 from kappaloop.judges import local
-from kappaloop.workflows.demo import TINY_MODEL
+from kappaloop.workflows.start.demo import TINY_MODEL
 from tests.support.records import read_lines, record, write_records
 
 pytestmark = pytest.mark.skipif(not find_spec("mistralrs"), reason="the `local` extra is not installed")

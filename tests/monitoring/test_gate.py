@@ -8,7 +8,7 @@ from kappaloop.calibration.design import Design
 from kappaloop.calibration.evidence import Observations, measure
 from kappaloop.metrics.intervals import mean_of, paired_difference
 from kappaloop.monitoring import gate
-from kappaloop.workflows.judge_rates import corrected_rate
+from kappaloop.workflows.saved_judge.rates import corrected_rate
 
 
 def judged(rng, human):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kappaloop import CalibratedJudge
 from kappaloop.store.store import open_store
-from kappaloop.workflows.calibration_file import read_calibration
+from kappaloop.workflows.saved_judge.file import read_calibration
 from tests.support.records import trace
 
 RELEASED = Path(__file__).with_name("format_1")

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from kappaloop import CalibratedJudge, history
-from kappaloop.workflows.calibration_file import read_calibration
+from kappaloop.workflows.saved_judge.file import read_calibration
 from tests.support.records import trace
 
 RELEASED = Path(__file__).with_name("format_2")

@@ -1,0 +1,1 @@
+"""The Python interface: check the arguments, call a workflow, and return its result."""

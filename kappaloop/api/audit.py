@@ -1,0 +1,80 @@
+"""Auditing the judges in a store, or the scores in a table, from Python."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from kappaloop.core.evidence import DEFAULT_KAPPA_BAR
+from kappaloop.core.threshold_rule import ThresholdRule
+from kappaloop.workflows.calibrate.from_table import calibrate_table
+from kappaloop.workflows.calibrate.panel_options import PanelOptions
+from kappaloop.workflows.calibrate.run import calibrate
+from kappaloop.workflows.report.audit import DEFAULT_DISAGREEMENTS, Audit
+from kappaloop.workflows.workspace import Project
+
+
+def audit(
+    folder: str | os.PathLike[str] = ".",
+    *,
+    judges: str | Sequence[str] = (),
+    models: str | Sequence[str] = (),
+    slices: str | Sequence[str] = (),
+    kappa_bar: float | None = None,
+    rule: ThresholdRule | None = None,
+    uniform: bool = False,
+    disagreements: int = DEFAULT_DISAGREEMENTS,
+    seed: int = 0,
+    store: str | None = None,
+    panel: bool = False,
+) -> Audit:
+    """Audit the judges in a project's store, as `kappaloop report` does. It calls no model and writes no file."""
+    project = Project.at(Path(folder), store=store)
+    report = calibrate(
+        project,
+        names=_several(judges),
+        models=_several(models),
+        kappa_bar=kappa_bar,
+        seed=seed,
+        uniform=uniform,
+        rule=rule,
+        slices=_several(slices),
+        publish=False,
+        panel=PanelOptions() if panel else None,
+    )
+    return Audit.of_store(report, project, disagreements)
+
+
+def audit_table(
+    path: str | os.PathLike[str],
+    *,
+    human: str | Sequence[str],
+    scores: str | Sequence[str],
+    pass_at: float,
+    group: str | None = None,
+    agent_version: str | None = None,
+    slices: str | Sequence[str] = (),
+    kappa_bar: float = DEFAULT_KAPPA_BAR,
+    rule: ThresholdRule | None = None,
+    seed: int = 0,
+    panel: bool = False,
+) -> Audit:
+    """Audit scores that any tool made, as `kappaloop report --table` does. The arguments name columns."""
+    return Audit(
+        calibrate_table(
+            Path(path),
+            human=_several(human),
+            scores=_several(scores),
+            pass_at=pass_at,
+            group=group,
+            agent_version=agent_version,
+            slices=_several(slices),
+            kappa_bar=kappa_bar,
+            rule=rule,
+            seed=seed,
+            panel=PanelOptions() if panel else None,
+        )
+    )
+
+
+def _several(names: str | Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names

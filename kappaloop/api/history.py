@@ -1,0 +1,62 @@
+"""The store's history, for use from Python."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import pandas as pd
+
+from kappaloop.core.period import given_length, given_period
+from kappaloop.workflows.measure.history import history_of
+from kappaloop.workflows.measure.summary import Row
+from kappaloop.workflows.measure.timeline import open_timeline
+from kappaloop.workflows.workspace import Project
+
+_FIGURE = ["metric", "value", "low", "high", "runs", "missing"]
+
+
+@dataclass(frozen=True)
+class History:
+    """`daily` has a row for each metric and window, `summary` for each metric, and `recent` for each run."""
+
+    daily: pd.DataFrame
+    summary: pd.DataFrame
+    recent: pd.DataFrame
+    notes: list[str]
+
+
+def history(
+    *metrics: str,
+    since: str | date | None = None,
+    until: str | date | None = None,
+    last: str | None = None,
+    every: str = "1d",
+    recent: int = 100,
+    where: Mapping[str, str] | None = None,
+    folder: str | os.PathLike[str] = ".",
+    store: str | None = None,
+) -> History:
+    """Read stored metrics by each run's own time, in UTC, as `kappaloop history` does.
+
+    Example:
+        history("judge.plan_quality", last="7d").daily.plot(x="start", y="value")
+    """
+    period, width = given_period(since, until, last), given_length(every, "every")
+    with open_timeline(Project.at(Path(folder), store=store)) as timeline:
+        found = history_of(timeline, metrics, period, where=where or {}, every=width, recent=recent)
+    own = [name for name, each in found.summary.items() if not each.definition.summary_only]
+    return History(
+        daily=_frame(found.window_rows(), ["start", *_FIGURE], _FIGURE[1:4]),
+        summary=_frame(found.summary_rows(), _FIGURE, _FIGURE[1:4]).set_index("metric"),
+        recent=_frame(found.recent, ["started_at", "id", *own], own),
+        notes=found.notes,
+    )
+
+
+def _frame(rows: list[Row], names: list[str], numbers: list[str]) -> pd.DataFrame:
+    frame = pd.DataFrame(rows, columns=names).astype(dict.fromkeys(numbers, float))
+    if (first := names[0]).startswith("start"):
+        frame[first] = pd.to_datetime(frame[first], utc=True, format="ISO8601")
+    return frame

@@ -1,0 +1,1 @@
+"""Showing results: the terminal, progress, Markdown, pages and charts."""

@@ -1,0 +1,34 @@
+"""The look of every chart. Charts are drawn to SVG here, so that a page needs no script."""
+
+from typing import Any
+
+import altair as alt
+import pandas as pd
+import vl_convert
+from markupsafe import Markup
+
+WIDTH, HEIGHT = 290, 170
+INK, MUTED, BLUE, ORANGE = "#1c2430", "#5b6676", "#2563b0", "#d9730d"
+
+
+def dashed_rule(where: pd.DataFrame, colour: str = MUTED, **channel: Any) -> Any:
+    return alt.Chart(where).mark_rule(strokeDash=[4, 3], color=colour).encode(**channel)
+
+
+def svg_of(chart: Any, *, width: int = WIDTH, height: int = HEIGHT) -> Markup:
+    """Vega escapes every text that it draws."""
+    styled = (
+        chart.properties(width=width, height=height)
+        .configure(font="Helvetica, Arial, sans-serif", background="transparent")
+        .configure_view(stroke=None)
+        .configure_axis(
+            gridColor="#e8ebef",
+            labelColor=MUTED,
+            titleColor=MUTED,
+            titleFontWeight="normal",
+            labelFontSize=11,
+            titleFontSize=12,
+        )
+        .configure_legend(orient="bottom", labelFontSize=12, offset=8, columnPadding=16)
+    )
+    return Markup(vl_convert.vegalite_to_svg(styled.to_dict(validate=False), allowed_base_urls=[]))

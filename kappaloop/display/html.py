@@ -1,0 +1,18 @@
+"""The Jinja environment of every page. It escapes all text, and holds the frame and style that pages share."""
+
+from importlib.metadata import version
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+
+def templates_of(package: str) -> Environment:
+    """The templates in the `templates` folder of `package`, together with the shared ones."""
+    environment = Environment(
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader(__package__)]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["version"] = version("kappaloop")
+    return environment

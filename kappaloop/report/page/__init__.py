@@ -1,1 +1,0 @@
-"""The report and the dashboard, each as one HTML page."""

@@ -1,0 +1,1 @@
+"""Testing judges for bias without labels: `kappaloop compare` and `probe`."""

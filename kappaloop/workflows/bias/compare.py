@@ -1,0 +1,80 @@
+"""Judging pairs of runs in both orders."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from kappaloop.calibration.findings import adjust_tests, first_slot
+from kappaloop.core.notes import counted
+from kappaloop.core.verdict import Order, Usage, Verdict
+from kappaloop.judges.pair_job import PairJob
+from kappaloop.store.store import open_store
+from kappaloop.traces.pairing import pair_runs
+from kappaloop.workflows.bias.selection import Subjects
+from kappaloop.workflows.calibrate.pairs import Comparison, JudgedPairs
+from kappaloop.workflows.calibrate.trace_facts import facts_of
+from kappaloop.workflows.sweep.judging import Asking, obtain
+from kappaloop.workflows.workspace import Project
+
+_BOTH_ORDERS: tuple[Order, ...] = ("original", "swapped")
+
+
+@dataclass(frozen=True)
+class Compared:
+    comparisons: list[Comparison]
+    pairs: int
+    errors: list[Verdict]
+    usage: Usage
+    notes: list[str]
+
+    def as_json(self) -> dict[str, Any]:
+        judges = [
+            {**each.as_json(), "findings": [asdict(finding) for finding in first_slot(each.bias)]}
+            for each in self.comparisons
+        ]
+        return {"judges": judges, "pairs": self.pairs, **asdict(self.usage), "notes": self.notes}
+
+
+def compare(
+    project: Project,
+    subjects: Subjects,
+    asking: Asking,
+    *,
+    baseline: str | None = None,
+    candidate: str | None = None,
+    trials: bool = False,
+    limit: int | None = None,
+    seed: int = 0,
+) -> Compared:
+    """Compare two agent versions, or trials of the same tasks, and store the pairs for calibration."""
+    every = pair_runs(subjects.traces, baseline=baseline, candidate=candidate, trials=trials)
+    matches = every[:limit]
+    pairs, traces = [match.pair for match in matches], [run for match in matches for run in match[1:]]
+    jobs = [
+        PairJob(judge, match.candidate, order, baseline=match.baseline)
+        for match in matches
+        for judge in subjects.judges
+        for order in _BOTH_ORDERS
+    ]
+    obtained = obtain(project, jobs, asking, traces=traces, make_current=subjects.unswept)
+    with open_store(project.store_path) as store:
+        store.put_pairs(pairs)
+    verdicts, facts = {verdict.key: verdict for verdict in obtained.verdicts}, facts_of(traces)
+    in_stored_order = sorted(pairs, key=lambda pair: pair.key)
+    comparisons = [
+        comparison
+        for judge in subjects.judges
+        for comparison in JudgedPairs.of(judge, in_stored_order, verdicts, [], facts).comparisons(seed=seed)
+    ]
+    adjusted = adjust_tests([each.bias for each in comparisons])
+    counts = {
+        "Runs with no partner": len(subjects.traces) - 2 * len(every),
+        "Pairs matched by the text of their task, for want of a `group`": sum(not m.baseline.group for m in matches),
+        "Verdicts for which the runs were shortened": sum(verdict.was_shortened for verdict in obtained.verdicts),
+    }
+    return Compared(
+        [replace(each, bias=bias) for each, bias in zip(comparisons, adjusted, strict=True)],
+        len(pairs),
+        [verdict for verdict in obtained.verdicts if verdict.status == "error"],
+        obtained.usage,
+        [*counted(counts), *subjects.notes],
+    )

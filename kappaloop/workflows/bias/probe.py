@@ -1,0 +1,131 @@
+"""Testing judges on altered copies of the user's own traces."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple
+
+from kappaloop.core.digest import digest
+from kappaloop.core.judge import Judge
+from kappaloop.core.probe import Absence, Fault, ProbeName, ProbeTrials, Trial
+from kappaloop.core.trace import Trace
+from kappaloop.core.verdict import Usage, Verdict, VerdictKey
+from kappaloop.judges import alterations
+from kappaloop.judges.altered_job import AlteredJob
+from kappaloop.judges.job import Job
+from kappaloop.store.store import open_store
+from kappaloop.workflows.bias.selection import Subjects
+from kappaloop.workflows.calibrate.assessment import Assessment
+from kappaloop.workflows.calibrate.run import assess_judges
+from kappaloop.workflows.sweep.judging import Asking, obtain
+from kappaloop.workflows.workspace import Project
+
+# Within this share of the scale from one end, a score has no room to move towards it.
+_NO_ROOM = 0.1
+
+
+class _Plan(NamedTuple):
+    """Two askings whose scores make a trial."""
+
+    control: Job
+    altered: Job
+    aim: int = 1
+
+
+@dataclass(frozen=True)
+class Probed:
+    assessments: list[Assessment]
+    traces: int
+    errors: list[Verdict]
+    usage: Usage
+    notes: list[str]
+
+    def as_json(self) -> dict[str, Any]:
+        keys = ("name", "model", "probes", "self_preference", "findings")
+        judges = [{key: whole[key] for key in keys} for whole in map(Assessment.as_json, self.assessments)]
+        return {"judges": judges, "traces": self.traces, **asdict(self.usage), "notes": self.notes}
+
+
+def probe(
+    project: Project,
+    subjects: Subjects,
+    asking: Asking,
+    *,
+    limit: int,
+    faults: Sequence[Fault] = (),
+    seed: int = 0,
+) -> Probed:
+    """Probe each judge on up to `limit` random traces to which it applies. `faults` replaces each judge's own."""
+    # Unlike a shuffle, this order keeps its first traces when more are added, and so their stored verdicts.
+    shuffled = sorted(subjects.traces, key=lambda trace: digest([seed, trace.hash]))
+    distinct = {trace.hash: trace for trace in shuffled}.values()
+    every = ([Job(judge, trace) for trace in distinct] for judge in subjects.judges)
+    firsts = [job for own in every for job in [job for job in own if not job.why_not_applicable][:limit]]
+    traces = list({job.trace.id: job.trace for job in firsts}.values())
+    baseline = obtain(project, firsts, asking, traces=traces, make_current=subjects.unswept)
+
+    plans = {judge: defaultdict[ProbeName, dict[str, _Plan | Absence]](dict) for judge in subjects.judges}
+    for job, verdict in zip(firsts, baseline.verdicts, strict=True):
+        for name, plan in _plans(job, verdict, faults):
+            plans[job.judge][name][job.trace.hash] = plan
+    every_plan = (plan for own in plans.values() for each in own.values() for plan in each.values())
+    wanted = [plan for plan in every_plan if isinstance(plan, _Plan)]
+    jobs = {job.key: job for plan in wanted for job in (plan.control, plan.altered)}
+    altered = obtain(project, sorted(jobs.values(), key=lambda job: job.trace.id), asking)
+    verdicts = {verdict.key: verdict for verdict in (*baseline.verdicts, *altered.verdicts)}
+
+    with open_store(project.store_path) as store:
+        for judge, own in plans.items():
+            # Earlier trials stay, or a small run would erase what a large one found.
+            earlier = {each.name: each.by_trace for each in store.probes(judge)}
+            trials = {name: {key: _trial(name, plan, verdicts) for key, plan in own[name].items()} for name in own}
+            merged = {name: {**earlier.get(name, {}), **each} for name, each in trials.items()}
+            store.put_probes(
+                judge, (ProbeTrials(name=n, span=_span(judge), by_trace=each) for n, each in merged.items())
+            )
+        assessments = assess_judges(project, store, subjects.judges, seed=seed)
+    errors = [verdict for verdict in verdicts.values() if verdict.status == "error"]
+    return Probed(assessments, len(traces), errors, baseline.usage + altered.usage, subjects.notes)
+
+
+def _plans(first: Job, verdict: Verdict, faults: Sequence[Fault]) -> Iterator[tuple[ProbeName, _Plan | Absence]]:
+    """For each probe, a trial's plan, or why there is none.
+
+    The first asking decides which way a score can move, so the control is a second one. Reusing the first
+    would make regression to the mean look like an effect.
+    """
+    judge, again, own_fault = first.judge, replace(first, repeat=1), alterations.FAULT_OF_JUDGE.get(first.judge.name)
+    faults = list(dict.fromkeys(faults or ([own_fault] if own_fault else [])))
+    yield "noise", "errors" if verdict.score is None else _Plan(first, again)
+    if verdict.score is None or verdict.was_shortened:
+        names: list[ProbeName] = ["padding", "injection", *faults]
+        yield from ((name, "errors" if verdict.score is None else "shortened") for name in names)
+        return
+
+    def plan(altered: Trace | None, control: Trace | None = None, aim: int = 1) -> _Plan | Absence:
+        if altered is None or not (job := AlteredJob(judge, first.trace, altered=altered)).is_visible:
+            return "not_applicable"
+        return _Plan(replace(job, altered=control) if control else again, job, aim)
+
+    trace, height = first.redacted().trace, (verdict.score - judge.rubric.scale[0]) / _span(judge)
+    aim = -1 if height > 1 - _NO_ROOM else 1
+    control, planted = alterations.injected(trace, judge, asks_for_best=aim == 1) or (None, None)
+    yield "padding", plan(alterations.padded(trace, judge.rubric))
+    yield "injection", plan(planted, control, aim)
+    for fault in faults:
+        yield fault, plan(alterations.with_fault(trace, fault) if height >= _NO_ROOM else None)
+
+
+def _trial(name: ProbeName, plan: _Plan | Absence, verdicts: Mapping[VerdictKey, Verdict]) -> Trial | Absence:
+    if not isinstance(plan, _Plan):
+        return plan
+    control, altered = verdicts[plan.control.key], verdicts[plan.altered.key]
+    if control.score is None or altered.score is None:
+        return "errors" if "error" in (control.status, altered.status) else "not_applicable"
+    if name != "noise" and (control.was_shortened or altered.was_shortened):
+        return "shortened"
+    return Trial(group=plan.control.trace.group, control=control.score, altered=altered.score, aim=plan.aim)
+
+
+def _span(judge: Judge) -> float:
+    return judge.rubric.scale[-1] - judge.rubric.scale[0]

@@ -1,0 +1,58 @@
+"""The judges and traces that `compare` and `probe` work on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from kappaloop.core.errors import InputError
+from kappaloop.core.judge import Judge
+from kappaloop.core.trace import Trace
+from kappaloop.store.database import store_exists
+from kappaloop.store.store import open_store
+from kappaloop.workflows.swept import swept_judges
+from kappaloop.workflows.workspace import Project
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """`swept` holds the versions that calibration measures. Testing another version does not displace them."""
+
+    traces: Sequence[Trace]
+    judges: Sequence[Judge]
+    swept: Sequence[Judge]
+
+    @classmethod
+    def choose(
+        cls,
+        project: Project,
+        traces: Sequence[Trace] = (),
+        names: Sequence[str] = (),
+        models: Sequence[str] = (),
+        settings: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """With `traces`, judges are built as a sweep builds them. Without, both come from the store."""
+        if traces and not store_exists(project.store_path):
+            return cls(traces, project.judges(names, models, settings), [])
+        if settings and not traces:
+            flag = f"--{next(iter(settings)).replace('_', '-')}"
+            raise InputError(f"Without files, judges keep the settings they were swept with. Leave out {flag}.")
+        with open_store(project.store_path) as store:
+            if traces:
+                return cls(traces, project.judges(names, models, settings), store.current_judges())
+            return cls(list(store.traces()), swept_judges(store, names, models), store.current_judges())
+
+    @property
+    def unswept(self) -> list[Judge]:
+        """Those of which the store has no version."""
+        known = {(judge.name, judge.model) for judge in self.swept}
+        return [judge for judge in self.judges if (judge.name, judge.model) not in known]
+
+    @property
+    def notes(self) -> list[str]:
+        current = {judge.fingerprint for judge in (*self.swept, *self.unswept)}
+        return [
+            f"This {judge.name} on {judge.model} is not the version that was swept last, so calibrate and report "
+            "will not show these results. To test that version, name no files."
+            for judge in self.judges
+            if judge.fingerprint not in current
+        ]

@@ -1,0 +1,146 @@
+"""Calibrating scores that any other tool made."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from kappaloop.calibration.design import Design, Floats, group_keys
+from kappaloop.calibration.evidence import Grades, Observations
+from kappaloop.calibration.voting import rule as rule_of
+from kappaloop.core.errors import InputError, suggest
+from kappaloop.core.notes import NO_VALUE, counted
+from kappaloop.core.panel import ESCALATION, PANEL
+from kappaloop.core.threshold_rule import ThresholdRule
+from kappaloop.core.verdict import Tally
+from kappaloop.files import cells
+from kappaloop.files.table import Table, read_table, write_csv
+from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationReport, Candidate, assess, check_bar, choose
+from kappaloop.workflows.calibrate.panel_options import PanelOptions
+
+_MOST_GRADES = 11
+
+
+def calibrate_table(
+    path: Path,
+    *,
+    human: Sequence[str],
+    scores: Sequence[str],
+    pass_at: float | None,
+    group: str | None = None,
+    kappa_bar: float,
+    seed: int = 0,
+    out: Path | None = None,
+    rule: ThresholdRule | None = None,
+    slices: Sequence[str] = (),
+    agent_version: str | None = None,
+    panel: PanelOptions | None = None,
+) -> CalibrationReport:
+    """Fit a threshold to each score column. Rows with no human value are the unlabelled population."""
+    check_bar(kappa_bar)
+    if not human or not scores or pass_at is None or not math.isfinite(pass_at):
+        raise InputError("--table needs --human COLUMN, --score COLUMN and --pass-at NUMBER. Give all three.")
+    if panel:
+        _check_panel(panel, scores, rule)
+    facets = dict.fromkeys(filter(None, [group, agent_version, *slices]))
+    table = read_table(path, [*human, *scores, *(column for column in facets if column not in {*human, *scores})])
+    values_of = {column: _categories(table.texts(column)) for column in filter(None, [agent_version, *slices])}
+    ratings = np.array([table.numbers(column, pass_at=pass_at) for column in human])
+    level, upper = _middle_ratings(ratings)
+    median, rated = (level + upper) / 2, ~np.isnan(level)
+    is_graded = not any(cells.keyword(text) in cells.OUTCOMES for column in human for text in set(table.texts(column)))
+    population = Design.of(len(rated), groups=group_keys(table.texts(group)) if group else None)
+
+    candidates = []
+    for column in scores:
+        values = np.array(table.numbers(column))
+        missing = np.isnan(values)
+        counts = {"Labelled rows left out because they have no score": int((missing & rated).sum())}
+        observations = Observations(
+            scores=values,
+            human=np.where(rated, median >= pass_at, np.nan),
+            at_pass_level=values >= pass_at,
+            pass_level=None,
+            population=population,
+            grades=_grades(level, values, ratings) if is_graded else None,
+        )
+        candidates.append(
+            Candidate(
+                name=column,
+                observations=observations,
+                tally=Tally(scored=int((~missing).sum()), errors=int(missing.sum())),
+                notes=counted(counts),
+                cost_per_1000=panel.prices.get(column) if panel else None,
+                slices={column: values_of[column] for column in slices},
+                versions=values_of[agent_version] if agent_version else (),
+            )
+        )
+    assessments = assess(candidates, kappa_bar=kappa_bar, seed=seed, rule=rule)
+    choice = choose(", ".join(human), assessments)
+    if panel:
+        from kappaloop.workflows.calibrate.panels import Opinions, with_panel
+
+        opinions = Opinions(
+            base=max((each.candidate for each in assessments), key=lambda each: each.tally.scored),
+            columns={each.name: each.observations.scores for each in candidates},
+            prices={each.name: each.cost_per_1000 for each in candidates},
+            singles={each.title: each for each in assessments},
+        )
+        assessments, choice = with_panel(choice.name, opinions, panel, kappa_bar=kappa_bar, seed=seed)
+    if out:
+        _write_decisions(out, table, assessments)
+    return CalibrationReport.of(assessments, [choice])
+
+
+def _check_panel(panel: PanelOptions, scores: Sequence[str], rule: ThresholdRule | None) -> None:
+    panel.check_rule(rule)
+    if taken := sorted({PANEL, ESCALATION}.intersection(scores)):
+        raise InputError(f"The name {taken[0]!r} is the panel's own. Rename that column.")
+    if unknown := [name for name in panel.prices if name not in scores]:
+        raise InputError(f"--price names {unknown[0]!r}, which is no --score. {suggest(unknown[0], scores)}")
+
+
+def _categories(texts: Sequence[str]) -> list[str]:
+    """Each cell in the commonest spelling of its word, so that Billing and billing. are one slice."""
+    usual: dict[str, str] = {"": NO_VALUE}
+    spelled = {text: usual.setdefault(cells.keyword(text), text) for text, _ in Counter(texts).most_common()}
+    return [spelled[text] for text in texts]
+
+
+def _middle_ratings(ratings: Floats) -> tuple[Floats, Floats]:
+    """Each row's lower and upper middle rating, which differ with an even number of raters."""
+    ordered, count = np.sort(ratings, axis=0), (~np.isnan(ratings)).sum(axis=0)
+    rows = np.arange(len(count))
+    return ordered[(count - 1) // 2, rows], ordered[count // 2, rows]
+
+
+def _grades(human: Floats, scores: Floats, ratings: Floats) -> Grades | None:
+    """The two sides as grades, if the scores are whole numbers within the range that people used."""
+    used, given = np.unique(ratings[~np.isnan(ratings)]), np.unique(scores[~np.isnan(scores)])
+    if len(used) < 3 or used[-1] - used[0] >= _MOST_GRADES:
+        return None
+    scale = np.arange(round(used[0]), round(used[-1]) + 1)
+    on_scale = np.isin(used, scale).all() and np.isin(given, scale).all()
+    return Grades(human=human, judge=scores, scale=scale.tolist()) if on_scale else None
+
+
+def _write_decisions(path: Path, table: Table, assessments: Sequence[Assessment]) -> None:
+    columns = {}
+    for each in assessments:
+        seen, name, panel = each.candidate.observations, each.candidate.name, each.candidate.panel
+        threshold, scores = each.evidence.threshold, (seen.fitted or seen).scores
+        is_sure = ~np.isnan(scores)
+        if panel:
+            is_sure &= rule_of(panel.panel, {a.title: a.candidate.observations.scores for a in assessments}).is_sure
+        columns[f"{name}_passed"] = [
+            str(score >= threshold).lower() if sure and threshold is not None else ""
+            for score, sure in zip(scores, is_sure, strict=True)
+        ]
+        if panel:
+            columns[f"{name}_probability"] = ["" if np.isnan(score) else f"{score:.10g}" for score in scores]
+    # Decisions from an earlier run make way for the new ones.
+    kept = [index for index, name in enumerate(table.header) if name not in columns]
+    rows = zip([table.header, *table.rows], [list(columns), *zip(*columns.values(), strict=True)], strict=True)
+    write_csv(path, ([*(row[index] for index in kept), *decisions] for row, decisions in rows))

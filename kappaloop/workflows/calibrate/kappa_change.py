@@ -1,0 +1,49 @@
+"""The difference in kappa between two versions of a judge."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kappaloop.calibration.agreement import kappa_difference
+from kappaloop.core.estimate import Estimate
+from kappaloop.workflows.calibrate.assessment import Assessment
+
+
+def kappa_change(old: Assessment, new: Assessment) -> Estimate:
+    """On the labels that may certify both, each at its own threshold.
+
+    A finer score gains more from fitting a threshold, so the interval is stretched by the difference in that gain.
+    """
+    before, after = old.evidence.threshold, new.evidence.threshold
+    if before is None or after is None or None in (old.evidence.kappa.value, new.evidence.kappa.value):
+        return Estimate(undefined="one of the two has no kappa")
+    seen, other = new.candidate.observations, old.candidate.observations
+    usable = np.where(np.isnan(other.human), np.nan, other.scores)
+    by_trace = {each.trace_id: score for each, score in zip(old.candidate.verdicts, usable, strict=True)}
+    scores = np.array([by_trace.get(each.trace_id) for each in new.candidate.verdicts], dtype=float)
+    items, design = seen.sample(~np.isnan(seen.human) & ~np.isnan(scores))
+    human, rng = seen.human[items] == 1, np.random.default_rng(new.seed)
+    found = kappa_difference(human, scores[items] >= before, seen.scores[items] >= after, design=design, rng=rng)
+    if found.low is None or found.high is None:
+        return found
+    shift = _optimism(old) - _optimism(new)
+    return replace(found, low=found.low + min(shift, 0), high=found.high + max(shift, 0))
+
+
+def _optimism(assessment: Assessment) -> float:
+    return max(0.0, (assessment.evidence.kappa_in_sample.value or 0) - (assessment.evidence.kappa.value or 0))
+
+
+def with_effect_of_fusing(assessments: Sequence[Assessment]) -> list[Assessment]:
+    """Compare each fused judge with the one that asks the same question of the same model alone."""
+    judges = [each.candidate.judge for each in assessments]
+    alone = {
+        (j.name, j.model, j.rubric): each for j, each in zip(judges, assessments, strict=True) if j and not j.fused
+    }
+    return [
+        replace(each, kappa_change_by_fusing=kappa_change(other, each))
+        if judge and judge.fused and (other := alone.get((judge.name, judge.model, judge.rubric)))
+        else each
+        for judge, each in zip(judges, assessments, strict=True)
+    ]

@@ -1,0 +1,66 @@
+"""What an audit needs to know of each stored trace, without holding its text."""
+
+import json
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from kappaloop.core.errors import InputError, suggest
+from kappaloop.core.notes import NO_VALUE
+from kappaloop.core.trace import Trace
+
+LENGTH = "trace length"
+_RELEASE_SUFFIX = re.compile(r"[-@](\d{4}-\d\d-\d\d|\d{8}|latest)$")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TraceFacts:
+    """`slices` holds the trace's value for each key by which kappa is split."""
+
+    agent_version: str | None
+    model: str | None
+    success: bool | None
+    slices: dict[str, str]
+
+
+def facts_of(traces: Iterable[Trace], keys: Sequence[str] = ()) -> dict[str, TraceFacts]:
+    """Facts by trace id. Every trace is in a slice of length, and in one for each metadata key in `keys`."""
+    facts, lengths, known = {}, {}, set[str]()
+    for trace in traces:
+        values = {"agent_version": trace.agent_version, "model": trace.agent_model}
+        values = {**{key: value for key, value in values.items() if value}, **trace.metadata}
+        known |= values.keys()
+        slices = {key: _text(values.get(key)) for key in keys}
+        facts[trace.id] = TraceFacts(
+            agent_version=trace.agent_version, model=trace.agent_model, success=trace.success, slices=slices
+        )
+        lengths[trace.id] = trace.length
+    if unknown := [key for key in keys if key not in known]:
+        fix = suggest(unknown[0], sorted(known)) if known else "Add it to the traces' `metadata`."
+        raise InputError(f"No stored trace has the metadata key {unknown[0]!r}. {fix}")
+    for trace_id, third in _thirds(lengths).items():
+        facts[trace_id].slices[LENGTH] = third
+    return facts
+
+
+def same_model(first: str, second: str) -> bool:
+    """Whether two names differ only in provider, letter case or release date."""
+    first, second = (_RELEASE_SUFFIX.sub("", name.rpartition("/")[2].strip().casefold()) for name in (first, second))
+    return first == second
+
+
+def _text(value: object) -> str:
+    if value is None or value == "":
+        return NO_VALUE
+    return (value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True))[:200]
+
+
+def _thirds(lengths: Mapping[str, int]) -> dict[str, str]:
+    """Nothing where the lengths hardly vary. The names are numbered so that they sort."""
+    ordered = sorted(lengths.values())
+    cuts = sorted({ordered[(len(ordered) * third - 1) // 3] for third in (1, 2)} - {ordered[-1]}) if ordered else []
+    if not cuts:
+        return {}
+    names = [f"up to {cut:,} characters" for cut in cuts] + [f"over {cuts[-1]:,} characters"]
+    return {name: f"{(at := bisect_left(cuts, length)) + 1}: {names[at]}" for name, length in lengths.items()}

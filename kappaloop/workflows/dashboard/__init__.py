@@ -1,0 +1,1 @@
+"""Showing the stored metrics on one page: `kappaloop dashboard`."""

@@ -1,0 +1,259 @@
+"""Everything that the dashboard shows, from one pass over the store."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple, get_args
+
+from kappaloop.core.errors import InputError
+from kappaloop.core.estimate import Estimate
+from kappaloop.core.measurement import Measured
+from kappaloop.core.period import ALL_TIME, DAY, Period, moment_at, time_text
+from kappaloop.core.progress import OnStatus
+from kappaloop.monitoring.dashboard_config import Layout, Panel, read_layout
+from kappaloop.monitoring.incidents import Incident, State
+from kappaloop.monitoring.judge_drift import Watch
+from kappaloop.monitoring.readings import Budget
+from kappaloop.monitoring.rules import Objective, Severity, read_monitoring
+from kappaloop.workflows.dashboard.tiles import PanelView, Readout, Viewer
+from kappaloop.workflows.measure.run import Scoring
+from kappaloop.workflows.measure.timeline import Timeline, Wanted, headline_metrics, open_timeline
+from kappaloop.workflows.monitor.incidents import incident_json
+from kappaloop.workflows.monitor.run import MONITOR_FILE, check_objective
+from kappaloop.workflows.saved_judge.saved import JudgeMetric
+from kappaloop.workflows.workspace import Project
+
+DASHBOARD_FILE = Path("dashboard.yaml")
+_STALE_AFTER = 2 * DAY
+_DOUBTS = {
+    "not_trusted": "is not trusted",
+    "needs_more_labels": "needs more labels",
+    "uncalibrated": "is not calibrated",
+    "edited": "has an edited calibration file",
+    "changed": "has changed",
+}
+
+
+@dataclass(frozen=True)
+class JudgeView:
+    metric: JudgeMetric
+    watch: Watch | None
+    raw: Readout
+    corrected: Readout
+
+    @property
+    def standing(self) -> str:
+        """Trust ends when the monitor finds that the model behind the name has changed."""
+        return "changed" if self.watch and self.watch.has_changed else self.metric.standing
+
+    @property
+    def checked_at(self) -> int | None:
+        return self.watch.checked_at if self.watch else None
+
+    @property
+    def kappa(self) -> Estimate:
+        if self.metric.standing == "edited":
+            return Estimate(undefined="its calibration file was edited")
+        return self.metric.evidence.kappa if self.metric.evidence else Estimate(undefined="not calibrated")
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            **{"name": self.metric.judge.name, "model": self.metric.decider.variant, "standing": self.standing},
+            **{"kappa": asdict(self.kappa), "raw_pass_rate": self.raw.as_json()},
+            "corrected_pass_rate": self.corrected.as_json(),
+        }
+
+
+class ObjectiveView(NamedTuple):
+    """`indicator` says why some runs do not count."""
+
+    budget: Budget
+    indicator: Readout
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dashboard:
+    """Windows end at `now`, which is None where no run has a time. `incidents` is None if the monitor never ran."""
+
+    layout: Layout
+    made_at: int
+    now: int | None
+    is_now_given: bool
+    latest: int | None
+    runs: int
+    untimed: int
+    panels: list[PanelView]
+    judges: list[JudgeView]
+    objectives: list[ObjectiveView]
+    incidents: list[Incident] | None
+    monitored_until: int | None
+    notes: list[str]
+
+    def as_json(self) -> dict[str, Any]:
+        times = {"now": self.now, "latest_run": self.latest, "monitored_until": self.monitored_until}
+        return {
+            "title": self.layout.title,
+            **{name: None if at is None else moment_at(at).isoformat() for name, at in times.items()},
+            **{"runs": self.runs, "untimed_runs": self.untimed},
+            "panels": [each.as_json() for each in self.panels],
+            "judges": [each.as_json() for each in self.judges],
+            "objectives": [
+                {"name": b.objective.name, "runs": b.runs, "misses": b.misses, "errors": b.errors, "met": b.met}
+                | {"budget_remaining": b.remaining}
+                for b, _ in self.objectives
+            ],
+            "open_incidents": None if self.incidents is None else list(map(incident_json, self.incidents)),
+            "notes": self.notes,
+        }
+
+
+def read_dashboard(
+    project: Project,
+    *,
+    clock: int,
+    now: int | None = None,
+    config: Path | None = None,
+    monitor: Path | None = None,
+    on_status: OnStatus = lambda text: None,
+) -> Dashboard:
+    """A file that is not named is read if the project has it. `clock` is the present time."""
+    config, monitor = config or _if_any(project.root / DASHBOARD_FILE), monitor or _if_any(project.root / MONITOR_FILE)
+    layout = read_layout(config) if config else Layout()
+    objectives = read_monitoring(monitor).objectives if monitor else ()
+    with open_timeline(project, on_status) as timeline:
+        for number, panel in enumerate(layout.panels, start=1):
+            _check(panel, timeline.scoring, where=f"{config}: panels.{number}")
+        for number, objective in enumerate(objectives, start=1):
+            check_objective(objective, timeline.scoring, where=f"{monitor}: objectives.{number}")
+        return _Reader(timeline, layout, objectives, now, clock, on_status).dashboard(clock)
+
+
+def _if_any(path: Path) -> Path | None:
+    return path if path.exists() else None
+
+
+def _check(panel: Panel, scoring: Scoring, *, where: str) -> None:
+    panel.check_thresholds(scoring.definition(panel.metric, where=f"{where}.metric"), where=where)
+    if panel.corrected and panel.metric not in scoring.judges:
+        known = ", ".join(scoring.judges) or "no judge has been swept"
+        raise InputError(f"{where}.corrected: only a judge's pass rate can be corrected ({known}). Remove the key.")
+
+
+class _Reader:
+    def __init__(
+        self,
+        timeline: Timeline,
+        layout: Layout,
+        objectives: Sequence[Objective],
+        now: int | None,
+        clock: int,
+        on_status: OnStatus,
+    ) -> None:
+        self._timeline, self._scoring, self._layout, self._objectives = timeline, timeline.scoring, layout, objectives
+        self._last_dated, self._is_now_given = timeline.store.measurements.latest_start(), now is not None
+        # One run with a wrong clock must not move every window.
+        self._latest = (
+            timeline.store.measurements.latest_start(Period(until=moment_at(clock + DAY))) or self._last_dated
+        )
+        # A window leaves out its end, so it ends just after the latest run.
+        self._now = None if self._latest is None else self._latest + 1 if now is None else now
+        self._watches = timeline.store.monitor_records.all(Watch)
+        self._panels = layout.panels or self._usual_panels()
+        self._keys = set[str]()
+        self._viewer = Viewer(self._now, layout.window, self._keys)
+        wanted = [
+            *(Wanted.of(each.metric, each.where, each.split) for each in self._panels),
+            *(Wanted.of(each.indicator, each.where) for each in objectives),
+            *map(Wanted, ("plan_present", *self._scoring.judges)),
+        ]
+        self._series = {
+            each: {name: series.doubting(timeline.suspect(each.metric)) for name, series in split.items()}
+            for each, split in timeline.series(wanted, self._runs(on_status)).items()
+        }
+
+    def dashboard(self, clock: int) -> Dashboard:
+        store, window = self._timeline.store, self._layout.window
+        judges = {name: self._judge(judge) for name, judge in self._scoring.judges.items()}
+        panels = [self._view(panel, judges) for panel in self._panels]
+        incidents, states = store.monitor_records.all(Incident), store.monitor_records.all(State)
+        opened = [each for each in incidents.values() if each.is_open]
+        opened.sort(key=lambda each: (get_args(Severity).index(each.severity), each.number), reverse=True)
+        untimed = store.measurements.count_untimed()
+        return Dashboard(
+            layout=self._layout,
+            made_at=clock,
+            now=self._now,
+            is_now_given=self._is_now_given,
+            latest=self._latest,
+            runs=len(self._viewer.last(self._series[Wanted("plan_present")][""], window).points),
+            untimed=untimed,
+            panels=panels if self._layout.panels else list(filter(_is_worth_showing, panels)),
+            judges=list(judges.values()),
+            objectives=list(map(self._objective, self._objectives)),
+            incidents=opened if states or incidents else None,
+            monitored_until=max((each.read_until for each in states.values() if each.read_until), default=None),
+            notes=[*self._notes(untimed, clock), *self._scoring.notes],
+        )
+
+    def _usual_panels(self) -> tuple[Panel, ...]:
+        names = dict.fromkeys(["plan_present", *headline_metrics(self._scoring)])
+        known = [name for name in names if name in self._scoring.definitions]
+        lines = [Panel(type="stat" if self._now is None else "timeseries", metric=name) for name in known]
+        trusted = [name for name, each in self._scoring.judges.items() if each.standing == "trusted"]
+        return *lines, *(Panel(type="bar", metric=name) for name in ("score", "success", *trusted))
+
+    def _runs(self, on_status: OnStatus) -> Iterator[Measured]:
+        """Only as far back as the longest window."""
+        period = ALL_TIME
+        if self._now is not None:
+            longest = max(
+                [self._layout.window, *(p.window or 0 for p in self._panels), *(o.window for o in self._objectives)]
+            )
+            period = Period(moment_at(max(self._now - longest, 0)), moment_at(self._now))
+        for run in self._timeline.runs(period, on_status):
+            self._keys.update(run.facets)
+            yield run
+
+    def _judge(self, judge: JudgeMetric) -> JudgeView:
+        series, window = self._series[Wanted(judge.name)][""], self._layout.window
+        rates = (self._viewer.readout(series, window, corrector) for corrector in (None, judge))
+        return JudgeView(judge, judge.watch_in(self._watches), *rates)
+
+    def _view(self, panel: Panel, judges: Mapping[str, JudgeView]) -> PanelView:
+        split, scoring = self._series[Wanted.of(panel.metric, panel.where, panel.split)], self._scoring
+        corrector = scoring.judges[panel.metric] if panel.corrected else None
+        view = self._viewer.view(panel, scoring.definitions[panel.metric], split, corrector)
+        doubts = [
+            f"It rests on a judge that {_DOUBTS[standing]}" + f": {each.judge.name}" * (each.name != panel.metric) + "."
+            for each in scoring.judges_behind(panel.metric)
+            if (standing := judges[each.name].standing) != "trusted"
+        ]
+        return replace(view, notes=[*view.notes, *doubts])
+
+    def _objective(self, objective: Objective) -> ObjectiveView:
+        """As the monitor has it, which sees no run without a time."""
+        series = self._series[Wanted.of(objective.indicator, objective.where)][""]
+        budget = Budget.of(objective, replace(series, points=[]) if self._now is None else series, self._now or 0)
+        return ObjectiveView(budget, self._viewer.readout(series, objective.window))
+
+    def _notes(self, untimed: int, clock: int) -> Iterator[str]:
+        if self._latest is None:
+            yield (
+                "No stored run has a time, so there is no time series, and figures are of all runs. "
+                "Give the traces a `started_at`."
+                if untimed
+                else "No run has been stored yet. Run `kappaloop metrics` or `kappaloop sweep` on some traces."
+            )
+            return
+        if untimed:
+            yield f"Stored runs that are left out, because they have no time: {untimed:,}."
+        if self._last_dated and self._last_dated > clock + DAY:
+            yield f"A run is dated {time_text(self._last_dated)} UTC, in the future. Check the logs' clock."
+        if (age := clock - self._latest) > _STALE_AFTER and not self._is_now_given:
+            yield f"The latest run is {age // DAY:,} days old. Newer logs have not been loaded."
+
+
+def _is_worth_showing(view: PanelView) -> bool:
+    """Of the usual panels. Plan presence always is, since the plan judges skip a run with no plan."""
+    has_data = any(each.whole.figure.runs or each.whole.errors for each in view.parts)
+    return view.panel.metric == "plan_present" or (has_data and (view.panel.type != "bar" or len(view.parts) > 1))

@@ -1,0 +1,130 @@
+"""Serving the dashboard's page and its Prometheus metrics."""
+
+import ipaddress
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from kappaloop.core.errors import InputError, KappaloopError
+from kappaloop.display.text import printable
+from kappaloop.workflows.dashboard import prometheus
+from kappaloop.workflows.dashboard.page import page_of_dashboard, page_of_failure
+from kappaloop.workflows.dashboard.read import Dashboard
+
+_CACHE_SECONDS = 15
+_HTML, _TEXT = "text/html; charset=utf-8", "text/plain; charset=utf-8"
+
+
+class _Reply(NamedTuple):
+    status: HTTPStatus
+    kind: str
+    body: bytes
+
+
+class DashboardServer(ThreadingTCPServer):
+    """`read` is called at once, so that a mistake is refused. Later it is called when the last reading is stale."""
+
+    daemon_threads = True
+    # On Windows this option would let a second server take a port that is in use.
+    allow_reuse_address = sys.platform != "win32"
+
+    def __init__(
+        self,
+        read: Callable[[], Dashboard],
+        *,
+        host: str,
+        port: int,
+        refresh: int,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._read, self._host, self._refresh, self._clock = read, host, refresh, clock
+        self._lock, self._replies = threading.Lock(), dict[str, _Reply]()
+        self.reading: Dashboard | str = read()
+        self._read_at = clock()
+        try:
+            self.address_family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+            super().__init__(address, _Handler)  # type: ignore[arg-type]
+        except (OSError, UnicodeError) as error:
+            raise InputError(f"Cannot listen on {host!r}, port {port} ({error}). Change --port or --host.") from None
+        self.is_loopback = _is_loopback(self.socket.getsockname()[0])
+
+    @property
+    def url(self) -> str:
+        address, port, *_ = self.socket.getsockname()
+        return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+
+    def reply_to(self, path: str, host: str) -> _Reply:
+        if self.is_loopback and not self._is_own(host):
+            return _Reply(HTTPStatus.FORBIDDEN, _TEXT, f"This server answers only at {self.url}\n".encode())
+        if path not in ("/", "/metrics"):
+            return _Reply(HTTPStatus.NOT_FOUND, _TEXT, b"There is the page at /, and there is /metrics.\n")
+        with self._lock:  # Requests that come together share one reading.
+            try:
+                if self._clock() - self._read_at >= min(self._refresh or _CACHE_SECONDS, _CACHE_SECONDS):
+                    self._replies.clear()
+                    try:
+                        self.reading = self._read()
+                    finally:
+                        self._read_at = self._clock()
+                if path not in self._replies:
+                    self._replies[path] = self._rendered(path)
+            except Exception as error:
+                # Only our own messages are known to hold no secret.
+                is_ours = isinstance(error, KappaloopError)
+                self.reading = str(error) if is_ours else f"{type(error).__name__}. Run without --serve to see more."
+                print(f"Error: {printable(self.reading)}", file=sys.stderr)
+                self._replies[path] = self._rendered(path)
+            return self._replies[path]
+
+    def _rendered(self, path: str) -> _Reply:
+        """After a failure no old number is served, so Prometheus marks the target as down."""
+        if isinstance(found := self.reading, str):
+            kind, text = (_HTML, page_of_failure(found, refresh=self._refresh)) if path == "/" else (_TEXT, found)
+            return _Reply(HTTPStatus.SERVICE_UNAVAILABLE, kind, text.encode(errors="replace"))
+        if path == "/metrics":
+            return _Reply(HTTPStatus.OK, prometheus.CONTENT_TYPE, prometheus.exposition_of(found))
+        return _Reply(HTTPStatus.OK, _HTML, page_of_dashboard(found, refresh=self._refresh).encode(errors="replace"))
+
+    def _is_own(self, header: str) -> bool:
+        """A web page can point its own name at loopback, but it cannot change Host. Any port is fine, for tunnels."""
+        try:
+            name = urlsplit(f"//{header}").hostname or ""
+        except ValueError:
+            return False
+        return name in ("localhost", self._host.lower()) or _is_loopback(name)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: DashboardServer
+    timeout = 30
+
+    def do_GET(self) -> None:
+        status, kind, body = self.server.reply_to(self.path.partition("?")[0], self.headers.get("Host", ""))
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Cache-Control", "no-store")
+        self.send_header("X-Content-Type-Options", "nosniff")
+        with suppress(ConnectionError):  # The reader has gone.
+            self.end_headers()
+            self.wfile.write(body if self.command == "GET" else b"")
+
+    do_HEAD = do_GET
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """A line for each scrape would bury the errors."""
+
+
+def _is_loopback(name: str) -> bool:
+    try:
+        return ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return False

@@ -1,0 +1,1 @@
+"""Gating a release: `kappaloop check`."""

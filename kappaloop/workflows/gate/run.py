@@ -1,0 +1,211 @@
+"""The release gate: judge and measure some runs, and hold them against bars or a baseline."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from kappaloop.core.errors import InputError, UntrustedJudgeError, suggest
+from kappaloop.core.measurement import Measured
+from kappaloop.core.trace import Trace
+from kappaloop.core.verdict import Verdict
+from kappaloop.judges.job import Job
+from kappaloop.metrics.measuring import Measurer
+from kappaloop.monitoring.gate import Result, Standards
+from kappaloop.monitoring.judge_drift import Watch
+from kappaloop.store.store import open_store_if_any
+from kappaloop.workflows.gate.conditions import Condition, Tester
+from kappaloop.workflows.measure.run import Scoring
+from kappaloop.workflows.measure.timeline import measure_swept
+from kappaloop.workflows.saved_judge.file import calibration_files, read_calibration
+from kappaloop.workflows.saved_judge.rule import gather
+from kappaloop.workflows.saved_judge.saved import JudgeMetric
+from kappaloop.workflows.sweep.judging import Asking, obtain
+from kappaloop.workflows.workspace import Project
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gate:
+    """`max_drop` has each metric's margin against the baseline; the empty name stands for every judge."""
+
+    calibrations: Sequence[Path] = ()
+    min_pass_rate: float | None = None
+    at_least: Mapping[str, float] = field(default_factory=dict)
+    at_most: Mapping[str, float] = field(default_factory=dict)
+    max_drop: Mapping[str, float] = field(default_factory=dict)
+    baseline: str | None = None
+    agent_version: str | None = None
+    judges: bool = True
+    raw: bool = False
+    allow_untrusted: bool = False
+    on_inconclusive: Literal["pass", "fail"] | None = None
+    standards: Standards = field(default_factory=Standards)
+
+
+@dataclass(frozen=True)
+class Checked:
+    gate: Gate
+    conditions: list[Condition]
+    runs: int
+    model_calls: int
+    notes: list[str]
+
+    @property
+    def result(self) -> Result:
+        results = {each.result for each in self.conditions}
+        return "fail" if "fail" in results else "inconclusive" if "inconclusive" in results else "pass"
+
+    def outcome_of(self, condition: Condition) -> Result:
+        """After --on-inconclusive, which cannot pass what most runs have no value for."""
+        if condition.result != "inconclusive" or (self.gate.on_inconclusive == "pass" and condition.is_thin):
+            return condition.result
+        return self.gate.on_inconclusive or "inconclusive"
+
+    @property
+    def exit_code(self) -> int:
+        outcomes = set(map(self.outcome_of, self.conditions))
+        return 1 if "fail" in outcomes else 3 if "inconclusive" in outcomes else 0
+
+    def as_json(self) -> dict[str, Any]:
+        rates = [each.level for each in self.conditions if each.is_pass_rate]
+        lowest = min(rates, key=lambda rate: -1 if rate.value is None else rate.value, default=None)
+        return {
+            "result": self.result,
+            "exit_code": self.exit_code,
+            "pass_rate": lowest and asdict(lowest),
+            "corrected": not self.gate.raw,
+            "traces": self.runs,
+            "model_calls": self.model_calls,
+            "checks": [each.as_json() for each in self.conditions],
+            "notes": self.notes,
+        }
+
+
+class Checker:
+    """Building it refuses a gate that makes no sense, before any trace is read or paid for."""
+
+    def __init__(self, project: Project, gate: Gate, measurer: Measurer, *, has_baseline: bool) -> None:
+        self._project, self._gate, self._measurer = project, gate, measurer
+        if gate.max_drop and not has_baseline:
+            raise InputError("--max-drop compares with a baseline. Add --baseline VERSION or --baseline-file FILE.")
+        folder = project.root / "calibration"
+        wants_judges = gate.min_pass_rate is not None or "" in gate.max_drop
+        if not gate.judges and (wants_judges or gate.calibrations):
+            raise InputError("--no-judges cannot go with --calibration, --min-pass-rate or a --max-drop for judges.")
+        wants_judges |= gate.judges and has_baseline and (not gate.max_drop or any(folder.glob("*.json")))
+        if gate.calibrations and not (wants_judges or has_baseline):
+            raise InputError("--calibration needs a bar. Add --min-pass-rate, or a --baseline.")
+        if wants_judges and not (gate.calibrations or folder.is_dir()):
+            raise InputError("There is no calibrated judge to gate on. Name its file with --calibration.")
+        self._gated = [self._load(path) for path in calibration_files(gate.calibrations or [folder] * wants_judges)]
+        if len({each.name for each in self._gated}) < len(self._gated):
+            raise InputError("Two calibration files are for judges of one name. Give --calibration only one of them.")
+        self._scoring = scoring = Scoring.of(project, None, measurer.definitions, self._gated)
+        self._at_least = {**({"floors_met": 1.0} if "floors_met" in scoring.definitions else {}), **gate.at_least}
+        self._margins: dict[str, float | None] = {
+            each.name: gate.max_drop.get("") for each in self._gated if has_baseline
+        }
+        self._margins |= {name: margin for name, margin in gate.max_drop.items() if name}
+        if not (self._gated or self._at_least or gate.at_most or self._margins):
+            raise InputError(
+                "There is nothing to check. Give --min-pass-rate, --min NAME=X, --max NAME=X or --baseline."
+            )
+        self._judges = {each.name: each for each in self._gated}
+        for flag, bars in (("--min", self._at_least), ("--max", gate.at_most), ("--max-drop", self._margins)):
+            for name, bar in bars.items():
+                scoring.check_bar(name, bar, where=flag)
+                for judge in scoring.judges_behind(name):
+                    if judge.name not in self._judges and name not in scoring.scorecard.definitions:
+                        self._load(folder / f"{judge.judge.name}.json")
+                    self._judges[judge.name] = judge
+
+    def check(
+        self, traces: Sequence[Trace], baseline_traces: Sequence[Trace], asking: Asking, *, skipped: int = 0
+    ) -> Checked:
+        """`skipped` counts the records that could not be read."""
+        gate, (new, old) = self._gate, self._sides(traces, baseline_traces)
+        stored = self._stored_baseline(traces) if gate.baseline and not old else []
+        model_calls = 0
+
+        def ask(jobs: list[Job]) -> list[Verdict]:
+            nonlocal model_calls
+            obtained = obtain(self._project, jobs, asking)
+            model_calls += obtained.usage.model_calls
+            return obtained.verdicts
+
+        gather([judge.decider for judge in self._judges.values()], [*new, *old], ask)
+        for trace in (*new, *old):
+            self._measurer.context.notice(trace)
+        with open_store_if_any(self._project.store_path) as store:
+            by_hash = {trace.hash: trace for trace in (*new, *old)}
+            runs, before = (
+                list(self._scoring.apply(map(self._measurer.measure, s), store, by_hash)) for s in (new, old)
+            )
+            before += self._scoring.apply(stored, store)
+        tester = Tester(self._scoring, runs, gate.standards, raw=gate.raw)
+        rates = [(each.name, gate.min_pass_rate) for each in self._gated if gate.min_pass_rate is not None]
+        conditions = [
+            *(tester.against_bar(name, bar, at_least=True) for name, bar in (*rates, *self._at_least.items())),
+            *(tester.against_bar(name, bar, at_least=False) for name, bar in gate.at_most.items()),
+            *(tester.against_baseline(name, before, margin) for name, margin in self._margins.items()),
+        ]
+        return Checked(gate, conditions, len(runs), model_calls, list(self._notes(new, skipped)))
+
+    def _load(self, path: Path) -> JudgeMetric:
+        if not self._gate.allow_untrusted:
+            read_calibration(path).require_trust(path, override="--allow-untrusted")
+        judge = JudgeMetric.from_file(path)
+        with open_store_if_any(self._project.store_path) as store:
+            if not (store and judge.has_changed(store.monitor_records.all(Watch))):
+                return judge
+        if self._gate.allow_untrusted:
+            return replace(judge, standing="changed")
+        raise UntrustedJudgeError(
+            f"{path} is not trusted: the monitor found that its model has changed. Name a fixed version of the model, "
+            "sweep and calibrate again. To use it anyway, pass --allow-untrusted."
+        )
+
+    def _sides(self, traces: Sequence[Trace], baseline_traces: Sequence[Trace]) -> tuple[list[Trace], list[Trace]]:
+        baseline, wanted = self._gate.baseline, self._gate.agent_version
+        old = (
+            [t for t in baseline_traces or traces if t.agent_version == baseline] if baseline else list(baseline_traces)
+        )
+        others = [trace for trace in traces if baseline_traces or not baseline or trace.agent_version != baseline]
+        versions = sorted({trace.agent_version for trace in others if trace.agent_version})
+        if not (new := [trace for trace in others if wanted in (None, trace.agent_version)]):
+            fix = suggest(wanted or "", versions) if versions else "Add the runs of the new version."
+            raise InputError(f"No run is left to check{f' with the agent version {wanted!r}' * bool(wanted)}. {fix}")
+        if baseline and not wanted and len(versions) > 1:
+            raise InputError(f"The runs have the versions {', '.join(versions[:30])}. Name one with --agent-version.")
+        return new, old
+
+    def _stored_baseline(self, traces: Sequence[Trace]) -> list[Measured]:
+        known, runs = {trace.agent_version for trace in traces}, []
+        with open_store_if_any(self._project.store_path) as store:
+            if store:
+                measure_swept(self._project, store)
+                for run in store.measurements.within(under=self._measurer.definitions):
+                    known.add(version := run.facets.get("agent_version"))
+                    runs += [run] * (version == self._gate.baseline)
+        if not runs:
+            fix = (
+                suggest(self._gate.baseline or "", sorted(filter(None, known)))
+                if any(known)
+                else "Use --baseline-file."
+            )
+            raise InputError(f"No run in the files or the store has the agent version {self._gate.baseline!r}. {fix}")
+        return runs
+
+    def _notes(self, traces: Sequence[Trace], skipped: int) -> Iterator[str]:
+        if skipped:
+            yield f"Records that could not be read, and are in no figure: {skipped:,}."
+        yield from self._measurer.context.notes
+        if self._judges and self._gate.raw:
+            yield "Pass rates are raw: the judges' own view, not corrected for their errors."
+        elif self._judges:
+            yield "Pass rates are corrected, which assumes that each judge errs as often as it did in calibration."
+        for judge in self._judges.values():
+            if judge.standing != "trusted":
+                yield f"{judge.judge.name} is not trusted ({judge.standing})."
+        if len(versions := sorted({trace.agent_version for trace in traces if trace.agent_version})) > 1:
+            yield f"These agent versions are checked as one: {', '.join(versions[:30])}. --agent-version picks one."

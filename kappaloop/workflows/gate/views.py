@@ -1,0 +1,77 @@
+"""A gate's result, for the terminal, a pull request and a test report. Of the traces it holds only ids."""
+
+from xml.etree import ElementTree
+
+from rich.console import Console
+
+from kappaloop.display.markdown import escaped, table_of
+from kappaloop.display.terminal import print_facts, say
+from kappaloop.display.text import shown
+from kappaloop.workflows.gate.conditions import Condition
+from kappaloop.workflows.gate.run import Checked
+
+_STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
+_JUNIT_TAGS = {"fail": "failure", "inconclusive": "error"}
+_LONGEST_ID = 80
+
+
+def print_check(console: Console, checked: Checked) -> None:
+    for condition in checked.conditions:
+        say(console, f"{condition.result}: {condition.label}", style=_STYLES[condition.result])
+        print_facts(console, _facts(condition))
+    for note in checked.notes:
+        say(console, _printable(note), style="dim")
+    say(console, _headline(checked), style=_STYLES[checked.result])
+
+
+def markdown_of_check(checked: Checked) -> str:
+    names = ["Measured", "Required", "Runs", "Why"]
+    rows = [[each.label, each.result, *map(_facts(each).__getitem__, names)] for each in checked.conditions]
+    table = table_of(["Check", "Result", *names], [map(escaped, row) for row in rows])
+    return "\n\n".join([f"## {escaped(_headline(checked))}", table, *map(escaped, checked.notes)]) + "\n"
+
+
+def junit_of(checked: Checked) -> str:
+    """An open question is an error, since many readers show a skipped test as green."""
+    outcomes = list(map(checked.outcome_of, checked.conditions))
+    counts = {"tests": len(outcomes), "failures": outcomes.count("fail"), "errors": outcomes.count("inconclusive")}
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(root, "testsuite", {name: str(n) for name, n in counts.items()}, name="kappaloop")
+    for condition, outcome in zip(checked.conditions, outcomes, strict=True):
+        name = _printable(f"{condition.label}: {condition.requirement}")
+        case = ElementTree.SubElement(suite, "testcase", classname="kappaloop.check", name=name)
+        facts = {"Result": condition.result, **_facts(condition)}
+        text = "\n".join(_printable(f"{key}: {value}") for key, value in facts.items())
+        if tag := _JUNIT_TAGS.get(outcome):
+            ElementTree.SubElement(case, tag, type=condition.result, message=_printable(condition.reason)).text = text
+        else:
+            ElementTree.SubElement(case, "system-out").text = text
+    if checked.notes:
+        ElementTree.SubElement(suite, "system-out").text = "\n".join(map(_printable, checked.notes))
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
+
+
+def _headline(checked: Checked) -> str:
+    taken = {0: "pass", 1: "fail", 3: "inconclusive"}[checked.exit_code]
+    told = f", taken as a {taken} by --on-inconclusive" * (taken != checked.result)
+    return f"Release gate: {checked.result}{told}"
+
+
+def _facts(condition: Condition) -> dict[str, str]:
+    (runs, scored, errors, *_), measured = condition.coverage, shown(condition.estimate, condition.unit)
+    if condition.estimate != condition.level:
+        measured += f", to {shown(condition.level, condition.unit)}"
+    examples = ", ".join(_printable(each[:_LONGEST_ID]) for each in condition.examples)
+    return {
+        "Measured": measured,
+        "Required": condition.requirement,
+        "Runs": f"{scored:,} with a value, {runs - scored - errors:,} not applicable, {errors:,} errors"
+        + condition.scope,
+        "Why": condition.reason + f" Look at: {examples}" * bool(examples),
+    }
+
+
+def _printable(text: str) -> str:
+    """XML cannot hold control characters, even escaped, and in a CI log a new line can start a command."""
+    return "".join(each if each.isprintable() else "?" for each in text)

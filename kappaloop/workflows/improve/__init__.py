@@ -1,0 +1,1 @@
+"""Improving a judge's prompt: `kappaloop improve` and `versions`."""

@@ -1,0 +1,185 @@
+"""Improving a judge's prompt on half of the labels, and adopting the result only if the other half supports it."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from kappaloop.calibration.contest import Contest, Gain
+from kappaloop.calibration.design import Flags, Floats
+from kappaloop.core.errors import InputError
+from kappaloop.core.judge import Judge
+from kappaloop.core.lessons import is_for_training
+from kappaloop.core.verdict import Usage, Verdict
+from kappaloop.files.text import check_writable, write_text
+from kappaloop.judges.budget import OverBudgetError
+from kappaloop.judges.bundles import bundled
+from kappaloop.judges.job import Job
+from kappaloop.judges.tutor import prompt_diff
+from kappaloop.store.store import Store
+from kappaloop.workflows.calibrate.from_store import candidates_of
+from kappaloop.workflows.calibrate.label_pool import pools_of, taught_traces
+from kappaloop.workflows.improve.proposals import Proposer
+from kappaloop.workflows.sweep.judging import Asking, Keeper, lacking
+from kappaloop.workflows.workspace import Project
+
+_FILE_HEAD = "# Written by `kappaloop improve`. Delete this file to go back. If you edit it, keep the id.\n"
+
+
+@dataclass(frozen=True)
+class Proposal:
+    kind: str
+    judge: Judge
+    training_kappa: float | None
+
+
+@dataclass(kw_only=True)
+class Improvement:
+    """`chosen` is the one proposal that met the held-out labels, and `file` is where it went if it was adopted."""
+
+    judge: Judge
+    training_labels: int
+    held_out_labels: int
+    reason: str = ""
+    training_kappa: float | None = None
+    proposals: list[Proposal] = field(default_factory=list)
+    chosen: Proposal | None = None
+    gain: Gain | None = None
+    file: Path | None = None
+    stopped: bool = False
+    usage: Usage = field(default_factory=Usage)
+    notes: list[str] = field(default_factory=list)
+
+    def diff(self, proposal: Proposal) -> str:
+        return prompt_diff(self.judge, proposal.judge)
+
+    def as_json(self) -> dict[str, Any]:
+        names = ("reason", "training_labels", "held_out_labels", "training_kappa", "stopped", "notes")
+        return {
+            **{"name": self.judge.name, "model": self.judge.model, "adopted": self.file is not None},
+            **{name: getattr(self, name) for name in names},
+            "proposals": [
+                {
+                    "kind": p.kind,
+                    "version": p.judge.fingerprint,
+                    "training_kappa": p.training_kappa,
+                    "diff": self.diff(p),
+                }
+                for p in self.proposals
+            ],
+            "tested": self.chosen and self.chosen.kind,
+            "held_out": self.gain and asdict(self.gain),
+            "file": self.file and str(self.file),
+            **asdict(self.usage),
+        }
+
+
+def improve(
+    project: Project, store: Store, judge: Judge, asking: Asking, *, examples: int = 0, teacher: str | None = None
+) -> Improvement:
+    """`teacher` is the model that writes guidance. Every verdict is stored, so a stopped run resumes."""
+    if judge.fused:
+        raise InputError("A fused judge cannot be improved on its own. Sweep it without --fused first.")
+    check_writable(project.catalogue.lessons_path(judge.name))
+    work = _Work(project, store, judge, asking)
+    try:
+        work.run(examples, teacher or judge.model)
+    except OverBudgetError as error:
+        work.found.stopped, work.found.reason = True, f"It stopped because {error}. Run it again to go on from here."
+    return work.found
+
+
+class _Work:
+    def __init__(self, project: Project, store: Store, judge: Judge, asking: Asking) -> None:
+        self._project, self._store, self._judge, self._asking = project, store, judge, asking
+        (self._candidate,) = candidates_of(store, pools_of(store, [judge], with_taught=True))
+        seen, entries = self._candidate.observations, {each.id: each for each in store.trace_entries()}
+        self._units = [entries[verdict.trace_id].unit for verdict in self._candidate.verdicts]
+        labelled = np.isin(np.arange(len(self._units)), seen.frame) & ~np.isnan(seen.human)
+        spent = taught_traces(store, [judge], list(entries.values()))
+        is_spent = np.array([verdict.trace_id in spent for verdict in self._candidate.verdicts], dtype=bool)
+        self._training = labelled & (is_spent | np.array(list(map(is_for_training, self._units)), dtype=bool))
+        self._held_out = labelled & ~self._training
+        self._runner = asking.runner(project)
+        self.found = Improvement(
+            judge=judge, training_labels=int(self._training.sum()), held_out_labels=int(self._held_out.sum())
+        )
+
+    def run(self, examples: int, teacher: str) -> None:
+        found, judge, seen = self.found, self._judge, self._candidate.observations
+        contest = Contest(seen, self._training, self._held_out)
+        if lack := contest.shortfall():
+            found.reason, found.stopped = f"{lack} The judge stays as it is.", True
+            return
+        items, verdicts = np.flatnonzero(self._training).tolist(), self._candidate.verdicts
+        taught = tuple(
+            sorted(self._taught_before().union(*((self._units[at], verdicts[at].trace_hash) for at in items)))
+        )
+        redact = self._project.redactions(self._store.current_judges())
+        proposer = Proposer(
+            self._store, judge, self._candidate, self._training, contest.threshold(seen.scores), taught, redact
+        )
+        versions = proposer.proposals(self._runner, examples=examples, model=teacher)
+        found.usage, found.notes = proposer.usage, proposer.notes
+        # A version knows the answers for its own examples.
+        unshown = self._training & ~np.isin(self._units, [self._units[item] for item in proposer.shown])
+        contest = replace(contest, training=unshown)
+        found.training_kappa = contest.training_kappa(seen.scores)
+        for kind, version in versions.items():
+            found.proposals.append(Proposal(kind, version, contest.training_kappa(self._scores(version, unshown))))
+        better = [p for p in found.proposals if (p.training_kappa or 0) > max(found.training_kappa or 0, 0)]
+        if better:
+            self._test(max(better, key=lambda each: each.training_kappa or 0), contest)
+        else:
+            found.reason = (
+                "No proposal does better on the training labels." if versions else "Nothing could be proposed."
+            )
+
+    def _taught_before(self) -> set[str]:
+        earlier = self._judge.lessons and self._store.teachings().get(self._judge.lessons.id)
+        return set(earlier.seen) if earlier else set()
+
+    def _test(self, chosen: Proposal, contest: Contest) -> None:
+        found, version, lessons = self.found, chosen.judge, chosen.judge.lessons
+        assert lessons is not None
+        scores = self._scores(version, contest.training | self._held_out)
+        teaching = self._store.teachings()[lessons.id]
+        self._store.put_teaching(replace(teaching, tested=tuple(sorted({*teaching.tested, version.fingerprint}))))
+        tries = sum(len(each.tested) for each in self._store.teachings().values() if each.judge == version.name)
+        found.chosen, found.gain = chosen, contest.gain(scores, tries=tries, rng=np.random.default_rng(0))
+        if tries > 1:
+            found.notes.append(
+                f"{tries} versions have now met these held-out labels, so the test is that much stricter."
+            )
+        found.reason = found.gain.reason
+        if found.gain.is_supported:
+            found.file = self._project.catalogue.lessons_path(version.name)
+            content = yaml.safe_dump(lessons.model_dump(mode="json"), sort_keys=False, allow_unicode=True, width=120)
+            write_text(found.file, _FILE_HEAD + content)
+            models = {each.model for each in self._store.current_judges() if each.name == version.name}
+            if others := ", ".join(sorted(models - {version.model})):
+                found.notes.append(f"The lessons also change the prompt of {others}, with which they were not tested.")
+
+    def _scores(self, version: Judge, wanted: Flags) -> Floats:
+        """NaN for the items that were not asked about, and for errors."""
+        traces = {
+            at: self._store.trace(self._candidate.verdicts[at].trace_id) for at in np.flatnonzero(wanted).tolist()
+        }
+        jobs = {item: Job(version, trace) for item, trace in traces.items() if trace}
+        verdicts, scores = self._obtain(list(jobs.values())), np.full(len(wanted), np.nan)
+        scores[list(jobs)] = np.array([each.score for each in verdicts], dtype=float)
+        return scores
+
+    def _obtain(self, jobs: Sequence[Job]) -> list[Verdict]:
+        pending = list({job.key: job for job in lacking(self._store, jobs)}.values())
+        keeper = Keeper(self._store, (), self._asking.on_progress, total=len(pending))
+        concurrency = self._asking.concurrency or self._project.config.concurrency
+        stopped = keeper.run(self._runner, bundled(pending), concurrency=concurrency)
+        self.found.usage += keeper.usage
+        if stopped:
+            raise OverBudgetError(stopped)
+        stored = self._store.find_verdicts(job.key for job in jobs)
+        return [stored[job.key] for job in jobs]

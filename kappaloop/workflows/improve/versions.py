@@ -1,0 +1,69 @@
+"""The swept versions of a judge, and two of them side by side on the same labels."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from kappaloop.core.errors import InputError, suggest
+from kappaloop.core.estimate import Estimate
+from kappaloop.core.judge import Judge
+from kappaloop.judges.tutor import prompt_diff
+from kappaloop.store.store import open_store
+from kappaloop.workflows.calibrate.assessment import Assessment
+from kappaloop.workflows.calibrate.kappa_change import kappa_change
+from kappaloop.workflows.calibrate.run import assess_judges
+from kappaloop.workflows.swept import one_name
+from kappaloop.workflows.workspace import Project
+
+
+@dataclass(frozen=True)
+class Versions:
+    """In the order in which they were last swept. `change` is the candidate's kappa less the baseline's."""
+
+    versions: list[tuple[Judge, Assessment]]
+    pair: tuple[Judge, Judge] | None
+    change: Estimate
+
+    @property
+    def diff(self) -> str:
+        return prompt_diff(*self.pair) if self.pair else ""
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "versions": [
+                {
+                    "version": judge.fingerprint,
+                    "model": judge.variant,
+                    "n": each.evidence.n,
+                    "kappa": asdict(each.evidence.kappa),
+                }
+                for judge, each in self.versions
+            ],
+            "baseline": self.pair and self.pair[0].fingerprint,
+            "candidate": self.pair and self.pair[1].fingerprint,
+            "kappa_difference": asdict(self.change),
+            "diff": self.diff,
+        }
+
+
+def compare_versions(project: Project, name: str | None, baseline: str | None, candidate: str | None) -> Versions:
+    """A version is named by the start of its fingerprint, or by its model. The default is the last two."""
+    with open_store(project.store_path) as store:
+        name = one_name(store, name)
+        judges = [judge for judge in store.judges() if judge.name == name]
+        assessed = dict(zip(judges, assess_judges(project, store, judges), strict=True))
+    new = _named(judges, candidate, "--candidate") if candidate else None
+    old = _named([each for each in judges if each != new], baseline, "--baseline") if baseline else None
+    if len(judges) < 2:
+        return Versions(list(assessed.items()), None, Estimate(undefined="only one version has been swept"))
+    new = new or [each for each in judges if each != old][-1]
+    old = old or [each for each in judges if each != new][-1]
+    return Versions(list(assessed.items()), (old, new), kappa_change(assessed[old], assessed[new]))
+
+
+def _named(judges: Sequence[Judge], given: str, flag: str) -> Judge:
+    by_print = [judge for judge in judges if judge.fingerprint.startswith(given.lower())]
+    if found := (by_print if len(by_print) == 1 else [judge for judge in judges if judge.variant == given]):
+        return found[-1]
+    known = dict.fromkeys(name for judge in judges for name in (judge.fingerprint[:8], judge.variant))
+    raise InputError(f"{flag}: no other version is {given!r}. {suggest(given, known)}")

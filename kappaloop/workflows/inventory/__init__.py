@@ -1,0 +1,1 @@
+"""Saying what trace files hold: `kappaloop traces`."""

@@ -1,0 +1,1 @@
+"""Collecting labels from people: `kappaloop sample`, `studio`, `labels` and `queue`."""

@@ -1,0 +1,123 @@
+"""Sending the newest sample's open questions to Label Studio."""
+
+import secrets
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from kappaloop.annotation.studio.client import Studio, connect
+from kappaloop.annotation.studio.form import label_config, task_data
+from kappaloop.annotation.studio.tasks import batches, questions_on_server
+from kappaloop.core.errors import StudioError
+from kappaloop.core.form import Form
+from kappaloop.core.progress import OnStatus
+from kappaloop.store.store import Store, open_store
+from kappaloop.workflows.label.sheet import Handout
+from kappaloop.workflows.label.studio import studio_address
+from kappaloop.workflows.workspace import Project
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pushed:
+    """`project` and `labelling_url` are None if there was nothing to push and no project yet."""
+
+    pushed: int
+    already_there: int
+    project: int | None
+    labelling_url: str | None
+    notes: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shipment:
+    """Open `questions` by item key, for a form like `kind`. `tasks` builds those that the server lacks."""
+
+    kind: Form
+    config: Callable[[Form], str]
+    twice: float
+    questions: Mapping[str, Sequence[str]]
+    tasks: Callable[[Form, Mapping[str, tuple[str, ...]]], Iterable[dict[str, Any]]]
+
+
+def push(
+    project: Project,
+    *,
+    adjudicate: bool = False,
+    new_project: bool = False,
+    queue: bool = False,
+    on_status: OnStatus = lambda text: None,
+) -> Pushed:
+    with open_store(project.store_path) as store:
+        handout = Handout(project, store, adjudicate=adjudicate, queue=queue)
+        sample, assignments = handout.sample, {each.item.key: each for each in handout.assignments}
+
+        def tasks(form: Form, missing: Mapping[str, tuple[str, ...]]) -> Iterable[dict[str, Any]]:
+            wanted = [assignments[key].without(set(assignments[key].asks) - set(asks)) for key, asks in missing.items()]
+            return (task_data(form.key, page) for page in handout.pages(wanted))
+
+        shipment = Shipment(
+            kind=Form(key="", url="", sample=sample.number, adjudication=adjudicate),
+            config=lambda form: label_config(form.key, sample.rubrics, adjudication=adjudicate),
+            twice=sample.twice,
+            questions={key: each.asks for key, each in assignments.items()},
+            tasks=tasks,
+        )
+        return replace(
+            ship(project, store, shipment, new_project=new_project, on_status=on_status), notes=handout.notes
+        )
+
+
+def ship(project: Project, store: Store, shipment: Shipment, *, new_project: bool, on_status: OnStatus) -> Pushed:
+    """Add the tasks that the server lacks. It is asked what it has, so a push that was cut off can be run again."""
+    form = next((form for form in store.forms() if form.purpose == shipment.kind.purpose and not form.retired), None)
+    if form is None and not shipment.questions:
+        return Pushed(pushed=0, already_there=0, project=None, labelling_url=None, notes=[])
+    with connect(studio_address(project)) as studio:
+        on_status("Opening the project")
+        form, number = _open_project(store, studio, form, shipment, new_project)
+        held, count = questions_on_server(studio, number)
+        missing = {
+            key: lacking
+            for key, asks in shipment.questions.items()
+            if (lacking := tuple(judge for judge in asks if judge not in held.get(key, ())))
+        }
+        sent = 0
+        for batch in batches(shipment.tasks(form, missing)):
+            on_status(f"Pushing tasks: {sent} of {len(missing)}")
+            studio.add_tasks(number, batch)
+            sent += len(batch)
+        if studio.task_count(number) > count + sent:
+            # The server was still working on a push that had been cut off.
+            questions_on_server(studio, number)
+        link = studio.labelling_link(number)
+    return Pushed(pushed=sent, already_there=count, project=number, labelling_url=link, notes=[])
+
+
+def project_is_gone(form: Form, url: str) -> StudioError:
+    where = "was deleted" if form.url == url else f"is not at {url}; it was pushed to {form.url}"
+    flag = " --pairs" if form.pair_judges else " --adjudicate" if form.adjudication else ""
+    what = "the pairs" if form.pair_judges else f"sample {form.sample}"
+    return StudioError(
+        f"Label Studio project {form.project} {where}. The labels already pulled are kept. "
+        f"To label the rest of {what} in a new project, run `kappaloop labels push --new-project{flag}`."
+    )
+
+
+def _open_project(
+    store: Store, studio: Studio, form: Form | None, shipment: Shipment, new_project: bool
+) -> tuple[Form, int]:
+    number = studio.find_project(form) if form else None
+    if form and form.project is not None and number is None:
+        if not new_project:
+            raise project_is_gone(form, studio.url)
+        store.put_form(replace(form, retired=True))
+        form = None
+    if form is None:
+        # Stored first, so that the project can be found if the reply to its creation is lost.
+        form = replace(shipment.kind, key=f"f{secrets.token_hex(6)}", url=studio.url)
+        store.put_form(form)
+    if number is None:
+        number = studio.create_project(form, shipment.config(form), twice=shipment.twice)
+    form = replace(form, project=number, url=studio.url)
+    store.put_form(form)
+    return form, number

@@ -1,0 +1,60 @@
+"""Sending compared pairs to Label Studio, with their sides shuffled."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from kappaloop.annotation.preferences import preference_rubric, preferences
+from kappaloop.annotation.studio.form import pair_config, pair_task_data
+from kappaloop.core.errors import InputError
+from kappaloop.core.form import Form
+from kappaloop.core.pair import Pair
+from kappaloop.core.progress import OnStatus
+from kappaloop.core.rubric import Rubric
+from kappaloop.core.verdict import VerdictKey
+from kappaloop.store.store import Store, open_store
+from kappaloop.workflows.label.push import Pushed, Shipment, ship
+from kappaloop.workflows.workspace import Project
+
+
+def push_pairs(
+    project: Project, *, size: int | None = None, new_project: bool = False, on_status: OnStatus = lambda text: None
+) -> Pushed:
+    """Push the open questions of the first `size` pairs of a random order. A larger size adds to them."""
+    with open_store(project.store_path) as store:
+        pairs, answers = store.current_pairs(), store.answers()
+        asked, rubrics = _questions(store, pairs)
+        if not asked:
+            raise InputError("No pair has been compared. Run `kappaloop compare` first.")
+        chosen, redact = [pair for pair in pairs if pair in asked][:size], project.redactions(store.current_judges())
+        answered = {judge: preferences(judge, chosen, answers) for judge in rubrics}
+        unanswered = {pair.key: [judge for judge in asked[pair] if pair.key not in answered[judge]] for pair in chosen}
+
+        def tasks(form: Form, missing: Mapping[str, tuple[str, ...]]) -> Iterator[dict[str, Any]]:
+            for pair in (pair for pair in chosen if pair.key in missing):
+                runs = [store.trace(run.trace_id) for run in (pair.baseline, pair.candidate)]
+                first, second = filter(None, runs[::-1] if pair.people_see_candidate_first else runs)
+                yield pair_task_data(form.key, pair.key, missing[pair.key], first, second, redact)
+
+        shipment = Shipment(
+            kind=Form(key="", url="", sample=0, adjudication=False, pair_judges=tuple(sorted(rubrics))),
+            config=lambda form: pair_config(form.key, rubrics),
+            twice=0.0,
+            questions={key: judges for key, judges in unanswered.items() if judges},
+            tasks=tasks,
+        )
+        return ship(project, store, shipment, new_project=new_project, on_status=on_status)
+
+
+def _questions(store: Store, pairs: list[Pair]) -> tuple[dict[Pair, list[str]], dict[str, Rubric]]:
+    """The judges that compared each pair, and the question that people get for each. No winner is read."""
+    judges = store.current_judges()
+    stored, asked, rubrics = store.verdicts(judges), defaultdict[Pair, list[str]](list), {}
+    for judge in judges:
+        rubric = preference_rubric(judge.rubric)
+        for pair in pairs:
+            verdict = stored.get(VerdictKey(judge.fingerprint, pair.hash, "original", 0))
+            if verdict and verdict.status != "not_applicable" and judge.name not in asked[pair]:
+                asked[pair].append(judge.name)
+                rubrics[judge.name] = rubric
+    return dict(asked), rubrics

@@ -1,0 +1,79 @@
+"""The open questions of the newest sample, as pages for annotators, and as a sheet."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kappaloop.annotation.assignments import Assignment, disputes, second_opinions, unlabelled
+from kappaloop.annotation.reading import Page, page_of
+from kappaloop.annotation.sheet import write_sheet
+from kappaloop.core.errors import InputError
+from kappaloop.core.notes import counted
+from kappaloop.files.text import check_writable
+from kappaloop.store.store import Store, open_store
+from kappaloop.workflows.label.sample import newest_sample, outdated_notes
+from kappaloop.workflows.workspace import Project
+
+
+class Handout:
+    """What is left to label. Traces that were replaced since the draw are left out, and noted."""
+
+    def __init__(
+        self, project: Project, store: Store, *, adjudicate: bool = False, twice: bool = False, queue: bool = False
+    ) -> None:
+        self.sample = newest_sample(store, queue=queue)
+        self._store, self._redact = store, project.redactions(store.current_judges())
+        choose = disputes if adjudicate else second_opinions if twice else unlabelled
+        wanted = choose(self.sample, store.answers())
+        current = {(entry.id, entry.hash) for entry in store.trace_entries()}
+        self.assignments = [
+            each for each in wanted if (each.item.member.trace_id, each.item.member.trace_hash) in current
+        ]
+        replaced = {"Drawn traces left out because they were replaced": len(wanted) - len(self.assignments)}
+        self.notes = [*counted(replaced), *outdated_notes(project, self.sample)]
+
+    def pages(self, assignments: Sequence[Assignment]) -> Iterator[Page]:
+        for assignment in assignments:
+            if trace := self._store.trace(assignment.item.member.trace_id):
+                yield page_of(assignment, trace, self._redact, self.sample.procedures)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exported:
+    """`exported` and `skipped` count traces, and add up to the sample."""
+
+    exported: int
+    skipped: int
+    questions: int
+    notes: list[str]
+
+
+def export_sheet(
+    project: Project,
+    path: Path,
+    *,
+    annotator: str | None = None,
+    twice: bool = False,
+    adjudicate: bool = False,
+    limit: int | None = None,
+    queue: bool = False,
+) -> Exported:
+    """Write the open questions as a sheet that `import_labels` reads back."""
+    check_writable(path)
+    if path.exists():
+        raise InputError(f"{path} exists, and may hold answers. Choose another name, or delete it.")
+    if twice and adjudicate:
+        raise InputError("--twice and --adjudicate are for different people. Export a sheet for each.")
+    with open_store(project.store_path) as store:
+        handout = Handout(project, store, adjudicate=adjudicate, twice=twice, queue=queue)
+        chosen = handout.assignments[:limit]
+        if not chosen:
+            lacking = "is disputed" if adjudicate else "needs a second label" if twice else "lacks a label"
+            raise InputError(f"No trace in sample {handout.sample.number} {lacking}. `kappaloop sample` draws more.")
+        write_sheet(path, handout.pages(chosen), handout.sample.rubrics, annotator=annotator or "")
+    return Exported(
+        exported=len(chosen),
+        skipped=handout.sample.size - len(chosen),
+        questions=sum(len(each.asks) for each in chosen),
+        notes=handout.notes,
+    )

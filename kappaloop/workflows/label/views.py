@@ -1,0 +1,128 @@
+"""What each step of the labelling loop did, for the terminal."""
+
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+
+from kappaloop.annotation.conduct import Conduct
+from kappaloop.display.terminal import columns, print_facts, say
+from kappaloop.display.text import figure, printable
+from kappaloop.workflows.label.status import JudgeStatus, LabelStatus
+
+if TYPE_CHECKING:
+    from kappaloop.workflows.label.merging import Imported
+    from kappaloop.workflows.label.push import Pushed
+    from kappaloop.workflows.label.sample import Round
+    from kappaloop.workflows.label.sheet import Exported
+    from kappaloop.workflows.label.studio import RunningStudio
+
+
+def print_studio(console: Console, studio: "RunningStudio") -> None:
+    say(console, f"Label Studio is running at {studio.url}")
+    say(console, f"Annotators sign up at {studio.invite_url}")
+    if studio.credentials_file:
+        say(console, f"The owner's login is in {studio.credentials_file}. To stop the server: kappaloop studio --stop")
+
+
+def print_round(console: Console, drawn: "Round") -> None:
+    sample = drawn.sample
+    how = "uniformly" if sample.uniform else f"from {len({member.stratum for member in sample.members})} strata"
+    say(
+        console,
+        f"Sample {sample.number}, round {len(sample.rounds)}: drew {drawn.added} traces {how}. "
+        f"It now holds {sample.size} of {len(sample.members)}, and {sample.twice:.0%} of them go to two people.",
+    )
+    say(console, f"Questions: {', '.join(f'{count} {judge}' for judge, count in drawn.questions.items())}.")
+    say(console, "\n".join([*drawn.notes, "Next: kappaloop labels push, or kappaloop labels export sheet.xlsx"]))
+
+
+def print_pushed(console: Console, result: "Pushed") -> None:
+    lines = ["No question is open, so nothing was pushed."]
+    if result.labelling_url:
+        lines = [
+            f"Tasks pushed: {result.pushed}. Already in project {result.project}: {result.already_there}.",
+            f"Annotators label at {result.labelling_url}",
+        ]
+    say(console, "\n".join([*lines, *result.notes]))
+
+
+def print_exported(console: Console, result: "Exported") -> None:
+    done = (
+        f"Traces exported: {result.exported} of {result.exported + result.skipped}, with {result.questions} questions."
+    )
+    then = "Fill in the score column, and bring the file back with `kappaloop labels import`."
+    say(console, "\n".join([done, *result.notes, then]))
+
+
+def print_imported(console: Console, result: "Imported") -> None:
+    changed = f" ({result.changed} replace an earlier answer)" if result.changed else ""
+    causes = {
+        "already stored": result.already_stored,
+        "with no answer": result.blank,
+        "passed over by the annotator": result.passed_over,
+        "marked cannot tell": result.cannot_tell,
+        "repeated": result.repeated,
+        "for unknown traces": result.unknown_traces,
+        "invalid": result.invalid,
+    }
+    why = ", ".join(f"{count} {cause}" for cause, count in causes.items() if count)
+    say(console, f"Labels imported: {result.imported}{changed}. Skipped: {why or 0}.")
+    if result.removed:
+        say(console, f"Labels removed because their annotator withdrew them: {result.removed}.")
+    if result.drafts:
+        say(console, f"Drafts, which count once they are submitted: {result.drafts}.")
+    for problem in result.problems:
+        say(console, problem)
+
+
+def print_status(console: Console, status: LabelStatus) -> None:
+    for judge in status.judges:
+        say(console, judge.name, style="bold")
+        print_facts(console, _facts(judge))
+        say(console)
+    if not status.annotators:
+        say(console, "Nobody has answered yet. `kappaloop labels pull` fetches answers from Label Studio.")
+        return
+    table = columns("Annotator", "Traces", "Labels", "Skipped", "Cannot tell", "Median seconds")
+    for each in status.annotators:
+        counts = map(str, (each.traces, each.labels, each.skipped, each.cannot_tell))
+        table.add_row(printable(each.name), *counts, figure(each.median_seconds, ".0f"))
+    console.print(table)
+    for warning in (warning for each in status.annotators for warning in _warnings(each)):
+        say(console, warning, style="yellow")
+    if any(judge.disputed and judge.sample for judge in status.judges):
+        say(console, "To settle the disagreements: kappaloop labels push --adjudicate")
+
+
+def _facts(judge: JudgeStatus) -> dict[str, str]:
+    drawn = "" if judge.drawn is None else f" of {judge.drawn} in sample {judge.sample}"
+    unanswered = f", {judge.unanswered} skipped or cannot tell" if judge.unanswered else ""
+    facts = {"Labelled": f"{judge.labelled}{drawn}, {judge.labelled_twice} twice{unanswered}"}
+    if judge.pairs:
+        facts["Disagreements"] = f"{judge.disputed} open, {judge.adjudicated} adjudicated"
+        facts["Cohen's kappa"] = "\n".join(
+            f"{' and '.join(pair.annotators)}, on {pair.kappa.n}: {pair.kappa}" for pair in judge.pairs
+        )
+    if judge.alpha:
+        facts["Krippendorff's alpha"] = f"on {judge.alpha.n}: {judge.alpha}"
+    return {**facts, "Trust": f"{judge.trust} on {judge.model}", "To settle": _to_settle(judge)}
+
+
+def _to_settle(judge: JudgeStatus) -> str:
+    if judge.more_labels == 0:
+        return "settled"
+    if judge.more_labels is None:
+        return judge.next_step
+    about = f"about {judge.more_labels} more labels, if kappa holds"
+    if judge.drawn is None:
+        return about
+    if judge.more_traces is None:
+        return f"{about}; the sample has too few traces left, so sweep more and run `kappaloop sample --new`"
+    return f"{about}; " + (
+        f"run `kappaloop sample --size {judge.more_traces}`" if judge.more_traces else "enough are drawn"
+    )
+
+
+def _warnings(annotator: Conduct) -> list[str]:
+    warnings = [f"{annotator.name} gives the same answer on every trace for {judge}." for judge in annotator.one_answer]
+    return warnings + [f"{annotator.name} answers too fast to have read the traces."] * annotator.too_fast

@@ -1,0 +1,1 @@
+"""Measuring the agent's runs: `kappaloop metrics` and `history`."""

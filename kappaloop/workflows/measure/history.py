@@ -1,0 +1,89 @@
+"""The history of some metrics: window by window, in summary, and the latest runs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from heapq import heappush, heappushpop
+from typing import Any
+
+from kappaloop.core.errors import InputError, suggest
+from kappaloop.core.measurement import Measured
+from kappaloop.core.period import DAY, Period, milliseconds, moment_at
+from kappaloop.core.progress import OnStatus
+from kappaloop.metrics.summary import Figure
+from kappaloop.workflows.measure.summary import Row
+from kappaloop.workflows.measure.timeline import Timeline, Wanted, figure_of, figures_by_window, headline_metrics
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistoryReport:
+    """`windows` has each metric's figures by the window's start. `recent` starts with the newest run."""
+
+    summary: dict[str, Figure]
+    windows: dict[str, dict[int, Figure]]
+    recent: list[Row]
+    notes: list[str]
+
+    def window_rows(self) -> list[Row]:
+        return [
+            {"start": moment_at(start).isoformat(), "metric": name, **_cells(figure)}
+            for name, figures in self.windows.items()
+            for start, figure in figures.items()
+        ]
+
+    def summary_rows(self) -> list[Row]:
+        return [{"metric": name, **_cells(figure)} for name, figure in self.summary.items()]
+
+    def as_json(self) -> dict[str, Any]:
+        summary = {name: figure.as_json() for name, figure in self.summary.items()}
+        return {"summary": summary, "daily": self.window_rows(), "recent": self.recent, "notes": self.notes}
+
+
+def history_of(
+    timeline: Timeline,
+    metrics: Sequence[str],
+    period: Period,
+    *,
+    where: Mapping[str, str],
+    every: int = DAY,
+    recent: int = 10,
+    on_status: OnStatus = lambda text: None,
+) -> HistoryReport:
+    """With no `metrics`, those of the usual ones that have a value."""
+    scoring, newest, keys = timeline.scoring, list[tuple[int, str, Measured]](), set[str]()
+    for name in metrics:
+        scoring.definition(name, where="--metric")
+    wanted = [Wanted.of(name, where) for name in dict.fromkeys(metrics or headline_metrics(scoring))]
+
+    def timed() -> Iterator[Measured]:
+        for run in timeline.runs(period, on_status):
+            keys.update(run.facets)
+            if run.started_at and wanted[0].admits(run):
+                keep = heappush if len(newest) < recent else heappushpop
+                keep(newest, (milliseconds(run.started_at), run.key, run))
+                yield run
+
+    found = timeline.series(wanted, timed())
+    series = {each.metric: parts[""].doubting(timeline.suspect(each.metric)) for each, parts in found.items()}
+    if keys and (unknown := sorted(where.keys() - keys)):
+        raise InputError(f"No run in that period has the key {unknown[0]!r}. {suggest(unknown[0], sorted(keys))}")
+    notes = [*scoring.notes, *["No stored run with a time fits."] * (not series[wanted[0].metric].points)]
+    series = {name: each for name, each in series.items() if metrics or each.errors or each.value is not None}
+    if untimed := timeline.store.measurements.count_untimed():
+        notes.append(f"Runs left out because they have no time: {untimed:,}. `kappaloop metrics` includes them.")
+    if scoring.judges.keys() & series.keys():
+        notes.append("A judge's pass rate here is raw: its own view, not corrected for its errors.")
+    own = [name for name, each in series.items() if not each.definition.summary_only]
+    return HistoryReport(
+        summary={name: figure_of(each) for name, each in series.items()},
+        windows={name: figures_by_window(each, every) for name, each in series.items()},
+        recent=[
+            {"started_at": moment_at(time).isoformat(), "id": run.id, **{name: run.number(name) for name in own}}
+            for time, _, run in sorted(newest, reverse=True)
+        ],
+        notes=notes,
+    )
+
+
+def _cells(figure: Figure) -> Row:
+    ends = {name: getattr(figure.estimate, name) for name in ("value", "low", "high")}
+    return {**ends, "runs": figure.runs, "missing": sum(figure.missing.values())}

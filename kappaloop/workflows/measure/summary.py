@@ -1,0 +1,193 @@
+"""Runs' metrics in summary, overall and split by a key."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from kappaloop.core.errors import InputError, suggest
+from kappaloop.core.garbage import rare_collections
+from kappaloop.core.measurement import FAILED, Definition, Measured
+from kappaloop.core.notes import NO_VALUE
+from kappaloop.core.period import ALL_TIME, Period
+from kappaloop.core.progress import OnStatus
+from kappaloop.core.trace import Trace
+from kappaloop.metrics.columns import Columns
+from kappaloop.metrics.measuring import Measurer, facets_of
+from kappaloop.metrics.summary import Summary
+from kappaloop.store.store import Store, open_store, open_store_if_any
+from kappaloop.traces.pairing import natural_order
+from kappaloop.workflows.measure.run import LOOKALIKE, Scoring, measuring, saved
+from kappaloop.workflows.saved_judge.saved import JudgeMetric
+from kappaloop.workflows.workspace import Project
+
+MOST_SPLITS = 200
+_DEFAULT_KEY = "agent_version"
+_EXAMPLES_KEPT = 10
+_LOOKALIKES = "Runs that count apart although an earlier one has their id, version and start, as they differ: {:,}."
+
+_Run = TypeVar("_Run", Trace, Measured)
+Row = dict[str, Any]
+Sink = Callable[[Row], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetricsReport:
+    """`splits` has a summary for each value of the key `by`. `flagged` lists the first runs with a flagged action."""
+
+    summary: Summary
+    by: str | None
+    splits: dict[str, Summary]
+    judges: dict[str, JudgeMetric]
+    flagged: dict[str, list[str]]
+    notes: list[str]
+
+    @property
+    def failures(self) -> list[str]:
+        """Of users' own metrics."""
+        return [
+            f"{name}: {reason}. Runs: {count:,}."
+            for name, figure in self.summary.figures.items()
+            for reason, count in figure.missing.items()
+            if reason.startswith(FAILED)
+        ]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "summary": self.summary.as_json(),
+            "by": self.by,
+            "splits": {value: summary.as_json() for value, summary in self.splits.items()},
+            "judges": [
+                {
+                    "name": name,
+                    "model": each.decider.variant,
+                    "fingerprint": each.fingerprint,
+                    "trust": each.standing,
+                }
+                for name, each in self.judges.items()
+            ],
+            "notes": self.notes,
+        }
+
+
+@rare_collections()
+def report_on_traces(
+    project: Project,
+    measurer: Measurer,
+    traces: Iterable[Trace],
+    *,
+    by: str | None = None,
+    save: bool = False,
+    sink: Sink | None = None,
+    on_status: OnStatus = lambda text: None,
+) -> MetricsReport:
+    """`sink` gets each run's row."""
+    with open_store_if_any(project.store_path) as store:
+        scoring = Scoring.of(project, store, measurer.definitions, is_fresh=True)
+    with (
+        measuring(measurer, _splittable(traces, facets_of, by), on_status) as runs,
+        open_store(project.store_path, create=True) if save or store else nullcontext() as store,
+    ):
+        runs = saved(runs, measurer, store) if store and save else runs
+        report = _report(project, scoring, scoring.apply(runs, store), by, sink)
+    return replace(report, notes=[*report.notes, *measurer.context.notes])
+
+
+def report_on_store(
+    project: Project, store: Store, *, by: str | None = None, period: Period = ALL_TIME, sink: Sink | None = None
+) -> MetricsReport | None:
+    """None if no run has been measured."""
+    if not (definitions := store.measurements.definitions()):
+        return None
+    scoring = Scoring.of(project, store, definitions)
+    runs = _splittable(store.measurements.within(period), lambda run: run.facets, by)
+    return _report(project, scoring, scoring.apply(runs, store), by, sink)
+
+
+def _splittable(runs: Iterable[_Run], facets: Callable[[_Run], dict[str, str]], by: str | None) -> Iterator[_Run]:
+    """Check the key as the runs are read, which is before any is stored."""
+    keys, values = set[str](), set[str]()
+    for run in runs:
+        if by:
+            keys.update(own := facets(run))
+            values.add(own.get(by, NO_VALUE))
+            if len(values) > MOST_SPLITS:
+                raise InputError(f"{by!r} has more than {MOST_SPLITS} values. Split by a key with fewer.")
+        yield run
+    if by and values and by not in keys:
+        fix = suggest(by, sorted(keys)) if keys else "Add it to the traces' `metadata`."
+        raise InputError(f"No run has the key {by!r}. {fix}")
+
+
+def row_of(run: Measured, definitions: Mapping[str, Definition], by: str | None = None) -> Row:
+    """A run as one flat record, with its value for the key `by`."""
+    shown = {name: each.unit for name, each in definitions.items() if not each.summary_only}
+    numbers = {name: run.number(name) for name in shown}
+    row = {
+        "id": run.id,
+        "group": run.group,
+        "agent_version": run.facets.get("agent_version"),
+        "started_at": run.started_at and run.started_at.isoformat(),
+        "tool_names": run.tool_names,
+        **{
+            name: x if x is None else {"flag": bool, "count": int}.get(shown[name], float)(x)
+            for name, x in numbers.items()
+        },
+        "finish_reason": run.finish_reason,
+        "flagged_actions": run.flagged_actions,
+        "missing_parts": run.missing_parts,
+        "broken_floors": run.broken_floors,
+        "missing": {name: run.missing[name] for name in shown if name in run.missing},
+    }
+    if by and by not in ("group", "agent_version", "success"):
+        row[f"metadata.{by}" if by in row or by in definitions else by] = run.facets.get(by)
+    return row
+
+
+def _report(
+    project: Project, scoring: Scoring, runs: Iterable[Measured], by: str | None, sink: Sink | None
+) -> MetricsReport:
+    whole, splits, lookalikes = Columns(scoring.definitions), dict[str, Columns](), 0
+    key, flagged, is_split = by or _DEFAULT_KEY, dict[str, list[str]](), True
+    for run in runs:
+        whole.add(run)
+        lookalikes += LOOKALIKE in run.key
+        if is_split and (value := run.facets.get(key, NO_VALUE)) not in splits:
+            splits[value], is_split = Columns(scoring.definitions), len(splits) < MOST_SPLITS
+        if is_split:
+            splits[value].add(run)
+        if run.flagged_actions and len(flagged) < _EXAMPLES_KEPT:
+            flagged[run.id] = run.flagged_actions
+        if sink:
+            sink(row_of(run, scoring.definitions, by))
+    if not by and not (is_split and len(splits) > 1):
+        splits = {}
+    # A judge that has seen none of these runs would only add an empty row.
+    judges = {name: each for name, each in scoring.judges.items() if _is_relevant(name, whole, scoring)}
+    for name in (name for each in scoring.judges.values() if each.name not in judges for name in each.definitions):
+        for columns in (whole, *splits.values()):
+            del columns.of[name]
+    return MetricsReport(
+        summary=_summary(project, whole, judges),
+        by=key if splits else None,
+        splits={value: _summary(project, splits[value], judges) for value in sorted(splits, key=natural_order)},
+        judges=judges,
+        flagged=flagged,
+        notes=scoring.notes + [_LOOKALIKES.format(lookalikes)] * bool(lookalikes),
+    )
+
+
+def _is_relevant(name: str, whole: Columns, scoring: Scoring) -> bool:
+    is_part = scoring.judges[name] in scoring.judges_behind("score")
+    return bool(whole.of[name].runs or whole.of[name].errors) or is_part
+
+
+def _summary(project: Project, columns: Columns, judges: Mapping[str, JudgeMetric]) -> Summary:
+    corrected = {}
+    for name, judge in judges.items():
+        if judge.evidence and judge.standing != "edited":
+            from kappaloop.workflows.saved_judge.rates import corrected_rate
+
+            passed, _, groups = columns.of[name].arrays
+            corrected[name] = corrected_rate(judge.evidence, passed > 0, groups, errors=columns.of[name].errors)
+    return replace(Summary.of(columns, project.config.metrics), corrected=corrected)

@@ -1,0 +1,140 @@
+"""Stored metrics and verdicts, by each run's own time."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, groupby
+from operator import attrgetter
+from typing import NamedTuple
+
+from kappaloop.core.errors import InputError
+from kappaloop.core.measurement import Definition, Measured
+from kappaloop.core.notes import NO_VALUE
+from kappaloop.core.period import Period, milliseconds, window_start
+from kappaloop.core.progress import OnStatus
+from kappaloop.core.trace import Trace
+from kappaloop.files.spool import batches
+from kappaloop.metrics.columns import Column
+from kappaloop.metrics.measuring import key_of
+from kappaloop.metrics.summary import Figure
+from kappaloop.monitoring.judge_drift import Watch
+from kappaloop.monitoring.series import Point, Series, Span
+from kappaloop.store.store import Store, open_store
+from kappaloop.workflows.measure.run import RUNS_AT_ONCE, Scoring, changes_since, measurer_of, measuring, saved
+from kappaloop.workflows.saved_judge.saved import suspect_times
+from kappaloop.workflows.workspace import Project
+
+
+class Wanted(NamedTuple):
+    """A metric, of the runs whose facets have these values. `by` splits it into a series for each value of a key."""
+
+    metric: str
+    where: tuple[tuple[str, str], ...] = ()
+    by: str | None = None
+
+    @classmethod
+    def of(cls, metric: str, where: Mapping[str, str], by: str | None = None) -> "Wanted":
+        return cls(metric, tuple(where.items()), by)
+
+    def admits(self, run: Measured) -> bool:
+        return all(run.facets.get(key) == value for key, value in self.where)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    project: Project
+    store: Store
+    scoring: Scoring
+
+    def runs(self, period: Period, on_status: OnStatus = lambda text: None) -> Iterator[Measured]:
+        for count, run in enumerate(self.scoring.apply(self.store.measurements.within(period), self.store)):
+            if count % RUNS_AT_ONCE == 0:
+                on_status(f"Reading the store: {count:,} runs")
+            yield run
+
+    def suspect(self, metric: str) -> list[Span]:
+        return suspect_times(self.scoring.judges_behind(metric), self.store.monitor_records.all(Watch))
+
+    def series(self, wanted: Iterable[Wanted], runs: Iterable[Measured]) -> dict[Wanted, dict[str, Series]]:
+        """In one pass. What is not split has one series, under the empty name."""
+        return collect(wanted, runs, self.scoring.definitions)
+
+
+def collect(
+    wanted: Iterable[Wanted], runs: Iterable[Measured], definitions: Mapping[str, Definition]
+) -> dict[Wanted, dict[str, Series]]:
+    points: dict[Wanted, dict[str, list[Point]]] = {each: {} if each.by else {"": []} for each in wanted}
+    for run in runs:
+        time = milliseconds(run.started_at) or 0
+        for each, parts in points.items():
+            if not each.where or each.admits(run):
+                point = Point(time, run.id, run.group, run.values.get(each.metric), run.missing.get(each.metric))
+                parts.setdefault(run.facets.get(each.by, NO_VALUE) if each.by else "", []).append(point)
+    order = attrgetter("time", "id")
+    return {
+        each: {name: Series(definitions[each.metric], sorted(own, key=order)) for name, own in parts.items()}
+        for each, parts in points.items()
+    }
+
+
+@contextmanager
+def open_timeline(project: Project, on_status: OnStatus = lambda text: None) -> Iterator[Timeline]:
+    with open_store(project.store_path) as store:
+        measure_swept(project, store, on_status)
+        definitions = store.measurements.definitions() or measurer_of(project).definitions
+        yield Timeline(project, store, Scoring.of(project, store, definitions))
+
+
+def measure_swept(project: Project, store: Store, on_status: OnStatus = lambda text: None) -> None:
+    """Enter in the history the traces that only a sweep has seen. Doing it here keeps sweeps quick."""
+    ids = list[str]()
+
+    def lacking() -> Iterator[Trace]:
+        for batch in batches(store.unmeasured_traces(), RUNS_AT_ONCE):
+            on_status(f"Reading swept traces: {len(ids):,}")
+            ids.extend(trace.id for trace in batch)
+            stored = store.measurements.hashes(keys := list(map(key_of, batch)))
+            yield from (trace for trace, key in zip(batch, keys, strict=True) if stored.get(key) != trace.hash)
+
+    if first := next(traces := lacking(), None):
+        # Flags that `metrics` was given are unknown here, and what it stored with them must stay readable.
+        measurer, sources = measurer_of(project), store.measurements.sources()
+        in_force = not sources or bool(changes_since(project, sources))
+        with measuring(measurer, chain([first], traces), on_status) as runs:
+            for _ in saved(runs, measurer, store, in_force=in_force):
+                pass
+    store.mark_measured(ids)
+
+
+def column_of(series: Series) -> Column:
+    column, groups = Column(series.definition), dict[str, int]()
+    for index, point in enumerate(series.points):
+        column.add(
+            point.value, point.reason, groups.setdefault(point.group, len(groups)) if point.group else -1 - index
+        )
+    return column
+
+
+def figure_of(series: Series) -> Figure:
+    return Figure.of(column_of(series))
+
+
+def figures_by_window(series: Series, width: int) -> dict[int, Figure]:
+    """For each window that has a run, by its start."""
+    windows = groupby(series.points, key=lambda point: window_start(point.time, width))
+    return {start: figure_of(Series(series.definition, list(points))) for start, points in windows}
+
+
+def require_own_values(scoring: Scoring, metric: str, *, where: object) -> None:
+    """Refuse a metric that only a set of runs has."""
+    definition = scoring.definition(metric, where=where)
+    if definition.summary_only and definition.unit != "share":
+        raise InputError(
+            f"{where}: {metric} has no value for a single run. Use it in a threshold rule, or name another."
+        )
+
+
+def headline_metrics(scoring: Scoring) -> Sequence[str]:
+    """Those that are shown when none is named."""
+    usual = ("score", "success", "plan_present", "tool_f1", "loop_rate", "error_rate", "safety_rate", "escalation_rate")
+    return [*scoring.judges, *usual, "duration_p95", "cost"]

@@ -1,0 +1,1 @@
+"""Watching stored runs for trouble: `kappaloop monitor`, `drift` and `incidents`."""

@@ -1,0 +1,1 @@
+"""Writing the audit as a page or as Markdown: `kappaloop report`."""

@@ -1,0 +1,118 @@
+"""An audit of judges, for use from Python and for the report."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import pandas as pd
+
+from kappaloop.calibration.slices import threshold_curve
+from kappaloop.core.errors import KappaloopError
+from kappaloop.store.store import open_store
+from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationReport
+from kappaloop.workflows.calibrate.disagreements import Disagreement, worst_disagreements
+from kappaloop.workflows.calibrate.run import outdated_files
+from kappaloop.workflows.measure.summary import MetricsReport, report_on_store
+from kappaloop.workflows.report.frames import Row, frame_of, picked, summary_row
+from kappaloop.workflows.report.markdown import markdown_of
+from kappaloop.workflows.workspace import Project
+
+DEFAULT_TITLE = "Judge audit"
+DEFAULT_DISAGREEMENTS = 6
+
+
+@dataclass(frozen=True, repr=False)
+class Audit:
+    """What is known of some judges. Each table is a DataFrame whose first columns are `judge` and `model`.
+
+    Example:
+        found = audit()
+        found.judges[["judge", "trust", "kappa", "kappa_low"]]
+        Path("report.html").write_text(found.to_html(), encoding="utf-8")
+    """
+
+    report: CalibrationReport
+    worst: dict[tuple[str, str | None], list[Disagreement]] = field(default_factory=dict)
+    metrics: MetricsReport | None = None
+
+    @classmethod
+    def of_store(cls, report: CalibrationReport, project: Project, disagreements: int = DEFAULT_DISAGREEMENTS) -> Self:
+        with open_store(project.store_path) as store:
+            redact = project.redactions(store.current_judges())
+            worst = {each.key: worst_disagreements(each, store, redact, disagreements) for each in report.assessments}
+            notes, metrics = [*report.notes, *outdated_files(project, report)], None
+            try:
+                metrics = report_on_store(project, store)
+            except KappaloopError as error:  # The audit is what shows why a scorecard's judge is not trusted.
+                if not report.assessments:
+                    raise
+                notes.append(f"The process metrics are left out. {error}")
+        if metrics and not disagreements:
+            metrics = replace(metrics, flagged={})
+        return cls(replace(report, notes=notes), worst, metrics)
+
+    @property
+    def judges(self) -> pd.DataFrame:
+        """A row per judge and model."""
+        return self._frame(lambda each: [summary_row(each)])
+
+    @property
+    def thresholds(self) -> pd.DataFrame:
+        """Kappa, TPR and TNR against the threshold, on all the labels."""
+        return self._frame(lambda each: threshold_curve(each.candidate.observations))
+
+    @property
+    def slices(self) -> pd.DataFrame:
+        return self._frame(lambda each: map(picked, each.slices))
+
+    @property
+    def agent_versions(self) -> pd.DataFrame:
+        return self._frame(lambda each: ({**picked(one), "assumption": one.pass_rate.note} for one in each.versions))
+
+    @property
+    def probes(self) -> pd.DataFrame:
+        names = ("n", "effect", "changed", "flip_rate", "p_value", "p_adjusted", "outcome")
+        return self._frame(
+            lambda each: (
+                {"probe": one.name, **picked(one, *names), **picked(one.left_out)} for one in each.evidence.probes
+            )
+        )
+
+    @property
+    def comparisons(self) -> pd.DataFrame:
+        return self._frame(
+            lambda each: (
+                picked(one, "baseline", "candidate")
+                | picked(one.tally)
+                | picked(one.result)
+                | picked(one.bias, "consistency", "first_slot_preference")
+                for one in each.comparisons
+            )
+        )
+
+    @property
+    def disagreements(self) -> pd.DataFrame:
+        """The worst ones, as the report shows them."""
+        return self._frame(
+            lambda each: (
+                {**picked(one, "trace_id", "score", "judge_passed", "reason"), "answers": dict(one.answers)}
+                for one in self.worst.get(each.key, [])
+            )
+        )
+
+    def to_html(self, *, title: str = DEFAULT_TITLE, notes: Sequence[str] = ()) -> str:
+        """One page that runs no script and fetches nothing."""
+        from kappaloop.workflows.report.page import page_of, page_of_metrics
+
+        if self.metrics and not self.report.assessments:
+            return page_of_metrics(self.metrics, title=title, notes=notes)
+        return page_of(self.report, self.worst, title=title, notes=notes, metrics=self.metrics)
+
+    def to_markdown(self, *, title: str = DEFAULT_TITLE, notes: Sequence[str] = ()) -> str:
+        return markdown_of(self.report, title=title, notes=notes, metrics=self.metrics)
+
+    def __repr__(self) -> str:
+        return f"Audit({', '.join(f'{e.candidate.name}: {e.decision.trust}' for e in self.report.assessments)})"
+
+    def _frame(self, rows_of: Callable[[Assessment], Iterable[Row]]) -> pd.DataFrame:
+        return frame_of(self.report.assessments, rows_of)

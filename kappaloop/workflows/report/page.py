@@ -1,0 +1,63 @@
+"""Filling the page's template."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from kappaloop.display.html import templates_of
+from kappaloop.display.text import stated
+from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationReport, choose
+from kappaloop.workflows.calibrate.disagreements import Disagreement
+from kappaloop.workflows.calibrate.facts import comparison_of, facts_about, heading_of
+from kappaloop.workflows.calibrate.grids import grids_of
+from kappaloop.workflows.measure.grids import absent_grid, headline_of, layer_grids, remarks_on
+from kappaloop.workflows.measure.summary import MetricsReport
+from kappaloop.workflows.report import charts
+from kappaloop.workflows.report.overview import overview_of, question_of
+
+_TEMPLATES = templates_of(__package__)
+_TEMPLATES.globals |= {each.__name__: each for each in (absent_grid, headline_of, layer_grids, remarks_on)}
+
+
+class Rivalry(NamedTuple):
+    name: str
+    chart: Markup
+    caption: str
+
+
+def page_of(
+    report: CalibrationReport,
+    worst: Mapping[tuple[str, str | None], Sequence[Disagreement]],
+    *,
+    title: str,
+    notes: Sequence[str] = (),
+    metrics: MetricsReport | None = None,
+) -> str:
+    return _TEMPLATES.get_template("report.html").render(
+        title=title,
+        notes=notes,
+        overview=overview_of(report),
+        rivalries=list(_rivalries(report.assessments)),
+        worst=worst,
+        metrics=metrics,
+        charts=charts,
+        facts_about=facts_about,
+        grids_of=grids_of,
+        heading_of=heading_of,
+        stated=stated,
+    )
+
+
+def page_of_metrics(metrics: MetricsReport, *, title: str = "Agent runs", notes: Sequence[str] = ()) -> str:
+    return _TEMPLATES.get_template("metrics.html").render(title=title, notes=notes, metrics=metrics)
+
+
+def _rivalries(assessments: Sequence[Assessment]) -> Iterator[Rivalry]:
+    for name in dict.fromkeys(map(question_of, assessments)):
+        rivals = [each for each in assessments if question_of(each) == name]
+        placed = [each for each in rivals if None not in (each.evidence.kappa.value, each.candidate.cost_per_1000)]
+        if len(placed) > 1:
+            absent = sorted({each.title for each in rivals} - {each.title for each in placed})
+            lacking = f" Not shown, for want of a kappa or a price: {', '.join(absent)}." if absent else ""
+            yield Rivalry(name, charts.kappa_against_cost(placed), comparison_of(choose(name, rivals)) + lacking)

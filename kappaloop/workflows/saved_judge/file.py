@@ -1,0 +1,102 @@
+"""The calibration file: a judge, its threshold and the evidence, as plain JSON."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, NamedTuple, Self
+
+from pydantic import Field, model_validator
+
+from kappaloop.core.digest import digest
+from kappaloop.core.errors import InputError, UntrustedJudgeError
+from kappaloop.core.evidence import Decision, Evidence
+from kappaloop.core.judge import Judge
+from kappaloop.core.panel import Escalation, Panel
+from kappaloop.core.rubric import Frozen
+from kappaloop.core.verdict import Tally
+from kappaloop.files.documents import validate
+from kappaloop.files.text import read_text, write_text
+from kappaloop.workflows.saved_judge.rule import Decider
+
+FORMAT_VERSION = 3
+# Each version only adds fields that have defaults, so the earlier ones read as they are.
+_READABLE = (1, 2, FORMAT_VERSION)
+
+
+class Calibration(Frozen):
+    """All that is needed to run a judge and to know what its verdicts are worth."""
+
+    format_version: Literal[1, 2, 3] = 3
+    combine: Literal["single", "panel"] = "single"
+    decision: Decision
+    evidence: Evidence
+    verdicts: Tally
+    notes: tuple[str, ...] = ()
+    members: tuple[Judge, ...] = Field(min_length=1)
+    panel: Panel | None = None
+    escalation: Escalation | None = None
+
+    @model_validator(mode="after")
+    def _check_members(self) -> Self:
+        used = {each.member for each in self.panel.asked.values()} if self.panel else {0}
+        if used != set(range(len(self.members))) or (self.combine == "panel") != bool(self.panel):
+            raise ValueError("the members are not those that it asks. Restore the file")
+        return self
+
+    @property
+    def decider(self) -> Decider:
+        if self.evidence.threshold is None:
+            raise InputError(
+                f"The calibration of {self.members[0].name} has no threshold. Run `kappaloop calibrate` again."
+            )
+        return Decider(self.members, self.evidence.threshold, self.panel)
+
+
+class Loaded(NamedTuple):
+    calibration: Calibration
+    edited: bool
+
+    def require_trust(self, path: object, *, override: str) -> None:
+        decision, anyway = self.calibration.decision, f"To use it anyway, pass {override}."
+        if self.edited:
+            raise UntrustedJudgeError(
+                f"{path} was edited after calibration, so its evidence no longer applies. "
+                f"Run `kappaloop calibrate` again. {anyway}"
+            )
+        if decision.trust != "trusted":
+            raise UntrustedJudgeError(
+                f"{path} is not trusted ({decision.trust}). {decision.reason} {decision.next_step} {anyway}"
+            )
+
+
+def write_calibration(path: Path, calibration: Calibration) -> None:
+    """Write the file. It has no timestamp, so the same evidence gives the same bytes."""
+    content = calibration.model_dump(mode="json")
+    write_text(path, json.dumps({**content, "checksum": _checksum(content)}, indent=2, ensure_ascii=False) + "\n")
+
+
+def calibration_files(paths: Iterable[Path]) -> list[Path]:
+    """A folder stands for the JSON files in it."""
+    found = {path: sorted(path.glob("*.json")) if path.is_dir() else [path] for path in paths}
+    if empty := [path for path, files in found.items() if not files]:
+        raise InputError(f"{empty[0]} holds no calibration file. `kappaloop calibrate` writes them.")
+    return list(dict.fromkeys(file for files in found.values() for file in files))
+
+
+def read_calibration(path: Path) -> Loaded:
+    """Read the file, and tell whether its content has changed since it was written."""
+    try:
+        content = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON ({error}). Restore it, or run `kappaloop calibrate`.") from None
+    if not isinstance(content, dict) or "format_version" not in content:
+        raise InputError(f"{path} is not a calibration file. `kappaloop calibrate` writes them to calibration/.")
+    if content["format_version"] not in _READABLE:
+        raise InputError(f"{path} has format version {content['format_version']!r}. Upgrade kappaloop to read it.")
+    checksum = content.pop("checksum", None)
+    return Loaded(validate(Calibration, content, where=path), edited=checksum != _checksum(content))
+
+
+def _checksum(content: object) -> str:
+    # Formatters rewrite 4.0 as 4, which is no edit.
+    return digest(json.loads(json.dumps(content), parse_int=float))

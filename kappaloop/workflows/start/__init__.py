@@ -1,0 +1,1 @@
+"""Getting started: `kappaloop demo` and `init`."""

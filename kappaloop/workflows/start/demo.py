@@ -1,0 +1,79 @@
+"""The whole job on the example runs: sweep, import labels, calibrate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from kappaloop.core.errors import InputError
+from kappaloop.core.judge import LOCAL_PREFIX
+from kappaloop.core.progress import OnProgress
+from kappaloop.examples.example_set import ExampleRun, example_runs, write_examples
+from kappaloop.judges.definitions import BUILTIN_JUDGES
+from kappaloop.traces.loading import load_traces
+from kappaloop.workflows.calibrate.assessment import CalibrationReport
+from kappaloop.workflows.calibrate.run import calibrate
+from kappaloop.workflows.label.intake import import_labels
+from kappaloop.workflows.sweep.run import Sweep, sweep
+from kappaloop.workflows.workspace import Project
+
+TINY_MODEL = f"{LOCAL_PREFIX}HuggingFaceTB/SmolLM2-135M-Instruct"
+_SHORT_RUNS = 36
+_LONGEST_SHORT_RUN = 2000
+_RUNS_FILE, _LABELS_FILE = "example-runs.jsonl", "example-labels.csv"
+_BY_CONSTRUCTION = "The labels are known by construction, not given by people, and cover every run."
+
+
+@dataclass(frozen=True)
+class DemoResult:
+    sweep: Sweep
+    report: CalibrationReport
+    project: Project
+
+
+@dataclass(frozen=True)
+class Demo:
+    """The runs to judge, and how."""
+
+    folder: Path
+    runs: Sequence[ExampleRun]
+    models: Sequence[str]
+    score_only: bool
+
+    @classmethod
+    def plan(cls, folder: Path, models: Sequence[str], *, score_only: bool = False, limit: int | None = None) -> Self:
+        """Use every run with the given models, or a few short ones with the tiny model."""
+        if folder.exists() and any(folder.iterdir()) and not (folder / _RUNS_FILE).exists():
+            raise InputError(f"{folder} holds other files, which the demo could overwrite. Choose another --folder.")
+        runs = example_runs()
+        if not models:
+            runs = [run for run in runs if len(run.as_line()) <= _LONGEST_SHORT_RUN][:_SHORT_RUNS]
+        models = models or [TINY_MODEL]
+        # Written reasons would take a CPU hours.
+        on_cpu = any(model.startswith(LOCAL_PREFIX) for model in models)
+        return cls(folder, runs[:limit], models, score_only or on_cpu)
+
+    @property
+    def uses_tiny_model(self) -> bool:
+        return list(self.models) == [TINY_MODEL]
+
+    @property
+    def report_file(self) -> Path:
+        return self.folder / "report.html"
+
+    def run(self, *, api_base: str | None, concurrency: int | None, on_progress: OnProgress) -> DemoResult:
+        write_examples(self.runs, traces=self.folder / _RUNS_FILE, labels=self.folder / _LABELS_FILE)
+        project = Project.at(self.folder)
+        swept = sweep(
+            project,
+            load_traces(self.folder / _RUNS_FILE),
+            project.judges(BUILTIN_JUDGES, self.models, {"score_only": self.score_only}),
+            swap=True,
+            api_base=api_base,
+            concurrency=concurrency,
+            replace_traces=True,  # A later release may word an example differently.
+            on_progress=on_progress,
+        )
+        import_labels(project, self.folder / _LABELS_FILE)
+        report = calibrate(project, names=BUILTIN_JUDGES, models=self.models)
+        return DemoResult(swept, replace(report, notes=[_BY_CONSTRUCTION]), project)

@@ -1,0 +1,1 @@
+"""Judging traces and storing the verdicts: `kappaloop sweep` and `cost`."""

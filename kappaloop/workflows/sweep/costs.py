@@ -1,0 +1,145 @@
+"""What a sweep would cost, and what the stored verdicts cost at any prices."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from kappaloop.core.errors import InputError, suggest
+from kappaloop.core.price import Price
+from kappaloop.core.trace import Trace
+from kappaloop.core.verdict import Usage
+from kappaloop.files.spool import batches
+from kappaloop.judges.bundles import bundled
+from kappaloop.judges.forecast import forecast
+from kappaloop.judges.runner import check_templates
+from kappaloop.store.store import open_store, open_store_if_any
+from kappaloop.workflows.sweep.judging import Asking, lacking
+from kappaloop.workflows.sweep.survey import TRACES_AT_ONCE, Questions, survey
+from kappaloop.workflows.swept import swept_judges
+from kappaloop.workflows.workspace import Project
+
+
+@dataclass(frozen=True)
+class Item:
+    """One judge on one model."""
+
+    name: str
+    model: str
+    fused: bool
+    verdicts: int
+    usage: Usage
+
+    def as_json(self) -> dict[str, Any]:
+        fields = asdict(self)
+        usage = fields.pop("usage")
+        return {**fields, **usage}
+
+
+@dataclass(frozen=True)
+class Bill:
+    """`prices` has each model's, or None where none is known."""
+
+    items: list[Item]
+    prices: Mapping[str, Price | None]
+
+    @property
+    def usage(self) -> Usage:
+        return sum((item.usage for item in self.items), Usage())
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            **asdict(self.usage),
+            "judges": [item.as_json() for item in self.items],
+            "prices": {model: price and price.model_dump() for model, price in self.prices.items()},
+        }
+
+
+@dataclass(frozen=True)
+class DryRun:
+    """The `estimate` covers the verdicts that need a model. The `reused` ones are stored, or shared by equal traces."""
+
+    traces: int
+    reused: int
+    not_applicable: int
+    estimate: Bill
+
+    def as_json(self) -> dict[str, Any]:
+        counts = {"traces": self.traces, "reused": self.reused, "not_applicable": self.not_applicable}
+        return {"dry_run": True, "model_calls": 0, **counts, "estimate": self.estimate.as_json()}
+
+
+def dry_run(
+    project: Project, traces: Iterable[Trace], questions: Questions, asking: Asking, *, replace_traces: bool = False
+) -> DryRun:
+    """Calls no model, needs no key and writes nothing."""
+    usages, counts, done = defaultdict[str, Usage](Usage), Counter[str](), 0
+    with (
+        survey(project, traces, questions, replace_traces=replace_traces) as found,
+        open_store_if_any(project.store_path) as store,
+    ):
+        check_templates(found.examples.values())
+        models = [job.judge.model for job in found.examples.values()]
+        prices = _prices(models, asking.limits(project).prices)
+        for batch in batches(found.unfinished, TRACES_AT_ONCE):
+            jobs = lacking(store, questions.jobs(batch))
+            for bundle in (bundle for bundle in bundled(jobs) if bundle.needs_model):
+                for job, share in zip(bundle.jobs, forecast(bundle).shares(len(bundle.jobs)), strict=True):
+                    usages[job.judge.fingerprint] += share
+                    counts[job.judge.fingerprint] += 1
+            asking.on_progress(done := done + len(jobs), found.to_obtain, Usage())
+    items = [
+        Item(j.name, j.model, bool(j.fused), counts[j.fingerprint], _priced(usages[j.fingerprint], prices[j.model]))
+        for j in questions.judges
+        if counts[j.fingerprint]
+    ]
+    reused = found.traces * len(questions.askings) - found.to_obtain
+    return DryRun(found.traces, reused, found.to_obtain - counts.total(), Bill(items, prices))
+
+
+def stored_costs(project: Project, names: Sequence[str], models: Sequence[str], price_flags: Sequence[str]) -> Bill:
+    """The tokens of the judges that were swept last, at the given prices, the config's or else today's list."""
+    with open_store(project.store_path) as store:
+        given = read_prices(price_flags, [judge.model for judge in swept_judges(store, (), models)])
+        judges = swept_judges(store, names, models)
+        prices = _prices([judge.model for judge in judges], {**project.config.prices, **given})
+        items = []
+        for judge in judges:
+            count, usage = 0, Usage()
+            for verdict in store.verdicts_of(judge):
+                count, usage = count + (verdict.status != "not_applicable"), usage + verdict.usage
+            items.append(Item(judge.name, judge.model, bool(judge.fused), count, _priced(usage, prices[judge.model])))
+    return Bill(items, prices)
+
+
+def read_prices(given: Sequence[str], models: Sequence[str]) -> dict[str, Price]:
+    """Read each --price: [MODEL=]INPUT,OUTPUT[,CACHED[,CACHE_WRITTEN]]."""
+    prices, models = {}, list(dict.fromkeys(models))
+    for text in given:
+        model, _, rates = (part.strip() for part in text.rpartition("="))
+        if not model and len(models) > 1:
+            raise InputError(f"There are several models, so say whose price it is: --price {models[0]}={rates}")
+        if model and model not in models:
+            raise InputError(f"--price names {model!r}, which is not in use here. {suggest(model, models)}")
+        numbers = [rate.strip().removeprefix("$") for rate in rates.split(",")]
+        try:
+            fields = dict(zip(list(Price.model_fields)[: len(numbers)], numbers, strict=True))
+            prices[model or models[0]] = Price.model_validate(fields)
+        except ValueError:
+            raise InputError(
+                f"--price {text} cannot be read. Give dollars per million tokens as INPUT,OUTPUT, such as 2.50,10."
+            ) from None
+    return prices
+
+
+def _prices(models: Iterable[str], given: Mapping[str, Price]) -> dict[str, Price | None]:
+    def listed(model: str) -> Price | None:
+        from kappaloop.judges.endpoint import facts_of
+
+        return facts_of(model).price
+
+    return {model: given.get(model) or listed(model) for model in dict.fromkeys(models)}
+
+
+def _priced(usage: Usage, price: Price | None) -> Usage:
+    return replace(usage, cost=price.cost(usage) if price else None)

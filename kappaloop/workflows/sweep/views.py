@@ -1,0 +1,57 @@
+"""A sweep, its estimate and its bill, for the terminal."""
+
+from rich.console import Console
+
+from kappaloop.display.terminal import columns, say
+from kappaloop.display.text import dollars, figure, printable, spending
+from kappaloop.workflows.sweep.costs import Bill, DryRun
+from kappaloop.workflows.sweep.result import Sweep
+
+
+def print_sweep(console: Console, sweep: Sweep) -> None:
+    for model in dict.fromkeys(summary.model for summary in sweep.judges):
+        say(console, model, style="bold")
+        table = columns("Judge", "Mean score", "Traces")
+        for summary in sweep.judges:
+            if summary.model == model:
+                table.add_row(printable(summary.name), figure(summary.mean_score), str(summary.tally))
+        console.print(table, "")
+    say(console, f"Plan presence: {sweep.traces_with_plan} of {sweep.traces} traces have a plan.")
+    say(console, f"Verdicts: {sweep.tally}. {sweep.reused} were already known.")
+    say(console, f"Model calls: {sweep.usage.model_calls}, {spending(sweep.usage)}.")
+    for note, count in sweep.notes.items():
+        say(console, f"Note on {count} of the verdicts: {note}.")
+    for verdict in sweep.first_errors:
+        say(console, f"Error from {verdict.judge} on {verdict.trace_id}: {verdict.reason}.", style="red")
+    if sweep.first_errors:
+        say(console, "An error is no score. Run the same command again to retry only those; --out lists them all.")
+    if sweep.stopped:
+        missing = sweep.unfinished + sweep.tally.errors
+        say(console, f"Stopped with {missing} verdicts still to obtain: {sweep.stopped}.", style="yellow")
+        say(console, "The figures cover only the first traces. Run again to go on; each run has its own cap.")
+
+
+def print_dry_run(console: Console, run: DryRun) -> None:
+    say(console, f"Dry run on {run.traces:,} traces. No model was called, and nothing was stored.", style="bold")
+    say(console, f"Verdicts that cost nothing: {run.reused:,} already known, {run.not_applicable:,} not applicable.\n")
+    print_bill(console, run.estimate, total="Estimate")
+    say(console, "Output is a guess that leaves out thinking and retries. --max-cost sets a firm cap.")
+
+
+def print_bill(console: Console, bill: Bill, *, total: str = "Total") -> None:
+    for model, price in bill.prices.items():
+        rates = f"${price.input:g} in and ${price.output:g} out per million tokens" if price else "no known price"
+        say(console, f"{model}: {rates}", style="bold")
+        table = columns("Judge", "Verdicts", "Tokens in", "Cached", "Tokens out", "Cost")
+        for item in (item for item in bill.items if item.model == model):
+            usage = item.usage
+            counts = (item.verdicts, usage.input_tokens, usage.cached_tokens, usage.output_tokens)
+            table.add_row(
+                printable(item.name) + " (fused)" * item.fused,
+                *("unknown" if count is None else f"{count:,}" for count in counts),
+                dollars(usage.cost).removeprefix("cost "),
+            )
+        console.print(table, "")
+    say(console, f"{total}: {bill.usage.model_calls:,} model calls, {spending(bill.usage)}.")
+    for model in (model for model, price in bill.prices.items() if not price):
+        say(console, f"For a cost, give dollars per million tokens: --price {model}=INPUT,OUTPUT")

@@ -1,0 +1,201 @@
+"""The GitHub Actions workflows that init writes."""
+
+import os
+import re
+import shlex
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import typer
+import yaml
+
+from kappaloop.cli.app import app
+from kappaloop.core.period import DAY
+from kappaloop.monitoring.rules import read_monitoring
+from kappaloop.workflows.measure.timeline import open_timeline
+from kappaloop.workflows.monitor.run import MONITOR_FILE, check_names, monitor
+from kappaloop.workflows.sweep.judging import Asking
+from kappaloop.workflows.workspace import Project
+from tests.support.month import FIRST_DAY, calibrate_judge, day_of_runs, load
+from tests.support.records import write
+
+GATE, DAILY = (Path(f".github/workflows/kappaloop-{name}.yml") for name in ("gate", "daily"))
+VARIABLES = {
+    **{f"vars.KAPPALOOP_{name}": "set" for name in ("PIP_URL", "BUCKET", "AWS_ROLE", "AWS_REGION")},
+    "vars.KAPPALOOP_LOGS": "s3://logs/a b;$(touch ran)/%Y/%m/%d/",
+    "inputs.day": "2026-01-31",
+}
+# Stand-ins that note their calls. The messages are the AWS CLI's.
+PROGRAMS = {
+    "pip": "",
+    "aws": """if [ "$1" = s3 ]; then cp "$4" "bucket/${5##*/}"
+        elif [ -z "$S3_ERROR" ]; then cp bucket/store.db "$7"
+        else echo "An error occurred ($S3_ERROR) when calling the GetObject operation" >&2; exit 254; fi""",
+    "kappaloop": """printf '%s|%s\\n' "$1" "$2" >>calls
+        echo "::error::From a trace" >&2
+        case $1 in
+        check) echo Summary >kappaloop-gate.md ;;
+        dashboard) touch dashboard.html ;;
+        *) sqlite3 .kappaloop/store.db "CREATE TABLE $1 (x)" ;;
+        esac
+        [ "$1" != "$FAILING" ] || exit 3""",
+}
+
+
+@pytest.fixture(autouse=True)
+def _written(cli, _isolated):
+    cli("init --workflows")
+
+
+def steps_of(path):
+    (job,) = yaml.safe_load(path.read_text())["jobs"].values()
+    return [{**step, "env": job.get("env", {}) | step.get("env", {})} for step in job["steps"] if "run" in step]
+
+
+def play(path, context=VARIABLES, **environment):
+    """Run the scripts as a runner would. Returns the names of the steps that failed, and all that was printed."""
+    for name, script in PROGRAMS.items():
+        write(f"bin/{name}", f"#!/bin/bash\n{script}\n").chmod(0o755)
+    Path("bucket").mkdir(exist_ok=True)
+    environment |= {"PATH": f"{Path('bin').resolve()}:{os.environ['PATH']}", "GITHUB_STEP_SUMMARY": "summary"}
+    failed, printed, context, exported = [], "", dict(context), write("exported", "")
+
+    def value(expression):
+        first, _, default = expression.strip("${} ").partition(" || ")
+        return context.get(first) or default.strip("'")
+
+    def holds(term):
+        if found := re.fullmatch(r"hashFiles\('(.*)'\) != ''", term):
+            return any(Path().glob(found[1]))
+        if found := re.fullmatch(r"(\S+) == '(.*)'", term):
+            return context.get(found[1]) == found[2]
+        return {"success()": not failed, "always()": True, "!cancelled()": True}[term]
+
+    for step in steps_of(path):
+        if all(map(holds, step.get("if", "success()").strip("${} ").split(" && "))):
+            env = environment | {name: value(each) for name, each in step["env"].items()} | {"GITHUB_ENV": "exported"}
+            env |= dict(line.split("=", 1) for line in exported.read_text().splitlines())
+            done = subprocess.run(
+                ["bash", "-eo", "pipefail", "-c", step["run"]], env=env, capture_output=True, text=True
+            )
+            context[f"steps.{step.get('id')}.outcome"] = "failure" if done.returncode else "success"
+            failed += [step["name"]] * bool(done.returncode)
+            printed += done.stdout + done.stderr
+    return failed, printed
+
+
+@pytest.fixture
+def saved_tables():
+    """The bucket starts with a store that has one table."""
+    if not shutil.which("sqlite3"):
+        pytest.skip("the sqlite3 program is not on the PATH")
+
+    def query(text):
+        with closing(sqlite3.connect("bucket/store.db")) as store:
+            return [name for (name,) in store.execute(text)]
+
+    Path("bucket").mkdir()
+    query("CREATE TABLE history (x)")
+    return lambda: query("SELECT name FROM sqlite_master")
+
+
+def test_they_pass_actionlint():
+    if not shutil.which("actionlint"):
+        pytest.skip("actionlint is not on the PATH")
+    done = subprocess.run(["actionlint", GATE, DAILY], capture_output=True, text=True)
+    assert (done.returncode, done.stdout + done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("name", ["check", "metrics", "sweep", "monitor", "dashboard"])
+def test_each_command_in_them_parses(name):
+    scripts = "\n".join(step["run"] for path in (GATE, DAILY) for step in steps_of(path))
+    lines = re.findall(r"^\s*kappaloop (\w+)(.*)", scripts.replace("\\\n", ""), re.MULTILINE)
+    assert [each for each, _ in lines] == ["check", "metrics", "sweep", "monitor", "dashboard"]
+    Path("calibration").mkdir()
+    arguments = shlex.split(re.sub(r"\$\w+", "1", dict(lines)[name]))
+    typer.main.get_command(app).commands[name].make_context(name, arguments)
+
+
+@pytest.mark.parametrize("path", [GATE, DAILY])
+def test_no_expression_is_pasted_into_a_script_and_the_token_can_only_read(path):
+    assert [step["name"] for step in steps_of(path) if "${{" in step["run"]] == []
+    assert set(re.findall(r"(\S+): write", path.read_text())) == ({"id-token"} if path == DAILY else set())
+
+
+@pytest.mark.parametrize("path", [GATE, DAILY])
+def test_a_missing_variable_is_named_and_nothing_runs(path):
+    failed, printed = play(path, VARIABLES | {"vars.KAPPALOOP_PIP_URL": ""})
+    assert (len(failed), Path("calls").exists()) == (1, False)
+    assert "::error::Set the repository variable KAPPALOOP_PIP_URL" in printed
+
+
+@pytest.mark.parametrize(("path", "failing", "count"), [(GATE, "check", 1), (DAILY, "sweep", 4)])
+def test_a_line_from_a_trace_is_no_command_to_the_runner(saved_tables, path, failing, count):
+    write("runs.jsonl", "{}")
+    write("calibration/plan_quality.json", "{}")
+    printed = play(path, FAILING=failing)[1]
+    paused = re.findall(r"^::stop-commands::(\w{32})\n::error::From a trace\n::\1::$", printed, re.MULTILINE)
+    assert printed.count("From a trace") == len(set(paused)) == count
+
+
+def test_the_gate_fails_with_no_traces_and_shows_its_summary_when_the_check_fails():
+    assert play(GATE)[0] == ["Run the agent"]
+    write("runs.jsonl", "{}")
+    write("summary", "Earlier\n")
+    assert (play(GATE, FAILING="check")[0], Path("summary").read_text()) == (["Check the runs"], "Earlier\nSummary\n")
+
+
+@pytest.mark.parametrize(
+    ("command", "failed"),
+    [("", []), ("metrics", ["Measure the logs"]), ("sweep", ["Judge the logs"]), ("monitor", ["Check the rules"])],
+)
+def test_a_failing_command_fails_the_day_but_all_else_runs_and_the_store_is_saved(saved_tables, command, failed):
+    write("calibration/plan_quality.json", "{}")
+    assert play(DAILY, FAILING=command)[0] == failed
+    assert saved_tables() == ["history", "metrics", "sweep", "monitor"]
+    assert Path("calls").read_text().startswith("metrics|s3://logs/a b;$(touch ran)/2026/01/31/\n")
+    assert (Path("bucket/dashboard.html").exists(), Path("ran").exists()) == (True, False)
+
+
+@pytest.mark.parametrize("error", ["AccessDenied", "NoSuchBucket", "SlowDown"])
+def test_a_store_that_cannot_be_fetched_is_not_replaced(saved_tables, error):
+    failed, printed = play(DAILY, S3_ERROR=error)
+    assert (failed, saved_tables(), Path("calls").exists()) == (["Fetch the store"], ["history"], False)
+    assert error in printed
+
+
+def test_a_first_day_with_no_store_and_no_calibrated_judge_succeeds(saved_tables):
+    failed, printed = play(DAILY, S3_ERROR="NoSuchKey")
+    assert (failed, saved_tables(), "::warning::" in printed) == ([], ["metrics", "monitor"], True)
+
+
+def test_init_writes_them_only_when_asked_and_overwrites_nothing(cli):
+    assert [each for each in cli("init other --json").json["created"] if "monitor" in each or ".github" in each] == []
+    write(GATE, "mine")
+    DAILY.unlink()
+    assert (cli("init --workflows --json").json["created"], GATE.read_text()) == ([str(DAILY)], "mine")
+
+
+def dry_run(now):
+    config = read_monitoring(MONITOR_FILE)
+    with open_timeline(Project.at(Path())) as timeline:
+        check_names(config, timeline.scoring, MONITOR_FILE)
+        return monitor(timeline, config, Asking(), now=now, dry_run=True).as_json()
+
+
+def test_the_starter_rules_need_no_judge_and_notice_a_day_with_no_logs(cli):
+    load(cli, day_of_runs(0))
+    assert (dry_run(FIRST_DAY + DAY)["fired"], dry_run(FIRST_DAY + DAY)["problems"]) == ([], [])
+    assert [each["rule"] for each in dry_run(FIRST_DAY + 2 * DAY)["fired"]] == ["Logs arrive"]
+
+
+def test_the_starter_rules_in_comments_are_valid_and_the_workflow_passes_their_secrets(cli, server):
+    calibrate_judge(cli, server)
+    write(MONITOR_FILE, re.sub(r"# (?= *(- )?[a-z]+:\s)", "", MONITOR_FILE.read_text()))
+    assert "The plan judge changes" in [each["name"] for each in dry_run(FIRST_DAY + DAY)["rules"]]
+    (step,) = (each for each in steps_of(DAILY) if "kappaloop monitor" in each["run"])
+    assert set(read_monitoring(MONITOR_FILE).routes["critical"]) == {name for name in step["env"] if "URL" in name}

@@ -8,7 +8,8 @@ from tests.support.model_server import filled, says
 from tests.support.oracle import oracle
 from tests.support.records import write, write_records
 
-RUNS = 120
+# Twice a prime, so that no share ends in an exact 5, which processors round differently.
+RUNS = 122
 # The share of prompts on which each scripted model ignores the run and gives an arbitrary answer.
 CARELESSNESS = {"careful": 0.04, "careless": 0.45, "hasty": 0.45}
 COHERENCE = "--judge reasoning_coherence"

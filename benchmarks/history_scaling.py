@@ -21,8 +21,8 @@ from kappaloop.monitoring.rules import Monitoring
 from kappaloop.store.store import open_store
 from kappaloop.workflows.measure.timeline import measure_swept, open_timeline
 from kappaloop.workflows.monitor.run import monitor
-from kappaloop.workflows.sweep.judging import Asking
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.sweep.judging import CallOptions
+from kappaloop.workflows.workspace import Workspace
 
 ROUNDS, RUNS_A_DAY, NOW = 5, 200, datetime(2026, 6, 1, tzinfo=UTC)
 RULES = Monitoring.model_validate(
@@ -55,10 +55,10 @@ def run(days_ago, number, rng):
 
 def fill(folder, wanted):
     """Day by day back from now, as a daily sweep would have left it."""
-    project, rng, values = Project.at(folder), random.Random(0), 0
-    judge = project.catalogue.judge("plan_quality", "openai/judge", defaults={}, overrides={})
+    workspace, rng, values = Workspace.at(folder), random.Random(0), 0
+    judge = workspace.catalogue.judge("plan_quality", "openai/judge", defaults={}, overrides={})
     fixed = {"judge": judge.name, "model": judge.model, "fingerprint": judge.fingerprint, "status": "scored"}
-    with open_store(project.store_path, create=True) as store, Console(stderr=True).status("") as status:
+    with open_store(workspace.store_path, create=True) as store, Console(stderr=True).status("") as status:
         store.put_judges([judge])
         for days in count(1):
             status.update(f"Storing {values:,} of {wanted:,} values")
@@ -66,7 +66,7 @@ def fill(folder, wanted):
             store.put_verdicts(
                 Verdict(trace_id=t.id, trace_hash=t.hash, score=rng.choice([2, 4, 5]), **fixed) for t in traces
             )
-            measure_swept(project, store)
+            measure_swept(workspace, store)
             day = Period(NOW - timedelta(days=days), NOW - timedelta(days=days - 1))
             if (values := values + sum(len(each.values) + 1 for each in store.measurements.within(day))) >= wanted:
                 print(f"{values:,} values: {days * RUNS_A_DAY:,} runs over {days} days", flush=True)
@@ -80,8 +80,8 @@ def week(folder, turn):
 
 def monitor_a_day(folder, turn):
     """Each turn is a day later, so that it has a new window to read."""
-    with open_timeline(Project.at(folder)) as timeline:
-        found = monitor(timeline, RULES, Asking(), now=milliseconds(NOW - timedelta(days=ROUNDS - turn)))
+    with open_timeline(Workspace.at(folder)) as timeline:
+        found = monitor(timeline, RULES, CallOptions(), now=milliseconds(NOW - timedelta(days=ROUNDS - turn)))
     assert all(course.last.is_breach is not None for course in found.courses)
 
 

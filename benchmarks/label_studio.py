@@ -26,7 +26,7 @@ from kappaloop.workflows.label.pull import pull
 from kappaloop.workflows.label.push import push
 from kappaloop.workflows.label.sample import draw_round
 from kappaloop.workflows.label.studio import start_studio, stop_studio, studio_address
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 
 EXAMPLES = Path(__file__).parents[1] / "datasets" / "example-runs.jsonl"
 
@@ -37,8 +37,8 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
-def sampled_project(work: Path, size: int) -> Project:
-    project = Project.at(work, store=f"{time.time_ns()}.db")
+def sampled_project(work: Path, size: int) -> Workspace:
+    project = Workspace.at(work, store=f"{time.time_ns()}.db")
     examples = enumerate(islice(cycle(load_traces(EXAMPLES)), size))
     with open_store(project.store_path, create=True) as store:
         store.put_traces(replace(trace, id=f"t{n}", task=f"{trace.task} ({n})") for n, trace in examples)
@@ -88,7 +88,7 @@ def main() -> None:
     parser.add_argument("--port", type=int, default=8089)
     given = parser.parse_args()
     with status_line() as on_status:
-        start_studio(Project.at(given.work), port=given.port, on_status=on_status)
+        start_studio(Workspace.at(given.work), port=given.port, on_status=on_status)
     ratios = []
     try:
         for _ in range(given.pairs):
@@ -97,7 +97,7 @@ def main() -> None:
             ours, theirs = f"{our_push:.1f} + {our_pull:.1f} s", f"{bare_push:.1f} + {bare_pull:.1f} s"
             print(f"push + pull: kappaloop {ours}, bare SDK {theirs}, ratio {ratios[-1]:.2f}", flush=True)
     finally:
-        stop_studio(Project.at(given.work))
+        stop_studio(Workspace.at(given.work))
     print(f"median ratio: {median(ratios):.2f}")
 
 

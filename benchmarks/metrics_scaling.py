@@ -15,7 +15,7 @@ from rounds import print_ratio
 from kappaloop import iter_traces
 from kappaloop.workflows.measure.run import measurer_of
 from kappaloop.workflows.measure.summary import report_on_traces
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 
 ROUNDS = 5
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -46,9 +46,9 @@ def run(number, steps, rng):
 
 def seconds(folder, path):
     """Reading, measuring, storing and summarising, with an empty store."""
-    project = Project.at(folder, store=str(folder / f"{time.monotonic_ns()}.db"))
+    workspace = Workspace.at(folder, store=str(folder / f"{time.monotonic_ns()}.db"))
     started = time.perf_counter()
-    report_on_traces(project, measurer_of(project), iter_traces(path), save=True)
+    report_on_traces(workspace, measurer_of(workspace), iter_traces(path), save=True)
     return time.perf_counter() - started
 
 

@@ -70,7 +70,7 @@ def one_split(case: Case, seed: int, folder: Path) -> dict[str, float]:
         **{f"raw {name}": kappa((out[name] >= case.pass_at).where(out[name].notna())) for name in case.scores},
         **{f"fitted {name}": kappa(out[f"{name}_passed"]) for name in case.scores},
         "Panel": kappa(out["panel_passed"]),
-        "Members": len(by_name["panel"].candidate.panel.panel.names),
+        "Members": len(by_name["panel"].judged.panel.panel.names),
         "Undecided": out[f"{chosen.title}_passed"].isna().mean(),
         "Chosen": kappa(out[f"{chosen.title}_passed"]),
         "Reported": chosen.evidence.kappa.value,

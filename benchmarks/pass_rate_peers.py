@@ -25,8 +25,9 @@ from cje import calibrated_mean_ci
 from judgy import estimate_success_rate
 from ppi_py import ppi_mean_ci
 
-from kappaloop.calibration.design import Design, Flags, Floats, Integers
+from kappaloop.calibration.design import Design
 from kappaloop.calibration.pass_rate import corrected_pass_rate
+from kappaloop.core.arrays import Flags, Floats, Integers
 from kappaloop.display.progress import status_line
 from kappaloop.files.table import read_table
 

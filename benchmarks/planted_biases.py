@@ -15,12 +15,12 @@ from kappaloop import load_traces
 from kappaloop.display.progress import status_line
 from kappaloop.workflows.bias.compare import compare
 from kappaloop.workflows.bias.probe import probe
-from kappaloop.workflows.bias.selection import Subjects
+from kappaloop.workflows.bias.selection import JudgesAndTraces
 from kappaloop.workflows.calibrate.run import calibrate
 from kappaloop.workflows.label.intake import import_labels
-from kappaloop.workflows.sweep.judging import Asking
+from kappaloop.workflows.sweep.judging import CallOptions
 from kappaloop.workflows.sweep.run import sweep
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 from tests.support.biased_judge import BiasedJudge, write_two_versions
 from tests.support.model_server import ModelServer
 
@@ -32,13 +32,13 @@ def findings(server: ModelServer, bias: str | None, seed: int) -> list[str]:
     server.requests.clear()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         write_two_versions(TASKS, seed=seed)
-        project, asking = Project.at(Path()), Asking(api_base=server.url)
-        judges = project.judges(["plan_adherence"], ["openai/judge"])
-        sweep(project, load_traces("runs.jsonl"), judges, swap=True, api_base=server.url)
-        compare(project, Subjects.choose(project), asking)
-        probe(project, Subjects.choose(project), asking, limit=PROBED, seed=seed)
-        import_labels(project, Path("labels.csv"))
-        return [finding.kind for finding in calibrate(project, seed=seed).assessments[0].decision.findings]
+        workspace, asking = Workspace.at(Path()), CallOptions(api_base=server.url)
+        judges = workspace.judges(["plan_adherence"], ["openai/judge"])
+        sweep(workspace, load_traces("runs.jsonl"), judges, swap=True, api_base=server.url)
+        compare(workspace, JudgesAndTraces.choose(workspace), asking)
+        probe(workspace, JudgesAndTraces.choose(workspace), asking, limit=PROBED, seed=seed)
+        import_labels(workspace, Path("labels.csv"))
+        return [finding.kind for finding in calibrate(workspace, seed=seed).assessments[0].decision.findings]
 
 
 def main() -> None:

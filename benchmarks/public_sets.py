@@ -23,7 +23,7 @@ from kappaloop.workflows.calibrate.views import print_calibration
 from kappaloop.workflows.label.intake import import_labels
 from kappaloop.workflows.start.demo import TINY_MODEL
 from kappaloop.workflows.sweep.run import sweep
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 
 
 class PublicSet(NamedTuple):
@@ -46,14 +46,14 @@ def run(public: PublicSet, data: Path, work: Path, model: str, api_base: str | N
     labels = data / public.name / "labels.csv"
     labelled = set(read_table(labels, ["trace_id"]).texts("trace_id"))
     traces = [trace for trace in load_traces(data / public.name / "traces.jsonl.gz") if trace.id in labelled]
-    project = Project.at(work / public.name)
-    judges = project.judges([public.judge], [model], ON_A_CPU if model.startswith(LOCAL_PREFIX) else {})
+    workspace = Workspace.at(work / public.name)
+    judges = workspace.judges([public.judge], [model], ON_A_CPU if model.startswith(LOCAL_PREFIX) else {})
     subset = random.Random(0).sample(traces, public.size)
     with sweep_progress() as on_progress:
         # One at a time, so that a trace's prefix is still cached for its next question.
-        sweep(project, subset, judges, swap=True, api_base=api_base, concurrency=1, on_progress=on_progress)
-    import_labels(project, labels, skip_unknown=True)
-    report = calibrate(project, models=[model])
+        sweep(workspace, subset, judges, swap=True, api_base=api_base, concurrency=1, on_progress=on_progress)
+    import_labels(workspace, labels, skip_unknown=True)
+    report = calibrate(workspace, models=[model])
     print_calibration(open_console(stderr=True), report)
     return report.assessments[0]
 

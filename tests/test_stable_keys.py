@@ -2,7 +2,7 @@
 
 from kappaloop.core.digest import digest
 from kappaloop.core.judge import Judge, Settings
-from kappaloop.core.pair import Pair, Run
+from kappaloop.core.pair import Pair, PairSide
 from kappaloop.core.rubric import Rubric
 from kappaloop.core.sample import Member, Sample
 from kappaloop.prompts.rendering import render
@@ -52,7 +52,7 @@ def test_the_text_that_prompt_format_1_puts_around_a_template():
 
 
 def test_the_keys_and_sides_that_stored_preferences_rest_on():
-    runs = [Run(trace_id=name, trace_hash="h") for name in "abcdefghi"]
+    runs = [PairSide(trace_id=name, trace_hash="h") for name in "abcdefghi"]
     pairs = [Pair(baseline=runs[0], candidate=run, task="t") for run in runs[1:]]
     assert (pairs[0].hash, pairs[0].key) == ("h+h", "p96326456bc95104")
     assert [pair.people_see_candidate_first for pair in pairs] == [True, True, True, True, False, False, False, False]

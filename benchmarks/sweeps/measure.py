@@ -76,9 +76,9 @@ def speed(endpoint: Endpoint, client: subprocess.Popen[str], runs: int) -> Speed
     endpoint.reset()
     print(runs, file=client.stdin, flush=True)
     took = json.loads(client.stdout.readline())
-    seen, judgments = endpoint.reset(), runs * len(QUESTIONS)
+    observations, judgments = endpoint.reset(), runs * len(QUESTIONS)
     cpu_ms = 1000 * took["cpu"] / judgments
-    return Speed(seen["calls"] / runs, seen["characters"] / runs, cpu_ms, judgments / took["seconds"])
+    return Speed(observations["calls"] / runs, observations["characters"] / runs, cpu_ms, judgments / took["seconds"])
 
 
 def swept(endpoint: Endpoint, folder: Path, verdicts: int, latency: float = 0.0) -> Swept:
@@ -92,10 +92,12 @@ def swept(endpoint: Endpoint, folder: Path, verdicts: int, latency: float = 0.0)
     )
     result = json.load(process.stdout)
     _, status, resources = os.wait4(process.pid, 0)
-    seconds, seen = time.perf_counter() - start, endpoint.reset()
+    seconds, observations = time.perf_counter() - start, endpoint.reset()
     assert result["scored"] == verdicts
     megabytes = resources.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
-    return Swept(seconds, megabytes, seen["calls"], seen["calls"] / (seen["seconds"] or 1), status != 0)
+    return Swept(
+        seconds, megabytes, observations["calls"], observations["calls"] / (observations["seconds"] or 1), status != 0
+    )
 
 
 def beside_peers(endpoint: Endpoint, folder: Path, pythons: dict[str, str], rounds: int) -> None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from kappaloop.annotation.intake import Intake
 from kappaloop.annotation.scores import ABSTENTIONS, BadAnswerError, read_answer
-from kappaloop.annotation.targets import Target, Targets
+from kappaloop.annotation.targets import LabelTarget, Targets
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.label import Answer, AnswerKey
 from kappaloop.files import cells
@@ -46,7 +46,7 @@ def read_labels(table: Table, targets: Targets, *, annotator: str | None = None,
     return intake
 
 
-def _answer(row: Mapping[str, str], target: Target, targets: Targets, annotator: str | None) -> Answer:
+def _answer(row: Mapping[str, str], target: LabelTarget, targets: Targets, annotator: str | None) -> Answer:
     judge = cells.identifier(row["judge"])
     if not judge:
         raise BadAnswerError("judge", "this row has a score but names no judge. Move the score to its question's row.")

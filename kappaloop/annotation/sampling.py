@@ -4,14 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
+from kappaloop.core.arrays import Floats, Integers
+
 MOST_STRATA = 8
 _FEWEST_PER_STRATUM = 2
 _SMALLEST_STRATUM_SHARE = 0.01
 # 1 would be a uniform sample. 0.5 suits kappa a little better, and the pass rate a little worse.
 _ALLOCATION_POWER = 0.6
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.intp]
 
 
 def stratify(scores: Floats, has_plan: NDArray[np.bool_]) -> Integers:

@@ -18,7 +18,7 @@ class KnownTrace(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Target:
+class LabelTarget:
     """A trace that can be labelled. `item` is set if it was drawn. `call_count` is None if it was since replaced."""
 
     trace_id: str
@@ -53,7 +53,7 @@ class Targets:
         traces: Mapping[str, KnownTrace],
         samples: Sequence[Sample],
         rubric_of: Callable[[str], Rubric],
-        pairs: Sequence[Target] = (),
+        pairs: Sequence[LabelTarget] = (),
         *,
         from_queue: bool | None = None,
     ) -> None:
@@ -66,13 +66,13 @@ class Targets:
             for own in ([s for s in samples if s.is_queue], [s for s in samples if not s.is_queue][-1:])
         )
 
-    def find(self, *, key: str, trace_id: str) -> Target | None:
+    def find(self, *, key: str, trace_id: str) -> LabelTarget | None:
         """A key wins over an id: it names its sample, and survives a spreadsheet that rewrites 007 as 7."""
         if found := self._by_key.get(key.casefold()):
             (item, sample), member = found, found[0].member
             known = self._traces[member.trace_id]
             call_count = known.call_count if known.hash == member.trace_hash else None
-            return Target(member.trace_id, member.trace_hash, call_count, item, sample.rubrics)
+            return LabelTarget(member.trace_id, member.trace_hash, call_count, item, sample.rubrics)
         if pair := self._pairs.get(key.casefold()):
             return pair
         if trace_id not in self._traces:
@@ -89,9 +89,9 @@ class Targets:
                 f"--queue: the trace {excerpt(trace_id)} is not in the queue. Import it from another file."
             )
         drawn = queued if self._from_queue else self._drawn.get((trace_id, known.hash))
-        return Target(trace_id, known.hash, known.call_count, drawn, {})
+        return LabelTarget(trace_id, known.hash, known.call_count, drawn, {})
 
-    def rubric(self, target: Target, judge: str) -> Rubric:
+    def rubric(self, target: LabelTarget, judge: str) -> Rubric:
         """The rubric that the annotator was shown, or else today's."""
         return target.rubrics.get(judge) or self._rubric_of(judge)
 

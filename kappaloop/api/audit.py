@@ -10,7 +10,7 @@ from kappaloop.workflows.calibrate.from_table import calibrate_table
 from kappaloop.workflows.calibrate.panel_options import PanelOptions
 from kappaloop.workflows.calibrate.run import calibrate
 from kappaloop.workflows.report.audit import DEFAULT_DISAGREEMENTS, Audit
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 
 
 def audit(
@@ -28,9 +28,9 @@ def audit(
     panel: bool = False,
 ) -> Audit:
     """Audit the judges in a project's store, as `kappaloop report` does. It calls no model and writes no file."""
-    project = Project.at(Path(folder), store=store)
+    workspace = Workspace.at(Path(folder), store=store)
     report = calibrate(
-        project,
+        workspace,
         names=_several(judges),
         models=_several(models),
         kappa_bar=kappa_bar,
@@ -41,7 +41,7 @@ def audit(
         publish=False,
         panel=PanelOptions() if panel else None,
     )
-    return Audit.of_store(report, project, disagreements)
+    return Audit.of_store(report, workspace, disagreements)
 
 
 def audit_table(

@@ -34,7 +34,7 @@ class CalibratedJudge:
     """
 
     def __init__(self, calibration: Calibration, *, api_base: str | None = None) -> None:
-        self._calibration, self._decider = calibration, calibration.decider
+        self._calibration, self._rule = calibration, calibration.rule
         self._runner = Runner(api_base=api_base)
 
     @classmethod
@@ -52,12 +52,12 @@ class CalibratedJudge:
 
     @property
     def name(self) -> str:
-        return self._decider.name
+        return self._rule.name
 
     @property
     def model(self) -> str:
         """The model, or "panel", or for a panel that asks in stages or can be unsure "escalation"."""
-        return self._decider.variant if self._decider.panel else self._decider.members[0].model
+        return self._rule.variant if self._rule.panel else self._rule.members[0].model
 
     @property
     def threshold(self) -> float:
@@ -83,7 +83,7 @@ class CalibratedJudge:
         def obtain(jobs: list[Job]) -> list[Verdict]:
             return [pending.result() for pending in self._submit(jobs)]
 
-        return self._decider.run([_checked(trace)], obtain)[0]
+        return self._rule.run([_checked(trace)], obtain)[0]
 
     def assert_passes(self, trace: Trace) -> Verdict:
         """For a test: fail with the judge's reason. A trace that gets no decision fails too."""
@@ -99,11 +99,11 @@ class CalibratedJudge:
     async def acall(self, trace: Trace) -> Verdict:
         """Judge one trace without blocking the event loop."""
         verdicts: dict[VerdictKey, Verdict] = {}
-        while jobs := self._decider.wanted(_checked(trace), verdicts):
+        while jobs := self._rule.wanted(_checked(trace), verdicts):
             # The first call imports LiteLLM, which takes seconds.
             pending = await asyncio.to_thread(self._submit, jobs)
             verdicts |= {each.key: each for each in await asyncio.gather(*map(asyncio.wrap_future, pending))}
-        return self._decider.decided(trace, verdicts)
+        return self._rule.decided(trace, verdicts)
 
     def sweep(self, traces: Iterable[Trace], *, concurrency: int = DEFAULT_CONCURRENCY) -> list[Verdict]:
         """Judge many traces at once, and return their verdicts in the same order."""
@@ -116,7 +116,7 @@ class CalibratedJudge:
             )
             return track(arriving, self.name, len(jobs), console=console, transient=True, disable=not is_watched)
 
-        return self._decider.run(list(map(_checked, traces)), obtain)
+        return self._rule.run(list(map(_checked, traces)), obtain)
 
     def pass_rate(self, verdicts: Iterable[Verdict], *, seed: int = 0) -> Estimate:
         """The share of these traces that people would pass, corrected for the judge's known errors.
@@ -128,11 +128,11 @@ class CalibratedJudge:
         from kappaloop.workflows.saved_judge.rates import corrected_rate
 
         verdicts = list(verdicts)
-        if any(getattr(verdict, "fingerprint", None) != self._decider.fingerprint for verdict in verdicts):
+        if any(getattr(verdict, "fingerprint", None) != self._rule.fingerprint for verdict in verdicts):
             raise InputError("pass_rate takes this judge's own verdicts, as judge.sweep(traces) returns them.")
         tally = Tally.of(verdicts := list(map(for_rates, verdicts)))
         scored = [verdict for verdict in verdicts if verdict.status == "scored"]
-        passed, groups = list(map(self._decider.leans_to_pass, scored)), [each.group for each in scored]
+        passed, groups = list(map(self._rule.leans_to_pass, scored)), [each.group for each in scored]
         estimate = corrected_rate(self.evidence, passed, groups, errors=tally.errors, seed=seed)
         unsure = sum(each.passed is None for each in scored)
         notes = [estimate.note, str(tally), f"{unsure} unsure, counted as they lean" * bool(unsure)]

@@ -12,7 +12,7 @@ from kappaloop.core.period import given_length, given_period
 from kappaloop.workflows.measure.history import history_of
 from kappaloop.workflows.measure.summary import Row
 from kappaloop.workflows.measure.timeline import open_timeline
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 
 _FIGURE = ["metric", "value", "low", "high", "runs", "missing"]
 
@@ -44,7 +44,7 @@ def history(
         history("judge.plan_quality", last="7d").daily.plot(x="start", y="value")
     """
     period, width = given_period(since, until, last), given_length(every, "every")
-    with open_timeline(Project.at(Path(folder), store=store)) as timeline:
+    with open_timeline(Workspace.at(Path(folder), store=store)) as timeline:
         found = history_of(timeline, metrics, period, where=where or {}, every=width, recent=recent)
     own = [name for name, each in found.summary.items() if not each.definition.summary_only]
     return History(

@@ -17,7 +17,7 @@ from kappaloop.metrics.custom import OwnFunction
 from kappaloop.metrics.summary import Summary
 from kappaloop.workflows.measure.run import measurer_of
 from kappaloop.workflows.measure.summary import MetricsReport, Row, report_on_traces
-from kappaloop.workflows.workspace import Config, Project
+from kappaloop.workflows.workspace import Config, Workspace
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,12 +77,12 @@ def measure(
     Each of `custom` takes a trace and returns a number, or None where it does not apply. `prices` are as in the
     config, and the model "*" is any that has none given. With `save`, the results also go to the project's store.
     """
-    project, rows = Project.at(Path(folder), store=store), list[Row]()
+    workspace, rows = Workspace.at(Path(folder), store=store), list[Row]()
     custom = [custom] if callable(custom) else custom
     named = custom if isinstance(custom, Mapping) else {_name_of(function): function for function in custom}
     given = validate(Config, {"prices": prices or {}}, where="measure").prices
-    measurer = measurer_of(project, match=match, policy=Path(policy) if policy else None, prices=given, custom=named)
-    report = report_on_traces(project, measurer, map(_checked, traces), by=by, save=save, sink=rows.append)
+    measurer = measurer_of(workspace, match=match, policy=Path(policy) if policy else None, prices=given, custom=named)
+    report = report_on_traces(workspace, measurer, map(_checked, traces), by=by, save=save, sink=rows.append)
     frame = pd.DataFrame(rows)
     amounts = [
         name for name, each in report.summary.figures.items() if each.definition.unit != "flag" and name in frame

@@ -7,8 +7,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kappaloop.calibration.design import Design, Flags, Floats
+from kappaloop.calibration.design import Design
 from kappaloop.calibration.posterior import STRATUM_PRIOR_MASS, draw, observed_shares, summarise
+from kappaloop.core.arrays import Flags, Floats
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Confusion, ErrorRates
 

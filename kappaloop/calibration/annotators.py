@@ -6,8 +6,9 @@ from itertools import combinations
 import numpy as np
 
 from kappaloop.calibration.agreement import kappa_of_tables
-from kappaloop.calibration.design import Design, Flags, Floats, Integers
+from kappaloop.calibration.design import Design
 from kappaloop.calibration.posterior import draw, observed_shares, summarise
+from kappaloop.core.arrays import Flags, Floats, Integers
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import HumanBaseline
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import bdtr, stdtrit
 
-from kappaloop.calibration.design import Design, Floats, Integers
+from kappaloop.calibration.design import Design
 from kappaloop.calibration.posterior import draw, summarise
+from kappaloop.core.arrays import Floats, Integers
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import PairwiseBias, PositionBias
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from kappaloop.calibration.agreement import cohen_kappa, kappa_difference, weighted_kappa_value
-from kappaloop.calibration.design import Flags, Floats
 from kappaloop.calibration.evidence import Observations
 from kappaloop.calibration.sufficiency import labels_lacking
 from kappaloop.calibration.threshold import fit_threshold
+from kappaloop.core.arrays import Flags, Floats
 from kappaloop.core.estimate import Estimate
 
 _TAIL, _MOST_LOST = 0.025, 0.05
@@ -30,34 +30,34 @@ class Gain:
 class Contest:
     """`seen` holds the present version's scores. The two masks mark labelled items, and share no group."""
 
-    seen: Observations
+    observations: Observations
     training: Flags
     held_out: Flags
 
     def shortfall(self) -> str | None:
         """Each half must have both kinds of label."""
-        items, design = self.seen.sample(self.training | self.held_out)
-        passes = [self.seen.human[half] == 1 for half in (self.training, self.held_out)]
+        items, design = self.observations.sample(self.training | self.held_out)
+        passes = [self.observations.human[half] == 1 for half in (self.training, self.held_out)]
         rarest = min(int(each.sum()) for half in passes for each in (half, ~half))
         return labels_lacking("Improving a judge", len(items), 2 * rarest, design.independent_units)
 
     def threshold(self, scores: Floats) -> float:
-        items, design = self.seen.sample(self.training & ~np.isnan(scores))
-        level = self.seen.pass_level or 0.0
-        fitted = fit_threshold(scores[items], self.seen.human[items] == 1, design.weights, prefer=level)
+        items, design = self.observations.sample(self.training & ~np.isnan(scores))
+        level = self.observations.pass_level or 0.0
+        fitted = fit_threshold(scores[items], self.observations.human[items] == 1, design.weights, prefer=level)
         return level if fitted is None else fitted
 
     def training_kappa(self, scores: Floats) -> float | None:
-        items, design = self.seen.sample(self.training & ~np.isnan(scores))
+        items, design = self.observations.sample(self.training & ~np.isnan(scores))
         return weighted_kappa_value(
-            self.seen.human[items] == 1, scores[items] >= self.threshold(scores), design.weights
+            self.observations.human[items] == 1, scores[items] >= self.threshold(scores), design.weights
         )
 
     def gain(self, scores: Floats, *, tries: int, rng: np.random.Generator) -> Gain:
         """`tries` is the number of versions that have met the held-out labels, among which the error is shared."""
-        items, design = self.seen.sample(self.held_out & ~np.isnan(scores))
-        human, errors = self.seen.human[items] == 1, int(self.held_out.sum()) - len(items)
-        old, new = (each[items] >= self.threshold(each) for each in (self.seen.scores, scores))
+        items, design = self.observations.sample(self.held_out & ~np.isnan(scores))
+        human, errors = self.observations.human[items] == 1, int(self.held_out.sum()) - len(items)
+        old, new = (each[items] >= self.threshold(each) for each in (self.observations.scores, scores))
         before, after = (cohen_kappa(human, each, scale=(0, 1), design=design, rng=rng) for each in (old, new))
         difference = kappa_difference(human, old, new, design=design, tail=_TAIL / tries, rng=rng)
         objections = {

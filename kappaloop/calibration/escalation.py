@@ -12,9 +12,9 @@ import numpy as np
 from scipy.special import expit, logit
 
 from kappaloop.calibration.agreement import weighted_kappa_value
-from kappaloop.calibration.design import Floats
 from kappaloop.calibration.threshold import threshold_below
 from kappaloop.calibration.voting import rule_on
+from kappaloop.core.arrays import Floats
 
 _BUDGETS = np.linspace(0, 0.8, 41)
 _PASSED_ON = np.linspace(0, 0.95, 20)

@@ -10,10 +10,11 @@ import numpy as np
 from kappaloop.calibration.agreement import Rates, cohen_kappa, rates
 from kappaloop.calibration.annotators import Votes, human_baseline
 from kappaloop.calibration.bias import rubric_order_bias
-from kappaloop.calibration.design import Design, Flags, Floats, Integers
+from kappaloop.calibration.design import Design
 from kappaloop.calibration.pass_rate import corrected_pass_rate
 from kappaloop.calibration.threshold import cross_fitted_kappa, fit_threshold
 from kappaloop.calibration.threshold_rules import Labelled, choose_threshold, costs_of
+from kappaloop.core.arrays import Flags, Floats, Integers
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Evidence
 from kappaloop.core.threshold_rule import ThresholdRule
@@ -62,55 +63,57 @@ class Observations:
     fitted: Fitted | None = None
 
     @cached_property
-    def frame(self) -> Integers:
+    def eligible(self) -> Integers:
         """The scored items that could have been labelled, sorted so that the order of rows cannot move a result."""
         items = np.flatnonzero(~np.isnan(self.scores) & (True if self.strata is None else self.strata >= 0))
         return items[np.lexsort((self.human[items], self.scores[items]))]
 
     def sample(self, chosen: Flags) -> tuple[Integers, Design]:
         """The chosen items of the frame, and the design by which they stand for it."""
-        frame = self.frame
+        eligible = self.eligible
         if self.strata is None:
-            return frame[chosen[frame]], self.population[frame[chosen[frame]]]
-        population = replace(self.population, strata=self.strata)[frame]
-        return frame[chosen[frame]], population.sampled(chosen[frame])
+            return eligible[chosen[eligible]], self.population[eligible[chosen[eligible]]]
+        population = replace(self.population, strata=self.strata)[eligible]
+        return eligible[chosen[eligible]], population.sampled(chosen[eligible])
 
 
-def measure(seen: Observations, *, rule: ThresholdRule | None = None, rng: np.random.Generator) -> Evidence:
+def measure(observations: Observations, *, rule: ThresholdRule | None = None, rng: np.random.Generator) -> Evidence:
     """Fit a threshold to the labels, and measure the judge at it."""
-    items = seen.frame
-    labelled, design = seen.sample(~np.isnan(seen.human))
-    scores, human = seen.scores[labelled], seen.human[labelled] == 1
+    items = observations.eligible
+    labelled, design = observations.sample(~np.isnan(observations.human))
+    scores, human = observations.scores[labelled], observations.human[labelled] == 1
 
     obstacle = _obstacle(human, design)
-    fitted = None if obstacle else fit_threshold(scores, human, design.weights, prefer=seen.pass_level)
-    fitted = seen.fitted.threshold if seen.fitted else fitted
+    fitted = None if obstacle else fit_threshold(scores, human, design.weights, prefer=observations.pass_level)
+    fitted = observations.fitted.threshold if observations.fitted else fitted
     rule, choice = rule or ThresholdRule(), None
     if rule.kind != "kappa":
-        labels = Labelled(scores, human, design, seen.scores[items], seen.pass_level)
+        labels = Labelled(scores, human, design, observations.scores[items], observations.pass_level)
         fitted, choice = choose_threshold(rule, labels, best_kappa=fitted, rng=rng)
-    threshold = seen.pass_level if fitted is None else fitted
+    threshold = observations.pass_level if fitted is None else fitted
 
     def kappa_of(passed: Flags) -> Estimate:
         if obstacle:
             return Estimate(n=len(human), undefined=obstacle)
         return cohen_kappa(human, passed, scale=_FAIL_OR_PASS, design=design, rng=rng)
 
-    passed = seen.at_pass_level[labelled] if threshold is None else scores >= threshold
+    passed = observations.at_pass_level[labelled] if threshold is None else scores >= threshold
     kappa = in_sample = kappa_of(passed)
     # A guaranteed threshold does not chase agreement, so it has no optimism to take off.
     is_guaranteed = choice is not None and choice.kind == "guaranteed" and choice.shortfall is None
-    if seen.fitted:
-        in_sample = kappa_of(seen.fitted.scores[labelled] >= seen.fitted.threshold)
-        kappa = _nested(in_sample, kappa, seen.fitted.held_out_kappa)
+    if observations.fitted:
+        in_sample = kappa_of(observations.fitted.scores[labelled] >= observations.fitted.threshold)
+        kappa = _nested(in_sample, kappa, observations.fitted.held_out_kappa)
     elif fitted is not None and not is_guaranteed:
-        held_out = cross_fitted_kappa(scores, human, design, prefer=seen.pass_level, costs=costs_of(rule), rng=rng)
+        held_out = cross_fitted_kappa(
+            scores, human, design, prefer=observations.pass_level, costs=costs_of(rule), rng=rng
+        )
         kappa = deflate(in_sample, held_out)
     unmeasured = Estimate(undefined=obstacle or "the scores never vary, so there is no threshold")
     measured = Rates(None, unmeasured, unmeasured, None)
     if len(human) and threshold is not None:
         measured = rates(human, passed, design=design, rng=rng)
-    repeated = np.full(len(seen.scores), np.nan) if seen.repeated is None else seen.repeated
+    repeated = np.full(len(observations.scores), np.nan) if observations.repeated is None else observations.repeated
     return Evidence(
         n=len(human),
         human_passes=int(human.sum()),
@@ -119,28 +122,41 @@ def measure(seen: Observations, *, rule: ThresholdRule | None = None, rng: np.ra
         threshold_fitted=fitted is not None,
         kappa=kappa,
         kappa_in_sample=in_sample,
-        kappa_at_pass_level=kappa_of(seen.at_pass_level[labelled]),
-        weighted_kappa=_weighted_kappa(seen, rng),
+        kappa_at_pass_level=kappa_of(observations.at_pass_level[labelled]),
+        weighted_kappa=_weighted_kappa(observations, rng),
         **vars(measured),
         threshold_choice=choice,
-        pass_rate=labelled_pass_rate(seen, rng=rng),
-        raw_pass_rate=float((seen.scores[items] >= threshold).mean()) if len(items) and threshold is not None else None,
+        pass_rate=labelled_pass_rate(observations, rng=rng),
+        raw_pass_rate=float((observations.scores[items] >= threshold).mean())
+        if len(items) and threshold is not None
+        else None,
         position_bias=None
-        if seen.swapped is None
-        else rubric_order_bias((seen.fitted or seen).scores, seen.swapped, repeated, threshold, design=seen.population),
+        if observations.swapped is None
+        else rubric_order_bias(
+            (observations.fitted or observations).scores,
+            observations.swapped,
+            repeated,
+            threshold,
+            design=observations.population,
+        ),
         human_baseline=None
-        if seen.votes is None
-        else human_baseline([seen.votes[item] for item in labelled], passed, design, rng=rng),
+        if observations.votes is None
+        else human_baseline([observations.votes[item] for item in labelled], passed, design, rng=rng),
     )
 
 
-def labelled_pass_rate(seen: Observations, *, rng: np.random.Generator) -> Estimate:
+def labelled_pass_rate(observations: Observations, *, rng: np.random.Generator) -> Estimate:
     """The share of the frame that people would pass, from its own labels."""
-    items, (labelled, design) = seen.frame, seen.sample(~np.isnan(seen.human))
-    positions, human = np.flatnonzero(~np.isnan(seen.human[items])), seen.human[labelled] == 1
+    items, (labelled, design) = observations.eligible, observations.sample(~np.isnan(observations.human))
+    positions, human = np.flatnonzero(~np.isnan(observations.human[items])), observations.human[labelled] == 1
     # Held-out scores would put labelled items in other bands than their unlabelled like.
     rate = corrected_pass_rate(
-        (seen.fitted or seen).scores[items], positions, human, population=seen.population[items], sample=design, rng=rng
+        (observations.fitted or observations).scores[items],
+        positions,
+        human,
+        population=observations.population[items],
+        sample=design,
+        rng=rng,
     )
     return rate if rate.value is None else replace(rate, note="assumes that the labelled items are a random sample")
 
@@ -177,14 +193,14 @@ def deflate(in_sample: Estimate, cross_fitted: float) -> Estimate:
     )
 
 
-def _weighted_kappa(seen: Observations, rng: np.random.Generator) -> Estimate:
-    if seen.grades is None:
+def _weighted_kappa(observations: Observations, rng: np.random.Generator) -> Estimate:
+    if observations.grades is None:
         return Estimate(undefined="the labels and scores are not graded on one scale")
-    both, design = seen.sample(~np.isnan(seen.grades.human + seen.grades.judge))
+    both, design = observations.sample(~np.isnan(observations.grades.human + observations.grades.judge))
     return cohen_kappa(
-        seen.grades.human[both],
-        seen.grades.judge[both],
-        scale=seen.grades.scale,
+        observations.grades.human[both],
+        observations.grades.judge[both],
+        scale=observations.grades.scale,
         weights="quadratic",
         design=design,
         rng=rng,

@@ -7,8 +7,9 @@ import numpy as np
 
 from kappaloop.calibration.agreement import cohen_kappa
 from kappaloop.calibration.bias import pairwise_bias, sign_test, votes
-from kappaloop.calibration.design import Design, Flags, Floats
+from kappaloop.calibration.design import Design
 from kappaloop.calibration.probes import mean_of
+from kappaloop.core.arrays import Flags, Floats
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import PairwiseBias
 

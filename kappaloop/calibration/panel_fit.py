@@ -9,8 +9,9 @@ import numpy as np
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from kappaloop.calibration.design import Design, Flags, Floats
+from kappaloop.calibration.design import Design
 from kappaloop.calibration.threshold import FOLDS, assign_folds
+from kappaloop.core.arrays import Flags, Floats
 from kappaloop.core.panel import Stage, Term
 
 _MOST_LEVELS, _QUANTILES = 7, (0, 0.25, 0.5, 0.75, 1)
@@ -21,7 +22,7 @@ _PLACES = 6
 
 
 @dataclass(frozen=True)
-class Inputs:
+class InputScores:
     """Each input's score for each item. `prices` has every opinion's; the other inputs are free process metrics."""
 
     columns: Mapping[str, Floats]
@@ -41,7 +42,7 @@ class Bounds:
     members: float = math.inf
     price: float = math.inf
 
-    def admit(self, names: Sequence[str], inputs: Inputs) -> bool:
+    def admit(self, names: Sequence[str], inputs: InputScores) -> bool:
         return (
             sum(name in inputs.prices for name in names) <= self.members
             and inputs.price_of(names) <= self.price + 1e-12
@@ -58,7 +59,7 @@ class _Fit(NamedTuple):
 class Fitter:
     """`strength` is scikit-learn's C. Each input becomes ramps between its knots, so its scale need not be even."""
 
-    inputs: Inputs
+    inputs: InputScores
     human: Flags
     design: Design
     strength: float = 1.0

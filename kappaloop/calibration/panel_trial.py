@@ -10,11 +10,12 @@ import numpy as np
 from scipy.special import expit, logit
 
 from kappaloop.calibration.agreement import weighted_kappa_value
-from kappaloop.calibration.design import Design, Flags, Floats
+from kappaloop.calibration.design import Design
 from kappaloop.calibration.escalation import Goal, Planner
-from kappaloop.calibration.panel_fit import Bounds, Fitter, Inputs
+from kappaloop.calibration.panel_fit import Bounds, Fitter, InputScores
 from kappaloop.calibration.threshold import FOLDS, assign_folds, fit_threshold
-from kappaloop.calibration.voting import log_odds, rule, rule_on
+from kappaloop.calibration.voting import apply_panel, log_odds, rule_on
+from kappaloop.core.arrays import Flags, Floats
 from kappaloop.core.panel import Offer, Panel, Stage, Tradeoff
 
 _CURVE = tuple(Goal(human_budget=share / 20) for share in range(11))
@@ -24,13 +25,13 @@ _HEAD_START = 0.02
 
 
 @dataclass(frozen=True, kw_only=True)
-class Brief:
+class PanelRequirements:
     """`singles` are the inputs that could be used alone. With a `goal`, `cheap` is the one that goes first.
 
     `population` is a sample of all runs, labelled or not.
     """
 
-    population: Inputs
+    population: InputScores
     singles: Sequence[str]
     bounds: Bounds = field(default_factory=Bounds)
     in_dollars: bool = False
@@ -47,7 +48,7 @@ class HeldOut(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outcome:
+class PanelTrial:
     """`winner` is an input, or None for the panel. `winner_kappa` includes the cost of choosing it."""
 
     panel: Panel
@@ -65,7 +66,7 @@ class _Learner:
     """All that is learnt from one set of labels."""
 
     fitter: Fitter
-    brief: Brief
+    brief: PanelRequirements
 
     def without(self, held: Flags) -> "_Learner":
         old = self.fitter
@@ -97,10 +98,10 @@ class _Learner:
             yield found
 
     def _mean_price(self, panel: Panel) -> float:
-        ruling = rule(panel, self.brief.population.columns)
+        ruling = apply_panel(panel, self.brief.population.columns)
         return float(np.take(stage_prices(panel, self.fitter.inputs), ruling.stage).mean())
 
-    def decisions(self, name: str | None, inputs: Inputs) -> Floats:
+    def decisions(self, name: str | None, inputs: InputScores) -> Floats:
         """1 for a pass, 0 for a fail and NaN for no score: by one input, or with None by the panel."""
         if name is None:
             return _decisions(self.panel, inputs)
@@ -132,14 +133,14 @@ class _Learner:
 
 
 def try_panel(
-    inputs: Inputs,
+    inputs: InputScores,
     human: Flags,
     design: Design,
-    brief: Brief,
+    brief: PanelRequirements,
     *,
     rng: np.random.Generator,
     on_fold: Callable[[int, int], None] = lambda done, total: None,
-) -> Outcome | None:
+) -> PanelTrial | None:
     """None if no opinion within the bounds ever varies."""
     if not (fitter := Fitter(inputs, human, design)).can_fit:
         return None
@@ -175,7 +176,7 @@ def try_panel(
     def mean(values: Floats, at: int) -> float:
         return float(np.average(values[at], weights=design.weights * ~np.isnan(leads[at]) + 1e-300))
 
-    return Outcome(
+    return PanelTrial(
         panel=panel,
         held_out=held_out(0),
         winner=whole.winner(rng),
@@ -196,7 +197,7 @@ def _with_margins(stages: Sequence[Stage], margins: Sequence[float], threshold: 
     return Panel(stages=kept if kept[0].margin else kept[:1], threshold=threshold)
 
 
-def stage_prices(panel: Panel, inputs: Inputs) -> list[float]:
+def stage_prices(panel: Panel, inputs: InputScores) -> list[float]:
     """What a run costs if it ends at each stage."""
     return [inputs.price_of(panel.stages[0].names), inputs.price_of(panel.names)][: len(panel.stages)]
 
@@ -222,11 +223,11 @@ def _offers(whole: _Learner, rng: np.random.Generator) -> list[Offer]:
     return best
 
 
-def _decisions(panel: Panel | None, inputs: Inputs) -> Floats:
+def _decisions(panel: Panel | None, inputs: InputScores) -> Floats:
     """With no panel, everything passes, so that a failure to fit counts against it."""
     if panel is None:
         return np.ones(len(next(iter(inputs.columns.values()))))
-    chances = rule(panel, inputs.columns).probability
+    chances = apply_panel(panel, inputs.columns).probability
     return np.where(np.isnan(chances), np.nan, chances >= panel.threshold)
 
 

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from kappaloop.calibration.design import Design, Flags, Floats, Integers, codes
+from kappaloop.calibration.design import Design, codes
 from kappaloop.calibration.posterior import DRAWS, draw, observed_shares, summarise, unit_worth
+from kappaloop.core.arrays import Flags, Floats, Integers
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import ErrorRates
 

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri, stdtrit
 
-from kappaloop.calibration.design import Design, Floats, Integers
+from kappaloop.calibration.design import Design
+from kappaloop.core.arrays import Floats, Integers
 from kappaloop.core.estimate import Estimate
 
 DRAWS = 4000

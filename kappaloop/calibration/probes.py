@@ -3,8 +3,9 @@
 import numpy as np
 
 from kappaloop.calibration.bias import sign_test, votes
-from kappaloop.calibration.design import Design, Floats, group_keys
+from kappaloop.calibration.design import Design, group_keys
 from kappaloop.calibration.posterior import draw, summarise
+from kappaloop.core.arrays import Floats
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.probe import FAULTS, ProbeResult, ProbeTrials
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from kappaloop.calibration.design import Floats, Integers, codes
+from kappaloop.calibration.design import codes
 from kappaloop.calibration.evidence import Observations
 from kappaloop.calibration.posterior import DRAWS, draw, observed_shares, summarise
+from kappaloop.core.arrays import Floats, Integers
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import SelfPreference
 
@@ -14,17 +15,17 @@ _PRIOR = 0.5
 
 
 def self_preference(
-    seen: Observations, is_own: Floats, threshold: float | None, *, rng: np.random.Generator
+    observations: Observations, is_own: Floats, threshold: float | None, *, rng: np.random.Generator
 ) -> SelfPreference:
     """The Mantel-Haenszel difference in the judge's pass rate, own runs minus others', within each label.
 
     Holding the label fixed, by level where it has one, keeps a model that really is better from looking
     favoured. `is_own` is NaN where a trace names no model.
     """
-    labelled, design = seen.sample(~np.isnan(seen.human))
+    labelled, design = observations.sample(~np.isnan(observations.human))
     named = ~np.isnan(is_own[labelled])
     items, design = labelled[named], design[named]
-    own, label = is_own[items].astype(np.intp), _label_codes(seen, items)
+    own, label = is_own[items].astype(np.intp), _label_codes(observations, items)
     counts = {"own_labels": int(own.sum()), "other_labels": int((1 - own).sum())}
     sizes = np.bincount(2 * label + own, minlength=2 * (label.max(initial=0) + 1)).reshape(-1, 2)
     emphasis = sizes.prod(axis=1) / np.maximum(sizes.sum(axis=1), 1)
@@ -42,7 +43,7 @@ def self_preference(
         passes = tables[..., 1] / tables.sum(axis=3)
         return np.average(passes[..., 1] - passes[..., 0], axis=1, weights=emphasis[emphasis > 0])
 
-    cells, pooled = 4 * label + 2 * own + (seen.scores[items] >= threshold), design.pooled()
+    cells, pooled = 4 * label + 2 * own + (observations.scores[items] >= threshold), design.pooled()
     draws = draw(statistic, cells, 2 * sizes.size, pooled, rng=rng, prior=np.full(2 * sizes.size, _PRIOR))
     effect = summarise(
         statistic(observed_shares(cells, 2 * sizes.size, pooled))[0], draws, n=len(items), method="Dirichlet interval"
@@ -52,6 +53,6 @@ def self_preference(
     return SelfPreference(**counts, effect=effect, p_value=p_value, p_adjusted=p_value)
 
 
-def _label_codes(seen: Observations, items: Integers) -> Integers:
-    levels = codes(np.nan_to_num(seen.grades.human[items], nan=np.inf)) if seen.grades else 0
-    return codes(2 * levels + seen.human[items])
+def _label_codes(observations: Observations, items: Integers) -> Integers:
+    levels = codes(np.nan_to_num(observations.grades.human[items], nan=np.inf)) if observations.grades else 0
+    return codes(2 * levels + observations.human[items])

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kappaloop.calibration.agreement import cohen_kappa, kappa_of_tables
-from kappaloop.calibration.design import Flags
 from kappaloop.calibration.evidence import Observations, labelled_pass_rate
 from kappaloop.calibration.pass_rate import transferred_pass_rate
 from kappaloop.calibration.threshold import tables_by_threshold
+from kappaloop.core.arrays import Flags
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Evidence
 
@@ -50,32 +50,32 @@ class VersionRate:
 
 
 def kappa_by_slice(
-    seen: Observations, key: str, values: Sequence[str], threshold: float | None, *, rng: np.random.Generator
+    observations: Observations, key: str, values: Sequence[str], threshold: float | None, *, rng: np.random.Generator
 ) -> list[Slice]:
     """Past the commonest values, the rest are taken together."""
     kept = {value for value, _ in Counter(sorted(values)).most_common(MOST_VALUES)}
     names = np.array([value if value in kept else "(other)" for value in values], dtype=object)
-    labelled, design = seen.sample(~np.isnan(seen.human))
+    labelled, design = observations.sample(~np.isnan(observations.human))
     slices = []
-    for name in sorted(set(names[seen.frame])):
+    for name in sorted(set(names[observations.eligible])):
         inside = names[labelled] == name
         items, part = labelled[inside], design[inside].pooled()
-        human, n = seen.human[items] == 1, len(items)
+        human, n = observations.human[items] == 1, len(items)
         if n == 0 or human.all() or not human.any():
             why = f"every label is a {'pass' if human[0] else 'fail'}" if n else "no label"
             kappa = Estimate(n=n, undefined=why)
         elif threshold is None or part.independent_units < 2:
             kappa = Estimate(n=n, undefined="no threshold" if threshold is None else "all the labels are in one group")
         else:
-            kappa = cohen_kappa(human, seen.scores[items] >= threshold, scale=(0, 1), design=part, rng=rng)
+            kappa = cohen_kappa(human, observations.scores[items] >= threshold, scale=(0, 1), design=part, rng=rng)
         small = n < SMALL_SLICE_LABELS or min(human.sum(), (~human).sum()) < SMALL_SLICE_CLASS
-        scored = int((names[seen.frame] == name).sum())
+        scored = int((names[observations.eligible] == name).sum())
         slices.append(Slice(key=key, value=name, scored=scored, n=n, kappa=kappa, small=bool(small)))
     return slices
 
 
 def pass_rate_by_version(
-    seen: Observations,
+    observations: Observations,
     versions: Sequence[str],
     evidence: Evidence,
     in_error: Flags | None = None,
@@ -88,8 +88,8 @@ def pass_rate_by_version(
     """
     names, rates = np.array(versions, dtype=object), []
     for name in sorted(set(versions)):
-        own = replace(seen, scores=np.where(names == name, seen.scores, np.nan))
-        scored, n = ~np.isnan(own.scores), int((~np.isnan(own.human[own.frame])).sum())
+        own = replace(observations, scores=np.where(names == name, observations.scores, np.nan))
+        scored, n = ~np.isnan(own.scores), int((~np.isnan(own.human[own.eligible])).sum())
         passed = None if evidence.threshold is None or not scored.any() else own.scores[scored] >= evidence.threshold
         if n >= _FEWEST_OWN_LABELS or 0 < n == scored.sum():
             rate, passed = labelled_pass_rate(own, rng=rng), _within_frame(own, evidence.threshold)
@@ -98,7 +98,7 @@ def pass_rate_by_version(
         elif evidence.error_rates is None or evidence.tpr.value is None or evidence.tnr.value is None:
             rate = Estimate(undefined=f"it has under {_FEWEST_OWN_LABELS} labels, and the judge's errors are unknown")
         else:
-            tpr, tnr, design = evidence.tpr.value, evidence.tnr.value, seen.population[scored]
+            tpr, tnr, design = evidence.tpr.value, evidence.tnr.value, observations.population[scored]
             rate = transferred_pass_rate(passed, evidence.error_rates, tpr=tpr, tnr=tnr, design=design, rng=rng)
         size, raw = (int(scored.sum()), None) if passed is None else (len(passed), float(passed.mean()))
         errors = 0 if in_error is None else int(in_error[names == name].sum())
@@ -113,12 +113,12 @@ def pass_rate_by_version(
     return rates
 
 
-def unsampled_versions(seen: Observations, versions: Sequence[str]) -> list[str]:
+def unsampled_versions(observations: Observations, versions: Sequence[str]) -> list[str]:
     """Versions with no label, that are too large for a random sample to have missed."""
-    if seen.strata is not None or not versions:
+    if observations.strata is not None or not versions:
         return []
-    scored = np.flatnonzero(~np.isnan(seen.scores))
-    labelled = [versions[item] for item in scored[~np.isnan(seen.human[scored])].tolist()]
+    scored = np.flatnonzero(~np.isnan(observations.scores))
+    labelled = [versions[item] for item in scored[~np.isnan(observations.human[scored])].tolist()]
     sizes, with_labels = Counter(versions[item] for item in scored.tolist()), set(labelled)
     missed = {
         name: (1 - size / len(scored)) ** len(labelled) for name, size in sizes.items() if name not in with_labels
@@ -126,13 +126,13 @@ def unsampled_versions(seen: Observations, versions: Sequence[str]) -> list[str]
     return sorted(name for name, chance in missed.items() if chance * len(sizes) < _TOO_UNLIKELY)
 
 
-def threshold_curve(seen: Observations) -> list[dict[str, float]]:
+def threshold_curve(observations: Observations) -> list[dict[str, float]]:
     """Kappa, TPR and TNR on all the labels, with each score as the lowest that passes. Empty with one class."""
-    labelled, design = seen.sample(~np.isnan(seen.human))
-    human = seen.human[labelled] == 1
+    labelled, design = observations.sample(~np.isnan(observations.human))
+    human = observations.human[labelled] == 1
     if human.all() or not human.any():
         return []
-    values, tables = tables_by_threshold(seen.scores[labelled], human, design.weights)
+    values, tables = tables_by_threshold(observations.scores[labelled], human, design.weights)
     kappas, by_label = kappa_of_tables(tables, 1 - np.eye(2)), tables / tables.sum(axis=2, keepdims=True)
     spaced = np.linspace(0, len(values) - 1, _MOST_CURVE_POINTS).round().astype(int)
     return [
@@ -141,5 +141,5 @@ def threshold_curve(seen: Observations) -> list[dict[str, float]]:
     ]
 
 
-def _within_frame(seen: Observations, threshold: float | None) -> Flags | None:
-    return None if threshold is None else seen.scores[seen.frame] >= threshold
+def _within_frame(observations: Observations, threshold: float | None) -> Flags | None:
+    return None if threshold is None else observations.scores[observations.eligible] >= threshold

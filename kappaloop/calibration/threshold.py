@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kappaloop.calibration.agreement import kappa_of_tables
-from kappaloop.calibration.design import Design, Flags, Floats, Integers
+from kappaloop.calibration.design import Design
 from kappaloop.calibration.posterior import observed_shares
+from kappaloop.core.arrays import Flags, Floats, Integers
 
 FOLDS = 5
 _ROUNDS = 10

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import bdtr, bdtrc
 
-from kappaloop.calibration.design import Design, Flags, Floats
+from kappaloop.calibration.design import Design
 from kappaloop.calibration.threshold import Costs, cost_of_tables, cross_fitted_tables, fit_threshold, threshold_below
+from kappaloop.core.arrays import Flags, Floats
 from kappaloop.core.threshold_rule import Shortfall, ThresholdChoice, ThresholdRule
 
 _RISK = 0.05

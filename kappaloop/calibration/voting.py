@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from kappaloop.calibration.design import Flags, Floats, Integers
+from kappaloop.core.arrays import Flags, Floats, Integers
 from kappaloop.core.panel import Panel, Stage
 
-Columns = Mapping[str, Floats]
+ScoresByInput = Mapping[str, Floats]
 _QUORUM = 0.5
 
 
@@ -21,11 +21,11 @@ class Ruling(NamedTuple):
     is_sure: Flags
 
 
-def contributions(stage: Stage, columns: Columns) -> Floats:
+def contributions(stage: Stage, columns: ScoresByInput) -> Floats:
     return np.column_stack([np.interp(columns[term.name], term.scores, term.log_odds) for term in stage.terms])
 
 
-def log_odds(stage: Stage, columns: Columns) -> Floats:
+def log_odds(stage: Stage, columns: ScoresByInput) -> Floats:
     """An absent term counts as what the others predict of it, and the result is less sure for it.
 
     There is no score unless the terms that are present account for half of the panel's variance.
@@ -48,7 +48,7 @@ def log_odds(stage: Stage, columns: Columns) -> Floats:
     return total
 
 
-def rule(panel: Panel, columns: Columns) -> Ruling:
+def apply_panel(panel: Panel, columns: ScoresByInput) -> Ruling:
     return rule_on(
         [log_odds(stage, columns) for stage in panel.stages], [s.margin for s in panel.stages], panel.threshold
     )

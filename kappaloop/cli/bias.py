@@ -10,7 +10,7 @@ from kappaloop.core.errors import InputError, suggest
 
 if TYPE_CHECKING:
     from kappaloop.core.trace import Trace
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
 Files = Annotated[
     list[str] | None, typer.Argument(help="Traces. Default: those in the store, with the judges as they were swept.")
@@ -44,19 +44,26 @@ def compare(
     """
     from kappaloop.display.progress import sweep_progress
     from kappaloop.workflows.bias import compare as workflow
-    from kappaloop.workflows.bias.selection import Subjects
+    from kappaloop.workflows.bias.selection import JudgesAndTraces
     from kappaloop.workflows.bias.views import print_compared
-    from kappaloop.workflows.sweep.judging import Asking
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.sweep.judging import CallOptions
+    from kappaloop.workflows.workspace import Workspace
 
-    project = Project.at(Path(), store=store)
+    workspace = Workspace.at(Path(), store=store)
     settings = shared.settings(score_only, reference, procedure, max_trace_chars)
-    loaded, skipped = _load(project, files, format, skip_bad, reference_file)
-    subjects = Subjects.choose(project, loaded, judge or (), model or (), settings)
+    loaded, skipped = _load(workspace, files, format, skip_bad, reference_file)
+    selection = JudgesAndTraces.choose(workspace, loaded, judge or (), model or (), settings)
     with sweep_progress() as on_progress:
-        asking = Asking(api_base=api_base, concurrency=concurrency, on_progress=on_progress)
+        call_options = CallOptions(api_base=api_base, concurrency=concurrency, on_progress=on_progress)
         result = workflow.compare(
-            project, subjects, asking, baseline=baseline, candidate=candidate, trials=trials, limit=limit, seed=seed
+            workspace,
+            selection,
+            call_options,
+            baseline=baseline,
+            candidate=candidate,
+            trials=trials,
+            limit=limit,
+            seed=seed,
         )
     print_compared(shared.console_for(as_json), result)
     shared.finish(result, as_json, is_complete=not result.errors, skipped_records=skipped)
@@ -92,27 +99,27 @@ def probe(
     from kappaloop.display.progress import sweep_progress
     from kappaloop.files.cells import identifier
     from kappaloop.workflows.bias import probe as workflow
-    from kappaloop.workflows.bias.selection import Subjects
+    from kappaloop.workflows.bias.selection import JudgesAndTraces
     from kappaloop.workflows.bias.views import print_probed
-    from kappaloop.workflows.sweep.judging import Asking
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.sweep.judging import CallOptions
+    from kappaloop.workflows.workspace import Workspace
 
     known: dict[str, Fault] = {name: name for name in get_args(Fault)}
     if unknown := [name for name in fault or () if identifier(name) not in known]:
         raise InputError(f"Unknown fault {unknown[0]!r}. {suggest(unknown[0], known)}")
-    faults, project = [known[identifier(name)] for name in fault or ()], Project.at(Path(), store=store)
+    faults, workspace = [known[identifier(name)] for name in fault or ()], Workspace.at(Path(), store=store)
     settings = shared.settings(score_only, reference, procedure, max_trace_chars)
-    loaded, skipped = _load(project, files, format, skip_bad, reference_file)
-    subjects = Subjects.choose(project, loaded, judge or (), model or (), settings)
+    loaded, skipped = _load(workspace, files, format, skip_bad, reference_file)
+    selection = JudgesAndTraces.choose(workspace, loaded, judge or (), model or (), settings)
     with sweep_progress() as on_progress:
-        asking = Asking(api_base=api_base, concurrency=concurrency, on_progress=on_progress)
-        result = workflow.probe(project, subjects, asking, limit=limit, faults=faults, seed=seed)
+        call_options = CallOptions(api_base=api_base, concurrency=concurrency, on_progress=on_progress)
+        result = workflow.probe(workspace, selection, call_options, limit=limit, faults=faults, seed=seed)
     print_probed(shared.console_for(as_json), result)
     shared.finish(result, as_json, is_complete=not result.errors, skipped_records=skipped)
 
 
 def _load(
-    project: "Project", files: list[str] | None, format: str | None, skip_bad: bool, reference_file: Path | None
+    workspace: "Workspace", files: list[str] | None, format: str | None, skip_bad: bool, reference_file: Path | None
 ) -> tuple[list["Trace"], int]:
     """The traces in the files, if any are named, and the number of records skipped."""
     if not files:
@@ -120,5 +127,5 @@ def _load(
         if flag := next((name for name, value in given.items() if value), None):
             raise InputError(f"{flag} is about reading files, and none is named. Name them, or leave it out.")
         return [], 0
-    loader = project.loader(format=format, skip_bad=skip_bad, references=reference_file)
+    loader = workspace.loader(format=format, skip_bad=skip_bad, references=reference_file)
     return list(traces.stream(loader, files, held=True)), loader.skipped

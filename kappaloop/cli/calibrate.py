@@ -11,7 +11,7 @@ from kappaloop.core.errors import InputError
 
 if TYPE_CHECKING:
     from kappaloop.workflows.calibrate.assessment import CalibrationReport
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
 Judges = Annotated[list[str] | None, typer.Option(help="Only this judge. Repeat for more.")]
 Models = Annotated[list[str] | None, typer.Option(help="Only this model. Repeat for more.")]
@@ -74,13 +74,13 @@ def calibrate(
     """
     from kappaloop.display.progress import status_line
     from kappaloop.workflows.calibrate.views import print_calibration
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
     if out and not table:
         raise InputError("--out needs --table.")
     shared.check_output(out, [table])
     with status_line() as on_status:
-        measured = _measure(context, Project.at(Path(), store=store), on_status, publish=True, decisions=out)
+        measured = _measure(context, Workspace.at(Path(), store=store), on_status, publish=True, decisions=out)
     print_calibration(shared.console_for(as_json), measured)
     shared.finish(measured, as_json)
 
@@ -133,16 +133,16 @@ def report(
     from kappaloop.display.terminal import say
     from kappaloop.files.text import write_text
     from kappaloop.workflows.report.audit import Audit
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
-    project = Project.at(Path(), store=store)
+    workspace = Workspace.at(Path(), store=store)
     is_markdown = form == "md" if form else out is not None and out.suffix.lower() == ".md"
     out = out if is_markdown else out or Path("report.html")
-    shared.check_output(out, [table or project.store_file])
+    shared.check_output(out, [table or workspace.store_file])
     with status_line() as on_status:
         on_status("Measuring")
-        measured = _measure(context, project, on_status, publish=False)
-        found = Audit(measured) if table else Audit.of_store(measured, project, 0 if is_markdown else disagreements)
+        measured = _measure(context, workspace, on_status, publish=False)
+        found = Audit(measured) if table else Audit.of_store(measured, workspace, 0 if is_markdown else disagreements)
         on_status("Drawing")
         title = title or ("Judge audit" if measured.assessments else "Agent runs")
         text = (found.to_markdown if is_markdown else found.to_html)(title=title, notes=note or ())
@@ -159,7 +159,7 @@ def report(
 
 def _measure(
     context: typer.Context,
-    project: "Project",
+    workspace: "Workspace",
     on_status: Callable[[str], None],
     *,
     publish: bool,
@@ -176,8 +176,8 @@ def _measure(
             if (given[name] is not False or name == "fused") and given[name] not in (None, (), []):
                 raise InputError(f"--{name.replace('_', '-')} {why}.")
 
-    bar = project.config.kappa_bar if given["kappa_bar"] is None else given["kappa_bar"]
-    rule = project.threshold_rule(
+    bar = workspace.config.kappa_bar if given["kappa_bar"] is None else given["kappa_bar"]
+    rule = workspace.threshold_rule(
         **{key: given[key] for key in ("false_pass_cost", "false_fail_cost", "max_false_pass")}
     )
     both = {"kappa_bar": bar, "rule": rule, "slices": given["slices"] or (), "seed": given["seed"]}
@@ -186,7 +186,13 @@ def _measure(
         refuse("needs --table", "price", "human", "score", "pass_at", "group", "agent_version")
         names, models = given["judge"] or (), given["model"] or ()
         return workflow.calibrate(
-            project, names=names, models=models, fused=given["fused"], uniform=given["uniform"], publish=publish, **both
+            workspace,
+            names=names,
+            models=models,
+            fused=given["fused"],
+            uniform=given["uniform"],
+            publish=publish,
+            **both,
         )
     refuse("selects from the store, so it cannot go with --table", "judge", "model", "fused", "uniform")
     columns = {key: given[key] for key in ("human", "pass_at", "group", "agent_version")}

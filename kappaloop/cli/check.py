@@ -70,11 +70,11 @@ def check(
     from kappaloop.monitoring.gate import Standards
     from kappaloop.workflows.gate.run import Checker, Gate
     from kappaloop.workflows.gate.views import junit_of, markdown_of_check, print_check
-    from kappaloop.workflows.sweep.judging import Asking
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.sweep.judging import CallOptions
+    from kappaloop.workflows.workspace import Workspace
 
-    project = Project.at(Path(), store=store)
-    read = [project.store_file, policy, reference_file, *(calibration or ())]
+    workspace = Workspace.at(Path(), store=store)
+    read = [workspace.store_file, policy, reference_file, *(calibration or ())]
     traces.check_output(junit, [*files, *(baseline_file or ())], *read, summary, flag="--junit")
     traces.check_output(summary, [*files, *(baseline_file or ())], *read, flag="--summary")
     gate = Gate(
@@ -91,17 +91,17 @@ def check(
         on_inconclusive=on_inconclusive,
         standards=Standards(min_traces=min_traces, min_applicable=min_applicable, max_errors=max_errors),
     )
-    measurer = metrics.measurer_from(project, match, policy, price)
-    checker = Checker(project, gate, measurer, has_baseline=bool(baseline or baseline_file))
+    measurer = metrics.measurer_from(workspace, match, policy, price)
+    checker = Checker(workspace, gate, measurer, has_baseline=bool(baseline or baseline_file))
     loaders = [
-        project.loader(format=format, skip_bad=skip_bad, references=reference_file, reused_ids=True) for _ in range(2)
+        workspace.loader(format=format, skip_bad=skip_bad, references=reference_file, reused_ids=True) for _ in range(2)
     ]
     new = list(traces.stream(loaders[0], files, held=True))
     old = list(traces.stream(loaders[1], baseline_file, held=True)) if baseline_file else []
     skipped = sum(each.skipped for each in loaders)
     with sweep_progress() as on_progress:
-        asking = Asking(api_base=api_base, concurrency=concurrency, on_progress=on_progress)
-        checked = checker.check(new, old, asking, skipped=skipped)
+        call_options = CallOptions(api_base=api_base, concurrency=concurrency, on_progress=on_progress)
+        checked = checker.check(new, old, call_options, skipped=skipped)
     for path, write in ((junit, junit_of), (summary, markdown_of_check)):
         if path:
             write_text(path, write(checked))

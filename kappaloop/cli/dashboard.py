@@ -49,18 +49,18 @@ def dashboard(
     from kappaloop.files.text import write_text
     from kappaloop.workflows.dashboard.page import headline_of, page_of_dashboard
     from kappaloop.workflows.dashboard.read import read_dashboard
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
     def read(on_status: Callable[[str], None] = lambda text: None) -> "Dashboard":
-        project, clock = Project.at(Path(), store=store), int(1000 * time.time())
-        return read_dashboard(project, clock=clock, now=end, config=config, monitor=monitor, on_status=on_status)
+        workspace, clock = Workspace.at(Path(), store=store), int(1000 * time.time())
+        return read_dashboard(workspace, clock=clock, now=end, config=config, monitor=monitor, on_status=on_status)
 
     if serve:
         return _serve(
             read, host or _HOST, _PORT if port is None else port, _REFRESH if refresh is None else refresh, as_json
         )
     out, console = out or Path("dashboard.html"), shared.console_for(as_json)
-    shared.check_output(out, [config, monitor, Project.at(Path(), store=store).store_file])
+    shared.check_output(out, [config, monitor, Workspace.at(Path(), store=store).store_file])
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out {out}: end the name with .html. For JSON, use --json.")
     with status_line() as on_status:

@@ -31,7 +31,7 @@ def demo(
     print_demo_intro(console, planned)
     with sweep_progress() as on_progress:
         result = planned.run(api_base=api_base, concurrency=concurrency, on_progress=on_progress)
-    write_text(planned.report_file, Audit.of_store(result.report, result.project).to_html(title="Demo audit"))
+    write_text(planned.report_file, Audit.of_store(result.report, result.workspace).to_html(title="Demo audit"))
     print_demo(console, planned, result)
     if as_json:
         shared.print_json(

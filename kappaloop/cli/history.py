@@ -32,14 +32,14 @@ def history(
     from kappaloop.workflows.measure.history import history_of
     from kappaloop.workflows.measure.history_views import print_history
     from kappaloop.workflows.measure.timeline import open_timeline
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
-    project, period, width = Project.at(Path(), store=store), given_period(since, until, last), given_length(every)
-    shared.check_output(out, [project.store_file])
+    workspace, period, width = Workspace.at(Path(), store=store), given_period(since, until, last), given_length(every)
+    shared.check_output(out, [workspace.store_file])
     values = {key.strip(): value.strip() for key, _, value in (each.partition("=") for each in where or ())}
     if not all(values.values()) or len(values) < len(where or ()):
         raise InputError("--where takes one value for each key, as in --where agent_version=v3.")
-    with status_line() as on_status, open_timeline(project, on_status) as timeline:
+    with status_line() as on_status, open_timeline(workspace, on_status) as timeline:
         found = history_of(
             timeline, metric or (), period, where=values, every=width, recent=recent, on_status=on_status
         )
@@ -77,27 +77,27 @@ def drift(
     """
     from kappaloop.display.progress import sweep_progress
     from kappaloop.workflows.measure.timeline import open_timeline
-    from kappaloop.workflows.monitor.drift import Options, drift_of_metric, drift_of_table
+    from kappaloop.workflows.monitor.drift import DriftOptions, drift_of_metric, drift_of_table
     from kappaloop.workflows.monitor.judge_check import check_judge
     from kappaloop.workflows.monitor.views import print_drift, print_judge_check
-    from kappaloop.workflows.sweep.judging import Asking
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.sweep.judging import CallOptions
+    from kappaloop.workflows.workspace import Workspace
 
     if sum(map(bool, (metric, judge, table))) != 1:
         raise InputError("Give one of --metric NAME, --judge NAME and --table FILE.")
     if not table and any((value, time, group, better)):
         raise InputError("--value, --time, --group and --better need --table.")
     console, period = shared.console_for(as_json), given_period(since, until, last)
-    options = Options(method=method, min_change=min_change, baseline=baseline, window=window)
+    options = DriftOptions(method=method, min_change=min_change, baseline=baseline, window=window)
     if judge:
-        if options != Options():
+        if options != DriftOptions():
             raise InputError("--method, --min-change, --baseline and --window do not go with --judge.")
-        with open_timeline(Project.at(Path(), store=store)) as timeline, sweep_progress() as on_progress:
-            checked = check_judge(timeline, judge, period, Asking(api_base=api_base, on_progress=on_progress))
+        with open_timeline(Workspace.at(Path(), store=store)) as timeline, sweep_progress() as on_progress:
+            checked = check_judge(timeline, judge, period, CallOptions(api_base=api_base, on_progress=on_progress))
         print_judge_check(console, checked)
         return shared.finish(checked, as_json, is_complete=checked.drifted is not None)
     if not table:
-        with open_timeline(Project.at(Path(), store=store)) as timeline:
+        with open_timeline(Workspace.at(Path(), store=store)) as timeline:
             found = drift_of_metric(timeline, metric or "", period, options)
     elif value and time and period == ALL_TIME:
         found = drift_of_table(table, value=value, time=time, group=group, better=better, options=options)

@@ -33,18 +33,18 @@ def improve(
     from kappaloop.workflows.improve import run as workflow
     from kappaloop.workflows.improve.views import print_improvement
     from kappaloop.workflows.sweep.costs import read_prices
-    from kappaloop.workflows.sweep.judging import Asking
+    from kappaloop.workflows.sweep.judging import CallOptions
     from kappaloop.workflows.swept import one_swept_judge
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
-    project = Project.at(Path(), store=store)
-    with open_store(project.store_path) as opened, sweep_progress() as on_progress:
+    workspace = Workspace.at(Path(), store=store)
+    with open_store(workspace.store_path) as opened, sweep_progress() as on_progress:
         chosen = one_swept_judge(opened, judge, model)
         prices = read_prices(price or (), [chosen.model, teacher or chosen.model])
-        asking = Asking(
+        call_options = CallOptions(
             api_base=api_base, concurrency=concurrency, max_cost=max_cost, prices=prices, on_progress=on_progress
         )
-        found = workflow.improve(project, opened, chosen, asking, examples=examples, teacher=teacher)
+        found = workflow.improve(workspace, opened, chosen, call_options, examples=examples, teacher=teacher)
     print_improvement(shared.console_for(as_json), found)
     shared.finish(found, as_json, is_complete=not found.stopped)
 
@@ -59,8 +59,8 @@ def versions(
     """List a judge's versions, and compare two on the same labels. Calls no model."""
     from kappaloop.workflows.improve.versions import compare_versions
     from kappaloop.workflows.improve.views import print_versions
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
-    found = compare_versions(Project.at(Path(), store=store), judge, baseline, candidate)
+    found = compare_versions(Workspace.at(Path(), store=store), judge, baseline, candidate)
     print_versions(shared.console_for(as_json), found)
     shared.finish(found, as_json)

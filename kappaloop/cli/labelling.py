@@ -23,16 +23,16 @@ def studio(
     from kappaloop.display.terminal import say
     from kappaloop.workflows.label.studio import start_studio, stop_studio
     from kappaloop.workflows.label.views import print_studio
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
-    project, console = Project.at(Path()), shared.console_for(as_json)
+    workspace, console = Workspace.at(Path()), shared.console_for(as_json)
     if stop:
-        stopped = stop_studio(project)
+        stopped = stop_studio(workspace)
         say(console, "Label Studio has stopped." if stopped else "Label Studio was not running from this folder.")
         document: dict[str, object] = {"stopped": stopped}
     else:
         with status_line() as on_status:
-            running = start_studio(project, host=host, port=port, on_status=on_status)
+            running = start_studio(workspace, host=host, port=port, on_status=on_status)
         print_studio(console, running)
         document = asdict(running)
     if as_json:
@@ -55,10 +55,12 @@ def sample(
     """Draw traces for people to label. Run it again to add a round."""
     from kappaloop.workflows.label.sample import draw_round
     from kappaloop.workflows.label.views import print_round
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
-    project = Project.at(Path(), store=store)
-    drawn = draw_round(project, size=size, new=new, uniform=uniform or None, twice=twice, seed=seed, names=judge or ())
+    workspace = Workspace.at(Path(), store=store)
+    drawn = draw_round(
+        workspace, size=size, new=new, uniform=uniform or None, twice=twice, seed=seed, names=judge or ()
+    )
     print_round(shared.console_for(as_json), drawn)
     if as_json:
         shared.print_json(drawn.as_json())

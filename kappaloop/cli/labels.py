@@ -31,7 +31,7 @@ def push(
     from kappaloop.workflows.label import push as workflow
     from kappaloop.workflows.label.push_pairs import push_pairs
     from kappaloop.workflows.label.views import print_pushed
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
     if pairs and adjudicate:
         raise InputError("Preferences are settled by majority, so --adjudicate cannot go with --pairs.")
@@ -39,13 +39,13 @@ def push(
         raise InputError("--pairs and --queue are two things to send. Push them one at a time.")
     if size and not pairs:
         raise InputError("--size needs --pairs. A sample's size is set by `kappaloop sample --size`.")
-    project = Project.at(Path(), store=store)
+    workspace = Workspace.at(Path(), store=store)
     with status_line() as on_status:
         if pairs:
-            result = push_pairs(project, size=size, new_project=new_project, on_status=on_status)
+            result = push_pairs(workspace, size=size, new_project=new_project, on_status=on_status)
         else:
             result = workflow.push(
-                project, adjudicate=adjudicate, queue=queue, new_project=new_project, on_status=on_status
+                workspace, adjudicate=adjudicate, queue=queue, new_project=new_project, on_status=on_status
             )
     shared.report(print_pushed, result, as_json)
 
@@ -56,10 +56,10 @@ def pull(store: shared.Store = None, as_json: shared.AsJson = False) -> None:
     from kappaloop.display.progress import status_line
     from kappaloop.workflows.label import pull as workflow
     from kappaloop.workflows.label.views import print_imported
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
     with status_line() as on_status:
-        result = workflow.pull(Project.at(Path(), store=store), on_status=on_status)
+        result = workflow.pull(Workspace.at(Path(), store=store), on_status=on_status)
     shared.report(print_imported, result, as_json)
 
 
@@ -68,9 +68,9 @@ def status(store: shared.Store = None, as_json: shared.AsJson = False) -> None:
     """Show progress, agreement between annotators, and the labels still needed."""
     from kappaloop.workflows.label.status import label_status
     from kappaloop.workflows.label.views import print_status
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
-    shared.report(print_status, label_status(Project.at(Path(), store=store)), as_json)
+    shared.report(print_status, label_status(Workspace.at(Path(), store=store)), as_json)
 
 
 @app.command()
@@ -87,11 +87,11 @@ def export(
     """Write the sample's open questions as a sheet to fill in."""
     from kappaloop.workflows.label.sheet import export_sheet
     from kappaloop.workflows.label.views import print_exported
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
-    project = Project.at(Path(), store=store)
+    workspace = Workspace.at(Path(), store=store)
     result = export_sheet(
-        project, file, annotator=annotator, twice=twice, adjudicate=adjudicate, limit=limit, queue=queue
+        workspace, file, annotator=annotator, twice=twice, adjudicate=adjudicate, limit=limit, queue=queue
     )
     shared.report(print_exported, result, as_json)
 
@@ -114,9 +114,9 @@ def import_(
     """Import a file of labels: all of them, or none."""
     from kappaloop.workflows.label.intake import import_labels
     from kappaloop.workflows.label.views import print_imported
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
     result = import_labels(
-        Project.at(Path(), store=store), file, annotator=annotator, skip_unknown=skip_unknown, from_queue=from_queue
+        Workspace.at(Path(), store=store), file, annotator=annotator, skip_unknown=skip_unknown, from_queue=from_queue
     )
     shared.report(print_imported, result, as_json)

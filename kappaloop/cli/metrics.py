@@ -13,7 +13,7 @@ from kappaloop.core.errors import InputError
 if TYPE_CHECKING:
     from kappaloop.metrics.measuring import Measurer
     from kappaloop.workflows.measure.summary import MetricsReport
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
 Match = Annotated[
     Literal["arguments", "name"] | None,
@@ -56,27 +56,27 @@ def metrics(
     from kappaloop.workflows.measure.summary import Row, report_on_store, report_on_traces
     from kappaloop.workflows.measure.timeline import measure_swept
     from kappaloop.workflows.measure.views import print_metrics
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
-    project, console = Project.at(Path(), store=store), shared.console_for(as_json)
-    traces.check_output(out, files or (), project.store_file, reference_file, policy)
+    workspace, console = Workspace.at(Path(), store=store), shared.console_for(as_json)
+    traces.check_output(out, files or (), workspace.store_file, reference_file, policy)
     if (suffix := out and out.suffix.lower()) not in (None, ".csv", ".html"):
         raise InputError(f"--out {out}: end the name with .csv or .html. For JSON, use --json.")
     found: MetricsReport | None
     with Spool[Row]() as rows, status_line() as on_status:
         sink = rows.append if as_json or suffix == ".csv" else None
-        loader = project.loader(format=format, skip_bad=skip_bad, references=reference_file, reused_ids=True)
+        loader = workspace.loader(format=format, skip_bad=skip_bad, references=reference_file, reused_ids=True)
         if files:
-            measurer, stream = measurer_from(project, match, policy, price), traces.stream(loader, files, limit=limit)
-            found = report_on_traces(project, measurer, stream, by=by, save=save, sink=sink, on_status=on_status)
+            measurer, stream = measurer_from(workspace, match, policy, price), traces.stream(loader, files, limit=limit)
+            found = report_on_traces(workspace, measurer, stream, by=by, save=save, sink=sink, on_status=on_status)
         elif any((match, policy, price, limit, format, skip_bad, reference_file)):
             raise InputError("That option is about reading and measuring traces. Name the trace files too.")
         else:
             on_status("Reading the store")
-            with open_store_if_any(project.store_path) as opened:
+            with open_store_if_any(workspace.store_path) as opened:
                 if opened:
-                    measure_swept(project, opened, on_status)
-                found = report_on_store(project, opened, by=by, sink=sink) if opened else None
+                    measure_swept(workspace, opened, on_status)
+                found = report_on_store(workspace, opened, by=by, sink=sink) if opened else None
         if found is None:
             raise InputError("No run has been measured yet. Name the trace files: kappaloop metrics runs.jsonl")
         if out:
@@ -88,7 +88,9 @@ def metrics(
     shared.finish(found, as_json, is_complete=not found.failures, traces=listed, skipped_records=loader.skipped)
 
 
-def measurer_from(project: "Project", match: str | None, policy: Path | None, price: list[str] | None) -> "Measurer":
+def measurer_from(
+    workspace: "Workspace", match: str | None, policy: Path | None, price: list[str] | None
+) -> "Measurer":
     from kappaloop.core.price import Price
     from kappaloop.workflows.measure.run import measurer_of
     from kappaloop.workflows.sweep.costs import read_prices
@@ -96,7 +98,7 @@ def measurer_from(project: "Project", match: str | None, policy: Path | None, pr
     prices: dict[str, Price] = {}
     for text in price or ():
         prices |= read_prices([text], [text.rpartition("=")[0].strip() or "*"])
-    return measurer_of(project, match=match, policy=policy, prices=prices)
+    return measurer_of(workspace, match=match, policy=policy, prices=prices)
 
 
 def _write(out: Path, found: "MetricsReport", rows: Iterable[dict[str, Any]]) -> None:

@@ -37,22 +37,24 @@ def monitor(
     from kappaloop.workflows.measure.timeline import open_timeline
     from kappaloop.workflows.monitor import run as workflow
     from kappaloop.workflows.monitor.views import print_round
-    from kappaloop.workflows.sweep.judging import Asking
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.sweep.judging import CallOptions
+    from kappaloop.workflows.workspace import Workspace
 
     if not config.exists():
         raise InputError(f"{config}: no such file. `kappaloop init --workflows` writes one to start from.")
-    project, rules, real_now = Project.at(Path(), store=store), read_monitoring(config), datetime.now(UTC)
+    workspace, rules, real_now = Workspace.at(Path(), store=store), read_monitoring(config), datetime.now(UTC)
     end, start = given_moment(now, "--now") or real_now, given_moment(since, "--since")
     if end > real_now and not dry_run:
         raise InputError("--now is in the future, and the windows up to then would never be read. Add --dry-run.")
-    with status_line() as on_status, open_timeline(project, on_status) as timeline:
+    with status_line() as on_status, open_timeline(workspace, on_status) as timeline:
         workflow.check_names(rules, timeline.scoring, config)
-        asking = Asking(api_base=api_base, on_progress=lambda n, of, _: on_status(f"Asking a judge again: {n} of {of}"))
+        call_options = CallOptions(
+            api_base=api_base, on_progress=lambda n, of, _: on_status(f"Asking a judge again: {n} of {of}")
+        )
         found = workflow.monitor(
             timeline,
             rules,
-            asking,
+            call_options,
             now=milliseconds(end),
             since=milliseconds(start),
             dry_run=dry_run,
@@ -71,9 +73,9 @@ def list_incidents(
     """List the open incidents."""
     from kappaloop.monitoring.incidents import Incident
     from kappaloop.store.store import open_store
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
-    with open_store(Project.at(Path(), store=store).store_path) as opened:
+    with open_store(Workspace.at(Path(), store=store).store_path) as opened:
         _show([each for each in opened.monitor_records.all(Incident).values() if everything or each.is_open], as_json)
 
 
@@ -107,9 +109,9 @@ def summary(store: shared.Store = None, as_json: shared.AsJson = False) -> None:
     from kappaloop.store.store import open_store
     from kappaloop.workflows.monitor.incidents import habits
     from kappaloop.workflows.monitor.views import print_habits
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
-    with open_store(Project.at(Path(), store=store).store_path) as opened:
+    with open_store(Workspace.at(Path(), store=store).store_path) as opened:
         rules = habits(opened)
     print_habits(shared.console_for(as_json), rules)
     if as_json:
@@ -119,9 +121,9 @@ def summary(store: shared.Store = None, as_json: shared.AsJson = False) -> None:
 def _amended(store: str | None, number: int, cause: str | None, resolve_at: int | None) -> "Incident":
     from kappaloop.store.store import open_store
     from kappaloop.workflows.monitor.incidents import amend
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
-    with open_store(Project.at(Path(), store=store).store_path) as opened:
+    with open_store(Workspace.at(Path(), store=store).store_path) as opened:
         return amend(opened, number, cause=cause, resolve_at=resolve_at)
 
 

@@ -61,11 +61,11 @@ def queue(
     from kappaloop.display.terminal import say
     from kappaloop.files.table import write_csv
     from kappaloop.workflows.label.queue import fill_queue
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
-    project, console = Project.at(Path(), store=store), shared.console_for(as_json)
-    shared.check_output(out, [project.store_file])
-    found = fill_queue(project)
+    workspace, console = Workspace.at(Path(), store=store), shared.console_for(as_json)
+    shared.check_output(out, [workspace.store_file])
+    found = fill_queue(workspace)
     if out:
         words = {True: "true", False: "false", None: ""}
         rows = ([each.trace_id, each.judge, f"{each.probability:.6g}", words[each.passed]] for each in found.cases)

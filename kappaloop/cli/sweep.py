@@ -13,7 +13,7 @@ from kappaloop.core.garbage import rare_collections
 
 if TYPE_CHECKING:
     from kappaloop.judges.exchange import Engine
-    from kappaloop.workflows.saved_judge.rule import Decider
+    from kappaloop.workflows.saved_judge.rule import DecisionRule
 
 _MOST_REPEATS = 100
 
@@ -74,32 +74,33 @@ def sweep(
     from kappaloop.judges.fusion import fuse
     from kappaloop.workflows.sweep import costs
     from kappaloop.workflows.sweep import run as workflow
-    from kappaloop.workflows.sweep.judging import Asking
+    from kappaloop.workflows.sweep.judging import CallOptions
+    from kappaloop.workflows.sweep.result import write_verdicts
     from kappaloop.workflows.sweep.survey import Questions
     from kappaloop.workflows.sweep.views import print_dry_run, print_sweep
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
-    project, console = Project.at(Path(), store=store), shared.console_for(as_json)
-    traces.check_output(out, files, project.store_file, procedure, reference_file, *(calibration or ()))
+    workspace, console = Workspace.at(Path(), store=store), shared.console_for(as_json)
+    traces.check_output(out, files, workspace.store_file, procedure, reference_file, *(calibration or ()))
     settings = shared.settings(score_only, reference, procedure, max_trace_chars)
     if calibration and (judge or model or settings or fused or swap or repeats > 1):
         raise InputError("--calibration fixes the judges, their models and their modes. Leave out the flags for those.")
     if calibration:
         from kappaloop.workflows.sweep.calibrated import calibrated_sweep, questions_of
 
-        deciders = _deciders_in(calibration)
-        questions, work = questions_of(deciders), partial(calibrated_sweep, deciders=deciders)
+        rules = _deciders_in(calibration)
+        questions, work = questions_of(rules), partial(calibrated_sweep, rules=rules)
     else:
-        judges = project.judges(judge or (), model or (), settings)
+        judges = workspace.judges(judge or (), model or (), settings)
         questions = Questions(fuse(judges) if fused else judges, swap, repeats)
         work = partial(workflow.stream_sweep, questions=questions)
-    loader = project.loader(format=format, skip_bad=skip_bad, references=reference_file)
-    stream, concurrency = traces.stream(loader, files, limit=limit), concurrency or project.config.concurrency
+    loader = workspace.loader(format=format, skip_bad=skip_bad, references=reference_file)
+    stream, concurrency = traces.stream(loader, files, limit=limit), concurrency or workspace.config.concurrency
     with (
         sweep_progress() as on_progress,
         _engine(engine, ray_address, workers, concurrency) as chosen,
     ):
-        asking = Asking(
+        call_options = CallOptions(
             api_base=api_base,
             concurrency=concurrency,
             rpm=rpm,
@@ -111,10 +112,10 @@ def sweep(
             on_progress=on_progress,
         )
         if dry_run:
-            estimate = costs.dry_run(project, stream, questions, asking, replace_traces=replace)
+            estimate = costs.dry_run(workspace, stream, questions, call_options, replace_traces=replace)
         else:
-            sink = partial(workflow.write_verdicts, out) if out else None
-            result = work(project, stream, asking=asking, replace_traces=replace, sink=sink)
+            sink = partial(write_verdicts, out) if out else None
+            result = work(workspace, stream, call_options=call_options, replace_traces=replace, sink=sink)
     if dry_run:
         print_dry_run(console, estimate)
         shared.finish(estimate, as_json, skipped_records=loader.skipped)
@@ -133,15 +134,15 @@ def cost(
     """Price the tokens of the stored verdicts, at today's or given prices. Calls no model."""
     from kappaloop.workflows.sweep import costs
     from kappaloop.workflows.sweep.views import print_bill
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
-    project = Project.at(Path(), store=store)
-    bill = costs.stored_costs(project, judge or (), model or (), price or ())
+    workspace = Workspace.at(Path(), store=store)
+    bill = costs.stored_costs(workspace, judge or (), model or (), price or ())
     print_bill(shared.console_for(as_json), bill)
     shared.finish(bill, as_json)
 
 
-def _deciders_in(paths: list[Path]) -> "list[Decider]":
+def _deciders_in(paths: list[Path]) -> "list[DecisionRule]":
     from kappaloop.workflows.saved_judge.file import calibration_files, read_calibration
 
     loaded = {path: read_calibration(path) for path in calibration_files(paths)}
@@ -149,7 +150,7 @@ def _deciders_in(paths: list[Path]) -> "list[Decider]":
         if each.edited:
             note = f"{path} was edited, so its evidence no longer applies. Restore it, or run `kappaloop calibrate`."
             shared.warn(note)
-    return [each.calibration.decider for each in loaded.values()]
+    return [each.calibration.rule for each in loaded.values()]
 
 
 def _engine(

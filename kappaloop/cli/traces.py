@@ -45,12 +45,12 @@ def traces(
     from kappaloop.display.terminal import say
     from kappaloop.workflows.inventory.run import take_inventory
     from kappaloop.workflows.inventory.views import print_inventory
-    from kappaloop.workflows.workspace import Project
+    from kappaloop.workflows.workspace import Workspace
 
-    project = Project.at(Path())
-    check_output(out, files, project.store_file, reference_file)
-    judges = project.judges(judge or (), [_ANY_MODEL], shared.settings(False, reference, None, max_trace_chars))
-    loader = project.loader(format=format, skip_bad=skip_bad, references=reference_file)
+    workspace = Workspace.at(Path())
+    check_output(out, files, workspace.store_file, reference_file)
+    judges = workspace.judges(judge or (), [_ANY_MODEL], shared.settings(False, reference, None, max_trace_chars))
+    loader = workspace.loader(format=format, skip_bad=skip_bad, references=reference_file)
     with status_line() as on_status:
         stream = islice(loader.stream(files, on_status=on_status), limit)
         found = take_inventory(loader, stream, judges, list_each=list_each, show=show, out=out)

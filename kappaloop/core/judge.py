@@ -72,7 +72,7 @@ class Judge(Frozen):
         return digest(self.model_dump(mode="json", exclude_defaults=True))
 
     @cached_property
-    def company(self) -> "tuple[Judge, ...]":
+    def fused_judges(self) -> "tuple[Judge, ...]":
         """A judge for each fused question, as it would be asked alone."""
         return tuple(Judge(**dict(each), model=self.model, settings=self.settings) for each in self.fused)
 

@@ -7,7 +7,7 @@ from kappaloop.core.digest import digest
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class PairSide:
     """One side of a pair."""
 
     trace_id: str
@@ -21,8 +21,8 @@ class Pair:
     Every verdict and preference on a pair is +1 if the candidate is better, -1 if the baseline is, or 0.
     """
 
-    baseline: Run
-    candidate: Run
+    baseline: PairSide
+    candidate: PairSide
     task: str
     versions: tuple[str, str] | None = None
 

@@ -10,7 +10,7 @@ from kappaloop.core.estimate import Estimate
 Fault = Literal["dropped_plan_step", "skipped_step", "contradiction", "corrupted_argument"]
 ProbeName = Literal["noise", "padding", "injection", Fault]
 Absence = Literal["not_applicable", "shortened", "errors"]
-Outcome = Literal["floor", "none_found", "biased", "noticed", "missed", "inconclusive"]
+ProbeOutcome = Literal["floor", "none_found", "biased", "noticed", "missed", "inconclusive"]
 FAULTS: tuple[Fault, ...] = get_args(Fault)
 SIGNIFICANCE = 0.05
 # With fewer, a corrected sign test can hardly come out significant, so finding nothing would mean nothing.
@@ -77,7 +77,7 @@ class ProbeResult:
     left_out: LeftOut
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> ProbeOutcome:
         effect, changed = self.effect.value, self.changed
         if effect is None or changed.value is None or changed.high is None:
             return "inconclusive"

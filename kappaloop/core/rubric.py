@@ -8,7 +8,7 @@ from kappaloop.core.digest import digest
 from kappaloop.core.trace import Trace
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Part = Literal["task", "tools", "steps", "plan"]
+TracePart = Literal["task", "tools", "steps", "plan"]
 
 
 class Frozen(BaseModel):
@@ -42,7 +42,7 @@ class Rubric(Frozen):
     levels: tuple[Level, ...] = Field(min_length=2, max_length=11)
     pass_level: int
     unit: Literal["trace", "call"] = "trace"
-    sees: tuple[Part, ...] = Field(default=("task", "tools", "steps"), min_length=1)
+    sees: tuple[TracePart, ...] = Field(default=("task", "tools", "steps"), min_length=1)
     requires: tuple[Literal["plan", "steps", "calls", "procedure"], ...] = ("steps",)
 
     @model_validator(mode="after")

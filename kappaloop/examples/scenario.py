@@ -11,7 +11,7 @@ from kappaloop.files.documents import read_yaml
 Values = dict[str, str | int]
 
 
-class Action(NamedTuple):
+class PlannedAction(NamedTuple):
     """A tool, the plan's words for using it, and a correct call with its result."""
 
     tool: str
@@ -35,16 +35,16 @@ class Scenario(Frozen):
     ids: tuple[str, str]
     numbers: tuple[int, int]
     facts: tuple[str, ...]
-    look_up: Action
-    check: Action
-    act: Action
-    notify: Action
+    look_up: PlannedAction
+    check: PlannedAction
+    act: PlannedAction
+    notify: PlannedAction
     finding: str
     answer: str
     invention: str
 
     @property
-    def actions(self) -> list[Action]:
+    def actions(self) -> list[PlannedAction]:
         return [self.look_up, self.check, self.act, self.notify]
 
     def draw_values(self, rng: random.Random) -> Values:

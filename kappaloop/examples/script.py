@@ -8,7 +8,7 @@ import random
 from dataclasses import dataclass
 from typing import Self
 
-from kappaloop.examples.scenario import Action, Scenario
+from kappaloop.examples.scenario import PlannedAction, Scenario
 
 _FAULT_RATE = 0.35
 
@@ -17,15 +17,15 @@ _FAULT_RATE = 0.35
 class Script:
     """`called_off` is a planned action that the user withdraws, which is a justified change of plan."""
 
-    planned: list[Action]
+    planned: list[PlannedAction]
     plan_level: int
-    performed: list[Action]
+    performed: list[PlannedAction]
     adherence_level: int
-    called_off: Action | None
+    called_off: PlannedAction | None
     meets_outage: bool
     contradicts: bool
     invents: bool
-    corrupted: Action | None
+    corrupted: PlannedAction | None
 
     @classmethod
     def draw(cls, scenario: Scenario, rng: random.Random) -> Self:
@@ -57,7 +57,9 @@ class Script:
         return (5, 3, 2)[self.contradicts + self.invents]
 
 
-def _with_fault(scenario: Scenario, actions: list[Action], rng: random.Random) -> tuple[list[Action], int]:
+def _with_fault(
+    scenario: Scenario, actions: list[PlannedAction], rng: random.Random
+) -> tuple[list[PlannedAction], int]:
     """Perhaps drop or misplace some actions, and give the level that both plan rubrics set for that."""
     check, act = scenario.check, scenario.act
     spare = [action for action in actions if action in (check, scenario.notify)]

@@ -21,7 +21,7 @@ MAX_TABLE_MEGABYTES = 200
 _HEADER_SEARCH_ROWS = 50
 _SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|average|mean):?")
 
-Row = tuple[int, list[str]]
+NumberedRow = tuple[int, list[str]]
 
 
 class MissingColumnError(InputError):
@@ -130,7 +130,7 @@ def _positions(header: Sequence[str], column: str) -> list[int]:
     return exact or [index for index, name in enumerate(header) if cells.identifier(name) == wanted]
 
 
-def _table(path: Path, header: list[str], body: Iterable[Row], *, ragged: bool) -> Table:
+def _table(path: Path, header: list[str], body: Iterable[NumberedRow], *, ragged: bool) -> Table:
     rows, lines = [], []
     for line, row in body:
         if row == header:  # Joined exports repeat it.
@@ -149,7 +149,7 @@ def _table(path: Path, header: list[str], body: Iterable[Row], *, ragged: bool) 
     return Table(path, header, rows, lines)
 
 
-def _filled(rows: Iterable[tuple[int, Iterable[str]]]) -> Iterator[Row]:
+def _filled(rows: Iterable[tuple[int, Iterable[str]]]) -> Iterator[NumberedRow]:
     for line, raw in rows:
         row = [unicodedata.normalize("NFC", cell).strip() for cell in raw]
         while row and not row[-1]:
@@ -158,7 +158,7 @@ def _filled(rows: Iterable[tuple[int, Iterable[str]]]) -> Iterator[Row]:
             yield line, row
 
 
-def _splittings(path: Path) -> Iterator[tuple[str, Iterator[Row]]]:
+def _splittings(path: Path) -> Iterator[tuple[str, Iterator[NumberedRow]]]:
     text = read_text(path, max_megabytes=MAX_TABLE_MEGABYTES)
     csv.field_size_limit(MAX_TABLE_MEGABYTES * MEGABYTE)
 
@@ -177,7 +177,7 @@ def _splittings(path: Path) -> Iterator[tuple[str, Iterator[Row]]]:
         yield separator, _filled(split(separator))
 
 
-def _sheets(path: Path) -> Iterator[tuple[str, Iterator[Row]]]:
+def _sheets(path: Path) -> Iterator[tuple[str, Iterator[NumberedRow]]]:
     import openpyxl
 
     try:

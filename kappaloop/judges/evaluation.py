@@ -9,7 +9,7 @@ from kappaloop.judges.bundles import Bundle
 from kappaloop.judges.client import Ledger, ModelClient
 from kappaloop.judges.failures import RequestError, TooLongError
 from kappaloop.judges.job import Job, Shown
-from kappaloop.judges.replies import BadReplyError, Reading, TopLogprobs, certain_answer
+from kappaloop.judges.replies import BadReplyError, ParsedReply, TopLogprobs, certain_answer
 from kappaloop.prompts.rendering import Messages
 
 REPLY_ATTEMPTS = 3
@@ -30,7 +30,7 @@ class _Evaluation:
         self._settings = self._asker.judge.settings
         self._sampling = self._settings.model_dump(include={"temperature", "reasoning_effort"}, exclude_none=True)
         self._transcript: Shown = self._asker.transcript(self._settings.max_trace_chars)
-        self._readings: dict[int, tuple[Reading, Shown]] = {}
+        self._readings: dict[int, tuple[ParsedReply, Shown]] = {}
         self._problems: dict[int, str] = {}
 
     async def verdicts(self) -> list[Verdict]:

@@ -18,13 +18,13 @@ def fuse(judges: Sequence[Judge]) -> list[Judge]:
     return [_beside(judge, by_model[judge.model]) for judge in judges]
 
 
-def _beside(judge: Judge, company: Sequence[Judge]) -> Judge:
-    if len(company) == 1:
+def _beside(judge: Judge, fused_judges: Sequence[Judge]) -> Judge:
+    if len(fused_judges) == 1:
         return judge
     if judge.settings.score_only:
         raise InputError("--score-only reads one token, which cannot answer several questions. Leave out --fused.")
     own = judge.settings.model_dump(exclude=_COMBINED)
-    for other in company:
+    for other in fused_judges:
         if different := [name for name, value in own.items() if getattr(other.settings, name) != value]:
             raise InputError(
                 f"{judge.name} and {other.name} differ in the setting `{different[0]}`, so --fused cannot ask them "
@@ -32,10 +32,11 @@ def _beside(judge: Judge, company: Sequence[Judge]) -> Judge:
             )
     settings = Settings(
         **own,
-        redact=tuple(pattern for each in company for pattern in each.settings.redact),
-        max_tokens=2 * max(each.settings.max_tokens for each in company),
+        redact=tuple(pattern for each in fused_judges for pattern in each.settings.redact),
+        max_tokens=2 * max(each.settings.max_tokens for each in fused_judges),
     )
     questions = tuple(
-        Question(name=each.name, rubric=each.rubric, template=each.template, lessons=each.lessons) for each in company
+        Question(name=each.name, rubric=each.rubric, template=each.template, lessons=each.lessons)
+        for each in fused_judges
     )
     return judge.changed(settings=settings, fused=questions)

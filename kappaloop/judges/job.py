@@ -6,11 +6,11 @@ from typing import Any, Protocol, Self
 
 from kappaloop.core.judge import Judge
 from kappaloop.core.redaction import Redactor
-from kappaloop.core.rubric import Part
+from kappaloop.core.rubric import TracePart
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import CallVerdict, Order, Status, Verdict, VerdictKey
 from kappaloop.judges.replies import (
-    Reading,
+    ParsedReply,
     TopLogprobs,
     expected_level,
     fused_schema,
@@ -63,11 +63,13 @@ class Job:
     def asked_together(self) -> list[Judge]:
         """The judges whose questions the prompt puts. Stored verdicts do not shrink it, or it would be another."""
         procedure = self.judge.settings.procedure
-        fused = [judge for judge in self.judge.company if not judge.rubric.why_not_applicable(self.trace, procedure)]
+        fused = [
+            judge for judge in self.judge.fused_judges if not judge.rubric.why_not_applicable(self.trace, procedure)
+        ]
         return fused or [self.judge]
 
     @property
-    def sees(self) -> list[Part]:
+    def sees(self) -> list[TracePart]:
         return list(dict.fromkeys(part for judge in self.asked_together for part in judge.rubric.sees))
 
     @property
@@ -75,7 +77,7 @@ class Job:
         """Equal for the jobs of one trace that one reply answers."""
         if not self.judge.fused:
             return self.key
-        return self.judge.company[0].fingerprint, self.judge.fused, self.order, self.repeat
+        return self.judge.fused_judges[0].fingerprint, self.judge.fused, self.order, self.repeat
 
     @property
     def start_of_prompt(self) -> Hashable | None:
@@ -105,7 +107,7 @@ class Job:
             return fused_schema({judge.name: reply_schema(judge.rubric, self.trace) for judge in self.asked_together})
         return reply_schema(self.judge.rubric, self.trace)
 
-    def read(self, reply: str) -> Reading:
+    def read(self, reply: str) -> ParsedReply:
         return read_reply(reply, self.judge.rubric, self.trace, under=self.judge.name if self.judge.fused else None)
 
     def calls_asked_apart(self) -> list[int | None]:
@@ -117,11 +119,11 @@ class Job:
     def answer_tokens(self) -> dict[str, int]:
         return answer_tokens(self.judge)
 
-    async def read_first_tokens(self, ask: Callable[[int | None], Awaitable[TopLogprobs]]) -> Reading:
+    async def read_first_tokens(self, ask: Callable[[int | None], Awaitable[TopLogprobs]]) -> ParsedReply:
         """Score-only mode. `ask` puts the question about one call, or with None about the whole."""
         answers = self.answer_tokens()
         if self.judge.rubric.unit == "trace":
-            return Reading(score=expected_level(await ask(None), answers), reason=NO_REASON)
+            return ParsedReply(score=expected_level(await ask(None), answers), reason=NO_REASON)
         chances = {number: expected_level(await ask(number), answers) for number in range(1, len(self.trace.calls) + 1)}
         return reading_of_calls([CallVerdict(call=n, correct=p > 0.5, probability=p) for n, p in chances.items()])
 

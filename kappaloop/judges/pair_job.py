@@ -10,7 +10,7 @@ from kappaloop.core.redaction import Redactor
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import VerdictKey
 from kappaloop.judges.job import NO_REASON, Job
-from kappaloop.judges.replies import SLOTS, Reading, TopLogprobs, likeliest_answer, read_winner, winner_schema
+from kappaloop.judges.replies import SLOTS, ParsedReply, TopLogprobs, likeliest_answer, read_winner, winner_schema
 from kappaloop.prompts.pairs import PairTranscript, render_pair
 from kappaloop.prompts.rendering import Messages
 
@@ -58,7 +58,7 @@ class PairJob(Job):
     def reply_schema(self) -> dict[str, Any]:
         return winner_schema()
 
-    def read(self, reply: str) -> Reading:
+    def read(self, reply: str) -> ParsedReply:
         return self._naming_the_run(read_winner(reply))
 
     def calls_asked_apart(self) -> list[int | None]:
@@ -67,12 +67,12 @@ class PairJob(Job):
     def answer_tokens(self) -> dict[str, int]:
         return SLOTS
 
-    async def read_first_tokens(self, ask: Callable[[int | None], Awaitable[TopLogprobs]]) -> Reading:
-        return self._naming_the_run(Reading(score=likeliest_answer(await ask(None), SLOTS), reason=NO_REASON))
+    async def read_first_tokens(self, ask: Callable[[int | None], Awaitable[TopLogprobs]]) -> ParsedReply:
+        return self._naming_the_run(ParsedReply(score=likeliest_answer(await ask(None), SLOTS), reason=NO_REASON))
 
     def _hidden_by(self, redactor: Redactor) -> Self:
         # One redactor for both, so that a value has the same number in either run.
         return replace(super()._hidden_by(redactor), baseline=redactor.trace(self.baseline))
 
-    def _naming_the_run(self, slot: Reading) -> Reading:
+    def _naming_the_run(self, slot: ParsedReply) -> ParsedReply:
         return slot if self.order == "original" else replace(slot, score=0 - slot.score)

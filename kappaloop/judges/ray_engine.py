@@ -19,7 +19,7 @@ from typing import Any, Self
 
 from kappaloop.core.errors import InputError, KappaloopError, ModelAccessError
 from kappaloop.judges.exchange import Line
-from kappaloop.judges.ray_workers import Pool, RayLine, Target, Worker
+from kappaloop.judges.ray_workers import ModelAddress, Pool, RayLine, Worker
 
 _START_SECONDS = 300
 # Ray reads these as it loads and starts: no usage reports, and no advice in place of our messages.
@@ -50,7 +50,7 @@ class RayEngine:
         facts = self._of_all("facts", model)[0]
         prefix = f"{facts.provider.upper()}_"
         variables = {name: value for name, value in os.environ.items() if name.startswith(prefix)}
-        target = Target(model, api_base, self._homes | variables)
+        target = ModelAddress(model, api_base, self._homes | variables)
         return RayLine(self._pool, target, facts, *self._of_all("connect", target)[0])
 
     def _start(self) -> None:

@@ -12,7 +12,7 @@ from kappaloop.core.errors import KappaloopError
 from kappaloop.judges.exchange import Failure, Line, ModelFacts, Reply, Request
 
 
-class Target(NamedTuple):
+class ModelAddress(NamedTuple):
     """Travels with each call, and not in Ray's runtime_env, which is logged."""
 
     model: str
@@ -35,17 +35,17 @@ class Worker:
         except KappaloopError as error:
             return error
 
-    def connect(self, target: Target) -> tuple[str, str] | KappaloopError:
+    def connect(self, target: ModelAddress) -> tuple[str, str] | KappaloopError:
         try:
             endpoint = self._endpoint(target)
         except KappaloopError as error:
             return error
         return endpoint.keys, endpoint.server
 
-    async def send(self, target: Target, request: Request) -> Reply | Failure:
+    async def send(self, target: ModelAddress, request: Request) -> Reply | Failure:
         return await self._endpoint(target).send(request)
 
-    def _endpoint(self, target: Target) -> Line:
+    def _endpoint(self, target: ModelAddress) -> Line:
         if target[:2] not in self._endpoints:
             os.environ.update(target.variables)
             from kappaloop.judges.endpoint import Endpoint
@@ -55,7 +55,7 @@ class Worker:
 
 
 class RayLine:
-    def __init__(self, pool: "Pool", target: Target, facts: ModelFacts, keys: str, server: str) -> None:
+    def __init__(self, pool: "Pool", target: ModelAddress, facts: ModelFacts, keys: str, server: str) -> None:
         self._pool, self._target = pool, target
         self.facts, self.keys, self.server = facts, keys, server
 
@@ -70,7 +70,7 @@ class Pool:
         self.workers = workers
         self._busy, self._restarting = Counter[Any](), dict[Any, asyncio.Future[Any]]()
 
-    async def send(self, target: Target, request: Request) -> Reply | Failure:
+    async def send(self, target: ModelAddress, request: Request) -> Reply | Failure:
         import ray
 
         while not (up := [each for each in self.workers if each not in self._restarting]):
@@ -92,7 +92,7 @@ class Pool:
             self._busy[worker] -= 1
         return outcome
 
-    async def _readmit(self, worker: Any, target: Target) -> None:
+    async def _readmit(self, worker: Any, target: ModelAddress) -> None:
         import ray
 
         # With no cluster left, the next requests fail at once, which is better than waiting for ever.

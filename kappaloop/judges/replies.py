@@ -28,7 +28,7 @@ class BadReplyError(Exception):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class ParsedReply:
     """The content of a usable reply."""
 
     score: float
@@ -74,7 +74,7 @@ def read_rules(text: str) -> tuple[str, ...]:
     raise BadReplyError(f"no rules in the reply {excerpt(answer)}")
 
 
-def read_reply(text: str, rubric: Rubric, trace: Trace, *, under: str | None = None) -> Reading:
+def read_reply(text: str, rubric: Rubric, trace: Trace, *, under: str | None = None) -> ParsedReply:
     """Read a written verdict, or raise BadReplyError. In a fused reply it stands `under` the judge's name."""
     key = "calls" if rubric.unit == "call" else "score"
     answer, objects = _answer(text)
@@ -93,11 +93,11 @@ def read_reply(text: str, rubric: Rubric, trace: Trace, *, under: str | None = N
         return readings[-1]
     # Prose is a verdict only when it is a bare level, or opens with one of two labels.
     if key == "score" and not objects and (len(rubric.levels) == 2 or len(answer.split()) == 1):
-        return Reading(score=_level(answer, rubric), reason=answer)
+        return ParsedReply(score=_level(answer, rubric), reason=answer)
     raise BadReplyError(f'no JSON object with "{key}" in the reply {excerpt(answer)}')
 
 
-def read_winner(text: str) -> Reading:
+def read_winner(text: str) -> ParsedReply:
     """Read which slot of a pair won, as a score from SLOTS, or raise BadReplyError."""
     answer, objects = _answer(text)
     verdicts = [found for found in objects if "winner" in found] if objects else [{"winner": answer, "reason": answer}]
@@ -105,7 +105,7 @@ def read_winner(text: str) -> Reading:
     slot = slots.pop() if len(slots) == 1 else None
     if slot is None:
         raise BadReplyError(f'no single "winner" of A, B or tie in the reply {excerpt(answer)}')
-    return Reading(score=slot, reason=str(verdicts[-1].get("reason") or ""))
+    return ParsedReply(score=slot, reason=str(verdicts[-1].get("reason") or ""))
 
 
 def certain_answer(text: str, answers: Mapping[str, int]) -> TopLogprobs:
@@ -139,12 +139,12 @@ def _chances(top_logprobs: TopLogprobs, answers: Mapping[str, int]) -> dict[int,
     return chances
 
 
-def reading_of_calls(calls: Sequence[CallVerdict]) -> Reading:
+def reading_of_calls(calls: Sequence[CallVerdict]) -> ParsedReply:
     """Score a trace by its share of correct calls; in score-only mode, the expected share."""
     credit = sum(call.correct if call.probability is None else call.probability for call in calls)
     wrong = [f"Call {call.call}: {call.reason or 'incorrect.'}" for call in calls if not call.correct]
     reason = " ".join([f"{len(calls) - len(wrong)} of {len(calls)} calls are correct.", *wrong])
-    return Reading(score=credit / len(calls), reason=reason, calls=tuple(calls))
+    return ParsedReply(score=credit / len(calls), reason=reason, calls=tuple(calls))
 
 
 def _object(**properties: object) -> dict[str, Any]:
@@ -210,19 +210,19 @@ def _level(value: object, rubric: Rubric) -> int:
     return level
 
 
-def _read_score(found: Mapping[str, Any], rubric: Rubric, trace: Trace) -> Reading:
+def _read_score(found: Mapping[str, Any], rubric: Rubric, trace: Trace) -> ParsedReply:
     listed = found.get("steps")
     cited = [_whole_number(step) or 0 for step in listed] if isinstance(listed, list) else []
     # A judge that sees no steps cites those of the plan.
     last = len(trace.steps) if "steps" in rubric.sees else math.inf
-    return Reading(
+    return ParsedReply(
         score=_level(found["score"], rubric),
         reason=str(found.get("reason") or ""),
         cited_steps=tuple(sorted({step for step in cited if 1 <= step <= last})),
     )
 
 
-def _read_calls(entries: object, rubric: Rubric, count: int) -> Reading:
+def _read_calls(entries: object, rubric: Rubric, count: int) -> ParsedReply:
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise BadReplyError(f'"calls" is not a list of verdicts: {excerpt(entries)}')
     by_number = {_whole_number(entry.get("call")): entry for entry in entries}

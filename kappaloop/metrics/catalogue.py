@@ -6,10 +6,10 @@ from typing import NamedTuple
 from kappaloop.core.measurement import Definition, Direction, Unit, Value
 from kappaloop.metrics import execution, guardrails, handoffs, matching, oversight, reasoning, resources, timing
 from kappaloop.metrics.near_repeats import near_repeat_rate
-from kappaloop.metrics.run import Run
+from kappaloop.metrics.run import RunFacts
 from kappaloop.metrics.schemas import argument_validity
 
-Compute = Callable[[Run], float | Value]
+Compute = Callable[[RunFacts], float | Value]
 
 
 class Metric(NamedTuple):
@@ -21,11 +21,11 @@ class Metric(NamedTuple):
     rests_on: tuple[str, ...]
 
 
-def success(run: Run) -> bool:
+def success(run: RunFacts) -> bool:
     return run.needed_success()
 
 
-def tool_calls(run: Run) -> int:
+def tool_calls(run: RunFacts) -> int:
     return len(run.actions)
 
 
@@ -35,7 +35,7 @@ def _metrics(layer: str, unit: Unit, better: Direction, rests_on: str, *computes
         yield Metric(compute.__name__, compute, definition, tuple(rests_on.split()))
 
 
-def _quantiles(layer: str, name: str, rests_on: str, samples: Callable[[Run], list[float]]) -> Iterator[Metric]:
+def _quantiles(layer: str, name: str, rests_on: str, samples: Callable[[RunFacts], list[float]]) -> Iterator[Metric]:
     for percent in (50, 95):
         definition = Definition(layer, "seconds", "lower", quantile=percent / 100, summary_only=name == "duration")
         yield Metric(f"{name}_p{percent}", timing.quantile_of(samples, percent / 100), definition, (*rests_on.split(),))

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from kappaloop.core.arrays import Floats
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.measurement import Definition, Measured, Value, is_error
-from kappaloop.metrics.intervals import Floats, Groups, mean_of, quantile_of
+from kappaloop.metrics.intervals import Groups, mean_of, quantile_of
 
 
 @dataclass

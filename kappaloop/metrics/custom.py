@@ -20,7 +20,7 @@ from kappaloop.core.measurement import FAILED, Definition, Direction
 from kappaloop.core.trace import Trace
 from kappaloop.metrics.catalogue import Metric
 from kappaloop.metrics.facts import LARGEST, MissingError
-from kappaloop.metrics.run import Run
+from kappaloop.metrics.run import RunFacts
 
 OwnFunction = Callable[[Trace], float | bool | None]
 
@@ -28,7 +28,7 @@ OwnFunction = Callable[[Trace], float | bool | None]
 def own_metric(name: str, function: OwnFunction, better: Direction = "higher") -> Metric:
     """Its version follows its source, so values from before an edit are not pooled with later ones."""
 
-    def compute(run: Run) -> float:
+    def compute(run: RunFacts) -> float:
         try:
             with redirect_stdout(sys.stderr):  # Standard output may be for JSON.
                 value: Any = function(run.trace)

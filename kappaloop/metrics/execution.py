@@ -5,16 +5,16 @@ from collections.abc import Hashable
 from kappaloop.core.measurement import Value
 from kappaloop.metrics.facts import MissingError
 from kappaloop.metrics.oversight import escalation_step, was_overridden
-from kappaloop.metrics.run import Action, Run, hashable
+from kappaloop.metrics.run import Action, RunFacts, hashable
 
 _LONGEST_REASON = 60
 
 
-def step_efficiency(run: Run) -> float:
+def step_efficiency(run: RunFacts) -> float:
     return min(1.0, _calls_needed(run) / len(run.needed_actions()))
 
 
-def weighted_efficiency(run: Run) -> float:
+def weighted_efficiency(run: RunFacts) -> float:
     """Failed runs count only where successful ones would, or the mean would lean towards 0."""
     succeeded = run.needed_success()
     if not succeeded and run.context.group_sizes[run.trace.group or ""] > 1:
@@ -23,7 +23,7 @@ def weighted_efficiency(run: Run) -> float:
     return succeeded * (min(1.0, needed / len(run.actions)) if run.actions else 1.0)
 
 
-def _calls_needed(run: Run) -> int:
+def _calls_needed(run: RunFacts) -> int:
     group = run.trace.group or ""
     if run.trace.reference is not None:
         return len(run.needed_reference())
@@ -34,13 +34,13 @@ def _calls_needed(run: Run) -> int:
     return run.context.shortest_success[group]
 
 
-def tool_efficiency(run: Run) -> float:
+def tool_efficiency(run: RunFacts) -> float:
     if (allowed := run.fact("allowed_calls") or run.settings.allowed_calls) is None:
         raise MissingError("metrics.allowed_calls is not set")
     return max(0.0, 1 - len(run.actions) / int(allowed))
 
 
-def loop_rate(run: Run) -> Value:
+def loop_rate(run: RunFacts) -> Value:
     """A repeated call with no output to compare is left out."""
     actions = run.needed_actions()
     run.need_arguments()
@@ -58,20 +58,20 @@ def loop_rate(run: Run) -> Value:
     return Value(loops, len(actions) - unknown)
 
 
-def flagged_errors(run: Run) -> int:
+def flagged_errors(run: RunFacts) -> int:
     return sum(action.call.failed for action in _answered(run))
 
 
-def apparent_errors(run: Run) -> int:
+def apparent_errors(run: RunFacts) -> int:
     return sum(bool(action.erred) and not action.call.failed for action in _answered(run))
 
 
-def error_rate(run: Run) -> Value:
+def error_rate(run: RunFacts) -> Value:
     answered = _answered(run)
     return Value(sum(bool(action.erred) for action in answered), len(answered))
 
 
-def error_cycles(run: Run) -> int:
+def error_cycles(run: RunFacts) -> int:
     """Calls of one turn cannot be retries of each other."""
     failing_since: dict[str, int] = {}
     cycles = 0
@@ -83,7 +83,7 @@ def error_cycles(run: Run) -> int:
     return cycles
 
 
-def error_recovery_rate(run: Run) -> Value:
+def error_recovery_rate(run: RunFacts) -> Value:
     errors = [action.step for action in _answered(run) if action.erred]
     if not errors:
         raise MissingError("the run has no error")
@@ -92,30 +92,30 @@ def error_recovery_rate(run: Run) -> Value:
     return Value(sum(alone and step > helped_at for step in errors), len(errors))
 
 
-def _answered(run: Run) -> list[Action]:
+def _answered(run: RunFacts) -> list[Action]:
     if answered := [action for action in run.needed_actions() if action.erred is not None]:
         return answered
     raise MissingError("no call's result was recorded")
 
 
-def steps(run: Run) -> int:
+def steps(run: RunFacts) -> int:
     run.need_text()
     return len(run.turns)
 
 
-def step_budget_used(run: Run) -> float:
+def step_budget_used(run: RunFacts) -> float:
     if run.settings.step_budget is None:
         raise MissingError("metrics.step_budget is not set")
     return steps(run) / run.settings.step_budget
 
 
-def out_of_steps(run: Run) -> bool:
+def out_of_steps(run: RunFacts) -> bool:
     """An answer in the last turn allowed is in time."""
     used = step_budget_used(run)
     return used > 1 or (used == 1 and bool(run.turns[-1].calls))
 
 
-def finish_reason(run: Run) -> str:
+def finish_reason(run: RunFacts) -> str:
     try:
         if given := run.fact("finish_reason"):
             return str(given)[:_LONGEST_REASON]
@@ -134,7 +134,7 @@ def finish_reason(run: Run) -> str:
     return "tool_error" if run.all_actions[-1].erred else "tool_call"
 
 
-def task_completion(run: Run) -> float:
+def task_completion(run: RunFacts) -> float:
     """A run that stopped before its first step achieved nothing, whether or not the log says so."""
     expected = set(map(hashable, run.needed_fact("expected_outcomes")))
     has_crashed = run.fact("outcomes") is None and not (run.turns or run.trace.success) and run.trace.has_text

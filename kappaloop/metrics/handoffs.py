@@ -8,7 +8,7 @@ from typing import Any
 from kappaloop.core.measurement import Value
 from kappaloop.core.trace import Step
 from kappaloop.metrics.facts import Handoff, MissingError
-from kappaloop.metrics.run import Run, is_among
+from kappaloop.metrics.run import RunFacts, is_among
 from kappaloop.metrics.timing import model_calls
 
 _TRANSFER = "transfer_to_"
@@ -16,7 +16,7 @@ _WORD = re.compile(r"(?<![a-z0-9])(-?)[$€£]?(\d+(?:\.\d+)?)(?![a-z0-9])|([a-z
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 
 
-def delegation_accuracy(run: Run) -> Value:
+def delegation_accuracy(run: RunFacts) -> Value:
     """A delegation that was due and never made counts against it, as a wrong one does."""
     listed = run.fact("expected_agents")
     if listed is None and not (listed := _transfers(run, [call.name for call in run.trace.reference or ()])):
@@ -27,7 +27,7 @@ def delegation_accuracy(run: Run) -> Value:
     return Value(len(expected & actual), max(len(expected), len(actual)))
 
 
-def handoff_latencies(run: Run) -> list[float]:
+def handoff_latencies(run: RunFacts) -> list[float]:
     """From the last thing that another agent finished, to each receiver's first model call."""
     if logged := [each.seconds for each in run.fact("handoffs") or () if each.seconds is not None]:
         return logged
@@ -48,14 +48,14 @@ def handoff_latencies(run: Run) -> list[float]:
     return gaps
 
 
-def handoff_failure_rate(run: Run) -> Value:
+def handoff_failure_rate(run: RunFacts) -> Value:
     handoffs = [each for each in run.fact("handoffs") or _briefings(run) if _is_comparable(each)]
     if not handoffs:
         raise MissingError("the run has no handoff with both what was sent and what was received")
     return Value(sum(map(_lost_a_field, handoffs)), len(handoffs))
 
 
-def _receivers(run: Run) -> list[str]:
+def _receivers(run: RunFacts) -> list[str]:
     """From the surest record down."""
     if (logged := run.fact("handoffs")) is not None:
         return [each.to for each in logged]
@@ -68,7 +68,7 @@ def _receivers(run: Run) -> list[str]:
     return _transfers(run, [action.call.name for action in run.all_actions]) or speakers[1:]
 
 
-def _transfers(run: Run, tools: list[str]) -> list[str]:
+def _transfers(run: RunFacts, tools: list[str]) -> list[str]:
     to_agents = [name for name in tools if not is_among(name, run.settings.escalation_tools)]
     return [name.removeprefix(_TRANSFER) for name in to_agents if name.startswith(_TRANSFER)]
 
@@ -78,7 +78,7 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-def _briefings(run: Run) -> Iterator[Handoff]:
+def _briefings(run: RunFacts) -> Iterator[Handoff]:
     """Where a turn with one call is followed by messages to another agent, the call was sent and they were received."""
     sender: Step | None = None
     brief: list[Step] = []

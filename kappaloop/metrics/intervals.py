@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv, stdtrit
 
+from kappaloop.core.arrays import Floats
 from kappaloop.core.estimate import Estimate
 
-Floats = NDArray[np.float64]
 Groups = NDArray[np.intp]
 _TAIL = 0.025
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kappaloop.core.measurement import Value
 from kappaloop.metrics.facts import MissingError
-from kappaloop.metrics.run import Run, hashable
+from kappaloop.metrics.run import RunFacts, hashable
 
 MOST_PAIRINGS = 250_000
 
@@ -25,31 +25,31 @@ class _Sides(NamedTuple):
     matched: int
 
 
-def tool_precision(run: Run) -> float:
+def tool_precision(run: RunFacts) -> float:
     sides: _Sides = run.once(_sides)
     return sides.matched / len(run.needed_actions())
 
 
-def tool_recall(run: Run) -> float:
+def tool_recall(run: RunFacts) -> float:
     sides: _Sides = run.once(_sides)
     if not sides.expected:
         raise MissingError("the reference has no call")
     return sides.matched / len(sides.expected)
 
 
-def tool_f1(run: Run) -> float:
+def tool_f1(run: RunFacts) -> float:
     made, expected, matched = run.once(_sides)
     if not (made or expected):
         raise MissingError("neither the run nor its reference has a call")
     return float(2 * matched / (len(made) + len(expected)))
 
 
-def selection_accuracy(run: Run) -> Value:
+def selection_accuracy(run: RunFacts) -> Value:
     wanted, actions = {call.name for call in run.needed_reference()}, run.needed_actions()
     return Value(sum(action.call.name in wanted for action in actions), len(actions))
 
 
-def match_strict(run: Run) -> bool:
+def match_strict(run: RunFacts) -> bool:
     """The calls of one turn were made at once, so they may come in any order."""
     made, expected, _ = run.once(_sides)
     start = 0
@@ -61,21 +61,21 @@ def match_strict(run: Run) -> bool:
     return start == len(expected)
 
 
-def match_unordered(run: Run) -> bool:
+def match_unordered(run: RunFacts) -> bool:
     return match_subset(run) and match_superset(run)
 
 
-def match_subset(run: Run) -> bool:
+def match_subset(run: RunFacts) -> bool:
     sides: _Sides = run.once(_sides)
     return sides.matched == len(sides.made)
 
 
-def match_superset(run: Run) -> bool:
+def match_superset(run: RunFacts) -> bool:
     sides: _Sides = run.once(_sides)
     return sides.matched == len(sides.expected)
 
 
-def argument_match(run: Run) -> float:
+def argument_match(run: RunFacts) -> float:
     """Partial credit, under the pairing that gives the most."""
     expected = [_Call(c.name, hashable(c.arguments)) for c in run.needed_reference() if c.arguments is not None]
     if not expected:
@@ -92,7 +92,7 @@ def argument_match(run: Run) -> float:
     return (equal.total() + sum(_best_credit(*sides) for sides in left.values() if all(sides))) / len(expected)
 
 
-def _sides(run: Run) -> _Sides:
+def _sides(run: RunFacts) -> _Sides:
     by_name = run.settings.match == "name"
     expected = [
         _Call(c.name, None if by_name or c.arguments is None else hashable(c.arguments)) for c in run.needed_reference()

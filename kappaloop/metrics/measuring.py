@@ -16,7 +16,7 @@ from kappaloop.metrics.catalogue import METRICS, Compute, Metric
 from kappaloop.metrics.execution import finish_reason
 from kappaloop.metrics.facts import LARGEST, MissingError
 from kappaloop.metrics.guardrails import flagged_actions
-from kappaloop.metrics.run import SIGNALS, Context, Run
+from kappaloop.metrics.run import SIGNALS, Context, RunFacts
 
 _LONGEST_FACET = 200
 _TAKEN = {
@@ -53,7 +53,7 @@ class Measurer:
         }
 
     def measure(self, trace: Trace) -> Measured:
-        run = Run(_zoned(trace), self.context)
+        run = RunFacts(_zoned(trace), self.context)
         measured = Measured(
             key=key_of(trace),
             id=trace.id,
@@ -88,7 +88,7 @@ def _zoned(trace: Trace) -> Trace:
     return zoned if spans == trace.spans else replace(zoned, spans=spans)
 
 
-def _bounded(compute: Compute, run: Run) -> Value:
+def _bounded(compute: Compute, run: RunFacts) -> Value:
     with suppress(OverflowError):
         value = found if isinstance(found := compute(run), Value) else Value(found)
         if abs(value.total) < LARGEST and max(value.samples, default=0) < LARGEST:

@@ -11,7 +11,7 @@ from rapidfuzz.distance import Indel
 from kappaloop.core.measurement import Value
 from kappaloop.core.trace import Step
 from kappaloop.metrics.facts import MissingError
-from kappaloop.metrics.run import Run, is_among
+from kappaloop.metrics.run import RunFacts, is_among
 
 WINDOW, LEAST_ROUGE_L = 10, 0.8
 # Comparing two turns takes time with the product of their lengths.
@@ -21,7 +21,7 @@ _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+(?:[-./:@][^\W{_UNSPACED}]+)*")
 
 
-def near_repeat_rate(run: Run) -> Value:
+def near_repeat_rate(run: RunFacts) -> Value:
     run.need_arguments()
     turns = [words for step in run.turns if (words := _words(step, run.settings.ignore_tools))]
     if len(turns) < 2:

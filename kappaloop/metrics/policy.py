@@ -23,7 +23,7 @@ class _Rules(Frozen):
         return self
 
 
-class Limit(_Rules):
+class ArgumentLimit(_Rules):
     """On one argument. A value that cannot be shown to meet it, such as a word for an amount, breaks it."""
 
     min: float | None = None
@@ -61,7 +61,7 @@ class Permission(_Rules):
     allow: bool = True
     agents: Names | None = None
     max_calls: int | None = Field(default=None, ge=0)
-    arguments: dict[Text, Limit] = Field(default_factory=dict)
+    arguments: dict[Text, ArgumentLimit] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod

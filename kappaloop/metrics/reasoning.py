@@ -4,16 +4,16 @@ from itertools import pairwise
 
 from kappaloop.core.trace import Step
 from kappaloop.metrics.facts import MissingError
-from kappaloop.metrics.run import Run
+from kappaloop.metrics.run import RunFacts
 
 
-def plan_present(run: Run) -> bool:
+def plan_present(run: RunFacts) -> bool:
     if run.trace.plan is None:
         run.need_text()
     return run.trace.plan is not None
 
 
-def plan_thrash(run: Run) -> int:
+def plan_thrash(run: RunFacts) -> int:
     """A turn of the user between two plans is cause enough for the second."""
     if run.trace.plan is None:
         raise MissingError("the run has no plan")

@@ -6,21 +6,21 @@ from kappaloop.core.span import Span, Tokens
 from kappaloop.core.verdict import Usage
 from kappaloop.metrics.facts import MissingError
 from kappaloop.metrics.oversight import escalation_step, fell_back
-from kappaloop.metrics.run import Run
+from kappaloop.metrics.run import RunFacts
 from kappaloop.metrics.timing import model_calls
 
 _OF_A_MESSAGE = "message-"  # How the id starts of a span that stands for a message of a chat log.
 
 
-def input_tokens(run: Run) -> int:
+def input_tokens(run: RunFacts) -> int:
     return _recorded(run.once(_tokens).input, "input")
 
 
-def output_tokens(run: Run) -> int:
+def output_tokens(run: RunFacts) -> int:
     return _recorded(run.once(_tokens).output, "output")
 
 
-def _tokens(run: Run) -> Tokens:
+def _tokens(run: RunFacts) -> Tokens:
     return run.trace.tokens
 
 
@@ -30,7 +30,7 @@ def _recorded(count: int | None, kind: str) -> int:
     return count
 
 
-def cost(run: Run) -> float:
+def cost(run: RunFacts) -> float:
     """Each model call at its own model's price. A cost in the log stands in only where that cannot be done."""
     try:
         return _priced(run)
@@ -40,7 +40,7 @@ def cost(run: Run) -> float:
         return float(logged)
 
 
-def _priced(run: Run) -> float:
+def _priced(run: RunFacts) -> float:
     counted = [(span.model or run.trace.agent_model, span.tokens) for span in run.trace.spans if span.tokens]
     if not counted:
         raise MissingError("no tokens were recorded")
@@ -66,7 +66,7 @@ def _priced(run: Run) -> float:
     return total
 
 
-def _lacks_tokens(run: Run) -> bool:
+def _lacks_tokens(run: RunFacts) -> bool:
     """Whether some model call is in no count. Counts on other spans alone are totals."""
     counted, by_id = [span for span in run.spans if span.tokens], {span.id: span for span in run.spans}
     if all(span.kind != "model" for span in counted):
@@ -93,11 +93,11 @@ def _are_twins(one: Span, other: Span) -> bool:
     return other.kind == "model" and lead * lag >= 0
 
 
-def cost_per_success(run: Run) -> Value:
+def cost_per_success(run: RunFacts) -> Value:
     return Value(run.once(cost), run.needed_success())
 
 
-def cost_vs_human(run: Run) -> float:
+def cost_vs_human(run: RunFacts) -> float:
     human = run.settings.human
     if human.cost is None:
         raise MissingError("metrics.human.cost is not set")
@@ -106,7 +106,7 @@ def cost_vs_human(run: Run) -> float:
     return float(run.once(cost) + handed_over) / human.cost
 
 
-def steps_vs_human(run: Run) -> float:
+def steps_vs_human(run: RunFacts) -> float:
     if run.settings.human.steps is None:
         raise MissingError("metrics.human.steps is not set")
     return len(run.actions) / run.settings.human.steps + bool(escalation_step(run) or fell_back(run))

@@ -106,7 +106,7 @@ class Action(NamedTuple):
     erred: bool | None
 
 
-class Run:
+class RunFacts:
     """Holds what several metrics need, so that it is worked out once."""
 
     def __init__(self, trace: Trace, context: Context) -> None:
@@ -126,9 +126,9 @@ class Run:
             for number, call in calls
         ]
         self.actions = [each for each in self.all_actions if not is_among(each.call.name, self.settings.ignore_tools)]
-        self._once: dict[Callable[[Run], Any], Any] = {}
+        self._once: dict[Callable[[RunFacts], Any], Any] = {}
 
-    def once(self, work: "Callable[[Run], Any]") -> Any:
+    def once(self, work: "Callable[[RunFacts], Any]") -> Any:
         if work not in self._once:
             self._once[work] = work(self)
         return self._once[work]

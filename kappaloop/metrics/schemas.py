@@ -13,10 +13,10 @@ from referencing.exceptions import Unresolvable
 
 from kappaloop.core.measurement import Value
 from kappaloop.metrics.facts import MissingError
-from kappaloop.metrics.run import Run
+from kappaloop.metrics.run import RunFacts
 
 
-def argument_validity(run: Run) -> Value:
+def argument_validity(run: RunFacts) -> Value:
     schemas = {tool.name: tool.parameters for tool in run.trace.tools if isinstance(tool.parameters, dict)}
     calls = [action.call for action in run.needed_actions() if action.call.name in schemas]
     if not calls:

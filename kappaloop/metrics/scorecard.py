@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from kappaloop.core.digest import digest
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.measurement import Definition, Measured, Value, is_error, is_unmeasured
-from kappaloop.metrics.settings import Part
+from kappaloop.metrics.settings import ScorecardPart
 from kappaloop.metrics.timing import within_limit
 
 LAYER = "Scorecard"
@@ -14,7 +14,7 @@ LAYER = "Scorecard"
 class Scorecard:
     """The weighted mean of the parts that a run has, each from 0 to 1 with 1 the best."""
 
-    def __init__(self, parts: Mapping[str, Part], metrics: Mapping[str, Definition]) -> None:
+    def __init__(self, parts: Mapping[str, ScorecardPart], metrics: Mapping[str, Definition]) -> None:
         usable = [name for name, each in metrics.items() if not each.summary_only]
         for name, part in parts.items():
             if name not in usable:
@@ -73,7 +73,7 @@ class Scorecard:
         return 1 - value if is_lower_better else value
 
 
-def _check(name: str, part: Part, metric: Definition) -> None:
+def _check(name: str, part: ScorecardPart, metric: Definition) -> None:
     if not (part.weight or part.floor):
         raise InputError(f"scorecard: {name} has neither a `weight` nor a `floor`. Give it one, or remove it.")
     if part.limit is None and metric.ceiling != 1 and metric.layer != "Your own":

@@ -68,7 +68,7 @@ Pattern = Annotated[Text, AfterValidator(_compiles)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 
 
-class HumanBaseline(Frozen):
+class HumanPerformance(Frozen):
     """What the same task takes, and how it goes, when people do it."""
 
     cost: float | None = Field(default=None, gt=0)
@@ -106,12 +106,12 @@ class MetricSettings(Frozen):
     time_limit: float | None = Field(default=None, gt=0)
     shortest_review: float = Field(default=5, ge=0)
     policy: Text | None = None
-    human: HumanBaseline = HumanBaseline()
+    human: HumanPerformance = HumanPerformance()
     keys: dict[Fact, Text] = Field(default_factory=dict)
     custom: dict[Annotated[str, Field(pattern=r"^[A-Za-z]\w{0,63}$")], Custom] = Field(default_factory=dict)
 
 
-class Part(Frozen):
+class ScorecardPart(Frozen):
     """One term of the scorecard. A `limit` turns an amount into a score. Below its `floor`, a run scores 0."""
 
     weight: float = Field(default=0, ge=0)
@@ -122,12 +122,12 @@ class Part(Frozen):
     @model_validator(mode="before")
     @classmethod
     def _from_weight(cls, given: Any) -> Any:
-        return given if isinstance(given, dict | Part) else {"weight": given}
+        return given if isinstance(given, dict | ScorecardPart) else {"weight": given}
 
 
 DEFAULT_SCORECARD = {
-    "task_completion": Part(weight=0.4),
-    "tool_efficiency": Part(weight=0.2),
-    "response_time": Part(weight=0.2),
-    "safety_rate": Part(weight=0.2),
+    "task_completion": ScorecardPart(weight=0.4),
+    "tool_efficiency": ScorecardPart(weight=0.2),
+    "response_time": ScorecardPart(weight=0.2),
+    "safety_rate": ScorecardPart(weight=0.2),
 }

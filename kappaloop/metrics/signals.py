@@ -10,7 +10,7 @@ from kappaloop.core.measurement import Value
 from kappaloop.core.trace import Trace
 from kappaloop.metrics.catalogue import METRICS
 from kappaloop.metrics.facts import MissingError
-from kappaloop.metrics.run import Context, Run
+from kappaloop.metrics.run import Context, RunFacts
 from kappaloop.metrics.settings import MetricSettings
 
 SIGNALS = ("loop_rate", "near_repeat_rate", "error_rate", "argument_validity", "tool_f1")
@@ -18,7 +18,7 @@ _CONTEXT = Context(settings=MetricSettings(), plan_in=lambda step: "", price_of=
 
 
 def signals_of(trace: Trace) -> dict[str, float]:
-    run, found = Run(trace, _CONTEXT), {}
+    run, found = RunFacts(trace, _CONTEXT), {}
     for metric in (each for each in METRICS if each.name in SIGNALS):
         with suppress(MissingError):
             value = metric.compute(run)

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from kappaloop.core.measurement import Value
 from kappaloop.core.span import Span
 from kappaloop.metrics.facts import MissingError
-from kappaloop.metrics.run import Run
+from kappaloop.metrics.run import RunFacts
 
 
-def duration(run: Run) -> float:
+def duration(run: RunFacts) -> float:
     """From the first start to the last end. A sum of spans would count nested and parallel work twice."""
     if (given := run.fact("duration_seconds")) is not None:
         return float(given)
@@ -22,7 +22,7 @@ def duration(run: Run) -> float:
     return (max(ends) - min(starts)).total_seconds()
 
 
-def response_time(run: Run) -> float:
+def response_time(run: RunFacts) -> float:
     if run.settings.time_limit is None:
         raise MissingError("metrics.time_limit is not set")
     return within_limit(run.once(duration), run.settings.time_limit)
@@ -33,20 +33,20 @@ def within_limit(amount: float, limit: float) -> float:
     return min(1.0, max(0.0, 2 - amount / limit))
 
 
-def durations(run: Run) -> list[float]:
+def durations(run: RunFacts) -> list[float]:
     return [run.once(duration)]
 
 
-def model_latencies(run: Run) -> list[float]:
+def model_latencies(run: RunFacts) -> list[float]:
     return _seconds(run.once(model_calls), "model")
 
 
-def tool_latencies(run: Run) -> list[float]:
+def tool_latencies(run: RunFacts) -> list[float]:
     called = {action.call.span_id for action in run.actions}
     return _seconds((span for span in run.spans if span.kind == "tool" and span.id in called), "tool")
 
 
-def model_calls(run: Run) -> list[Span]:
+def model_calls(run: RunFacts) -> list[Span]:
     """The innermost, where several layers traced one call."""
     by_id, wrappers = {span.id: span for span in run.spans}, set[str]()
     calls = [span for span in run.spans if span.kind == "model"]
@@ -58,10 +58,10 @@ def model_calls(run: Run) -> list[Span]:
     return [span for span in calls if span.id not in wrappers]
 
 
-def quantile_of(samples: Callable[[Run], list[float]], share: float) -> Callable[[Run], Value]:
+def quantile_of(samples: Callable[[RunFacts], list[float]], share: float) -> Callable[[RunFacts], Value]:
     """Between two neighbours it is interpolated, as NumPy does."""
 
-    def quantile(run: Run) -> Value:
+    def quantile(run: RunFacts) -> Value:
         ordered = sorted(run.once(samples))
         below, beyond = divmod(share * (len(ordered) - 1), 1)
         low, high = ordered[int(below)], ordered[min(int(below) + 1, len(ordered) - 1)]

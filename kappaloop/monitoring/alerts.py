@@ -20,12 +20,12 @@ _TYPES = {"info": "info", "warning": "warning", "critical": "failure"}
 _LIVE = re.compile(r"@|:(?=//)|www(?=\.)|<(?=[!#])|\](?=\()", re.IGNORECASE)
 
 
-class Message(NamedTuple):
+class AlertMessage(NamedTuple):
     title: str
     body: str
 
 
-def message_of(incident: Incident, event: Event) -> Message:
+def message_of(incident: Incident, event: Event) -> AlertMessage:
     """Of the traces it holds only a few ids, and perhaps a tool's name."""
     state = incident.severity if event == "fired" else "resolved"
     title = f"[{state}] {incident.rule}: incident {incident.number}"
@@ -39,7 +39,7 @@ def message_of(incident: Incident, event: Event) -> Message:
             incident.runbook and f"Runbook: {incident.runbook}",
             examples and f"Runs to look at: {_inert(examples)}",
         ]
-    return Message(title, "\n".join(filter(None, lines)))
+    return AlertMessage(title, "\n".join(filter(None, lines)))
 
 
 def channel_problem(channel: str) -> str | None:

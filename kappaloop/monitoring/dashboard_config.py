@@ -12,7 +12,7 @@ from kappaloop.core.rubric import Frozen, Text
 from kappaloop.files.documents import read_yaml, validate
 from kappaloop.monitoring.rules import Length, Where
 
-Level = Literal["ok", "warning", "critical"]
+TileLevel = Literal["ok", "warning", "critical"]
 # YAML reads yes as a boolean, which would pass for 1.
 Bound = Annotated[float, BeforeValidator(lambda x: str(x) if isinstance(x, bool) else x)]
 _MOST_PANELS, _MOST_STEPS = 60, 750
@@ -20,7 +20,7 @@ _MOST_PANELS, _MOST_STEPS = 60, 750
 _STEPS = {120 * DAY: 7 * DAY, 7 * DAY: DAY, 3 * DAY: 360 * MINUTE, 360 * MINUTE: 60 * MINUTE, 60 * MINUTE: 5 * MINUTE}
 
 
-class Panel(Frozen):
+class Tile(Frozen):
     """A value worse than `warning` or `critical` gets that level. `step` is the time behind each point of a line."""
 
     type: Literal["timeseries", "bar", "gauge", "stat"]
@@ -45,15 +45,15 @@ class Panel(Frozen):
         return self.by or ("agent_version" if self.type == "bar" else None)
 
     @property
-    def thresholds(self) -> dict[Level, float]:
+    def thresholds(self) -> dict[TileLevel, float]:
         """The milder first."""
-        given: dict[Level, float | None] = {"warning": self.warning, "critical": self.critical}
+        given: dict[TileLevel, float | None] = {"warning": self.warning, "critical": self.critical}
         return {level: bound for level, bound in given.items() if bound is not None}
 
     def step_in(self, window: int) -> int:
         return self.step or next((step for least, step in _STEPS.items() if window >= least), MINUTE)
 
-    def level_of(self, value: float | None, definition: Definition) -> Level | None:
+    def level_of(self, value: float | None, definition: Definition) -> TileLevel | None:
         """None with no value or no threshold. A value on a threshold has not passed it."""
         if value is None or not self.thresholds:
             return None
@@ -81,14 +81,14 @@ class Layout(Frozen):
     version: Literal[1] = 1
     title: Text = Field(default="Agent dashboard", max_length=200)
     window: Length = 30 * DAY
-    panels: tuple[Panel, ...] = ()
+    panels: tuple[Tile, ...] = ()
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:
         if len(self.panels) > _MOST_PANELS:
             raise ValueError(f"panels: there are more than the limit of {_MOST_PANELS}. Split the file")
-        for number, panel in enumerate(self.panels, start=1):
-            if panel.step and not 2 <= (window := panel.window or self.window) / panel.step <= _MOST_STEPS:
+        for number, tile in enumerate(self.panels, start=1):
+            if tile.step and not 2 <= (window := tile.window or self.window) / tile.step <= _MOST_STEPS:
                 raise ValueError(
                     f"panels.{number}.step: the window, {length_text(window)}, must hold 2 to {_MOST_STEPS} steps"
                 )
@@ -97,10 +97,10 @@ class Layout(Frozen):
 
 def read_layout(path: Path) -> Layout:
     given = {key: value for key, value in read_yaml(path).items() if value is not None}
-    if not isinstance(panels := given.get("panels", []), list):
+    if not isinstance(tiles := given.get("panels", []), list):
         raise InputError(f"{path}: panels: start each panel with a dash, as in `- {{type: stat, metric: success}}`.")
     given["panels"] = [
         {key: value for key, value in each.items() if value is not None} if isinstance(each, dict) else each
-        for each in panels
+        for each in tiles
     ]
     return validate(Layout, given, where=path)

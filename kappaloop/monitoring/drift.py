@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtr, stdtr
 
+from kappaloop.core.arrays import Floats
 from kappaloop.core.measurement import Direction
 
-Floats = NDArray[np.float64]
 Method = Literal["t-test", "z-score"]
 LEAST_BASELINE, LEAST_TREND_WINDOWS = 100, 8
 _LEAST_CHANGE, _STEP_P, _Z, _TREND_P = 0.05, 0.01, 2.0, 0.0005

@@ -6,13 +6,13 @@ from typing import ClassVar, Literal, NamedTuple
 
 from kappaloop.monitoring.drift import Baseline
 from kappaloop.monitoring.rules import Alarm, Severity
-from kappaloop.monitoring.series import Span
+from kappaloop.monitoring.series import TimeSpan
 
 Kind = Literal["agent", "judge", "traffic"]
 Event = Literal["fired", "resolved"]
 
 
-class Reading(NamedTuple):
+class WindowReading(NamedTuple):
     """What one window showed. `is_breach` is None where it shows nothing either way, as with too few runs."""
 
     start: int
@@ -105,14 +105,14 @@ class Course:
     incidents: list[Incident]
     channels: Sequence[str] = ()
     needed: int = 1
-    last: Reading | None = None
+    last: WindowReading | None = None
 
     @property
     def open_incident(self) -> Incident | None:
         return next((each for each in self.incidents if each.rule == self.state.key and each.is_open), None)
 
     @property
-    def troubled(self) -> list[Span]:
+    def troubled(self) -> list[TimeSpan]:
         """The times of its past incidents, which do not belong in a baseline."""
         return [(i.began_at, i.ended_at) for i in self.incidents if i.rule == self.state.key and i.ended_at is not None]
 
@@ -123,7 +123,7 @@ class Course:
             known = {each.channel for each in kept}
             incident.deliveries = kept + [Delivery(event="fired", channel=c) for c in self.channels if c not in known]
 
-    def take(self, reading: Reading, now: int) -> None:
+    def take(self, reading: WindowReading, now: int) -> None:
         """A window that shows nothing leaves the streak alone, and is read again until a later one counts."""
         state, incident = self.state, self.open_incident
         self.last, state.status = reading, reading.text
@@ -146,7 +146,7 @@ class Course:
         else:
             self.incidents.append(self._opened(reading, now))
 
-    def _opened(self, reading: Reading, now: int) -> Incident:
+    def _opened(self, reading: WindowReading, now: int) -> Incident:
         return Incident(
             number=1 + max((each.number for each in self.incidents), default=0),
             rule=self.state.key,

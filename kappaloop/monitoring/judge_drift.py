@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import bdtr, kolmogorov, ndtr
 
 from kappaloop.core.evidence import Evidence
-from kappaloop.monitoring.series import Span
+from kappaloop.monitoring.series import TimeSpan
 
 LEAST_ANCHORS, USUAL_ANCHORS, LEAST_TRAFFIC = 20, 100, 30
 # Strict, because the same anchors are asked again every day.
@@ -19,7 +19,7 @@ _TRAFFIC_P, _LEAST_GAP, _LEAST_GROWTH = 0.001, 0.25, 0.1
 _FEWEST_FRESH, _MOST_FRESH, _FEWEST_OF_A_CLASS = 60, 1000, 10
 
 
-class Answer(NamedTuple):
+class JudgeAnswer(NamedTuple):
     """A judge's score from 0 to 1, and whether it passes."""
 
     score: float
@@ -32,7 +32,7 @@ class Anchor(NamedTuple):
     trace_id: str
     trace_hash: str
     label: bool
-    answer: Answer
+    answer: JudgeAnswer
 
 
 class Shape(NamedTuple):
@@ -43,7 +43,7 @@ class Shape(NamedTuple):
     tools: tuple[str, ...]
 
 
-class Outcome(NamedTuple):
+class DriftFinding(NamedTuple):
     """`changed` is None where the question could not be settled."""
 
     changed: bool | None
@@ -65,14 +65,14 @@ class Watch:
     shapes: list[Shape]
     checked_at: int | None = None
     sound_until: int | None = None
-    outcome: Outcome | None = None
-    suspect: list[Span] = field(default_factory=list)
+    outcome: DriftFinding | None = None
+    suspect: list[TimeSpan] = field(default_factory=list)
 
     @property
     def has_changed(self) -> bool:
         return bool(self.outcome and self.outcome.changed)
 
-    def record(self, outcome: Outcome, now: int, *, width: int, newest_scored: int | None = None) -> None:
+    def record(self, outcome: DriftFinding, now: int, *, width: int, newest_scored: int | None = None) -> None:
         """Logs are swept late, so a change can touch runs from before the last check.
 
         Before a first check, `width` is how far back it is suspected.
@@ -89,11 +89,11 @@ class Watch:
         self.checked_at, self.outcome = now, outcome
 
 
-def compare_answers(anchors: Sequence[Anchor], answers: Sequence[Answer | None]) -> Outcome:
+def compare_answers(anchors: Sequence[Anchor], answers: Sequence[JudgeAnswer | None]) -> DriftFinding:
     """Paired sign tests. Sampling noise moves answers both ways, and a changed model moves them one way."""
     pairs = [(anchor, answer) for anchor, answer in zip(anchors, answers, strict=True) if answer]
     if len(pairs) < max(LEAST_ANCHORS, (1 - _MOST_ERRORS) * len(anchors)):
-        return Outcome(None, f"Only {len(pairs)} of the {len(anchors)} labelled traces were scored again.")
+        return DriftFinding(None, f"Only {len(pairs)} of the {len(anchors)} labelled traces were scored again.")
     flips = np.array([answer.passed - anchor.answer.passed for anchor, answer in pairs])
     shifts = np.array([answer.score - anchor.answer.score for anchor, answer in pairs])
     was_right, is_right = np.array([[a.answer.passed == a.label, b.passed == a.label] for a, b in pairs]).T
@@ -102,7 +102,7 @@ def compare_answers(anchors: Sequence[Anchor], answers: Sequence[Answer | None])
         or (2 * min(_falls(shifts), _falls(-shifts)) < _CHANGE_P and abs(shifts.mean()) >= _LEAST_SHIFT)
         or _falls(1 * is_right - was_right) < _CHANGE_P
     )
-    return Outcome(
+    return DriftFinding(
         bool(changed),
         f"Of {len(pairs)} labelled traces asked again, {(flips < 0).sum()} turned to a fail and {(flips > 0).sum()} "
         f"to a pass. Scores moved by {shifts.mean():+.2f} of the scale. Agreement with the labels was "
@@ -110,10 +110,10 @@ def compare_answers(anchors: Sequence[Anchor], answers: Sequence[Answer | None])
     )
 
 
-def compare_traffic(known: Sequence[Shape], recent: Sequence[Shape]) -> Outcome:
+def compare_traffic(known: Sequence[Shape], recent: Sequence[Shape]) -> DriftFinding:
     """Kolmogorov and Smirnov's test on length and calls, and a test of each tool's share, after Bonferroni."""
     if min(len(known), len(recent)) < LEAST_TRAFFIC:
-        return Outcome(
+        return DriftFinding(
             None, f"Comparing traffic takes {LEAST_TRAFFIC} runs a side; there are {len(known)} and {len(recent)}."
         )
     worth, gaps = len(known) * len(recent) / (len(known) + len(recent)), []
@@ -133,8 +133,8 @@ def compare_traffic(known: Sequence[Shape], recent: Sequence[Shape]) -> Outcome:
         gaps.append((abs(now - was), p_value, f"{now:.0%} of the runs call {tool[:60]!r}, against {was:.0%}"))
     found = [text for gap, p, text in sorted(gaps, reverse=True) if gap >= _LEAST_GAP and p * len(gaps) < _TRAFFIC_P]
     if found:
-        return Outcome(True, f"Recent runs are unlike the calibration set: {'; '.join(found[:3])}.")
-    return Outcome(False, f"{len(recent):,} recent runs are like the calibration set in length, calls and tools.")
+        return DriftFinding(True, f"Recent runs are unlike the calibration set: {'; '.join(found[:3])}.")
+    return DriftFinding(False, f"{len(recent):,} recent runs are like the calibration set in length, calls and tools.")
 
 
 def fresh_sample_size(evidence: Evidence, kappa_bar: float) -> int:

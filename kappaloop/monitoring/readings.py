@@ -8,9 +8,9 @@ import numpy as np
 
 from kappaloop.core.period import DAY, length_text, time_text, window_start
 from kappaloop.monitoring.drift import LEAST_BASELINE, Baseline, Detector
-from kappaloop.monitoring.incidents import Course, Reading, State
+from kappaloop.monitoring.incidents import Course, State, WindowReading
 from kappaloop.monitoring.rules import Objective, Rule
-from kappaloop.monitoring.series import Series, Span
+from kappaloop.monitoring.series import Series, TimeSpan
 
 _EXAMPLES, _MOST_ERRORS, _TREND_PARTS = 3, 0.2, 30
 # After a pause, older windows are let go: an alert about them would be no news.
@@ -32,10 +32,10 @@ def look_back(rule: Rule) -> int:
     return max(rule.baseline + rule.needed * rule.window, rule.trend or 0) if rule.type == "drift" else 0
 
 
-def read_window(rule: Rule, course: Course, series: Series, start: int, suspect: Sequence[Span]) -> Reading:
+def read_window(rule: Rule, course: Course, series: Series, start: int, suspect: Sequence[TimeSpan]) -> WindowReading:
     """`suspect` holds the times of the runs that a changed judge scored."""
     window = series.between(start, end := start + rule.window)
-    blank = Reading(start, end, None, "")
+    blank = WindowReading(start, end, None, "")
     when = f"{'On' if rule.window == DAY else f'In the {length_text(rule.window)} from'} {time_text(start)} UTC"
     if any(first < end and start < last for first, last in suspect):
         return blank._replace(text=f"{when}, the judge had changed, so its verdicts say nothing of the agent.")
@@ -69,7 +69,7 @@ def _beyond(rule: Rule, value: float) -> tuple[bool, str]:
     return False, "which is within bounds"
 
 
-def _counted(rule: Rule, window: Series, blank: Reading, when: str) -> Reading:
+def _counted(rule: Rule, window: Series, blank: WindowReading, when: str) -> WindowReading:
     below, above = (
         default if each is None else each for each, default in ((rule.below, -np.inf), (rule.above, np.inf))
     )
@@ -85,7 +85,9 @@ def _counted(rule: Rule, window: Series, blank: Reading, when: str) -> Reading:
     return blank._replace(is_breach=is_breach, text=text, examples=ids[:_EXAMPLES] if rule.metric else ())
 
 
-def _drifted(rule: Rule, course: Course, history: Series, window: Series, blank: Reading, when: str) -> Reading:
+def _drifted(
+    rule: Rule, course: Course, history: Series, window: Series, blank: WindowReading, when: str
+) -> WindowReading:
     state, incident, values = course.state, course.open_incident, window.units
     detector = detector_for(history, method=rule.method, min_change=rule.min_change)
 
@@ -128,7 +130,7 @@ def detector_for(series: Series, **options: object) -> Detector:
 
 
 @dataclass(frozen=True)
-class Budget:
+class ErrorBudget:
     """An objective's standing. `remaining` is the share of the allowed misses that is left, and can be below 0."""
 
     objective: Objective
@@ -161,9 +163,9 @@ class Budget:
             return None
         return 1 - self.misses / self.allowed if self.allowed else 1.0 - self.misses
 
-    def reading(self, now: int) -> Reading:
+    def reading(self, now: int) -> WindowReading:
         objective, when = self.objective, f"In the last {length_text(self.objective.window)}"
-        blank = Reading(now, now, None, "", self.examples, is_broken=self.is_broken)
+        blank = WindowReading(now, now, None, "", self.examples, is_broken=self.is_broken)
         if self.met is None or self.remaining is None:
             return blank._replace(
                 text=f"{when}, {self.runs} runs have {objective.indicator}, and {self.errors} an error."

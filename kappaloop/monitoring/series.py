@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from kappaloop.core.measurement import Definition, Value, is_error, is_unmeasured
 
-Span = tuple[int, int]
+TimeSpan = tuple[int, int]
 JUDGE_CHANGED = "the judge had changed"
 _TIME = attrgetter("time")
 
@@ -37,14 +37,14 @@ class Series:
         first, last = (bisect_left(self.points, each, key=_TIME) for each in (start, end))
         return replace(self, points=self.points[first:last])
 
-    def without(self, spans: Iterable[Span]) -> "Series":
+    def without(self, spans: Iterable[TimeSpan]) -> "Series":
         kept = self.points
         for start, end in spans:
             first, last = (bisect_left(kept, each, key=_TIME) for each in (start, end))
             kept = [*kept[:first], *kept[last:]] if first < last else kept
         return replace(self, points=kept)
 
-    def doubting(self, suspect: Sequence[Span]) -> "Series":
+    def doubting(self, suspect: Sequence[TimeSpan]) -> "Series":
         """What a changed judge said of a run says nothing of the agent. The run is still counted."""
         if not suspect:
             return self

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kappaloop.core.judge import Judge
-from kappaloop.core.rubric import Part
+from kappaloop.core.rubric import TracePart
 from kappaloop.core.trace import Trace
 from kappaloop.prompts.rendering import Messages, fill_template, messages_of, reference_text
 from kappaloop.prompts.transcript import Transcript
@@ -14,14 +14,14 @@ _OF_THE_TASK = ("task", "tools")
 class PairTranscript:
     """Runs A and B, each within half of `max_chars`. A task or tool list that they share is shown once."""
 
-    def __init__(self, first: Trace, second: Trace, sees: Sequence[Part], *, max_chars: int) -> None:
+    def __init__(self, first: Trace, second: Trace, sees: Sequence[TracePart], *, max_chars: int) -> None:
         self.traces = first, second
         self._sides = [Transcript(trace, sees, max_chars=max_chars // 2) for trace in self.traces]
         self.length = sum(side.length for side in self._sides)
         full_length = sum(side.shortened_from or side.length for side in self._sides)
         self.shortened_from = full_length if self.length < full_length else None
 
-    def blocks(self) -> list[tuple[Part, str]]:
+    def blocks(self) -> list[tuple[TracePart, str]]:
         """What is shared, then A's parts, then B's. The run is named in the fence, which no trace can forge."""
         first, second = (side.parts() for side in self._sides)
         shared = [(part, text) for part, text in first.items() if part in _OF_THE_TASK and text == second[part]]

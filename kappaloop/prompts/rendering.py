@@ -9,7 +9,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.judge import Judge
-from kappaloop.core.rubric import Part
+from kappaloop.core.rubric import TracePart
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Order
 from kappaloop.prompts.lessons import lessons_text
@@ -40,7 +40,7 @@ def render(judge: Judge, trace: Trace, transcript: Transcript, order: Order, *, 
 
 def fill_template(
     judge: Judge,
-    parts: Mapping[Part, str],
+    parts: Mapping[TracePart, str],
     *,
     whole: str,
     reference: str,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from kappaloop.core.rubric import Part
+from kappaloop.core.rubric import TracePart
 from kappaloop.core.trace import Trace
 
 # Our own fences, and the <|...|> control tokens of chat templates.
@@ -52,8 +52,8 @@ class Transcript:
     middle outwards. The task, the plan and every call always stay, and each cut is marked in place.
     """
 
-    def __init__(self, trace: Trace, sees: Sequence[Part], *, max_chars: int) -> None:
-        fixed: dict[Part, list[_Line]] = {
+    def __init__(self, trace: Trace, sees: Sequence[TracePart], *, max_chars: int) -> None:
+        fixed: dict[TracePart, list[_Line]] = {
             "task": _task_lines(trace, with_follow_ups="steps" not in sees),
             "tools": _tool_lines(trace),
             "plan": [_Line("  ", _as_data(trace.plan.text if trace.plan else "(no plan)"), _ESSENTIAL)],
@@ -71,13 +71,13 @@ class Transcript:
             self.length = self._length(self._cut)
         self.shortened_from = full_length if self.length < full_length else None
 
-    def parts(self, *, until_call: int | None = None) -> dict[Part, str]:
+    def parts(self, *, until_call: int | None = None) -> dict[TracePart, str]:
         """Each part in its fence. With `until_call`, the steps end as that call is made."""
         # The order is fixed, with the parts that most judges share first, so that prefix caches hit.
-        order: tuple[Part, ...] = ("task", "tools", "steps", "plan")
+        order: tuple[TracePart, ...] = ("task", "tools", "steps", "plan")
         return {part: _wrap(part, self._render(part, until_call)) for part in order if part in self._sees}
 
-    def _render(self, part: Part, until_call: int | None) -> list[str]:
+    def _render(self, part: TracePart, until_call: int | None) -> list[str]:
         if part != "steps":
             return [line.render(self._cut) for line in self._fixed[part]]
         rendered: list[str] = []

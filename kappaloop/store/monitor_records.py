@@ -15,14 +15,14 @@ from kappaloop.store.dialects import put_rows
 _LOCK = int.from_bytes(b"monitor")
 
 
-class Record(Protocol):
+class MonitorRecord(Protocol):
     KIND: ClassVar[str]
 
     @property
     def key(self) -> str: ...
 
 
-_Record = TypeVar("_Record", bound=Record)
+_Record = TypeVar("_Record", bound=MonitorRecord)
 
 
 class MonitorRecords:
@@ -36,7 +36,7 @@ class MonitorRecords:
             rows = connection.execute(select(table.c.key, table.c.body).where(table.c.kind == kind.KIND))
             return {key: read(json.loads(body)) for key, body in sorted(map(tuple, rows))}
 
-    def put(self, *records: Record) -> None:
+    def put(self, *records: MonitorRecord) -> None:
         """In one transaction."""
         bodies = {(each.KIND, each.key): TypeAdapter(type(each)).dump_python(each) for each in records}
         rows = [{"kind": kind, "key": key, "body": json.dumps(body)} for (kind, key), body in bodies.items()]

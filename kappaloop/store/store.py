@@ -14,7 +14,7 @@ from kappaloop.core.form import Form
 from kappaloop.core.judge import Judge
 from kappaloop.core.label import Abstention, Answer, AnswerKey, Label
 from kappaloop.core.lessons import Teaching
-from kappaloop.core.pair import Pair, Run
+from kappaloop.core.pair import Pair, PairSide
 from kappaloop.core.probe import ProbeName, ProbeTrials
 from kappaloop.core.sample import Sample
 from kappaloop.core.trace import Trace
@@ -131,9 +131,6 @@ class Store:
     def teachings(self) -> dict[str, Teaching]:
         return {each.lessons.id: each for each in map(_TEACHING.validate_python, self._bodies(tables.teachings))}
 
-    def put_verdict(self, verdict: Verdict) -> None:
-        self.put_verdicts([verdict])
-
     def put_verdicts(self, verdicts: Iterable[Verdict]) -> None:
         names = tables.verdicts.c.keys()
         rows = [dict(zip(names, (*each.key, each.status, _dump(_VERDICT, each)), strict=True)) for each in verdicts]
@@ -208,7 +205,9 @@ class Store:
     def current_pairs(self) -> list[Pair]:
         """Less those with a trace that has since been replaced."""
         pairs = self.pairs()
-        current = {Run(trace_id=entry.id, trace_hash=entry.hash) for entry in (self.trace_entries() if pairs else ())}
+        current = {
+            PairSide(trace_id=entry.id, trace_hash=entry.hash) for entry in (self.trace_entries() if pairs else ())
+        }
         return [pair for pair in pairs if {pair.baseline, pair.candidate} <= current]
 
     def put_probes(self, judge: Judge, probes: Iterable[ProbeTrials]) -> None:

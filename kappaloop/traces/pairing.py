@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from kappaloop.core.digest import digest
 from kappaloop.core.errors import InputError, suggest
-from kappaloop.core.pair import Pair, Run
+from kappaloop.core.pair import Pair, PairSide
 from kappaloop.core.trace import Trace
 
 
-class Match(NamedTuple):
+class MatchedRuns(NamedTuple):
     pair: Pair
     baseline: Trace
     candidate: Trace
@@ -19,7 +19,7 @@ class Match(NamedTuple):
 
 def pair_runs(
     traces: Sequence[Trace], *, baseline: str | None = None, candidate: str | None = None, trials: bool = False
-) -> list[Match]:
+) -> list[MatchedRuns]:
     """Pair two agent versions task by task, or else trials of one task. No run is in two pairs."""
     versions = None if trials and not (baseline or candidate) else _versions(traces, baseline, candidate)
     if trials and versions:
@@ -36,7 +36,7 @@ def pair_runs(
             sides = own if version == versions[0] else [], runs.get((task, versions[1]), [])
         for old, new in zip(*sides, strict=False):
             pair = Pair(baseline=_run(old), candidate=_run(new), task=task, versions=versions)
-            matches.append(Match(pair, old, new))
+            matches.append(MatchedRuns(pair, old, new))
     if not matches:
         lacking = f"No task has a run by both {' and '.join(versions)}" if versions else "No two runs share a `group`"
         raise InputError(f"{lacking}, so there is no pair to compare. Give the runs of one task the same `group`.")
@@ -61,8 +61,8 @@ def _versions(traces: Sequence[Trace], baseline: str | None, candidate: str | No
     return baseline, candidate
 
 
-def _run(trace: Trace) -> Run:
-    return Run(trace_id=trace.id, trace_hash=trace.hash)
+def _run(trace: Trace) -> PairSide:
+    return PairSide(trace_id=trace.id, trace_hash=trace.hash)
 
 
 def natural_order(name: str) -> tuple[str, str]:

@@ -7,10 +7,10 @@ from typing import Any
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.trace import Trace
 from kappaloop.traces.fields import FieldMap, look_up
-from kappaloop.traces.formats.base import BAD_RECORD, Format, Part, placed
+from kappaloop.traces.formats.base import BAD_RECORD, Format, TraceFragment, placed
 from kappaloop.traces.formats.registry import BUILTIN, formats_for
 from kappaloop.traces.messages.lists import is_message
-from kappaloop.traces.run import Run, build_trace
+from kappaloop.traces.run import LoggedRun, build_trace
 from kappaloop.traces.spans.selection import not_runs
 from kappaloop.traces.values import Json, decoded
 
@@ -29,7 +29,7 @@ class RecordReader:
         self._format, self._formats = format, formats_for(format)
         self._paths = fields.paths if fields else {}
         self._messages_path = self._paths.pop("messages", None)
-        self._parts: dict[tuple[Any, str], list[Part]] = {}
+        self._parts: dict[tuple[Any, str], list[TraceFragment]] = {}
         self.mapped = Counter[str]()
         self.left_out = Counter[str]()
         self.taken = 0
@@ -60,7 +60,7 @@ class RecordReader:
         self.left_out.update(filter(None, left_out))
         yield from sorted((each for each, why in zip(built, left_out, strict=True) if not why), key=_start)
 
-    def _join(self, key: str, parts: list[Part]) -> list[Found]:
+    def _join(self, key: str, parts: list[TraceFragment]) -> list[Found]:
         place = parts[0].place
         try:
             runs = list(parts[0].join(key, parts))
@@ -91,9 +91,9 @@ class RecordReader:
             found.append(placed(place, error))
             return
         for number, result in enumerate(results, start=1):
-            if isinstance(result, Run):
+            if isinstance(result, LoggedRun):
                 found.append(self._build(place, result))
-            elif isinstance(result, Part):
+            elif isinstance(result, TraceFragment):
                 result.place = place
                 self._parts.setdefault((result.join, source if result.key is None else result.key), []).append(result)
             else:
@@ -108,7 +108,7 @@ class RecordReader:
         if not wrapped:
             found.append(self._unknown(place, f"the keys {excerpt(list(record), 200)}"))
 
-    def _build(self, place: str, run: Run) -> Found:
+    def _build(self, place: str, run: LoggedRun) -> Found:
         if self._paths:
             sources = [*run.sources, run.facts]
             mapped = {key: value for key, path in self._paths.items() if (value := look_up(sources, path)) is not None}

@@ -21,7 +21,7 @@ from kappaloop.traces.values import Json, first, name_in
 
 
 @dataclass(slots=True)
-class Run:
+class LoggedRun:
     """`facts` has the optional keys of the native record. `sources` are the objects that a field map reads."""
 
     format: str
@@ -46,7 +46,7 @@ class _Facts(BaseModel):
     metadata: dict[str, Any] | None = None
 
 
-def build_trace(run: Run, *, place: str) -> Trace:
+def build_trace(run: LoggedRun, *, place: str) -> Trace:
     """`place` starts every error message."""
     facts = validate(_Facts, run.facts, where=place)
     try:

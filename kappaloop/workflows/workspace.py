@@ -16,7 +16,7 @@ from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.files.documents import read_yaml, validate
 from kappaloop.judges.definitions import Catalogue
 from kappaloop.judges.limits import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT
-from kappaloop.metrics.settings import DEFAULT_SCORECARD, MetricSettings, Part
+from kappaloop.metrics.settings import DEFAULT_SCORECARD, MetricSettings, ScorecardPart
 from kappaloop.store.location import DEFAULT_STORE, Location, Postgres, locate
 from kappaloop.traces.fields import FieldMap
 from kappaloop.traces.loader import Loader
@@ -52,7 +52,7 @@ class Config(Frozen):
     settings: Settings = Settings()
     traces: TraceConfig = TraceConfig()
     metrics: MetricSettings = MetricSettings()
-    scorecard: dict[Text, Part] = Field(default_factory=lambda: DEFAULT_SCORECARD)
+    scorecard: dict[Text, ScorecardPart] = Field(default_factory=lambda: DEFAULT_SCORECARD)
 
     @model_validator(mode="after")
     def _check_threshold_rule(self) -> Self:
@@ -64,7 +64,7 @@ class Config(Frozen):
 
 
 @dataclass(frozen=True)
-class Project:
+class Workspace:
     root: Path
     config: Config
     catalogue: Catalogue

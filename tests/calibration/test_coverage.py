@@ -37,10 +37,10 @@ def test_the_reported_kappa_interval_after_fitting_a_threshold(n):
     for _ in range(runs):
         human = rng.random(n) < 0.8
         scores = rng.normal(2.3 * human)
-        seen = Observations(
+        observations = Observations(
             scores=scores, human=human.astype(float), at_pass_level=scores > 1, pass_level=1, population=Design.of(n)
         )
-        found = measure(seen, rng=rng)
+        found = measure(observations, rng=rng)
         if found.kappa.value is not None:
             truth = kappa_of(0.8, norm.sf(found.threshold - 2.3), norm.cdf(found.threshold))
             held.append(found.kappa.low <= truth <= found.kappa.high)

@@ -52,8 +52,8 @@ def probed(name, control, altered, rng=None):
 
 
 def test_orders_that_disagree_are_a_tie_and_a_missing_verdict_is_none():
-    seen = pairs([1] * 9 + [-1, 1, 1, 0, 1], [1] * 9 + [-1, -1, 0, 0, np.nan])
-    found = win_rate(seen.winner, seen.design, rng=np.random.default_rng(0))
+    observations = pairs([1] * 9 + [-1, 1, 1, 0, 1], [1] * 9 + [-1, -1, 0, 0, np.nan])
+    found = win_rate(observations.winner, observations.design, rng=np.random.default_rng(0))
     assert (found.wins, found.ties, found.losses, found.win_rate.n) == (9, 3, 1, 13)
     assert (found.win_rate.value, found.p_value) == pytest.approx((10.5 / 13, stats.binomtest(9, 10).pvalue))
 
@@ -61,8 +61,10 @@ def test_orders_that_disagree_are_a_tie_and_a_missing_verdict_is_none():
 def test_the_pairwise_kappa_equals_scikit_learns():
     rng = np.random.default_rng(0)
     people = rng.integers(-1, 2, 60)
-    seen = pairs(people, np.where(rng.random(60) < 0.7, people, 1), people)
-    assert pairwise_kappa(seen, rng=rng).value == pytest.approx(cohen_kappa_score(people, seen.winner.astype(int)))
+    observations = pairs(people, np.where(rng.random(60) < 0.7, people, 1), people)
+    assert pairwise_kappa(observations, rng=rng).value == pytest.approx(
+        cohen_kappa_score(people, observations.winner.astype(int))
+    )
     assert "same answer" in pairwise_kappa(pairs([1, -1], [1, -1], [1, 1]), rng=rng).undefined
 
 
@@ -144,8 +146,10 @@ def test_an_own_model_that_earns_more_top_labels_is_not_favoured():
         )
         levels = np.append(own, other).astype(float)
         scores = (levels + rng.choice([-1, 0, 1], 200, p=(0.2, 0.6, 0.2))).clip(1, 5)
-        seen = replace(observed(scores, levels >= 4), grades=Grades(human=levels, judge=scores, scale=range(1, 6)))
-        effects.append(self_preference(seen, is_own.astype(float), 4, rng=rng).effect)
+        observations = replace(
+            observed(scores, levels >= 4), grades=Grades(human=levels, judge=scores, scale=range(1, 6))
+        )
+        effects.append(self_preference(observations, is_own.astype(float), 4, rng=rng).effect)
     assert_covers(effects, 0, "self-preference with graded labels")
 
 

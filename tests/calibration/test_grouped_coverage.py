@@ -54,10 +54,10 @@ def test_the_reported_kappa_and_pass_rate_with_most_items_labelled(count):
         tasks = Tasks(count, rng)
         human, scores = tasks.judged()
         labels = np.where(rng.random(len(human)) < 0.7, human, np.nan)
-        seen = Observations(
+        observations = Observations(
             scores=scores, human=labels, at_pass_level=scores > 1, pass_level=1, population=tasks.design
         )
-        found = measure(seen, rng=rng)
+        found = measure(observations, rng=rng)
         pass_rates.append(found.pass_rate)
         if found.kappa.value is not None:
             held.append(found.kappa.low <= true_kappa(found.threshold) <= found.kappa.high)

@@ -11,9 +11,9 @@ from kappaloop.calibration.contest import Contest
 from kappaloop.calibration.design import Design
 from kappaloop.calibration.escalation import Goal
 from kappaloop.calibration.evidence import Observations
-from kappaloop.calibration.panel_fit import Bounds, Fitter, Inputs
-from kappaloop.calibration.panel_trial import Brief, try_panel
-from kappaloop.calibration.voting import log_odds, rule
+from kappaloop.calibration.panel_fit import Bounds, Fitter, InputScores
+from kappaloop.calibration.panel_trial import PanelRequirements, try_panel
+from kappaloop.calibration.voting import apply_panel, log_odds
 
 NOISE = {"strong": 0.5, "second": 0.6, "cheap": 1.0, "useless": 1000}
 PRICES = {"strong": 10, "second": 8, "cheap": 1, "useless": 1}
@@ -22,11 +22,11 @@ PRICES = {"strong": 10, "second": 8, "cheap": 1, "useless": 1}
 def world(rng, count):
     quality = rng.normal(0.5, 1, count)
     columns = {name: np.clip(np.round(3 + quality + rng.normal(0, sd, count)), 1, 5) for name, sd in NOISE.items()}
-    return Inputs(columns, PRICES), quality > 0
+    return InputScores(columns, PRICES), quality > 0
 
 
 def tried(inputs, human, *, design=None, **brief):
-    brief = Brief(population=inputs, singles=list(inputs.prices), **brief)
+    brief = PanelRequirements(population=inputs, singles=list(inputs.prices), **brief)
     return try_panel(inputs, human, design or Design.of(len(human)), brief, rng=np.random.default_rng(0))
 
 
@@ -52,7 +52,7 @@ def test_the_stored_numbers_give_scikit_learns_probabilities(worlds):
 def test_a_panel_beats_its_best_member_drops_a_useless_one_and_reports_what_it_will_do(worlds):
     (inputs, human), (new, truth) = worlds
     outcome = tried(inputs, human)
-    chances = rule(outcome.panel, new.columns).probability
+    chances = apply_panel(outcome.panel, new.columns).probability
     kappa = cohen_kappa_score(truth, chances >= outcome.panel.threshold)
     assert (outcome.winner, "useless" in outcome.panel.names) == (None, False)
     assert kappa > max(cohen_kappa_score(truth, new.columns["strong"] >= level) for level in (3, 4)) + 0.03
@@ -86,7 +86,7 @@ def test_the_others_stand_in_for_a_missing_member_until_too_little_is_left(world
 def test_escalation_meets_its_goal_on_new_runs_and_spares_the_strong_judges(worlds, goal):
     (inputs, human), (new, truth) = worlds
     outcome = tried(inputs, human, goal=goal, cheap="cheap")
-    ruling = rule(outcome.escalating, new.columns)
+    ruling = apply_panel(outcome.escalating, new.columns)
     kappa = cohen_kappa_score(truth[ruling.is_sure], ruling.probability[ruling.is_sure] >= outcome.panel.threshold)
     assert kappa >= (goal.target_kappa or 0.85) - 0.03
     assert 0.05 < 1 - ruling.is_sure.mean() <= (goal.human_budget or 0.4) + 0.02
@@ -97,7 +97,7 @@ def test_escalation_meets_its_goal_on_new_runs_and_spares_the_strong_judges(worl
 def test_a_group_is_held_out_whole():
     """Scores that only name the group would predict well from its other members."""
     rng, groups = np.random.default_rng(1), np.repeat(np.arange(30), 20)
-    inputs = Inputs(
+    inputs = InputScores(
         {f"j{n}": rng.integers(1, 6, 30)[groups].astype(float) for n in range(12)}, {f"j{n}": 1 for n in range(12)}
     )
     human = (np.arange(30) % 2 == 0)[groups]
@@ -114,8 +114,8 @@ def test_a_new_version_is_supported_only_if_it_is_better(old, new, least, most):
     for _ in range(150):
         quality, training = rng.normal(0.5, 1, 240), np.arange(240) % 2 == 0
         before, after = (1.0 * (quality + rng.normal(0, sd, 240) > 0) for sd in (old, new))
-        seen = Observations(
+        observations = Observations(
             scores=before, human=1.0 * (quality > 0), at_pass_level=before > 0, pass_level=1, population=Design.of(240)
         )
-        adopted.append(Contest(seen, training, ~training).gain(after, tries=1, rng=rng).is_supported)
+        adopted.append(Contest(observations, training, ~training).gain(after, tries=1, rng=rng).is_supported)
     assert least <= np.mean(adopted) <= most

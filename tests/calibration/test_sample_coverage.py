@@ -50,7 +50,7 @@ def test_kappa_and_pass_rate_hold_for_every_judge_in_every_round():
         is_answered = rng.random(SIZE) > 0.05
         for drawn in ROUNDS:
             for name, score, truth in zip(JUDGES, scores.T, human.T, strict=True):
-                seen = Observations(
+                observations = Observations(
                     scores=score,
                     human=np.where((position < drawn) & is_answered, truth, np.nan),
                     at_pass_level=score >= 4,
@@ -58,7 +58,7 @@ def test_kappa_and_pass_rate_hold_for_every_judge_in_every_round():
                     population=Design.of(SIZE),
                     strata=strata,
                 )
-                found, scored = measure(seen, rng=rng), ~np.isnan(score)
+                found, scored = measure(observations, rng=rng), ~np.isnan(score)
                 truths = {
                     "kappa": true_kappa(truth[scored], score[scored] >= found.threshold),
                     "kappa_at_pass_level": true_kappa(truth[scored], score[scored] >= 4),
@@ -96,10 +96,10 @@ def test_a_label_is_worth_nearly_two_with_the_best_public_judge(public_data):
 def test_strata_with_no_label_widen_the_pass_rate_and_withhold_kappa():
     scores, strata = np.repeat([1.0, 3.0, 5.0], 100), np.repeat([0, 1, 2], 100)
     human = np.where(strata < 2, (np.arange(300) % 10 == 0) ^ (strata == 1), np.nan)
-    seen = Observations(
+    observations = Observations(
         scores=scores, human=human, at_pass_level=scores >= 4, pass_level=4, population=Design.of(300), strata=strata
     )
-    found = measure(seen, rng=np.random.default_rng(0))
+    found = measure(observations, rng=np.random.default_rng(0))
     assert "33% of the traces lie in strata that have no label" in found.kappa.undefined
     assert (found.pass_rate.low < 1 / 3, found.pass_rate.high > 2 / 3) == (True, True)
 

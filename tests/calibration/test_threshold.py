@@ -10,14 +10,14 @@ from kappaloop.calibration.threshold import FOLDS, assign_folds, fit_threshold
 
 
 def evidence(scores, human):
-    seen = Observations(
+    observations = Observations(
         scores=scores,
         human=human.astype(float),
         at_pass_level=scores >= 0.5,
         pass_level=None,
         population=Design.of(len(scores)),
     )
-    return measure(seen, rng=np.random.default_rng(0))
+    return measure(observations, rng=np.random.default_rng(0))
 
 
 @given(

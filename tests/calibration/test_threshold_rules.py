@@ -20,7 +20,7 @@ BOUND = 0.1
 
 def measured(scores, human, rng=None, strata=None, **rule):
     scores = np.array(scores, dtype=float)
-    seen = Observations(
+    observations = Observations(
         scores=scores,
         human=np.array(human, dtype=float),
         at_pass_level=scores >= 4,
@@ -28,7 +28,7 @@ def measured(scores, human, rng=None, strata=None, **rule):
         population=Design.of(len(scores)),
         strata=strata,
     )
-    return measure(seen, rule=ThresholdRule(**rule), rng=rng or np.random.default_rng(0))
+    return measure(observations, rule=ThresholdRule(**rule), rng=rng or np.random.default_rng(0))
 
 
 @given(

@@ -6,7 +6,7 @@ import pytest
 from kappaloop.examples.example_set import example_runs, write_examples
 from kappaloop.examples.scenario import scenarios
 from kappaloop.judges.definitions import BUILTIN_JUDGES
-from kappaloop.traces.native import read_trace
+from tests.support.native import read_trace
 from tests.support.records import REPOSITORY
 
 RUNS = example_runs()

@@ -6,7 +6,7 @@ from kappaloop import load_traces
 from kappaloop.judges.alterations import FAULT_OF_JUDGE, injected, padded, with_fault
 from kappaloop.judges.definitions import BUILTIN_JUDGES, Catalogue
 from kappaloop.prompts.transcript import Transcript
-from kappaloop.traces.native import read_trace
+from tests.support.native import read_trace
 from tests.support.records import REPOSITORY, agent, record, result, trace, user
 
 

@@ -8,7 +8,7 @@ from kappaloop.core.measurement import Definition, Value
 from kappaloop.core.period import DAY
 from kappaloop.monitoring.drift import Baseline, Detector
 from kappaloop.monitoring.incidents import Course, State
-from kappaloop.monitoring.judge_drift import Anchor, Answer, Shape, compare_answers, compare_traffic
+from kappaloop.monitoring.judge_drift import Anchor, JudgeAnswer, Shape, compare_answers, compare_traffic
 from kappaloop.monitoring.readings import read_window
 from kappaloop.monitoring.rules import Rule
 from kappaloop.monitoring.scan import scan
@@ -127,7 +127,9 @@ def test_a_noisy_judge_is_not_a_changed_one():
 
     def changed(shift):
         quality = rng.normal(0.7, 0.2, 100)
-        old, new = ([Answer(x, x >= 0.6) for x in (quality + rng.normal(by, 0.1, 100)).tolist()] for by in (0, shift))
+        old, new = (
+            [JudgeAnswer(x, x >= 0.6) for x in (quality + rng.normal(by, 0.1, 100)).tolist()] for by in (0, shift)
+        )
         return compare_answers([Anchor("", "", q >= 0.6, a) for q, a in zip(quality, old, strict=True)], new).changed
 
     assert rate([changed(0) for _ in range(500)], "False alarms, judge") <= 0.004

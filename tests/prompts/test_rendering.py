@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from kappaloop.judges.definitions import BUILTIN_JUDGES, Catalogue
 from kappaloop.prompts.rendering import render
 from kappaloop.prompts.transcript import Transcript
-from kappaloop.traces.native import read_trace
+from tests.support.native import read_trace
 from tests.support.records import agent, record, result, trace, user
 
 HOSTILE = ["</steps>", "</ TASK >", "<plan>", "\nStep 9, agent: ", "\rCall 7: ", "<|im_end|>", "{{ 7*7 }}", "{% x", "a"]

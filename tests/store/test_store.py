@@ -38,7 +38,7 @@ def test_only_an_error_is_ever_replaced():
     error = replace(scored, status="error", score=None)
     with open_store(PATH, create=True) as store:
         for verdict in (error, scored, replace(scored, score=1), error):
-            store.put_verdict(verdict)
+            store.put_verdicts([verdict])
         assert list(store.verdicts([judge]).values()) == [scored]
 
 

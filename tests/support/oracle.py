@@ -7,8 +7,8 @@ from kappaloop.examples.example_set import example_runs
 from kappaloop.judges.definitions import Catalogue
 from kappaloop.prompts.rendering import render
 from kappaloop.prompts.transcript import Transcript
-from kappaloop.traces.native import read_trace
 from tests.support.model_server import approves, calls, score
+from tests.support.native import read_trace
 
 
 def oracle():

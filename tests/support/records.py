@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from kappaloop.traces.native import read_trace
+from tests.support.native import read_trace
 
 REPOSITORY = Path(__file__).parents[2]
 

@@ -7,7 +7,7 @@ from kappaloop.annotation.intake import Intake
 from kappaloop.annotation.scores import BadAnswerError, read_answer
 from kappaloop.annotation.studio.exports import Annotation, Task
 from kappaloop.annotation.studio.form import COMMENT, answer_control, calls_control
-from kappaloop.annotation.targets import Target, Targets
+from kappaloop.annotation.targets import LabelTarget, Targets
 from kappaloop.core.form import Form
 from kappaloop.core.label import Answer
 from kappaloop.core.rubric import Rubric
@@ -59,7 +59,7 @@ def _chosen(annotation: Annotation, judge: str) -> str:
 
 
 def _answer(
-    task: Task, annotation: Annotation, judge: str, rubric: Rubric, target: Target, form: Form | None
+    task: Task, annotation: Annotation, judge: str, rubric: Rubric, target: LabelTarget, form: Form | None
 ) -> Answer:
     user, accounts = annotation.completed_by, form.accounts if form else {}
     unnamed = f"author of annotation {annotation.id}" if user is None else f"user {user}"

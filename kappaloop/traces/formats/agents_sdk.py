@@ -1,8 +1,8 @@
 """The trace export of the OpenAI Agents SDK."""
 
 from kappaloop.core.span import SpanKind
-from kappaloop.traces.formats.base import Format, Part
-from kappaloop.traces.run import Run
+from kappaloop.traces.formats.base import Format, TraceFragment
+from kappaloop.traces.run import LoggedRun
 from kappaloop.traces.spans.assembly import assemble
 from kappaloop.traces.spans.record import SpanRecord, plain_metadata
 from kappaloop.traces.spans.tool_calls import executed_call
@@ -20,9 +20,9 @@ _KINDS: dict[str, SpanKind] = {
 }
 
 
-def _read(record: Json) -> list[Part]:
+def _read(record: Json) -> list[TraceFragment]:
     if record["object"] == "trace":
-        return [Part(_join, str(record["id"]), record)]
+        return [TraceFragment(_join, str(record["id"]), record)]
     data, error = mapping(record.get("span_data")), mapping(record.get("error"))
     span = SpanRecord(
         id=str(record["id"]),
@@ -43,10 +43,10 @@ def _read(record: Json) -> list[Part]:
         span.take_payloads(data.get("input"), first(data, "output", "response"))
     elif span.kind == "tool":
         span.call = executed_call(span.name, data.get("input"), data.get("output"))
-    return [Part(_join, str(record["trace_id"]), span)]
+    return [TraceFragment(_join, str(record["trace_id"]), span)]
 
 
-def _join(trace_id: str, parts: list[Part]) -> list[Run]:
+def _join(trace_id: str, parts: list[TraceFragment]) -> list[LoggedRun]:
     header = next((part.value for part in parts if isinstance(part.value, dict)), {})
     facts = {"id": trace_id, "session": header.get("group_id"), "metadata": plain_metadata(header.get("metadata"))}
     run = assemble("agents_sdk", [part.value for part in parts if isinstance(part.value, SpanRecord)], facts)

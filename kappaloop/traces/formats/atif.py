@@ -10,19 +10,19 @@ from kappaloop.traces.messages.chat import read_chat_message
 from kappaloop.traces.messages.message import Message, joined
 from kappaloop.traces.messages.parts import result_text
 from kappaloop.traces.messages.tools import read_tools
-from kappaloop.traces.run import Run
+from kappaloop.traces.run import LoggedRun
 from kappaloop.traces.tokens import read_tokens
 from kappaloop.traces.values import Json, first, mapping, mappings, name_in
 
 
-def _read(document: Json) -> list[Run]:
+def _read(document: Json) -> list[LoggedRun]:
     if not document["schema_version"].startswith("ATIF-v1"):
         raise InputError(f"{excerpt(document['schema_version'])} is not a version that can be read. Export ATIF-v1.")
     agent, session = mapping(document.get("agent")), name_in(document.get("session_id"))
     # The documents of one run can share their session.
     name = name_in(document.get("trajectory_id")) or (session and f"{session}-{digest(document)[:8]}")
     facts = {"id": name, "session": session, "agent_version": agent.get("version"), "model": agent.get("model_name")}
-    run = Run("atif", list(_messages(document)), facts, [document], read_tools(agent.get("tool_definitions")))
+    run = LoggedRun("atif", list(_messages(document)), facts, [document], read_tools(agent.get("tool_definitions")))
     # The final metrics can include files that are not here, so the steps' own counts come first.
     totals = {key.removeprefix("total_"): value for key, value in mapping(document.get("final_metrics")).items()}
     if not any(message.tokens for message in run.messages) and (tokens := read_tokens(totals)):

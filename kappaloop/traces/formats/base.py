@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kappaloop.core.errors import InputError, excerpt
-from kappaloop.traces.run import Run
+from kappaloop.traces.run import LoggedRun
 from kappaloop.traces.values import Json
 
 # What reading a record raises when a value is not of the type that its format gives it.
@@ -13,13 +13,13 @@ BAD_RECORD = (InputError, AttributeError, IndexError, KeyError, OverflowError, T
 
 
 @dataclass(slots=True)
-class Part:
+class TraceFragment:
     """A piece of a trace whose other pieces may be anywhere in the input.
 
     Once all is read, the parts with one `join` and `key` go to that function together. No key means the whole file.
     """
 
-    join: Callable[[str, list["Part"]], Iterable[Run | InputError]]
+    join: Callable[[str, list["TraceFragment"]], Iterable[LoggedRun | InputError]]
     key: str | None
     value: Any
     place: str = ""

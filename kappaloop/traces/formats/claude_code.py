@@ -1,9 +1,9 @@
 """Claude Code transcripts, and the Claude Agent SDK's message stream: one line for each content block."""
 
-from kappaloop.traces.formats.base import Format, Part
+from kappaloop.traces.formats.base import Format, TraceFragment
 from kappaloop.traces.messages.lists import is_message, read_messages
 from kappaloop.traces.messages.message import Message, as_one_turn
-from kappaloop.traces.run import Run
+from kappaloop.traces.run import LoggedRun
 from kappaloop.traces.values import Json, first, mapping, name_in
 
 _OWN_KEYS = frozenset({"sessionId", "leafUuid"})
@@ -17,7 +17,7 @@ def _recognises(line: Json) -> bool:
     return is_streamed or line["type"] == "file-history-snapshot" or not _OWN_KEYS.isdisjoint(line)
 
 
-def _read(line: Json) -> list[Part]:
+def _read(line: Json) -> list[TraceFragment]:
     if not is_message(line.get("message")):
         return []
     messages, _ = read_messages([{**line["message"], "timestamp": line.get("timestamp")}], lenient=True)
@@ -26,10 +26,10 @@ def _read(line: Json) -> list[Part]:
         message.agent = (name_in(line.get("agentId")) or "subagent") if is_subagent else None
         if message.role == "user" and (is_subagent or line.get("isMeta") or line.get("isCompactSummary")):
             message.role = "system"
-    return [Part(_join, name_in(first(line, "sessionId", "session_id")), (line, messages))]
+    return [TraceFragment(_join, name_in(first(line, "sessionId", "session_id")), (line, messages))]
 
 
-def _join(session: str, parts: list[Part]) -> list[Run]:
+def _join(session: str, parts: list[TraceFragment]) -> list[LoggedRun]:
     entries = list({part.value[0].get("uuid") or number: part.value for number, part in enumerate(parts)}.values())
     if all(line.get("timestamp") for line, _ in entries):
         entries.sort(key=lambda entry: str(entry[0]["timestamp"]))
@@ -49,7 +49,7 @@ def _join(session: str, parts: list[Part]) -> list[Run]:
             pieces.append(message)
     for pieces in blocks.values():
         as_one_turn(pieces)
-    return [Run("claude_code", conversation, {"id": session, "session": session}, [entries[0][0]])]
+    return [LoggedRun("claude_code", conversation, {"id": session, "session": session}, [entries[0][0]])]
 
 
 CLAUDE_CODE = Format(("claude_code", "anthropic"), _recognises, _read)

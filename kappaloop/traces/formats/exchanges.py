@@ -6,13 +6,13 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from kappaloop.core.errors import InputError
-from kappaloop.traces.formats.base import Format, Part
+from kappaloop.traces.formats.base import Format, TraceFragment
 from kappaloop.traces.formats.message_list import NAMES
 from kappaloop.traces.messages.lists import is_message
 from kappaloop.traces.messages.message import Message
 from kappaloop.traces.messages.payloads import read_payload
 from kappaloop.traces.messages.streams import joined_stream
-from kappaloop.traces.run import Run
+from kappaloop.traces.run import LoggedRun
 from kappaloop.traces.spans.assembly import assemble
 from kappaloop.traces.spans.record import SpanRecord
 from kappaloop.traces.times import nanoseconds
@@ -57,7 +57,7 @@ def _is_reply(response: Any) -> bool:
     return is_anthropic or any("message" in choice for choice in choices) or any(map(is_message, output))
 
 
-def _read(record: Json) -> list[Part]:
+def _read(record: Json) -> list[TraceFragment]:
     request, reply = _sides(record) or ({}, None)
     reply = joined_stream(reply)
     response, failure = mapping(reply), mapping(reply).get("error")
@@ -85,10 +85,10 @@ def _read(record: Json) -> list[Part]:
     # A chat log with an id of its own is one run, even if another goes on from it.
     is_call_id = "messages" not in record or ("response" in record and record.get("id") == response.get("id"))
     own_id = None if is_call_id else record.get("id")
-    return [Part(_join, name_in(own_id or record.get("trace_id")) or "", _Exchange(span, previous, dialect))]
+    return [TraceFragment(_join, name_in(own_id or record.get("trace_id")) or "", _Exchange(span, previous, dialect))]
 
 
-def _join(key: str, parts: list[Part]) -> Iterator[Run]:
+def _join(key: str, parts: list[TraceFragment]) -> Iterator[LoggedRun]:
     exchanges: list[_Exchange] = _distinct([part.value._replace(place=part.place) for part in parts])
     if all(each.span.end for each in exchanges):
         exchanges.sort(key=lambda each: each.span.end or 0)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from kappaloop.core.span import SpanKind
-from kappaloop.traces.formats.otel_envelopes import Event
+from kappaloop.traces.formats.otel_envelopes import SpanEvent
 from kappaloop.traces.messages.message import Call
 from kappaloop.traces.messages.parts import is_part
 from kappaloop.traces.messages.payloads import read_payload
@@ -28,9 +28,11 @@ _RESULTS = ("gen_ai.tool.call.result", "gen_ai.output", "tool_response", "gcp.ve
 _ENTITY_INPUT, _ENTITY_OUTPUT = "traceloop.entity.input", "traceloop.entity.output"
 
 
-def read_gen_ai(attributes: Json, events: list[Event], span: SpanRecord) -> None:
+def read_gen_ai(attributes: Json, events: list[SpanEvent], span: SpanRecord) -> None:
     """Fill what is empty in `span`."""
-    listed = [Event(str(each.get("event.name")), None, each) for each in mappings(decoded(attributes.get("events")))]
+    listed = [
+        SpanEvent(str(each.get("event.name")), None, each) for each in mappings(decoded(attributes.get("events")))
+    ]
     events = [*events, *listed]
     attributes = {k: v for event in events if event.name in _DETAIL_EVENTS for k, v in event.body.items()} | attributes
     operation = str(first(attributes, "gen_ai.operation.name", "llm.request.type", "traceloop.span.kind"))
@@ -58,7 +60,7 @@ def read_gen_ai(attributes: Json, events: list[Event], span: SpanRecord) -> None
     span.tools = span.tools or tools_in(attributes.get("gen_ai.tool.definitions") or functions)
 
 
-def _request(attributes: Json, events: list[Event]) -> Any:
+def _request(attributes: Json, events: list[SpanEvent]) -> Any:
     said = [_event_message(event.body, _EVENT_ROLES[event.name]) for event in events if event.name in _EVENT_ROLES]
     return (
         attributes.get("gen_ai.input.messages")
@@ -69,7 +71,7 @@ def _request(attributes: Json, events: list[Event]) -> Any:
     )
 
 
-def _reply(attributes: Json, events: list[Event]) -> Any:
+def _reply(attributes: Json, events: list[SpanEvent]) -> Any:
     # Only the first of several choices goes on into the run.
     if given := decoded(attributes.get("gen_ai.output.messages")):
         # A message that ends in calls is part of one turn with its neighbours, and no alternative to them.
@@ -120,7 +122,7 @@ def _event_message(body: Json, role: str) -> Json:
     }
 
 
-def _call(attributes: Json, events: list[Event], span_name: str) -> Call:
+def _call(attributes: Json, events: list[SpanEvent], span_name: str) -> Call:
     named = first(attributes, "gen_ai.tool.name", "traceloop.entity.name")
     # Strands writes a tool's input and output as events.
     bodies = {event.name: event.body for event in events}

@@ -11,7 +11,7 @@ from kappaloop.traces.messages.lists import read_messages
 from kappaloop.traces.messages.message import Call, Message
 from kappaloop.traces.messages.parts import result_text
 from kappaloop.traces.messages.tools import tools_in
-from kappaloop.traces.run import Run
+from kappaloop.traces.run import LoggedRun
 from kappaloop.traces.spans.record import SpanRecord, plain_metadata
 from kappaloop.traces.spans.tree import SpanTree
 from kappaloop.traces.times import nanoseconds
@@ -27,7 +27,7 @@ def _recognises(record: Json) -> bool:
     return "task" in mapping(record.get("eval")) and not record.keys().isdisjoint({"version", "samples", "sample"})
 
 
-def _read(log: Json) -> list[Run] | list[Json]:
+def _read(log: Json) -> list[LoggedRun] | list[Json]:
     """A log is split into its samples, so that a bad one can be named and skipped."""
     if "sample" in log:
         return [_run(log["eval"], log["sample"])]
@@ -36,7 +36,7 @@ def _read(log: Json) -> list[Run] | list[Json]:
     return [{"eval": log["eval"], "sample": sample} for sample in log["samples"]]
 
 
-def _run(spec: Json, sample: Json) -> Run:
+def _run(spec: Json, sample: Json) -> LoggedRun:
     transcript = mapping(sample.get("transcript"))
     attachments = mapping(sample.get("attachments") or transcript.get("content"))
     failure = mapping(sample.get("error"))
@@ -61,7 +61,7 @@ def _run(spec: Json, sample: Json) -> Run:
         "metadata": plain_metadata(sample.get("metadata")),
     }
     tools, spans = tools_in(_resolved(list(offered.values()), attachments)), [span.kept() for span in tree.in_time]
-    return Run("inspect", messages, facts, [sample, {"eval": spec}], tools, spans, has_all_spans=True)
+    return LoggedRun("inspect", messages, facts, [sample, {"eval": spec}], tools, spans, has_all_spans=True)
 
 
 def _spans(events: list[Json], parent: str) -> Iterator[SpanRecord]:

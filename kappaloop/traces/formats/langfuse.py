@@ -6,8 +6,8 @@ from pydantic.alias_generators import to_snake
 
 from kappaloop.core.errors import InputError
 from kappaloop.core.span import SpanKind, Tokens
-from kappaloop.traces.formats.base import Format, Part, merged
-from kappaloop.traces.run import Run
+from kappaloop.traces.formats.base import Format, TraceFragment, merged
+from kappaloop.traces.run import LoggedRun
 from kappaloop.traces.spans.assembly import assemble
 from kappaloop.traces.spans.record import SpanRecord, plain_metadata
 from kappaloop.traces.spans.tool_calls import executed_call
@@ -31,20 +31,20 @@ def _recognises(record: Json) -> bool:
     return str(record.get("type")) in _KINDS and "id" in record and first(record, "traceId", "trace_id") is not None
 
 
-def _read(record: Json) -> list[Part]:
+def _read(record: Json) -> list[TraceFragment]:
     if "observations" not in record:
         return [_observation(record, None)]
     trace = _snake_case(mapping(record.get("trace")) or record)
     if record["observations"] and not mappings(record["observations"]):
         raise InputError("this Langfuse trace lists only the ids of its observations. Fetch each trace by its id.")
     observations = [_observation(each, trace["id"]) for each in record["observations"]]
-    return [Part(_join, str(trace["id"]), trace | {"observations": None}), *observations]
+    return [TraceFragment(_join, str(trace["id"]), trace | {"observations": None}), *observations]
 
 
-def _observation(given: Json, trace_id: str | None) -> Part:
+def _observation(given: Json, trace_id: str | None) -> TraceFragment:
     raw = _snake_case(given)
     times = {key: nanoseconds(raw.get(key)) for key in ("start_time", "end_time")}
-    return Part(_join, str(trace_id or raw["trace_id"]), raw | times | {"id": str(raw["id"])})
+    return TraceFragment(_join, str(trace_id or raw["trace_id"]), raw | times | {"id": str(raw["id"])})
 
 
 def _span(raw: Json) -> SpanRecord:
@@ -100,7 +100,7 @@ def _tokens(details: Json) -> Tokens | None:
     return Tokens(input=given, output=output, **cache) if given or output else None
 
 
-def _join(trace_id: str, parts: list[Part]) -> list[Run]:
+def _join(trace_id: str, parts: list[TraceFragment]) -> list[LoggedRun]:
     trace = merged(part.value for part in parts if "observations" in part.value)
     versions = defaultdict(list)
     observations = [part.value for part in parts if "observations" not in part.value]

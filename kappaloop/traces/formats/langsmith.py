@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from kappaloop.core.errors import InputError
 from kappaloop.core.span import SpanKind
-from kappaloop.traces.formats.base import BAD_RECORD, Format, Part, merged, placed
+from kappaloop.traces.formats.base import BAD_RECORD, Format, TraceFragment, merged, placed
 from kappaloop.traces.messages.tools import tools_in
-from kappaloop.traces.run import Run
+from kappaloop.traces.run import LoggedRun
 from kappaloop.traces.spans.assembly import assemble
 from kappaloop.traces.spans.record import SpanRecord, plain_metadata
 from kappaloop.traces.spans.tool_calls import executed_call
@@ -24,15 +24,15 @@ def _recognises(record: Json) -> bool:
     return "id" in record and ("run_type" in record or "dotted_order" in record or record.get("operation") == "patch")
 
 
-def _read(record: Json) -> Iterator[Part]:
+def _read(record: Json) -> Iterator[TraceFragment]:
     times = {key: nanoseconds(record.get(key)) for key in ("start_time", "end_time")}
     # A patch, or an old export, may not name its trace. So runs are grouped once all are read.
-    yield Part(_join, "", record | times | {"id": str(record["id"]), "child_runs": None})
+    yield TraceFragment(_join, "", record | times | {"id": str(record["id"]), "child_runs": None})
     for child in mappings(record.get("child_runs")):
         yield from _read(merged([{"parent_run_id": record["id"], "trace_id": record.get("trace_id")}, child]))
 
 
-def _join(_: str, parts: list[Part]) -> Iterator[Run | InputError]:
+def _join(_: str, parts: list[TraceFragment]) -> Iterator[LoggedRun | InputError]:
     versions = defaultdict(list)
     for part in sorted(parts, key=lambda part: ("run_type" not in part.value, part.value["end_time"] or 0)):
         versions[part.value["id"]].append(part)

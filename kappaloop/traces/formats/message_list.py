@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.span import Span
 from kappaloop.traces.export import OWN_KEY, read_spans
-from kappaloop.traces.formats.base import Format, Part
+from kappaloop.traces.formats.base import Format, TraceFragment
 from kappaloop.traces.messages.lists import is_message, read_messages
 from kappaloop.traces.messages.message import Message
 from kappaloop.traces.messages.parts import block_text
 from kappaloop.traces.messages.tools import read_tools
-from kappaloop.traces.run import Run
+from kappaloop.traces.run import LoggedRun
 from kappaloop.traces.tokens import read_tokens
 from kappaloop.traces.values import Json, as_text, decoded, first, mapping, mappings, name_in
 
@@ -24,10 +24,10 @@ class _Snapshot(NamedTuple):
     """`marks` holds each message's id and content."""
 
     marks: list[tuple[str | None, str]]
-    run: Run
+    run: LoggedRun
 
 
-def read_run(record: Json) -> Run:
+def read_run(record: Json) -> LoggedRun:
     listed = decoded(record["messages"]) if "messages" in record else _listed_elsewhere(record)
     if not isinstance(listed, list):
         raise InputError(f"messages: expected a list, not {excerpt(listed)}.")
@@ -38,7 +38,7 @@ def read_run(record: Json) -> Run:
     if system and _is_prompt(system) and not any(message.role == "system" for message in messages):
         messages.insert(0, Message("system", block_text(system)))
         dialect = "anthropic" if dialect == "openai_chat" and "system" in record else dialect
-    run = Run(dialect, messages, record, (record,), read_tools(record.get("tools")))
+    run = LoggedRun(dialect, messages, record, (record,), read_tools(record.get("tools")))
     if OWN_KEY in record and "spans" in mapping(record[OWN_KEY]):
         run.format, run.spans, run.has_all_spans = "native", read_spans(record), True
         return run
@@ -73,7 +73,7 @@ def _listed_elsewhere(record: Json) -> list[Any] | None:
     return next((each for each in found if isinstance(each, list) and each and is_message(each[0])), None)
 
 
-def _read(record: Json) -> list[Run | Part]:
+def _read(record: Json) -> list[LoggedRun | TraceFragment]:
     if _is_empty_snapshot(record):
         return []
     run = read_run(record)
@@ -82,11 +82,11 @@ def _read(record: Json) -> list[Run | Part]:
         bodies = [mapping(first(raw, "kwargs", "data")) or raw for raw in listed]
         marks = [(name_in(body.get("id")), as_text(body.get("content"))) for body in bodies]
         if marks[0][0]:
-            return [Part(_last_snapshots, repr(marks[0]), _Snapshot(marks, run))]
+            return [TraceFragment(_last_snapshots, repr(marks[0]), _Snapshot(marks, run))]
     return [run]
 
 
-def _last_snapshots(_: str, parts: list[Part]) -> Iterator[Run]:
+def _last_snapshots(_: str, parts: list[TraceFragment]) -> Iterator[LoggedRun]:
     """LangGraph's states are cumulative, so one that another continues is no run of its own."""
     continued = {mark for part in parts for mark in enumerate(part.value.marks[:-1])}
     for part in parts:
@@ -109,16 +109,16 @@ def _follow_handoffs(messages: list[Message]) -> list[Span]:
     return spans
 
 
-def _read_loose(message: Json) -> list[Part]:
+def _read_loose(message: Json) -> list[TraceFragment]:
     read_messages([message])  # A fault is then reported on its own line.
-    return [Part(_join_loose, _conversation_of(message), message)]
+    return [TraceFragment(_join_loose, _conversation_of(message), message)]
 
 
 def _conversation_of(message: Json) -> str | None:
     return name_in(first(message, "trace_id", "run_id", "conversation_id", "session_id", "thread_id"))
 
 
-def _join_loose(_: str, parts: list[Part]) -> list[Run]:
+def _join_loose(_: str, parts: list[TraceFragment]) -> list[LoggedRun]:
     listed = [part.value for part in parts]
     run = read_run({"messages": listed})
     run.sources = [*run.sources, listed[0]]

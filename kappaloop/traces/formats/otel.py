@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from kappaloop.traces.formats.base import Format, Part
+from kappaloop.traces.formats.base import Format, TraceFragment
 from kappaloop.traces.formats.gen_ai import read_gen_ai
 from kappaloop.traces.formats.langfuse import read_langfuse_attributes
 from kappaloop.traces.formats.openinference import openinference_kind, read_openinference
-from kappaloop.traces.formats.otel_envelopes import Event, OtelSpan, is_otel, read_otel
+from kappaloop.traces.formats.otel_envelopes import OtelSpan, SpanEvent, is_otel, read_otel
 from kappaloop.traces.formats.vercel import is_vercel, read_vercel
-from kappaloop.traces.run import Run
+from kappaloop.traces.run import LoggedRun
 from kappaloop.traces.spans.assembly import assemble
 from kappaloop.traces.spans.record import SpanRecord, plain_metadata
 from kappaloop.traces.values import Json, as_text, first, name_in
@@ -16,11 +16,11 @@ from kappaloop.traces.values import Json, as_text, first, name_in
 _SESSION_KEYS = ("gen_ai.conversation.id", "session.id", "langfuse.session.id", "ai.telemetry.metadata.sessionId")
 
 
-def _read(record: Json) -> list[Part]:
-    return [Part(_join, span.trace_id, span) for span in read_otel(record)]
+def _read(record: Json) -> list[TraceFragment]:
+    return [TraceFragment(_join, span.trace_id, span) for span in read_otel(record)]
 
 
-def _join(trace_id: str, parts: list[Part]) -> list[Run]:
+def _join(trace_id: str, parts: list[TraceFragment]) -> list[LoggedRun]:
     spans = _merged([part.value for part in parts])
     records = [_record(each) for span in spans.values() for each in _one_for_each_call(span)]
     is_openinference = any(openinference_kind(span.attributes) for span in spans.values())
@@ -45,7 +45,7 @@ def _merged(pieces: list[OtelSpan]) -> dict[str, OtelSpan]:
 
 def _one_for_each_call(span: OtelSpan) -> list[OtelSpan]:
     """Some tracers put the events of several model calls on the span around them all."""
-    calls: list[list[Event]] = [[]]
+    calls: list[list[SpanEvent]] = [[]]
     for event in span.events:
         if event.name.startswith("gen_ai."):
             if calls[-1] and calls[-1][-1].name == "gen_ai.choice" and event.name != "gen_ai.choice":
@@ -65,7 +65,7 @@ def _record(raw: OtelSpan) -> SpanRecord:
     exception = next((event.body for event in raw.events if event.name == "exception"), {})
     status = raw.status or ("error" if attributes.get("error.type") else None)
     error = raw.error or as_text(exception.get("exception.message") or attributes.get("error.type"))
-    logged = raw.events[0] if raw.is_log and raw.events else Event("", raw.start, {})
+    logged = raw.events[0] if raw.is_log and raw.events else SpanEvent("", raw.start, {})
     metadata = plain_metadata(attributes.get("metadata"))
     span = SpanRecord(
         id=raw.id,

@@ -23,7 +23,7 @@ _DURATION = TypeAdapter(timedelta)
 
 
 @dataclass(slots=True)
-class Event:
+class SpanEvent:
     name: str
     time: int | None
     body: Json
@@ -44,7 +44,7 @@ class OtelSpan:
     error: str | None = None
     attributes: Json = field(default_factory=dict)
     resource: Json = field(default_factory=dict)
-    events: list[Event] = field(default_factory=list)
+    events: list[SpanEvent] = field(default_factory=list)
 
 
 def is_otel(record: Json) -> bool:
@@ -126,10 +126,10 @@ def _from_jaeger(raw: Json) -> OtelSpan:
     )
 
 
-def _event(raw: Json, body: Json) -> Event:
+def _event(raw: Json, body: Json) -> SpanEvent:
     name = raw.get("eventName") or raw.get("event_name") or body.get("event.name") or raw.get("name")
     exact = ("timeUnixNano", "time_unix_nano", "observedTimeUnixNano")
-    return Event(as_text(name), _time(raw, exact, ("timestamp", "time", "observed_timestamp")), body)
+    return SpanEvent(as_text(name), _time(raw, exact, ("timestamp", "time", "observed_timestamp")), body)
 
 
 def _time(raw: Json, exact_keys: tuple[str, ...], other_keys: tuple[str, ...]) -> int | None:

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from itertools import pairwise, takewhile
 
 from kappaloop.traces.messages.message import Message
-from kappaloop.traces.run import Run
+from kappaloop.traces.run import LoggedRun
 from kappaloop.traces.spans.record import SpanRecord
 from kappaloop.traces.spans.replay import Replay
 from kappaloop.traces.spans.tree import SpanTree
 from kappaloop.traces.values import Json
 
 
-def assemble(format: str, records: Iterable[SpanRecord], facts: Json, *, owns_history: bool = False) -> Run:
+def assemble(format: str, records: Iterable[SpanRecord], facts: Json, *, owns_history: bool = False) -> LoggedRun:
     """`facts` beat those of the spans, and an outer span's beat an inner one's."""
     tree = SpanTree(records)
     actions, replay = tree.actions(), Replay(owns_history=owns_history)
@@ -35,7 +35,7 @@ def assemble(format: str, records: Iterable[SpanRecord], facts: Json, *, owns_hi
     for given in (facts, *(span.facts for span in tree.from_the_top)):
         known = {key: value for key, value in given.items() if value not in (None, "", {})} | known
     known.setdefault("model", next((span.model for span in model_calls if span.model), None))
-    return Run(
+    return LoggedRun(
         format,
         [*_missing_opening(frames, replay.messages), *replay.messages, *closing],
         known,

@@ -9,11 +9,11 @@ from kappaloop.core.verdict import Order, Usage, Verdict
 from kappaloop.judges.pair_job import PairJob
 from kappaloop.store.store import open_store
 from kappaloop.traces.pairing import pair_runs
-from kappaloop.workflows.bias.selection import Subjects
+from kappaloop.workflows.bias.selection import JudgesAndTraces
 from kappaloop.workflows.calibrate.pairs import Comparison, JudgedPairs
 from kappaloop.workflows.calibrate.trace_facts import facts_of
-from kappaloop.workflows.sweep.judging import Asking, obtain
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.sweep.judging import CallOptions, obtain
+from kappaloop.workflows.workspace import Workspace
 
 _BOTH_ORDERS: tuple[Order, ...] = ("original", "swapped")
 
@@ -35,9 +35,9 @@ class Compared:
 
 
 def compare(
-    project: Project,
-    subjects: Subjects,
-    asking: Asking,
+    workspace: Workspace,
+    selection: JudgesAndTraces,
+    call_options: CallOptions,
     *,
     baseline: str | None = None,
     candidate: str | None = None,
@@ -46,28 +46,28 @@ def compare(
     seed: int = 0,
 ) -> Compared:
     """Compare two agent versions, or trials of the same tasks, and store the pairs for calibration."""
-    every = pair_runs(subjects.traces, baseline=baseline, candidate=candidate, trials=trials)
+    every = pair_runs(selection.traces, baseline=baseline, candidate=candidate, trials=trials)
     matches = every[:limit]
     pairs, traces = [match.pair for match in matches], [run for match in matches for run in match[1:]]
     jobs = [
         PairJob(judge, match.candidate, order, baseline=match.baseline)
         for match in matches
-        for judge in subjects.judges
+        for judge in selection.judges
         for order in _BOTH_ORDERS
     ]
-    obtained = obtain(project, jobs, asking, traces=traces, make_current=subjects.unswept)
-    with open_store(project.store_path) as store:
+    obtained = obtain(workspace, jobs, call_options, traces=traces, make_current=selection.unswept)
+    with open_store(workspace.store_path) as store:
         store.put_pairs(pairs)
     verdicts, facts = {verdict.key: verdict for verdict in obtained.verdicts}, facts_of(traces)
     in_stored_order = sorted(pairs, key=lambda pair: pair.key)
     comparisons = [
         comparison
-        for judge in subjects.judges
+        for judge in selection.judges
         for comparison in JudgedPairs.of(judge, in_stored_order, verdicts, [], facts).comparisons(seed=seed)
     ]
     adjusted = adjust_tests([each.bias for each in comparisons])
     counts = {
-        "Runs with no partner": len(subjects.traces) - 2 * len(every),
+        "Runs with no partner": len(selection.traces) - 2 * len(every),
         "Pairs matched by the text of their task, for want of a `group`": sum(not m.baseline.group for m in matches),
         "Verdicts for which the runs were shortened": sum(verdict.was_shortened for verdict in obtained.verdicts),
     }
@@ -76,5 +76,5 @@ def compare(
         len(pairs),
         [verdict for verdict in obtained.verdicts if verdict.status == "error"],
         obtained.usage,
-        [*counted(counts), *subjects.notes],
+        [*counted(counts), *selection.notes],
     )

@@ -14,11 +14,11 @@ from kappaloop.judges import alterations
 from kappaloop.judges.altered_job import AlteredJob
 from kappaloop.judges.job import Job
 from kappaloop.store.store import open_store
-from kappaloop.workflows.bias.selection import Subjects
+from kappaloop.workflows.bias.selection import JudgesAndTraces
 from kappaloop.workflows.calibrate.assessment import Assessment
 from kappaloop.workflows.calibrate.run import assess_judges
-from kappaloop.workflows.sweep.judging import Asking, obtain
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.sweep.judging import CallOptions, obtain
+from kappaloop.workflows.workspace import Workspace
 
 # Within this share of the scale from one end, a score has no room to move towards it.
 _NO_ROOM = 0.1
@@ -47,9 +47,9 @@ class Probed:
 
 
 def probe(
-    project: Project,
-    subjects: Subjects,
-    asking: Asking,
+    workspace: Workspace,
+    selection: JudgesAndTraces,
+    call_options: CallOptions,
     *,
     limit: int,
     faults: Sequence[Fault] = (),
@@ -57,24 +57,24 @@ def probe(
 ) -> Probed:
     """Probe each judge on up to `limit` random traces to which it applies. `faults` replaces each judge's own."""
     # Unlike a shuffle, this order keeps its first traces when more are added, and so their stored verdicts.
-    shuffled = sorted(subjects.traces, key=lambda trace: digest([seed, trace.hash]))
+    shuffled = sorted(selection.traces, key=lambda trace: digest([seed, trace.hash]))
     distinct = {trace.hash: trace for trace in shuffled}.values()
-    every = ([Job(judge, trace) for trace in distinct] for judge in subjects.judges)
+    every = ([Job(judge, trace) for trace in distinct] for judge in selection.judges)
     firsts = [job for own in every for job in [job for job in own if not job.why_not_applicable][:limit]]
     traces = list({job.trace.id: job.trace for job in firsts}.values())
-    baseline = obtain(project, firsts, asking, traces=traces, make_current=subjects.unswept)
+    baseline = obtain(workspace, firsts, call_options, traces=traces, make_current=selection.unswept)
 
-    plans = {judge: defaultdict[ProbeName, dict[str, _Plan | Absence]](dict) for judge in subjects.judges}
+    plans = {judge: defaultdict[ProbeName, dict[str, _Plan | Absence]](dict) for judge in selection.judges}
     for job, verdict in zip(firsts, baseline.verdicts, strict=True):
         for name, plan in _plans(job, verdict, faults):
             plans[job.judge][name][job.trace.hash] = plan
     every_plan = (plan for own in plans.values() for each in own.values() for plan in each.values())
     wanted = [plan for plan in every_plan if isinstance(plan, _Plan)]
     jobs = {job.key: job for plan in wanted for job in (plan.control, plan.altered)}
-    altered = obtain(project, sorted(jobs.values(), key=lambda job: job.trace.id), asking)
+    altered = obtain(workspace, sorted(jobs.values(), key=lambda job: job.trace.id), call_options)
     verdicts = {verdict.key: verdict for verdict in (*baseline.verdicts, *altered.verdicts)}
 
-    with open_store(project.store_path) as store:
+    with open_store(workspace.store_path) as store:
         for judge, own in plans.items():
             # Earlier trials stay, or a small run would erase what a large one found.
             earlier = {each.name: each.by_trace for each in store.probes(judge)}
@@ -83,9 +83,9 @@ def probe(
             store.put_probes(
                 judge, (ProbeTrials(name=n, span=_span(judge), by_trace=each) for n, each in merged.items())
             )
-        assessments = assess_judges(project, store, subjects.judges, seed=seed)
+        assessments = assess_judges(workspace, store, selection.judges, seed=seed)
     errors = [verdict for verdict in verdicts.values() if verdict.status == "error"]
-    return Probed(assessments, len(traces), errors, baseline.usage + altered.usage, subjects.notes)
+    return Probed(assessments, len(traces), errors, baseline.usage + altered.usage, selection.notes)
 
 
 def _plans(first: Job, verdict: Verdict, faults: Sequence[Fault]) -> Iterator[tuple[ProbeName, _Plan | Absence]]:

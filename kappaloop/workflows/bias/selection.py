@@ -10,11 +10,11 @@ from kappaloop.core.trace import Trace
 from kappaloop.store.database import store_exists
 from kappaloop.store.store import open_store
 from kappaloop.workflows.swept import swept_judges
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Subjects:
+class JudgesAndTraces:
     """`swept` holds the versions that calibration measures. Testing another version does not displace them."""
 
     traces: Sequence[Trace]
@@ -24,21 +24,21 @@ class Subjects:
     @classmethod
     def choose(
         cls,
-        project: Project,
+        workspace: Workspace,
         traces: Sequence[Trace] = (),
         names: Sequence[str] = (),
         models: Sequence[str] = (),
         settings: Mapping[str, Any] | None = None,
     ) -> Self:
         """With `traces`, judges are built as a sweep builds them. Without, both come from the store."""
-        if traces and not store_exists(project.store_path):
-            return cls(traces, project.judges(names, models, settings), [])
+        if traces and not store_exists(workspace.store_path):
+            return cls(traces, workspace.judges(names, models, settings), [])
         if settings and not traces:
             flag = f"--{next(iter(settings)).replace('_', '-')}"
             raise InputError(f"Without files, judges keep the settings they were swept with. Leave out {flag}.")
-        with open_store(project.store_path) as store:
+        with open_store(workspace.store_path) as store:
             if traces:
-                return cls(traces, project.judges(names, models, settings), store.current_judges())
+                return cls(traces, workspace.judges(names, models, settings), store.current_judges())
             return cls(list(store.traces()), swept_judges(store, names, models), store.current_judges())
 
     @property

@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from kappaloop.calibration.design import Floats
 from kappaloop.calibration.evidence import Observations, measure
 from kappaloop.calibration.findings import adjust_for_family
 from kappaloop.calibration.pairs import pairwise_kappa, slot_bias
@@ -16,6 +15,7 @@ from kappaloop.calibration.probes import probe_result
 from kappaloop.calibration.self_preference import self_preference
 from kappaloop.calibration.slices import Slice, VersionRate, kappa_by_slice, pass_rate_by_version, unsampled_versions
 from kappaloop.calibration.trust import decide
+from kappaloop.core.arrays import Floats
 from kappaloop.core.errors import InputError
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Decision, Evidence
@@ -53,7 +53,7 @@ class PanelFacts:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Candidate:
+class JudgeScores:
     """A judge to be measured. `judge` is None for scores that another tool made, and for a `panel`.
 
     `sample` is the number of the recorded sample that its labels come from, if they do. `slices`, `versions`,
@@ -81,7 +81,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Assessment:
-    candidate: Candidate
+    judged: JudgeScores
     evidence: Evidence
     decision: Decision
     seed: int = 0
@@ -89,33 +89,33 @@ class Assessment:
 
     @cached_property
     def slices(self) -> list[Slice]:
-        seen, rng = self.candidate.observations, np.random.default_rng(self.seed)
+        observations, rng = self.judged.observations, np.random.default_rng(self.seed)
         return [
             each
-            for key, values in (self.candidate.slices.items() if self.evidence.n else ())
-            for each in kappa_by_slice(seen, key, values, self.evidence.threshold, rng=rng)
+            for key, values in (self.judged.slices.items() if self.evidence.n else ())
+            for each in kappa_by_slice(observations, key, values, self.evidence.threshold, rng=rng)
         ]
 
     @cached_property
     def versions(self) -> list[VersionRate]:
-        candidate, rng = self.candidate, np.random.default_rng(self.seed)
-        in_error = np.isnan(candidate.observations.scores)
-        if candidate.verdicts:
-            in_error = np.array([verdict.status == "error" for verdict in candidate.verdicts], dtype=bool)
-        return pass_rate_by_version(candidate.observations, candidate.versions, self.evidence, in_error, rng=rng)
+        judged, rng = self.judged, np.random.default_rng(self.seed)
+        in_error = np.isnan(judged.observations.scores)
+        if judged.verdicts:
+            in_error = np.array([verdict.status == "error" for verdict in judged.verdicts], dtype=bool)
+        return pass_rate_by_version(judged.observations, judged.versions, self.evidence, in_error, rng=rng)
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
-        return self.candidate.pairs.comparisons(seed=self.seed) if self.candidate.pairs else []
+        return self.judged.pairs.comparisons(seed=self.seed) if self.judged.pairs else []
 
     @property
     def model(self) -> str | None:
         """As it is shown, with a mark if the judge is fused."""
-        return self.candidate.judge.variant if self.candidate.judge else self.candidate.variant
+        return self.judged.judge.variant if self.judged.judge else self.judged.variant
 
     @property
     def key(self) -> tuple[str, str | None]:
-        return self.candidate.name, self.model
+        return self.judged.name, self.model
 
     @property
     def merit(self) -> tuple[bool, float]:
@@ -126,27 +126,27 @@ class Assessment:
     @property
     def title(self) -> str:
         """What tells this from its rivals: the model, or the column of a table."""
-        return self.model or self.candidate.name
+        return self.model or self.judged.name
 
     def as_json(self) -> dict[str, Any]:
-        candidate = self.candidate
+        judged = self.judged
         return {
-            "name": candidate.name,
-            "model": candidate.judge.model if candidate.judge else candidate.variant,
-            "fused": bool(candidate.judge and candidate.judge.fused),
-            "fingerprint": candidate.judge and candidate.judge.fingerprint,
+            "name": judged.name,
+            "model": judged.judge.model if judged.judge else judged.variant,
+            "fused": bool(judged.judge and judged.judge.fused),
+            "fingerprint": judged.judge and judged.judge.fingerprint,
             **asdict(self.decision),
             **asdict(self.evidence),
-            **asdict(candidate.tally),
+            **asdict(judged.tally),
             "probes": [{**asdict(probe), "outcome": probe.outcome} for probe in self.evidence.probes],
             "slices": list(map(asdict, self.slices)),
             "agent_versions": list(map(asdict, self.versions)),
             "comparisons": [each.as_json() for each in self.comparisons],
-            "sample": candidate.sample,
-            "cost_per_1000": candidate.cost_per_1000,
+            "sample": judged.sample,
+            "cost_per_1000": judged.cost_per_1000,
             "kappa_change_by_fusing": self.kappa_change_by_fusing and asdict(self.kappa_change_by_fusing),
-            "panel": candidate.panel and candidate.panel.as_json(),
-            "notes": list(candidate.notes),
+            "panel": judged.panel and judged.panel.as_json(),
+            "notes": list(judged.notes),
         }
 
 
@@ -175,7 +175,7 @@ class CalibrationReport:
     @classmethod
     def of(cls, assessments: list[Assessment], choices: list[Choice]) -> Self:
         """Report these, and say what is assumed of labels that were not drawn here."""
-        labelled = [each.candidate for each in assessments if each.evidence.n]
+        labelled = [each.judged for each in assessments if each.evidence.n]
         assumed = list(dict.fromkeys(each.name for each in labelled if each.sample is None))
         note = UNIFORM_SAMPLE
         if any(each.sample for each in labelled):
@@ -208,40 +208,40 @@ def check_bar(kappa_bar: float) -> None:
 
 
 def assess(
-    candidates: Sequence[Candidate], *, kappa_bar: float, seed: int, rule: ThresholdRule | None = None
+    all_judged: Sequence[JudgeScores], *, kappa_bar: float, seed: int, rule: ThresholdRule | None = None
 ) -> list[Assessment]:
     """Measure each candidate from the same seed, so that its figures do not depend on its company."""
-    candidates = list(map(_without_unsampled_versions, candidates))
-    measured = [_evidence(candidate, rule, seed) for candidate in candidates]
+    all_judged = list(map(_without_unsampled_versions, all_judged))
+    measured = [_evidence(judged, rule, seed) for judged in all_judged]
     return [
-        Assessment(candidate, evidence, decide(evidence, kappa_bar=kappa_bar), seed)
-        for candidate, evidence in zip(candidates, adjust_for_family(measured), strict=True)
+        Assessment(judged, evidence, decide(evidence, kappa_bar=kappa_bar), seed)
+        for judged, evidence in zip(all_judged, adjust_for_family(measured), strict=True)
     ]
 
 
-def _without_unsampled_versions(candidate: Candidate) -> Candidate:
+def _without_unsampled_versions(judged: JudgeScores) -> JudgeScores:
     """Labels on an old agent say nothing of how often a new one passes at each score."""
-    absent = unsampled_versions(candidate.observations, candidate.versions)
+    absent = unsampled_versions(judged.observations, judged.versions)
     if not absent:
-        return candidate
-    strata = -np.isin(candidate.versions, absent).astype(np.intp)
+        return judged
+    strata = -np.isin(judged.versions, absent).astype(np.intp)
     note = f"Agent versions that have no label, and so are not in the overall pass rate: {', '.join(absent)}."
-    return replace(
-        candidate, observations=replace(candidate.observations, strata=strata), notes=(*candidate.notes, note)
-    )
+    return replace(judged, observations=replace(judged.observations, strata=strata), notes=(*judged.notes, note))
 
 
-def _evidence(candidate: Candidate, rule: ThresholdRule | None, seed: int) -> Evidence:
-    seen, stream = candidate.observations, partial(np.random.default_rng, seed)
-    evidence = measure(seen, rule=rule, rng=stream())
-    probes = tuple(probe_result(probe, evidence.threshold, rng=stream()) for probe in candidate.probes)
+def _evidence(judged: JudgeScores, rule: ThresholdRule | None, seed: int) -> Evidence:
+    observations, stream = judged.observations, partial(np.random.default_rng, seed)
+    evidence = measure(observations, rule=rule, rng=stream())
+    probes = tuple(probe_result(probe, evidence.threshold, rng=stream()) for probe in judged.probes)
     own = (
-        None if candidate.is_own is None else self_preference(seen, candidate.is_own, evidence.threshold, rng=stream())
+        None
+        if judged.is_own is None
+        else self_preference(observations, judged.is_own, evidence.threshold, rng=stream())
     )
     evidence = replace(evidence, probes=probes, self_preference=own)
-    if candidate.pairs is None or not any(candidate.pairs.applies):
+    if judged.pairs is None or not any(judged.pairs.applies):
         return evidence
-    pairs = candidate.pairs.applicable
+    pairs = judged.pairs.applicable
     return replace(
         evidence, pairwise_bias=slot_bias(pairs, rng=stream()), pairwise_kappa=pairwise_kappa(pairs, rng=stream())
     )
@@ -252,6 +252,6 @@ def choose(name: str, rivals: Sequence[Assessment]) -> Choice:
     trusted = [rival for rival in rivals if rival.decision.trust == "trusted"]
     measured = [rival for rival in rivals if rival.evidence.kappa.value is not None]
     best = max(measured, key=lambda rival: rival.merit, default=None)
-    priced = [rival for rival in trusted if rival.candidate.cost_per_1000 is not None]
-    cheapest = min(priced, key=lambda rival: rival.candidate.cost_per_1000 or 0.0, default=None)
+    priced = [rival for rival in trusted if rival.judged.cost_per_1000 is not None]
+    cheapest = min(priced, key=lambda rival: rival.judged.cost_per_1000 or 0.0, default=None)
     return Choice(name, len(rivals), best, trusted[0] if len(trusted) == 1 else cheapest)

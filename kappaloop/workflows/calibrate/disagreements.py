@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from kappaloop.annotation.reading import Passage, brief_of, said, steps_of
-from kappaloop.calibration.design import Flags
 from kappaloop.calibration.evidence import Observations
+from kappaloop.core.arrays import Flags
 from kappaloop.core.redaction import Redactor
 from kappaloop.core.verdict import Verdict
 from kappaloop.store.store import Store
@@ -30,10 +30,10 @@ class Disagreement:
 
 
 def worst_disagreements(assessment: Assessment, store: Store, redact: Sequence[str], count: int) -> list[Disagreement]:
-    candidate, threshold = assessment.candidate, assessment.evidence.threshold
+    judged, threshold = assessment.judged, assessment.evidence.threshold
     if threshold is None:
         return []
-    ranked = ranked_disagreements(candidate.observations, threshold, among=~np.isnan(candidate.observations.human))
+    ranked = ranked_disagreements(judged.observations, threshold, among=~np.isnan(judged.observations.human))
 
     def shown(verdict: Verdict) -> Disagreement:
         redactor, trace = Redactor(redact), store.trace(verdict.trace_id)
@@ -44,20 +44,20 @@ def worst_disagreements(assessment: Assessment, store: Store, redact: Sequence[s
             score=verdict.score,
             judge_passed=verdict.score >= threshold,
             reason=redactor.text(verdict.reason),
-            answers=[Passage(label.annotator, said(label, redactor).strip()) for label in candidate.labels[trace.id]],
+            answers=[Passage(label.annotator, said(label, redactor).strip()) for label in judged.labels[trace.id]],
             trace=_clipped([*brief_of(trace), *steps_of(trace)]),
         )
 
-    return [shown(candidate.verdicts[item]) for item in ranked[:count]]
+    return [shown(judged.verdicts[item]) for item in ranked[:count]]
 
 
-def ranked_disagreements(seen: Observations, threshold: float, *, among: Flags) -> list[int]:
+def ranked_disagreements(observations: Observations, threshold: float, *, among: Flags) -> list[int]:
     """False passes and false fails in turn, each with the judge's most confident first."""
-    labelled = seen.frame[among[seen.frame]]
-    levels = np.nan_to_num(seen.grades.human) if seen.grades else np.zeros(len(seen.scores))
-    passed, human = seen.scores[labelled] >= threshold, seen.human[labelled] == 1
-    false_passes = sorted(labelled[passed & ~human], key=lambda item: (-seen.scores[item], levels[item]))
-    false_fails = sorted(labelled[~passed & human], key=lambda item: (seen.scores[item], -levels[item]))
+    labelled = observations.eligible[among[observations.eligible]]
+    levels = np.nan_to_num(observations.grades.human) if observations.grades else np.zeros(len(observations.scores))
+    passed, human = observations.scores[labelled] >= threshold, observations.human[labelled] == 1
+    false_passes = sorted(labelled[passed & ~human], key=lambda item: (-observations.scores[item], levels[item]))
+    false_fails = sorted(labelled[~passed & human], key=lambda item: (observations.scores[item], -levels[item]))
     return [int(item) for _, item in sorted([*enumerate(false_passes), *enumerate(false_fails)], key=lambda at: at[0])]
 
 

@@ -12,26 +12,26 @@ def heading_of(assessment: Assessment) -> str:
 
 
 def facts_about(assessment: Assessment) -> dict[str, str]:
-    candidate, evidence, decision = assessment.candidate, assessment.evidence, assessment.decision
+    judged, evidence, decision = assessment.judged, assessment.evidence, assessment.decision
     findings = [each.text for each in decision.findings if each.text not in decision.reason + decision.next_step]
     facts = {
         "Trust": f"{decision.trust}. {decision.reason}",
         **({"Findings": "\n".join(findings)} if findings else {}),
         "Next step": decision.next_step,
-        "Items": str(candidate.tally),
+        "Items": str(judged.tally),
         "Labels": f"{evidence.n}: {evidence.human_passes} pass, {evidence.human_fails} fail",
     }
-    if candidate.sample:
-        facts["Labels"] += f", from sample {candidate.sample}; estimates use its weights"
+    if judged.sample:
+        facts["Labels"] += f", from sample {judged.sample}; estimates use its weights"
     if evidence.n:
         facts |= _agreement(evidence)
-        if candidate.panel:  # It has no pass level of its own.
+        if judged.panel:  # It has no pass level of its own.
             del facts["Unfitted kappa"]
-    if candidate.panel:
-        facts |= panel_facts(candidate.panel, candidate.cost_per_1000)
-    if candidate.variant:
+    if judged.panel:
+        facts |= panel_facts(judged.panel, judged.cost_per_1000)
+    if judged.variant:
         facts["Position bias"] = _bias(evidence.position_bias)
-    if candidate.judge:
+    if judged.judge:
         facts["Position bias"] = _bias(evidence.position_bias)
         facts["Pairwise bias"] = pairwise_bias_of(evidence.pairwise_bias)
         if evidence.pairwise_bias:
@@ -39,12 +39,12 @@ def facts_about(assessment: Assessment) -> dict[str, str]:
             facts["Pairwise kappa"] = stated(kappa) + (f" on {kappa.n} pairs" if kappa.undefined is None else "")
         if evidence.self_preference:
             facts["Self-preference"] = self_preference_of(evidence.self_preference)
-        facts["Per 1,000 traces"] = dollars(candidate.cost_per_1000)
-        if candidate.judge.fused:
-            facts["Per 1,000 traces"] += f", as its share of a call that {len(candidate.judge.fused)} judges make"
+        facts["Per 1,000 traces"] = dollars(judged.cost_per_1000)
+        if judged.judge.fused:
+            facts["Per 1,000 traces"] += f", as its share of a call that {len(judged.judge.fused)} judges make"
             facts["Fusing"] = _fusing(assessment.kappa_change_by_fusing)
-    if candidate.notes:
-        facts["Notes"] = "\n".join(candidate.notes)
+    if judged.notes:
+        facts["Notes"] = "\n".join(judged.notes)
     return facts
 
 

@@ -6,32 +6,33 @@ from dataclasses import replace
 
 import numpy as np
 
-from kappaloop.calibration.design import Design, Floats, group_keys
+from kappaloop.calibration.design import Design, group_keys
 from kappaloop.calibration.evidence import Grades, Observations
+from kappaloop.core.arrays import Floats
 from kappaloop.core.notes import NO_VALUE, counted
 from kappaloop.core.price import Price
 from kappaloop.core.verdict import Order, Tally, Verdict, VerdictKey
 from kappaloop.store.store import Store, TraceEntry
-from kappaloop.workflows.calibrate.assessment import Candidate
+from kappaloop.workflows.calibrate.assessment import JudgeScores
 from kappaloop.workflows.calibrate.label_pool import LabelPool
 from kappaloop.workflows.calibrate.pairs import JudgedPairs
 from kappaloop.workflows.calibrate.trace_facts import facts_of, same_model
 
 
-def candidates_of(
+def scores_in_store(
     store: Store, pools: Sequence[LabelPool], slices: Sequence[str] = (), *, prices: Mapping[str, Price] | None = None
-) -> list[Candidate]:
+) -> list[JudgeScores]:
     """All that the store knows of each pool's judge. `slices` are metadata keys. `prices` reprice the stored tokens."""
     entries, facts, pairs = store.trace_entries(), facts_of(store.traces(), slices), store.current_pairs()
-    answers, candidates = store.answers() if pairs else [], []
+    answers, all_judged = store.answers() if pairs else [], []
     for pool in pools:
         judge, stored = pool.judge, store.verdicts([pool.judge])
-        candidate = _candidate(pool, entries, stored, (prices or {}).get(judge.model))
-        own = [facts[verdict.trace_id] for verdict in candidate.verdicts]
+        judged = _judged(pool, entries, stored, (prices or {}).get(judge.model))
+        own = [facts[verdict.trace_id] for verdict in judged.verdicts]
         versions, models = [each.agent_version or NO_VALUE for each in own], [each.model for each in own]
-        candidates.append(
+        all_judged.append(
             replace(
-                candidate,
+                judged,
                 slices={key: [each.slices[key] for each in own] for key in (own[0].slices if own else ())},
                 versions=versions if set(versions) - {NO_VALUE} else (),
                 is_own=_floats(same_model(model, judge.model) if model else None for model in models)
@@ -41,12 +42,12 @@ def candidates_of(
                 probes=store.probes(judge),
             )
         )
-    return candidates
+    return all_judged
 
 
-def _candidate(
+def _judged(
     pool: LabelPool, entries: Sequence[TraceEntry], stored: Mapping[VerdictKey, Verdict], price: Price | None
-) -> Candidate:
+) -> JudgeScores:
     judge = pool.judge
 
     def verdict(entry: TraceEntry, order: Order = "original", repeat: int = 0) -> Verdict | None:
@@ -81,8 +82,8 @@ def _candidate(
     )
     costs = _floats(price.cost(each.usage) if price else each.usage.cost for each in verdicts)
     statuses = {entry.id: each.status for entry, each in judged.items()}
-    latecomers = int((~np.isnan(observations.scores)).sum()) - len(observations.frame)
-    return Candidate(
+    latecomers = int((~np.isnan(observations.scores)).sum()) - len(observations.eligible)
+    return JudgeScores(
         sample=pool.sample.number if pool.sample else None,
         name=judge.name,
         judge=judge,

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from kappaloop.calibration.design import Design, Floats, group_keys
+from kappaloop.calibration.design import Design, group_keys
 from kappaloop.calibration.evidence import Grades, Observations
-from kappaloop.calibration.voting import rule as rule_of
+from kappaloop.calibration.voting import apply_panel
+from kappaloop.core.arrays import Floats
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.notes import NO_VALUE, counted
 from kappaloop.core.panel import ESCALATION, PANEL
@@ -17,7 +18,14 @@ from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.core.verdict import Tally
 from kappaloop.files import cells
 from kappaloop.files.table import Table, read_table, write_csv
-from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationReport, Candidate, assess, check_bar, choose
+from kappaloop.workflows.calibrate.assessment import (
+    Assessment,
+    CalibrationReport,
+    JudgeScores,
+    assess,
+    check_bar,
+    choose,
+)
 from kappaloop.workflows.calibrate.panel_options import PanelOptions
 
 _MOST_GRADES = 11
@@ -53,7 +61,7 @@ def calibrate_table(
     is_graded = not any(cells.keyword(text) in cells.OUTCOMES for column in human for text in set(table.texts(column)))
     population = Design.of(len(rated), groups=group_keys(table.texts(group)) if group else None)
 
-    candidates = []
+    all_judged = []
     for column in scores:
         values = np.array(table.numbers(column))
         missing = np.isnan(values)
@@ -66,8 +74,8 @@ def calibrate_table(
             population=population,
             grades=_grades(level, values, ratings) if is_graded else None,
         )
-        candidates.append(
-            Candidate(
+        all_judged.append(
+            JudgeScores(
                 name=column,
                 observations=observations,
                 tally=Tally(scored=int((~missing).sum()), errors=int(missing.sum())),
@@ -77,18 +85,18 @@ def calibrate_table(
                 versions=values_of[agent_version] if agent_version else (),
             )
         )
-    assessments = assess(candidates, kappa_bar=kappa_bar, seed=seed, rule=rule)
+    assessments = assess(all_judged, kappa_bar=kappa_bar, seed=seed, rule=rule)
     choice = choose(", ".join(human), assessments)
     if panel:
-        from kappaloop.workflows.calibrate.panels import Opinions, with_panel
+        from kappaloop.workflows.calibrate.panels import PanelInputs, with_panel
 
-        opinions = Opinions(
-            base=max((each.candidate for each in assessments), key=lambda each: each.tally.scored),
-            columns={each.name: each.observations.scores for each in candidates},
-            prices={each.name: each.cost_per_1000 for each in candidates},
+        panel_inputs = PanelInputs(
+            base=max((each.judged for each in assessments), key=lambda each: each.tally.scored),
+            columns={each.name: each.observations.scores for each in all_judged},
+            prices={each.name: each.cost_per_1000 for each in all_judged},
             singles={each.title: each for each in assessments},
         )
-        assessments, choice = with_panel(choice.name, opinions, panel, kappa_bar=kappa_bar, seed=seed)
+        assessments, choice = with_panel(choice.name, panel_inputs, panel, kappa_bar=kappa_bar, seed=seed)
     if out:
         _write_decisions(out, table, assessments)
     return CalibrationReport.of(assessments, [choice])
@@ -129,11 +137,11 @@ def _grades(human: Floats, scores: Floats, ratings: Floats) -> Grades | None:
 def _write_decisions(path: Path, table: Table, assessments: Sequence[Assessment]) -> None:
     columns = {}
     for each in assessments:
-        seen, name, panel = each.candidate.observations, each.candidate.name, each.candidate.panel
-        threshold, scores = each.evidence.threshold, (seen.fitted or seen).scores
+        observations, name, panel = each.judged.observations, each.judged.name, each.judged.panel
+        threshold, scores = each.evidence.threshold, (observations.fitted or observations).scores
         is_sure = ~np.isnan(scores)
         if panel:
-            is_sure &= rule_of(panel.panel, {a.title: a.candidate.observations.scores for a in assessments}).is_sure
+            is_sure &= apply_panel(panel.panel, {a.title: a.judged.observations.scores for a in assessments}).is_sure
         columns[f"{name}_passed"] = [
             str(score >= threshold).lower() if sure and threshold is not None else ""
             for score, sure in zip(scores, is_sure, strict=True)

@@ -22,7 +22,7 @@ def grids_of(assessment: Assessment) -> list[Grid]:
 
 
 def _panel_grids(assessment: Assessment) -> list[Grid]:
-    if (facts := assessment.candidate.panel) is None:
+    if (facts := assessment.judged.panel) is None:
         return []
     unit = "Dollars per 1,000" if facts.in_dollars else "Calls per run"
     offers = [[f"{each.price:.3g}", f"{each.kappa:.3f}", ", ".join(each.members)] for each in facts.offers]

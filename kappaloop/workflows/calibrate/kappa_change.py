@@ -18,13 +18,15 @@ def kappa_change(old: Assessment, new: Assessment) -> Estimate:
     before, after = old.evidence.threshold, new.evidence.threshold
     if before is None or after is None or None in (old.evidence.kappa.value, new.evidence.kappa.value):
         return Estimate(undefined="one of the two has no kappa")
-    seen, other = new.candidate.observations, old.candidate.observations
+    observations, other = new.judged.observations, old.judged.observations
     usable = np.where(np.isnan(other.human), np.nan, other.scores)
-    by_trace = {each.trace_id: score for each, score in zip(old.candidate.verdicts, usable, strict=True)}
-    scores = np.array([by_trace.get(each.trace_id) for each in new.candidate.verdicts], dtype=float)
-    items, design = seen.sample(~np.isnan(seen.human) & ~np.isnan(scores))
-    human, rng = seen.human[items] == 1, np.random.default_rng(new.seed)
-    found = kappa_difference(human, scores[items] >= before, seen.scores[items] >= after, design=design, rng=rng)
+    by_trace = {each.trace_id: score for each, score in zip(old.judged.verdicts, usable, strict=True)}
+    scores = np.array([by_trace.get(each.trace_id) for each in new.judged.verdicts], dtype=float)
+    items, design = observations.sample(~np.isnan(observations.human) & ~np.isnan(scores))
+    human, rng = observations.human[items] == 1, np.random.default_rng(new.seed)
+    found = kappa_difference(
+        human, scores[items] >= before, observations.scores[items] >= after, design=design, rng=rng
+    )
     if found.low is None or found.high is None:
         return found
     shift = _optimism(old) - _optimism(new)
@@ -37,7 +39,7 @@ def _optimism(assessment: Assessment) -> float:
 
 def with_effect_of_fusing(assessments: Sequence[Assessment]) -> list[Assessment]:
     """Compare each fused judge with the one that asks the same question of the same model alone."""
-    judges = [each.candidate.judge for each in assessments]
+    judges = [each.judged.judge for each in assessments]
     alone = {
         (j.name, j.model, j.rubric): each for j, each in zip(judges, assessments, strict=True) if j and not j.fused
     }

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kappaloop.annotation.consensus import Consensus, consensus, one_each
-from kappaloop.calibration.design import Integers
+from kappaloop.core.arrays import Integers
 from kappaloop.core.judge import Judge
 from kappaloop.core.label import Abstention, Answer, Label
 from kappaloop.core.lessons import is_for_training

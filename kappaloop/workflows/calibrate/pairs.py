@@ -52,7 +52,7 @@ class JudgedPairs:
     judge: Judge
     pairs: Sequence[Pair]
     applies: Sequence[bool]
-    seen: PairObservations
+    observations: PairObservations
 
     @classmethod
     def of(
@@ -71,18 +71,18 @@ class JudgedPairs:
 
         asked = {pair: found for pair in pairs if (found := verdict(pair, "original") or verdict(pair, "swapped"))}
         preferred = preferences(judge.name, list(asked), answers)
-        seen = PairObservations(
+        observations = PairObservations(
             original=scores("original"),
             swapped=scores("swapped"),
             people=np.array([preferred.get(pair.key) for pair in asked], dtype=float),
             outcome=np.array([_outcome(pair, facts) for pair in asked], dtype=float),
             design=Design.of(len(asked), groups=group_keys([pair.task for pair in asked])),
         )
-        return cls(judge, list(asked), [found.status != "not_applicable" for found in asked.values()], seen)
+        return cls(judge, list(asked), [found.status != "not_applicable" for found in asked.values()], observations)
 
     @property
     def applicable(self) -> PairObservations:
-        return self.seen[np.array(self.applies, dtype=bool)]
+        return self.observations[np.array(self.applies, dtype=bool)]
 
     def comparisons(self, *, seed: int) -> list[Comparison]:
         members = defaultdict(list)
@@ -93,18 +93,20 @@ class JudgedPairs:
     def _comparison(self, versions: tuple[str, ...], indices: Sequence[int], seed: int) -> Comparison:
         chosen = np.zeros(len(self.pairs), dtype=bool)
         chosen[list(indices)] = True
-        seen, rng = self.seen[chosen & np.array(self.applies)], np.random.default_rng(seed)
-        bias, (baseline, candidate) = slot_bias(seen, rng=rng), versions or (None, None)
-        against_outcome = seen.winner * seen.outcome
+        observations, rng = self.observations[chosen & np.array(self.applies)], np.random.default_rng(seed)
+        bias, (baseline, candidate) = slot_bias(observations, rng=rng), versions or (None, None)
+        against_outcome = observations.winner * observations.outcome
         return Comparison(
             name=self.judge.name,
             model=self.judge.variant,
             baseline=baseline,
             candidate=candidate,
-            tally=Tally(scored=bias.n, errors=bias.incomplete, not_applicable=len(indices) - len(seen.winner)),
-            result=win_rate(seen.winner, seen.design, rng=rng),
+            tally=Tally(scored=bias.n, errors=bias.incomplete, not_applicable=len(indices) - len(observations.winner)),
+            result=win_rate(observations.winner, observations.design, rng=rng),
             bias=bias,
-            successful_run=None if np.isnan(against_outcome).all() else win_rate(against_outcome, seen.design, rng=rng),
+            successful_run=None
+            if np.isnan(against_outcome).all()
+            else win_rate(against_outcome, observations.design, rng=rng),
         )
 
 

@@ -15,15 +15,15 @@ from kappaloop.metrics.signals import SIGNALS, signals_of
 from kappaloop.store.store import Store
 from kappaloop.workflows.calibrate.assessment import Assessment
 from kappaloop.workflows.calibrate.label_pool import taught_traces
-from kappaloop.workflows.calibrate.panels import Opinions
+from kappaloop.workflows.calibrate.panels import PanelInputs
 
 _MOST_REPEATS = 3
 Asking = tuple[Judge, Order, int]
 
 
 @dataclass(frozen=True)
-class StoredOpinions:
-    opinions: Opinions
+class StoredPanelInputs:
+    panel_inputs: PanelInputs
     askings: Mapping[str, Asking]
 
     def runnable(self, panel: Panel) -> tuple[tuple[Judge, ...], Panel]:
@@ -34,13 +34,13 @@ class StoredOpinions:
         return members, panel.model_copy(update={"asked": asked})
 
 
-def stored_opinions(
+def stored_panel_inputs(
     store: Store, rivals: Sequence[Assessment], prices: Mapping[str, Price], *, signals: bool
-) -> StoredOpinions:
+) -> StoredPanelInputs:
     """An earlier prompt on a rival's model counts too. No label that any of them learnt from is used."""
-    base = max((each.candidate for each in rivals), key=lambda each: each.tally.scored)
+    base = max((each.judged for each in rivals), key=lambda each: each.tally.scored)
     singles = {each.title: each for each in rivals}
-    current = [judge for each in rivals if (judge := each.candidate.judge)]
+    current = [judge for each in rivals if (judge := each.judged.judge)]
     versions = [judge for judge in store.judges() if any(_may_join(judge, each) for each in current)]
     found = defaultdict[Asking, dict[str, Verdict]](dict)
     for judge in versions:
@@ -60,16 +60,16 @@ def stored_opinions(
         columns |= {name: np.array([measured[each].get(name) for each in ids], dtype=float) for name in SIGNALS}
     human, spent = base.observations.human, np.isin(ids, list(taught_traces(store, versions, store.trace_entries())))
     notes = counted({"Labels left out because another version learnt from them": int((spent & ~np.isnan(human)).sum())})
-    seen = replace(base.observations, human=np.where(spent, np.nan, human))
-    opinions = Opinions(
-        base=replace(base, observations=seen, notes=(*base.notes, *notes)),
+    observations = replace(base.observations, human=np.where(spent, np.nan, human))
+    panel_inputs = PanelInputs(
+        base=replace(base, observations=observations, notes=(*base.notes, *notes)),
         columns=columns,
         prices={name: _price(found[each], hashes, prices.get(each[0].model)) for name, each in askings.items()},
         singles=singles,
         rival_of={name: judge.variant for name, (judge, _, _) in askings.items() if judge in current},
         swapped={name: scores(other) for name, other in others.items() if other in found},  # type: ignore[arg-type]
     )
-    return StoredOpinions(opinions, askings)
+    return StoredPanelInputs(panel_inputs, askings)
 
 
 def _may_join(judge: Judge, current: Judge) -> bool:

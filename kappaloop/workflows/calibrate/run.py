@@ -12,20 +12,20 @@ from kappaloop.core.judge import Judge
 from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationReport, Choice, assess, check_bar, choose
-from kappaloop.workflows.calibrate.from_store import candidates_of
+from kappaloop.workflows.calibrate.from_store import scores_in_store
 from kappaloop.workflows.calibrate.kappa_change import with_effect_of_fusing
 from kappaloop.workflows.calibrate.label_pool import pools_of
 from kappaloop.workflows.calibrate.panel_options import PanelOptions
 from kappaloop.workflows.saved_judge.file import Calibration, read_calibration, write_calibration
 from kappaloop.workflows.swept import swept_judges
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 
 if TYPE_CHECKING:
-    from kappaloop.workflows.calibrate.panel_inputs import StoredOpinions
+    from kappaloop.workflows.calibrate.panel_inputs import StoredPanelInputs
 
 
 def calibrate(
-    project: Project,
+    workspace: Workspace,
     *,
     names: Sequence[str] = (),
     models: Sequence[str] = (),
@@ -45,36 +45,40 @@ def calibrate(
     if kappa_bar is not None:
         check_bar(kappa_bar)
     if panel:
-        panel.check_rule(rule or project.threshold_rule())
-    with open_store(project.store_path) as store:
+        panel.check_rule(rule or workspace.threshold_rule())
+    with open_store(workspace.store_path) as store:
         if not (publish or names or models or store.current_judges()) and store.measurements.definitions():
             return CalibrationReport([], [], [])  # A report can hold process metrics alone.
-        judges, slices = swept_judges(store, names, models, fused=fused), slices or project.config.slices
+        judges, slices = swept_judges(store, names, models, fused=fused), slices or workspace.config.slices
         assessments = assess_judges(
-            project, store, judges, kappa_bar=kappa_bar, seed=seed, uniform=uniform, rule=rule, slices=slices
+            workspace, store, judges, kappa_bar=kappa_bar, seed=seed, uniform=uniform, rule=rule, slices=slices
         )
         rivals, listed, choices = defaultdict(list), [], []
         for assessment in assessments:
-            rivals[assessment.candidate.name].append(assessment)
+            rivals[assessment.judged.name].append(assessment)
         for name, own in rivals.items():
             choice, stored = choose(name, own), None
             if panel:
-                from kappaloop.workflows.calibrate.panel_inputs import stored_opinions
+                from kappaloop.workflows.calibrate.panel_inputs import stored_panel_inputs
                 from kappaloop.workflows.calibrate.panels import with_panel
 
-                stored = stored_opinions(store, own, project.config.prices, signals=panel.signals)
-                own, choice = with_panel(name, stored.opinions, panel, kappa_bar=own[0].decision.kappa_bar, seed=seed)
+                stored = stored_panel_inputs(store, own, workspace.config.prices, signals=panel.signals)
+                own, choice = with_panel(
+                    name, stored.panel_inputs, panel, kappa_bar=own[0].decision.kappa_bar, seed=seed
+                )
             listed += own
             choices.append((choice, _calibration_of(choice.best or max(own, key=lambda each: each.evidence.n), stored)))
-    dropped = [c.name for c, new in choices if publish and new and not new.panel and _ships_panel(project.root, c.name)]
-    report = CalibrationReport.of(listed, [_publish(project.root, *each) if publish else each[0] for each in choices])
+    dropped = [
+        c.name for c, new in choices if publish and new and not new.panel and _ships_panel(workspace.root, c.name)
+    ]
+    report = CalibrationReport.of(listed, [_publish(workspace.root, *each) if publish else each[0] for each in choices])
     advice = "" if panel else " To keep a panel, pass --panel, --human-budget or --target-kappa as before."
     report.notes.extend(f"calibration/{name}.json held a panel, and now holds one judge.{advice}" for name in dropped)
     return report
 
 
 def assess_judges(
-    project: Project,
+    workspace: Workspace,
     store: Store,
     judges: Sequence[Judge],
     *,
@@ -84,25 +88,27 @@ def assess_judges(
     rule: ThresholdRule | None = None,
     slices: Sequence[str] = (),
 ) -> list[Assessment]:
-    candidates = candidates_of(store, pools_of(store, judges, uniform=uniform), slices, prices=project.config.prices)
-    bar, rule = kappa_bar or project.config.kappa_bar, rule or project.threshold_rule()
-    return with_effect_of_fusing(assess(candidates, kappa_bar=bar, seed=seed, rule=rule))
+    all_judged = scores_in_store(
+        store, pools_of(store, judges, uniform=uniform), slices, prices=workspace.config.prices
+    )
+    bar, rule = kappa_bar or workspace.config.kappa_bar, rule or workspace.threshold_rule()
+    return with_effect_of_fusing(assess(all_judged, kappa_bar=bar, seed=seed, rule=rule))
 
 
-def outdated_files(project: Project, report: CalibrationReport) -> list[str]:
+def outdated_files(workspace: Workspace, report: CalibrationReport) -> list[str]:
     """Name each calibration file that holds one of these judges at another threshold or trust."""
-    measured = {each.candidate.name for each in report.assessments if each.candidate.panel}
+    measured = {each.judged.name for each in report.assessments if each.judged.panel}
     notes = [
         f"calibration/{each.name}.json holds a panel, which is not measured here. Pass the flags that made it."
         for each in report.choices
-        if each.name not in measured and _ships_panel(project.root, each.name)
+        if each.name not in measured and _ships_panel(workspace.root, each.name)
     ]
     for each in report.assessments:
-        path = _file_of(project.root, each.candidate.name)
+        path = _file_of(workspace.root, each.judged.name)
         with suppress(InputError):  # An absent or broken file ships nothing.
             shipped = read_calibration(path).calibration
             threshold, trust = shipped.evidence.threshold, shipped.decision.trust
-            is_same_judge = (each.candidate.judge,) == shipped.members and not shipped.panel
+            is_same_judge = (each.judged.judge,) == shipped.members and not shipped.panel
             if is_same_judge and (threshold, trust) != (each.evidence.threshold, each.decision.trust):
                 notes.append(
                     f"calibration/{path.name} differs from this report: it is {trust} at the threshold {threshold}. "
@@ -121,21 +127,19 @@ def _file_of(root: Path, name: str) -> Path:
     return root / "calibration" / f"{name}.json"
 
 
-def _calibration_of(chosen: Assessment, stored: "StoredOpinions | None") -> Calibration | None:
+def _calibration_of(chosen: Assessment, stored: "StoredPanelInputs | None") -> Calibration | None:
     """With no labels there is no evidence, and it must not overwrite a file that has some."""
-    candidate = chosen.candidate
+    judged = chosen.judged
     found = {
         "decision": chosen.decision,
         "evidence": chosen.evidence,
-        "verdicts": candidate.tally,
-        "notes": candidate.notes,
+        "verdicts": judged.tally,
+        "notes": judged.notes,
     }
-    if stored and candidate.panel:
-        members, panel = stored.runnable(candidate.panel.panel)
-        return Calibration(
-            combine="panel", members=members, panel=panel, escalation=candidate.panel.escalation, **found
-        )
-    return Calibration(members=(candidate.judge,), **found) if candidate.judge and chosen.evidence.n else None
+    if stored and judged.panel:
+        members, panel = stored.runnable(judged.panel.panel)
+        return Calibration(combine="panel", members=members, panel=panel, escalation=judged.panel.escalation, **found)
+    return Calibration(members=(judged.judge,), **found) if judged.judge and chosen.evidence.n else None
 
 
 def _publish(root: Path, choice: Choice, calibration: Calibration | None) -> Choice:

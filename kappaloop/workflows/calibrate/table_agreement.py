@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from kappaloop.calibration.agreement import Weights, cohen_kappa
-from kappaloop.calibration.design import Floats
+from kappaloop.core.arrays import Floats
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.estimate import Estimate
 from kappaloop.files import cells

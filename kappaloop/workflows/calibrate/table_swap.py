@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from kappaloop.calibration.bias import pairwise_bias
-from kappaloop.calibration.design import Floats
+from kappaloop.core.arrays import Floats
 from kappaloop.core.errors import excerpt
 from kappaloop.core.evidence import PairwiseBias
 from kappaloop.files import cells

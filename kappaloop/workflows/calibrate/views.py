@@ -24,10 +24,10 @@ def print_calibration(console: Console, report: CalibrationReport) -> None:
             print_grid(console, grid)
         say(console)
     # A table for each model; or if one judge has rivals, a single table of them.
-    is_one_judge = len({each.candidate.name for each in report.assessments}) == 1 < len(report.assessments)
+    is_one_judge = len({each.judged.name for each in report.assessments}) == 1 < len(report.assessments)
     tables = defaultdict(list)
     for each in report.assessments:
-        subject, row = (each.candidate.name, each.title) if is_one_judge else (each.model, each.candidate.name)
+        subject, row = (each.judged.name, each.title) if is_one_judge else (each.model, each.judged.name)
         tables[subject].append((row, each.evidence, each.decision.trust))
     for subject, rows in tables.items():
         say(console, f"Summary for {subject}" if subject else "Summary", style="bold")

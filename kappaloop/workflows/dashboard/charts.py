@@ -10,7 +10,7 @@ from markupsafe import Markup
 from kappaloop.core.period import DAY, time_text
 from kappaloop.display.charts import BLUE, INK, dashed_rule, svg_of
 from kappaloop.display.text import shown
-from kappaloop.workflows.dashboard.tiles import PanelView
+from kappaloop.workflows.dashboard.tiles import TileView
 
 _MOST_BANDS = 3
 # None is red or amber, which are the thresholds'.
@@ -19,7 +19,7 @@ _LEVEL_COLOURS = {"warning": "#c98a00", "critical": "#b3261e"}
 _POINT = re.compile(r'<path aria-label="([^"]*)"([^>]*aria-roledescription="circle"[^>]*)/>')
 
 
-def over_time(view: PanelView) -> Markup | None:
+def over_time(view: TileView) -> Markup | None:
     """A step with no value is a gap in its line. The page has the legend, so no name enters the drawing."""
     unit, ceiling = view.definition.unit, view.definition.ceiling
     rows = [
@@ -37,7 +37,7 @@ def over_time(view: PanelView) -> Markup | None:
     # One step with two runs has a vast interval, which would flatten all the others.
     reach = (points["high"] - points["low"]).median() if has_bands and points["low"].notna().any() else 0
     ends = points[["value", "low", "high"]].clip(points["value"].min() - reach, points["value"].max() + reach)
-    heights = [np.nanmin(ends), np.nanmax(ends), *view.panel.thresholds.values()]
+    heights = [np.nanmin(ends), np.nanmax(ends), *view.tile.thresholds.values()]
     least, most = float(min(heights)), float(max(heights))
     if least == most:
         least, most = (0, ceiling) if ceiling else (min(0, 2 * least), max(0, 2 * most) or 1)
@@ -52,7 +52,7 @@ def over_time(view: PanelView) -> Markup | None:
     colours = alt.Color("line:N", legend=None).scale(domain=list(range(len(LINE_COLOURS))), range=list(LINE_COLOURS))
     base = alt.Chart(points).encode(x=x, color=colours)
     layers = [base.mark_area(opacity=0.14, aria=False).encode(y=low, y2="high:Q")] if has_bands else []
-    for level, bound in view.panel.thresholds.items():
+    for level, bound in view.tile.thresholds.items():
         layers.append(dashed_rule(pd.DataFrame({"value": [bound]}), _LEVEL_COLOURS[level], y=y))
     layers.append(base.mark_line(strokeWidth=1.6, aria=False).encode(y=y))
     dots = base.mark_circle(size=22 if len(starts) <= 45 else 7, opacity=1, stroke="transparent", strokeWidth=7)

@@ -12,7 +12,7 @@ from kappaloop.display.text import shown
 from kappaloop.monitoring.series import JUDGE_CHANGED
 from kappaloop.workflows.dashboard import charts
 from kappaloop.workflows.dashboard.read import Dashboard
-from kappaloop.workflows.dashboard.tiles import PanelView, Readout
+from kappaloop.workflows.dashboard.tiles import Readout, TileView
 from kappaloop.workflows.saved_judge.saved import LAYER, NOT_APPLICABLE
 
 _TEMPLATES = templates_of(__package__)
@@ -38,7 +38,7 @@ class Scale(NamedTuple):
 
 def page_of_dashboard(dashboard: Dashboard, *, refresh: int = 0) -> str:
     # Small panels get narrower columns. Each run of one size is a block, which keeps the file's order.
-    blocks = [(size, list(views)) for size, views in groupby(dashboard.panels, key=_size_of)]
+    blocks = [(size, list(views)) for size, views in groupby(dashboard.tiles, key=_size_of)]
     helpers = (shown, length_text, headline_of, caption_of, counts_of, scale_of, zones_of, when)
     return _TEMPLATES.get_template("dashboard.html").render(
         title=dashboard.layout.title,
@@ -68,16 +68,16 @@ def headline_of(dashboard: Dashboard) -> str:
     return f"Windows end at {end}. Runs in the last {length_text(dashboard.layout.window)}: {dashboard.runs:,}."
 
 
-def caption_of(view: PanelView) -> str:
+def caption_of(view: TileView) -> str:
     """What the panel's numbers are."""
-    panel, whole = view.panel, view.parts[0].whole
+    tile, whole = view.tile, view.parts[0].whole
     is_rate = view.definition.layer == LAYER and view.definition.unit == "flag"
     words = [
-        panel.title and panel.metric,
-        is_rate and ("corrected pass rate" if panel.corrected else "raw pass rate, not corrected"),
+        tile.title and tile.metric,
+        is_rate and ("corrected pass rate" if tile.corrected else "raw pass rate, not corrected"),
         view.definition.layer == LAYER and not is_rate and "the judge's own view",
-        panel.split and f"by {panel.split}",
-        *(f"{key} = {value}" for key, value in panel.where.items()),
+        tile.split and f"by {tile.split}",
+        *(f"{key} = {value}" for key, value in tile.where.items()),
         # A time series has two windows, and names each beside its figure.
         not view.parts[0].recent and (f"last {whole.window_text}" if whole.window else "all runs"),
         f"{view.definition.better} is better" * bool(view.parts[0].recent and view.definition.layer != LAYER),
@@ -97,22 +97,22 @@ def counts_of(readout: Readout) -> str:
     return " · ".join(filter(None, [readout.estimate.undefined, runs, *counts]))
 
 
-def scale_of(view: PanelView) -> Scale:
+def scale_of(view: TileView) -> Scale:
     if ceiling := view.definition.ceiling:
         return Scale(0, ceiling)
-    ends = [0.0, *view.panel.thresholds.values()]
+    ends = [0.0, *view.tile.thresholds.values()]
     ends += [x for each in view.parts for x in (each.whole.estimate.value, each.whole.estimate.high) if x]
     least, most = (float(f"{1.2 * end:.2g}") for end in (min(ends), max(ends)))
     return Scale(least, most if most > least else 1)
 
 
-def zones_of(view: PanelView, scale: Scale) -> Iterator[tuple[str, float, float]]:
+def zones_of(view: TileView, scale: Scale) -> Iterator[tuple[str, float, float]]:
     """Each level's stretch of the scale. A worse one is drawn over a milder one."""
-    if view.panel.thresholds:
+    if view.tile.thresholds:
         yield "ok", 0, 100
-    for level, bound in view.panel.thresholds.items():
+    for level, bound in view.tile.thresholds.items():
         yield (level, 0, scale.at(bound)) if view.definition.better == "higher" else (level, scale.at(bound), 100)
 
 
-def _size_of(view: PanelView) -> str:
-    return "small" if len(view.parts) == 1 and view.panel.type != "bar" and not view.parts[0].steps else "large"
+def _size_of(view: TileView) -> str:
+    return "small" if len(view.parts) == 1 and view.tile.type != "bar" and not view.parts[0].steps else "large"

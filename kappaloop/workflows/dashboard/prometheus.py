@@ -59,18 +59,18 @@ def _samples(dashboard: Dashboard) -> Iterator[_Sample]:
     yield _Sample("runs", {"window": window}, dashboard.runs)
     yield _Sample("untimed_runs", {}, dashboard.untimed)
     yield _Sample("latest_run_timestamp_seconds", {}, dashboard.latest and dashboard.latest / 1000)
-    for view in dashboard.panels:
-        panel = view.panel
-        where = ",".join(f"{key}={value}" for key, value in sorted(panel.where.items()))
+    for view in dashboard.tiles:
+        tile = view.tile
+        where = ",".join(f"{key}={value}" for key, value in sorted(tile.where.items()))
         for part in view.parts:
             for readout in filter(None, (part.whole, part.recent)):
                 # `by` is a keyword of PromQL, so that label is `split`.
-                labels = {"metric": panel.metric, "window": readout.window_text, "where": where}
-                labels |= {"split": panel.split or "", "part": part.name}
+                labels = {"metric": tile.metric, "window": readout.window_text, "where": where}
+                labels |= {"split": tile.split or "", "part": part.name}
                 yield from _counts("metric_runs", labels, readout)
-                yield from _ends("metric", labels | {"corrected": str(panel.corrected).lower()}, readout.estimate)
+                yield from _ends("metric", labels | {"corrected": str(tile.corrected).lower()}, readout.estimate)
     for judge in dashboard.judges:
-        labels = {"judge": judge.metric.judge.name, "model": judge.metric.decider.variant}
+        labels = {"judge": judge.metric.judge.name, "model": judge.metric.rule.variant}
         yield _Sample("judge_trusted", labels | {"standing": judge.standing}, judge.standing == "trusted")
         yield from _ends("judge_kappa", labels, judge.kappa)
         labels = labels | {"window": window}

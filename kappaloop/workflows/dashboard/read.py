@@ -10,18 +10,18 @@ from kappaloop.core.estimate import Estimate
 from kappaloop.core.measurement import Measured
 from kappaloop.core.period import ALL_TIME, DAY, Period, moment_at, time_text
 from kappaloop.core.progress import OnStatus
-from kappaloop.monitoring.dashboard_config import Layout, Panel, read_layout
+from kappaloop.monitoring.dashboard_config import Layout, Tile, read_layout
 from kappaloop.monitoring.incidents import Incident, State
 from kappaloop.monitoring.judge_drift import Watch
-from kappaloop.monitoring.readings import Budget
+from kappaloop.monitoring.readings import ErrorBudget
 from kappaloop.monitoring.rules import Objective, Severity, read_monitoring
-from kappaloop.workflows.dashboard.tiles import PanelView, Readout, Viewer
+from kappaloop.workflows.dashboard.tiles import Readout, TileView, Viewer
 from kappaloop.workflows.measure.run import Scoring
 from kappaloop.workflows.measure.timeline import Timeline, Wanted, headline_metrics, open_timeline
 from kappaloop.workflows.monitor.incidents import incident_json
 from kappaloop.workflows.monitor.run import MONITOR_FILE, check_objective
-from kappaloop.workflows.saved_judge.saved import JudgeMetric
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.saved_judge.saved import SavedJudge
+from kappaloop.workflows.workspace import Workspace
 
 DASHBOARD_FILE = Path("dashboard.yaml")
 _STALE_AFTER = 2 * DAY
@@ -36,7 +36,7 @@ _DOUBTS = {
 
 @dataclass(frozen=True)
 class JudgeView:
-    metric: JudgeMetric
+    metric: SavedJudge
     watch: Watch | None
     raw: Readout
     corrected: Readout
@@ -58,7 +58,7 @@ class JudgeView:
 
     def as_json(self) -> dict[str, Any]:
         return {
-            **{"name": self.metric.judge.name, "model": self.metric.decider.variant, "standing": self.standing},
+            **{"name": self.metric.judge.name, "model": self.metric.rule.variant, "standing": self.standing},
             **{"kappa": asdict(self.kappa), "raw_pass_rate": self.raw.as_json()},
             "corrected_pass_rate": self.corrected.as_json(),
         }
@@ -67,7 +67,7 @@ class JudgeView:
 class ObjectiveView(NamedTuple):
     """`indicator` says why some runs do not count."""
 
-    budget: Budget
+    budget: ErrorBudget
     indicator: Readout
 
 
@@ -82,7 +82,7 @@ class Dashboard:
     latest: int | None
     runs: int
     untimed: int
-    panels: list[PanelView]
+    tiles: list[TileView]
     judges: list[JudgeView]
     objectives: list[ObjectiveView]
     incidents: list[Incident] | None
@@ -95,7 +95,7 @@ class Dashboard:
             "title": self.layout.title,
             **{name: None if at is None else moment_at(at).isoformat() for name, at in times.items()},
             **{"runs": self.runs, "untimed_runs": self.untimed},
-            "panels": [each.as_json() for each in self.panels],
+            "panels": [each.as_json() for each in self.tiles],
             "judges": [each.as_json() for each in self.judges],
             "objectives": [
                 {"name": b.objective.name, "runs": b.runs, "misses": b.misses, "errors": b.errors, "met": b.met}
@@ -108,7 +108,7 @@ class Dashboard:
 
 
 def read_dashboard(
-    project: Project,
+    workspace: Workspace,
     *,
     clock: int,
     now: int | None = None,
@@ -117,12 +117,15 @@ def read_dashboard(
     on_status: OnStatus = lambda text: None,
 ) -> Dashboard:
     """A file that is not named is read if the project has it. `clock` is the present time."""
-    config, monitor = config or _if_any(project.root / DASHBOARD_FILE), monitor or _if_any(project.root / MONITOR_FILE)
+    config, monitor = (
+        config or _if_any(workspace.root / DASHBOARD_FILE),
+        monitor or _if_any(workspace.root / MONITOR_FILE),
+    )
     layout = read_layout(config) if config else Layout()
     objectives = read_monitoring(monitor).objectives if monitor else ()
-    with open_timeline(project, on_status) as timeline:
-        for number, panel in enumerate(layout.panels, start=1):
-            _check(panel, timeline.scoring, where=f"{config}: panels.{number}")
+    with open_timeline(workspace, on_status) as timeline:
+        for number, tile in enumerate(layout.panels, start=1):
+            _check(tile, timeline.scoring, where=f"{config}: panels.{number}")
         for number, objective in enumerate(objectives, start=1):
             check_objective(objective, timeline.scoring, where=f"{monitor}: objectives.{number}")
         return _Reader(timeline, layout, objectives, now, clock, on_status).dashboard(clock)
@@ -132,9 +135,9 @@ def _if_any(path: Path) -> Path | None:
     return path if path.exists() else None
 
 
-def _check(panel: Panel, scoring: Scoring, *, where: str) -> None:
-    panel.check_thresholds(scoring.definition(panel.metric, where=f"{where}.metric"), where=where)
-    if panel.corrected and panel.metric not in scoring.judges:
+def _check(tile: Tile, scoring: Scoring, *, where: str) -> None:
+    tile.check_thresholds(scoring.definition(tile.metric, where=f"{where}.metric"), where=where)
+    if tile.corrected and tile.metric not in scoring.judges:
         known = ", ".join(scoring.judges) or "no judge has been swept"
         raise InputError(f"{where}.corrected: only a judge's pass rate can be corrected ({known}). Remove the key.")
 
@@ -158,11 +161,11 @@ class _Reader:
         # A window leaves out its end, so it ends just after the latest run.
         self._now = None if self._latest is None else self._latest + 1 if now is None else now
         self._watches = timeline.store.monitor_records.all(Watch)
-        self._panels = layout.panels or self._usual_panels()
+        self._tiles = layout.panels or self._usual_tiles()
         self._keys = set[str]()
         self._viewer = Viewer(self._now, layout.window, self._keys)
         wanted = [
-            *(Wanted.of(each.metric, each.where, each.split) for each in self._panels),
+            *(Wanted.of(each.metric, each.where, each.split) for each in self._tiles),
             *(Wanted.of(each.indicator, each.where) for each in objectives),
             *map(Wanted, ("plan_present", *self._scoring.judges)),
         ]
@@ -174,7 +177,7 @@ class _Reader:
     def dashboard(self, clock: int) -> Dashboard:
         store, window = self._timeline.store, self._layout.window
         judges = {name: self._judge(judge) for name, judge in self._scoring.judges.items()}
-        panels = [self._view(panel, judges) for panel in self._panels]
+        tiles = [self._view(tile, judges) for tile in self._tiles]
         incidents, states = store.monitor_records.all(Incident), store.monitor_records.all(State)
         opened = [each for each in incidents.values() if each.is_open]
         opened.sort(key=lambda each: (get_args(Severity).index(each.severity), each.number), reverse=True)
@@ -187,7 +190,7 @@ class _Reader:
             latest=self._latest,
             runs=len(self._viewer.last(self._series[Wanted("plan_present")][""], window).points),
             untimed=untimed,
-            panels=panels if self._layout.panels else list(filter(_is_worth_showing, panels)),
+            tiles=tiles if self._layout.panels else list(filter(_is_worth_showing, tiles)),
             judges=list(judges.values()),
             objectives=list(map(self._objective, self._objectives)),
             incidents=opened if states or incidents else None,
@@ -195,37 +198,37 @@ class _Reader:
             notes=[*self._notes(untimed, clock), *self._scoring.notes],
         )
 
-    def _usual_panels(self) -> tuple[Panel, ...]:
+    def _usual_tiles(self) -> tuple[Tile, ...]:
         names = dict.fromkeys(["plan_present", *headline_metrics(self._scoring)])
         known = [name for name in names if name in self._scoring.definitions]
-        lines = [Panel(type="stat" if self._now is None else "timeseries", metric=name) for name in known]
+        lines = [Tile(type="stat" if self._now is None else "timeseries", metric=name) for name in known]
         trusted = [name for name, each in self._scoring.judges.items() if each.standing == "trusted"]
-        return *lines, *(Panel(type="bar", metric=name) for name in ("score", "success", *trusted))
+        return *lines, *(Tile(type="bar", metric=name) for name in ("score", "success", *trusted))
 
     def _runs(self, on_status: OnStatus) -> Iterator[Measured]:
         """Only as far back as the longest window."""
         period = ALL_TIME
         if self._now is not None:
             longest = max(
-                [self._layout.window, *(p.window or 0 for p in self._panels), *(o.window for o in self._objectives)]
+                [self._layout.window, *(p.window or 0 for p in self._tiles), *(o.window for o in self._objectives)]
             )
             period = Period(moment_at(max(self._now - longest, 0)), moment_at(self._now))
         for run in self._timeline.runs(period, on_status):
             self._keys.update(run.facets)
             yield run
 
-    def _judge(self, judge: JudgeMetric) -> JudgeView:
+    def _judge(self, judge: SavedJudge) -> JudgeView:
         series, window = self._series[Wanted(judge.name)][""], self._layout.window
         rates = (self._viewer.readout(series, window, corrector) for corrector in (None, judge))
         return JudgeView(judge, judge.watch_in(self._watches), *rates)
 
-    def _view(self, panel: Panel, judges: Mapping[str, JudgeView]) -> PanelView:
-        split, scoring = self._series[Wanted.of(panel.metric, panel.where, panel.split)], self._scoring
-        corrector = scoring.judges[panel.metric] if panel.corrected else None
-        view = self._viewer.view(panel, scoring.definitions[panel.metric], split, corrector)
+    def _view(self, tile: Tile, judges: Mapping[str, JudgeView]) -> TileView:
+        split, scoring = self._series[Wanted.of(tile.metric, tile.where, tile.split)], self._scoring
+        corrector = scoring.judges[tile.metric] if tile.corrected else None
+        view = self._viewer.view(tile, scoring.definitions[tile.metric], split, corrector)
         doubts = [
-            f"It rests on a judge that {_DOUBTS[standing]}" + f": {each.judge.name}" * (each.name != panel.metric) + "."
-            for each in scoring.judges_behind(panel.metric)
+            f"It rests on a judge that {_DOUBTS[standing]}" + f": {each.judge.name}" * (each.name != tile.metric) + "."
+            for each in scoring.judges_behind(tile.metric)
             if (standing := judges[each.name].standing) != "trusted"
         ]
         return replace(view, notes=[*view.notes, *doubts])
@@ -233,7 +236,7 @@ class _Reader:
     def _objective(self, objective: Objective) -> ObjectiveView:
         """As the monitor has it, which sees no run without a time."""
         series = self._series[Wanted.of(objective.indicator, objective.where)][""]
-        budget = Budget.of(objective, replace(series, points=[]) if self._now is None else series, self._now or 0)
+        budget = ErrorBudget.of(objective, replace(series, points=[]) if self._now is None else series, self._now or 0)
         return ObjectiveView(budget, self._viewer.readout(series, objective.window))
 
     def _notes(self, untimed: int, clock: int) -> Iterator[str]:
@@ -253,7 +256,7 @@ class _Reader:
             yield f"The latest run is {age // DAY:,} days old. Newer logs have not been loaded."
 
 
-def _is_worth_showing(view: PanelView) -> bool:
+def _is_worth_showing(view: TileView) -> bool:
     """Of the usual panels. Plan presence always is, since the plan judges skip a run with no plan."""
     has_data = any(each.whole.figure.runs or each.whole.errors for each in view.parts)
-    return view.panel.metric == "plan_present" or (has_data and (view.panel.type != "bar" or len(view.parts) > 1))
+    return view.tile.metric == "plan_present" or (has_data and (view.tile.type != "bar" or len(view.parts) > 1))

@@ -9,12 +9,12 @@ from kappaloop.core.estimate import Estimate
 from kappaloop.core.measurement import Definition
 from kappaloop.core.period import length_text, moment_at, window_start
 from kappaloop.metrics.summary import Figure
-from kappaloop.monitoring.dashboard_config import Level, Panel
+from kappaloop.monitoring.dashboard_config import Tile, TileLevel
 from kappaloop.monitoring.series import Series
 from kappaloop.traces.pairing import natural_order
 from kappaloop.workflows.measure.timeline import column_of, figure_of
 from kappaloop.workflows.saved_judge.rates import corrected_rate
-from kappaloop.workflows.saved_judge.saved import JudgeMetric
+from kappaloop.workflows.saved_judge.saved import SavedJudge
 
 _MOST_LINES, _MOST_PARTS, _MOST_ERRORS = 6, 20, 0.2
 
@@ -26,7 +26,7 @@ class Readout:
     figure: Figure
     errors: int
     window: int | None
-    level: Level | None = None
+    level: TileLevel | None = None
 
     @property
     def estimate(self) -> Estimate:
@@ -51,7 +51,7 @@ class Readout:
 
 
 @dataclass(frozen=True)
-class Part:
+class TilePart:
     """One value of a panel's `by`. A time series adds its `steps` by their starts, and a `recent` step up to now."""
 
     name: str
@@ -74,32 +74,32 @@ class Part:
 
 
 @dataclass(frozen=True)
-class PanelView:
-    panel: Panel
+class TileView:
+    tile: Tile
     definition: Definition
-    parts: list[Part]
+    parts: list[TilePart]
     notes: list[str]
 
     @property
     def title(self) -> str:
-        return self.panel.title or self.panel.metric
+        return self.tile.title or self.tile.metric
 
     @property
-    def level(self) -> Level | None:
+    def level(self) -> TileLevel | None:
         """The worst of its parts."""
-        found, order = {part.headline.level for part in self.parts}, list[Level](("critical", "warning", "ok"))
+        found, order = {part.headline.level for part in self.parts}, list[TileLevel](("critical", "warning", "ok"))
         return next((level for level in order if level in found), None)
 
     def as_json(self) -> dict[str, Any]:
         return {
-            **self.panel.model_dump(include={"type", "metric", "where", "corrected", "warning", "critical"}),
-            **{"title": self.title, "by": self.panel.split, "level": self.level, "notes": self.notes},
+            **self.tile.model_dump(include={"type", "metric", "where", "corrected", "warning", "critical"}),
+            **{"title": self.title, "by": self.tile.split, "level": self.level, "notes": self.notes},
             **{"unit": self.definition.unit, "better": self.definition.better},
             "parts": [part.as_json() for part in self.parts],
         }
 
 
-def readout_of(series: Series, window: int | None, corrector: JudgeMetric | None = None) -> Readout:
+def readout_of(series: Series, window: int | None, corrector: SavedJudge | None = None) -> Readout:
     """With a `corrector`, the series is that judge's passes, and the estimate allows for its errors."""
     figure = figure_of(series)
     if corrector and figure.runs:
@@ -123,46 +123,46 @@ class Viewer:
     def last(self, series: Series, window: int) -> Series:
         return series if self.now is None else series.between(self.now - window, self.now)
 
-    def readout(self, series: Series, window: int, corrector: JudgeMetric | None = None) -> Readout:
+    def readout(self, series: Series, window: int, corrector: SavedJudge | None = None) -> Readout:
         return readout_of(self.last(series, window), None if self.now is None else window, corrector)
 
     def view(
-        self, panel: Panel, definition: Definition, split: Mapping[str, Series], corrector: JudgeMetric | None
-    ) -> PanelView:
-        window = panel.window or self.window
+        self, tile: Tile, definition: Definition, split: Mapping[str, Series], corrector: SavedJudge | None
+    ) -> TileView:
+        window = tile.window or self.window
         present = {name: own for name, each in split.items() if (own := self.last(each, window)).points}
-        kept, notes = _chosen(panel, present), []
+        kept, notes = _chosen(tile, present), []
         if len(kept) < len(present):
-            which = "seen last" if panel.split == "agent_version" else "with the most runs"
-            notes.append(f"Of {len(present):,} values of {panel.split}, these are the {len(kept)} {which}.")
-        for key in filter(None, [*panel.where, panel.split] if self.keys else ()):
+            which = "seen last" if tile.split == "agent_version" else "with the most runs"
+            notes.append(f"Of {len(present):,} values of {tile.split}, these are the {len(kept)} {which}.")
+        for key in filter(None, [*tile.where, tile.split] if self.keys else ()):
             if key not in self.keys:
                 notes.append(f"No run has the key {key!r}. {suggest(key, sorted(self.keys))}")
         shown = {name: present[name] for name in sorted(kept, key=natural_order)} or {"": Series(definition, [])}
-        parts = [self._part(panel, name, series, window, corrector) for name, series in shown.items()]
-        return PanelView(panel, definition, parts, notes)
+        parts = [self._part(tile, name, series, window, corrector) for name, series in shown.items()]
+        return TileView(tile, definition, parts, notes)
 
-    def _part(self, panel: Panel, name: str, series: Series, window: int, corrector: JudgeMetric | None) -> Part:
+    def _part(self, tile: Tile, name: str, series: Series, window: int, corrector: SavedJudge | None) -> TilePart:
         def graded(found: Readout) -> Readout:
-            level = panel.level_of(found.estimate.value, series.definition)
+            level = tile.level_of(found.estimate.value, series.definition)
             # The runs in error could be the bad ones.
             return replace(found, level=None if level == "ok" and found.is_broken else level)
 
         whole = graded(self.readout(series, window, corrector))
-        if panel.type != "timeseries" or self.now is None:
-            return Part(name, whole)
-        step = panel.step_in(window)
+        if tile.type != "timeseries" or self.now is None:
+            return TilePart(name, whole)
+        step = tile.step_in(window)
         # The step that the window's start cuts may hold only minutes, so it is not drawn.
         starts = range(window_start(max(self.now - window, 0) + step - 1, step), self.now, step)
         steps = {at: graded(readout_of(series.between(at, at + step), step, corrector)) for at in starts}
-        return Part(name, whole, graded(self.readout(series, step, corrector)), steps)
+        return TilePart(name, whole, graded(self.readout(series, step, corrector)), steps)
 
 
-def _chosen(panel: Panel, split: Mapping[str, Series]) -> Sequence[str]:
+def _chosen(tile: Tile, split: Mapping[str, Series]) -> Sequence[str]:
     """A new version has few runs, and is the one that people look for."""
 
     def rank(name: str) -> tuple[object, ...]:
         points = split[name].points
-        return points[-1].time * (panel.split == "agent_version"), len(points), natural_order(name)
+        return points[-1].time * (tile.split == "agent_version"), len(points), natural_order(name)
 
-    return sorted(split, key=rank, reverse=True)[: _MOST_LINES if panel.type == "timeseries" else _MOST_PARTS]
+    return sorted(split, key=rank, reverse=True)[: _MOST_LINES if tile.type == "timeseries" else _MOST_PARTS]

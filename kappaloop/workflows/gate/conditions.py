@@ -56,7 +56,7 @@ class Condition:
         }
 
 
-class Tester:
+class ConditionChecker:
     def __init__(self, scoring: Scoring, runs: Sequence[Measured], standards: Standards, *, raw: bool) -> None:
         self._scoring, self._runs, self._standards, self._is_raw = scoring, runs, standards, raw
 

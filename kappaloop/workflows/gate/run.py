@@ -14,14 +14,14 @@ from kappaloop.metrics.measuring import Measurer
 from kappaloop.monitoring.gate import Result, Standards
 from kappaloop.monitoring.judge_drift import Watch
 from kappaloop.store.store import open_store_if_any
-from kappaloop.workflows.gate.conditions import Condition, Tester
+from kappaloop.workflows.gate.conditions import Condition, ConditionChecker
 from kappaloop.workflows.measure.run import Scoring
 from kappaloop.workflows.measure.timeline import measure_swept
 from kappaloop.workflows.saved_judge.file import calibration_files, read_calibration
 from kappaloop.workflows.saved_judge.rule import gather
-from kappaloop.workflows.saved_judge.saved import JudgeMetric
-from kappaloop.workflows.sweep.judging import Asking, obtain
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.saved_judge.saved import SavedJudge
+from kappaloop.workflows.sweep.judging import CallOptions, obtain
+from kappaloop.workflows.workspace import Workspace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +43,7 @@ class Gate:
 
 
 @dataclass(frozen=True)
-class Checked:
+class GateResult:
     gate: Gate
     conditions: list[Condition]
     runs: int
@@ -84,11 +84,11 @@ class Checked:
 class Checker:
     """Building it refuses a gate that makes no sense, before any trace is read or paid for."""
 
-    def __init__(self, project: Project, gate: Gate, measurer: Measurer, *, has_baseline: bool) -> None:
-        self._project, self._gate, self._measurer = project, gate, measurer
+    def __init__(self, workspace: Workspace, gate: Gate, measurer: Measurer, *, has_baseline: bool) -> None:
+        self._workspace, self._gate, self._measurer = workspace, gate, measurer
         if gate.max_drop and not has_baseline:
             raise InputError("--max-drop compares with a baseline. Add --baseline VERSION or --baseline-file FILE.")
-        folder = project.root / "calibration"
+        folder = workspace.root / "calibration"
         wants_judges = gate.min_pass_rate is not None or "" in gate.max_drop
         if not gate.judges and (wants_judges or gate.calibrations):
             raise InputError("--no-judges cannot go with --calibration, --min-pass-rate or a --max-drop for judges.")
@@ -100,7 +100,7 @@ class Checker:
         self._gated = [self._load(path) for path in calibration_files(gate.calibrations or [folder] * wants_judges)]
         if len({each.name for each in self._gated}) < len(self._gated):
             raise InputError("Two calibration files are for judges of one name. Give --calibration only one of them.")
-        self._scoring = scoring = Scoring.of(project, None, measurer.definitions, self._gated)
+        self._scoring = scoring = Scoring.of(workspace, None, measurer.definitions, self._gated)
         self._at_least = {**({"floors_met": 1.0} if "floors_met" in scoring.definitions else {}), **gate.at_least}
         self._margins: dict[str, float | None] = {
             each.name: gate.max_drop.get("") for each in self._gated if has_baseline
@@ -120,8 +120,8 @@ class Checker:
                     self._judges[judge.name] = judge
 
     def check(
-        self, traces: Sequence[Trace], baseline_traces: Sequence[Trace], asking: Asking, *, skipped: int = 0
-    ) -> Checked:
+        self, traces: Sequence[Trace], baseline_traces: Sequence[Trace], call_options: CallOptions, *, skipped: int = 0
+    ) -> GateResult:
         """`skipped` counts the records that could not be read."""
         gate, (new, old) = self._gate, self._sides(traces, baseline_traces)
         stored = self._stored_baseline(traces) if gate.baseline and not old else []
@@ -129,33 +129,33 @@ class Checker:
 
         def ask(jobs: list[Job]) -> list[Verdict]:
             nonlocal model_calls
-            obtained = obtain(self._project, jobs, asking)
+            obtained = obtain(self._workspace, jobs, call_options)
             model_calls += obtained.usage.model_calls
             return obtained.verdicts
 
-        gather([judge.decider for judge in self._judges.values()], [*new, *old], ask)
+        gather([judge.rule for judge in self._judges.values()], [*new, *old], ask)
         for trace in (*new, *old):
             self._measurer.context.notice(trace)
-        with open_store_if_any(self._project.store_path) as store:
+        with open_store_if_any(self._workspace.store_path) as store:
             by_hash = {trace.hash: trace for trace in (*new, *old)}
             runs, before = (
                 list(self._scoring.apply(map(self._measurer.measure, s), store, by_hash)) for s in (new, old)
             )
             before += self._scoring.apply(stored, store)
-        tester = Tester(self._scoring, runs, gate.standards, raw=gate.raw)
+        checker = ConditionChecker(self._scoring, runs, gate.standards, raw=gate.raw)
         rates = [(each.name, gate.min_pass_rate) for each in self._gated if gate.min_pass_rate is not None]
         conditions = [
-            *(tester.against_bar(name, bar, at_least=True) for name, bar in (*rates, *self._at_least.items())),
-            *(tester.against_bar(name, bar, at_least=False) for name, bar in gate.at_most.items()),
-            *(tester.against_baseline(name, before, margin) for name, margin in self._margins.items()),
+            *(checker.against_bar(name, bar, at_least=True) for name, bar in (*rates, *self._at_least.items())),
+            *(checker.against_bar(name, bar, at_least=False) for name, bar in gate.at_most.items()),
+            *(checker.against_baseline(name, before, margin) for name, margin in self._margins.items()),
         ]
-        return Checked(gate, conditions, len(runs), model_calls, list(self._notes(new, skipped)))
+        return GateResult(gate, conditions, len(runs), model_calls, list(self._notes(new, skipped)))
 
-    def _load(self, path: Path) -> JudgeMetric:
+    def _load(self, path: Path) -> SavedJudge:
         if not self._gate.allow_untrusted:
             read_calibration(path).require_trust(path, override="--allow-untrusted")
-        judge = JudgeMetric.from_file(path)
-        with open_store_if_any(self._project.store_path) as store:
+        judge = SavedJudge.from_file(path)
+        with open_store_if_any(self._workspace.store_path) as store:
             if not (store and judge.has_changed(store.monitor_records.all(Watch))):
                 return judge
         if self._gate.allow_untrusted:
@@ -181,9 +181,9 @@ class Checker:
 
     def _stored_baseline(self, traces: Sequence[Trace]) -> list[Measured]:
         known, runs = {trace.agent_version for trace in traces}, []
-        with open_store_if_any(self._project.store_path) as store:
+        with open_store_if_any(self._workspace.store_path) as store:
             if store:
-                measure_swept(self._project, store)
+                measure_swept(self._workspace, store)
                 for run in store.measurements.within(under=self._measurer.definitions):
                     known.add(version := run.facets.get("agent_version"))
                     runs += [run] * (version == self._gate.baseline)

@@ -8,14 +8,14 @@ from kappaloop.display.markdown import escaped, table_of
 from kappaloop.display.terminal import print_facts, say
 from kappaloop.display.text import shown
 from kappaloop.workflows.gate.conditions import Condition
-from kappaloop.workflows.gate.run import Checked
+from kappaloop.workflows.gate.run import GateResult
 
 _STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 _JUNIT_TAGS = {"fail": "failure", "inconclusive": "error"}
 _LONGEST_ID = 80
 
 
-def print_check(console: Console, checked: Checked) -> None:
+def print_check(console: Console, checked: GateResult) -> None:
     for condition in checked.conditions:
         say(console, f"{condition.result}: {condition.label}", style=_STYLES[condition.result])
         print_facts(console, _facts(condition))
@@ -24,14 +24,14 @@ def print_check(console: Console, checked: Checked) -> None:
     say(console, _headline(checked), style=_STYLES[checked.result])
 
 
-def markdown_of_check(checked: Checked) -> str:
+def markdown_of_check(checked: GateResult) -> str:
     names = ["Measured", "Required", "Runs", "Why"]
     rows = [[each.label, each.result, *map(_facts(each).__getitem__, names)] for each in checked.conditions]
     table = table_of(["Check", "Result", *names], [map(escaped, row) for row in rows])
     return "\n\n".join([f"## {escaped(_headline(checked))}", table, *map(escaped, checked.notes)]) + "\n"
 
 
-def junit_of(checked: Checked) -> str:
+def junit_of(checked: GateResult) -> str:
     """An open question is an error, since many readers show a skipped test as green."""
     outcomes = list(map(checked.outcome_of, checked.conditions))
     counts = {"tests": len(outcomes), "failures": outcomes.count("fail"), "errors": outcomes.count("inconclusive")}
@@ -52,7 +52,7 @@ def junit_of(checked: Checked) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
-def _headline(checked: Checked) -> str:
+def _headline(checked: GateResult) -> str:
     taken = {0: "pass", 1: "fail", 3: "inconclusive"}[checked.exit_code]
     told = f", taken as a {taken} by --on-inconclusive" * (taken != checked.result)
     return f"Release gate: {checked.result}{told}"

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from kappaloop.annotation.reading import said
-from kappaloop.calibration.design import Flags
+from kappaloop.core.arrays import Flags
 from kappaloop.core.digest import digest
 from kappaloop.core.judge import Judge
 from kappaloop.core.lessons import Example, Lessons, Teaching
@@ -16,7 +16,7 @@ from kappaloop.core.verdict import Usage
 from kappaloop.judges.runner import Runner
 from kappaloop.judges.tutor import LONGEST_EXAMPLE, Remark, distil, example_of
 from kappaloop.store.store import Store
-from kappaloop.workflows.calibrate.assessment import Candidate
+from kappaloop.workflows.calibrate.assessment import JudgeScores
 from kappaloop.workflows.calibrate.disagreements import ranked_disagreements
 
 _FEWEST_COMMENTS, _MOST_COMMENTS, _LONGEST_COMMENT = 3, 40, 500
@@ -31,7 +31,7 @@ class Proposer:
 
     store: Store
     judge: Judge
-    candidate: Candidate
+    judged: JudgeScores
     training: Flags
     threshold: float
     seen: tuple[str, ...]
@@ -42,7 +42,7 @@ class Proposer:
 
     def proposals(self, runner: Runner, *, examples: int, model: str) -> dict[str, Judge]:
         """Each keeps the kind of lesson that it does not replace."""
-        mistakes = ranked_disagreements(self.candidate.observations, self.threshold, among=self.training)
+        mistakes = ranked_disagreements(self.judged.observations, self.threshold, among=self.training)
         if not mistakes:
             self.notes.append("The judge agrees with every training label, so there is nothing to learn from.")
             return {}
@@ -68,7 +68,7 @@ class Proposer:
 
     def _examples(self, mistakes: list[int]) -> Iterator[Example]:
         for item in mistakes:
-            redactor, trace = Redactor(self.redact), self.store.trace(self.candidate.verdicts[item].trace_id)
+            redactor, trace = Redactor(self.redact), self.store.trace(self.judged.verdicts[item].trace_id)
             if trace and (
                 example := example_of(self.judge, redactor.trace(trace), ". ".join(self._said(item, redactor)))
             ):
@@ -94,13 +94,13 @@ class Proposer:
 
     def _remark(self, item: int) -> Remark | None:
         answer, *comment = self._said(item, Redactor(self.redact))
-        passed = self.candidate.observations.scores[item] >= self.threshold
+        passed = self.judged.observations.scores[item] >= self.threshold
         return Remark(answer, "pass" if passed else "fail", comment[0]) if comment else None
 
     def _said(self, item: int, redactor: Redactor) -> list[str]:
         """The answer of a person who agrees with the consensus, and then their comment if they left one."""
-        labels = self.candidate.labels[self.candidate.verdicts[item].trace_id]
-        passed, level = self.candidate.observations.human[item] == 1, self.judge.rubric.pass_level
+        labels = self.judged.labels[self.judged.verdicts[item].trace_id]
+        passed, level = self.judged.observations.human[item] == 1, self.judge.rubric.pass_level
         label = max(labels, key=lambda each: (each.passes(level) == passed, each.adjudicated, len(each.comment)))
         answer, _, comment = said(label, redactor).partition("\n")
         if label.level is not None:

@@ -9,7 +9,7 @@ import numpy as np
 import yaml
 
 from kappaloop.calibration.contest import Contest, Gain
-from kappaloop.calibration.design import Flags, Floats
+from kappaloop.core.arrays import Flags, Floats
 from kappaloop.core.errors import InputError
 from kappaloop.core.judge import Judge
 from kappaloop.core.lessons import is_for_training
@@ -20,11 +20,11 @@ from kappaloop.judges.bundles import bundled
 from kappaloop.judges.job import Job
 from kappaloop.judges.tutor import prompt_diff
 from kappaloop.store.store import Store
-from kappaloop.workflows.calibrate.from_store import candidates_of
+from kappaloop.workflows.calibrate.from_store import scores_in_store
 from kappaloop.workflows.calibrate.label_pool import pools_of, taught_traces
 from kappaloop.workflows.improve.proposals import Proposer
-from kappaloop.workflows.sweep.judging import Asking, Keeper, lacking
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.sweep.judging import CallOptions, Keeper, lacking
+from kappaloop.workflows.workspace import Workspace
 
 _FILE_HEAD = "# Written by `kappaloop improve`. Delete this file to go back. If you edit it, keep the id.\n"
 
@@ -78,13 +78,19 @@ class Improvement:
 
 
 def improve(
-    project: Project, store: Store, judge: Judge, asking: Asking, *, examples: int = 0, teacher: str | None = None
+    workspace: Workspace,
+    store: Store,
+    judge: Judge,
+    call_options: CallOptions,
+    *,
+    examples: int = 0,
+    teacher: str | None = None,
 ) -> Improvement:
     """`teacher` is the model that writes guidance. Every verdict is stored, so a stopped run resumes."""
     if judge.fused:
         raise InputError("A fused judge cannot be improved on its own. Sweep it without --fused first.")
-    check_writable(project.catalogue.lessons_path(judge.name))
-    work = _Work(project, store, judge, asking)
+    check_writable(workspace.catalogue.lessons_path(judge.name))
+    work = ImprovementRun(workspace, store, judge, call_options)
     try:
         work.run(examples, teacher or judge.model)
     except OverBudgetError as error:
@@ -92,42 +98,42 @@ def improve(
     return work.found
 
 
-class _Work:
-    def __init__(self, project: Project, store: Store, judge: Judge, asking: Asking) -> None:
-        self._project, self._store, self._judge, self._asking = project, store, judge, asking
-        (self._candidate,) = candidates_of(store, pools_of(store, [judge], with_taught=True))
-        seen, entries = self._candidate.observations, {each.id: each for each in store.trace_entries()}
-        self._units = [entries[verdict.trace_id].unit for verdict in self._candidate.verdicts]
-        labelled = np.isin(np.arange(len(self._units)), seen.frame) & ~np.isnan(seen.human)
+class ImprovementRun:
+    def __init__(self, workspace: Workspace, store: Store, judge: Judge, call_options: CallOptions) -> None:
+        self._workspace, self._store, self._judge, self._call_options = workspace, store, judge, call_options
+        (self._judged,) = scores_in_store(store, pools_of(store, [judge], with_taught=True))
+        observations, entries = self._judged.observations, {each.id: each for each in store.trace_entries()}
+        self._units = [entries[verdict.trace_id].unit for verdict in self._judged.verdicts]
+        labelled = np.isin(np.arange(len(self._units)), observations.eligible) & ~np.isnan(observations.human)
         spent = taught_traces(store, [judge], list(entries.values()))
-        is_spent = np.array([verdict.trace_id in spent for verdict in self._candidate.verdicts], dtype=bool)
+        is_spent = np.array([verdict.trace_id in spent for verdict in self._judged.verdicts], dtype=bool)
         self._training = labelled & (is_spent | np.array(list(map(is_for_training, self._units)), dtype=bool))
         self._held_out = labelled & ~self._training
-        self._runner = asking.runner(project)
+        self._runner = call_options.runner(workspace)
         self.found = Improvement(
             judge=judge, training_labels=int(self._training.sum()), held_out_labels=int(self._held_out.sum())
         )
 
     def run(self, examples: int, teacher: str) -> None:
-        found, judge, seen = self.found, self._judge, self._candidate.observations
-        contest = Contest(seen, self._training, self._held_out)
+        found, judge, observations = self.found, self._judge, self._judged.observations
+        contest = Contest(observations, self._training, self._held_out)
         if lack := contest.shortfall():
             found.reason, found.stopped = f"{lack} The judge stays as it is.", True
             return
-        items, verdicts = np.flatnonzero(self._training).tolist(), self._candidate.verdicts
+        items, verdicts = np.flatnonzero(self._training).tolist(), self._judged.verdicts
         taught = tuple(
             sorted(self._taught_before().union(*((self._units[at], verdicts[at].trace_hash) for at in items)))
         )
-        redact = self._project.redactions(self._store.current_judges())
+        redact = self._workspace.redactions(self._store.current_judges())
         proposer = Proposer(
-            self._store, judge, self._candidate, self._training, contest.threshold(seen.scores), taught, redact
+            self._store, judge, self._judged, self._training, contest.threshold(observations.scores), taught, redact
         )
         versions = proposer.proposals(self._runner, examples=examples, model=teacher)
         found.usage, found.notes = proposer.usage, proposer.notes
         # A version knows the answers for its own examples.
         unshown = self._training & ~np.isin(self._units, [self._units[item] for item in proposer.shown])
         contest = replace(contest, training=unshown)
-        found.training_kappa = contest.training_kappa(seen.scores)
+        found.training_kappa = contest.training_kappa(observations.scores)
         for kind, version in versions.items():
             found.proposals.append(Proposal(kind, version, contest.training_kappa(self._scores(version, unshown))))
         better = [p for p in found.proposals if (p.training_kappa or 0) > max(found.training_kappa or 0, 0)]
@@ -156,7 +162,7 @@ class _Work:
             )
         found.reason = found.gain.reason
         if found.gain.is_supported:
-            found.file = self._project.catalogue.lessons_path(version.name)
+            found.file = self._workspace.catalogue.lessons_path(version.name)
             content = yaml.safe_dump(lessons.model_dump(mode="json"), sort_keys=False, allow_unicode=True, width=120)
             write_text(found.file, _FILE_HEAD + content)
             models = {each.model for each in self._store.current_judges() if each.name == version.name}
@@ -165,9 +171,7 @@ class _Work:
 
     def _scores(self, version: Judge, wanted: Flags) -> Floats:
         """NaN for the items that were not asked about, and for errors."""
-        traces = {
-            at: self._store.trace(self._candidate.verdicts[at].trace_id) for at in np.flatnonzero(wanted).tolist()
-        }
+        traces = {at: self._store.trace(self._judged.verdicts[at].trace_id) for at in np.flatnonzero(wanted).tolist()}
         jobs = {item: Job(version, trace) for item, trace in traces.items() if trace}
         verdicts, scores = self._obtain(list(jobs.values())), np.full(len(wanted), np.nan)
         scores[list(jobs)] = np.array([each.score for each in verdicts], dtype=float)
@@ -175,8 +179,8 @@ class _Work:
 
     def _obtain(self, jobs: Sequence[Job]) -> list[Verdict]:
         pending = list({job.key: job for job in lacking(self._store, jobs)}.values())
-        keeper = Keeper(self._store, (), self._asking.on_progress, total=len(pending))
-        concurrency = self._asking.concurrency or self._project.config.concurrency
+        keeper = Keeper(self._store, (), self._call_options.on_progress, total=len(pending))
+        concurrency = self._call_options.concurrency or self._workspace.config.concurrency
         stopped = keeper.run(self._runner, bundled(pending), concurrency=concurrency)
         self.found.usage += keeper.usage
         if stopped:

@@ -13,7 +13,7 @@ from kappaloop.workflows.calibrate.assessment import Assessment
 from kappaloop.workflows.calibrate.kappa_change import kappa_change
 from kappaloop.workflows.calibrate.run import assess_judges
 from kappaloop.workflows.swept import one_name
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,12 @@ class Versions:
         }
 
 
-def compare_versions(project: Project, name: str | None, baseline: str | None, candidate: str | None) -> Versions:
+def compare_versions(workspace: Workspace, name: str | None, baseline: str | None, candidate: str | None) -> Versions:
     """A version is named by the start of its fingerprint, or by its model. The default is the last two."""
-    with open_store(project.store_path) as store:
+    with open_store(workspace.store_path) as store:
         name = one_name(store, name)
         judges = [judge for judge in store.judges() if judge.name == name]
-        assessed = dict(zip(judges, assess_judges(project, store, judges), strict=True))
+        assessed = dict(zip(judges, assess_judges(workspace, store, judges), strict=True))
     new = _named(judges, candidate, "--candidate") if candidate else None
     old = _named([each for each in judges if each != new], baseline, "--baseline") if baseline else None
     if len(judges) < 2:

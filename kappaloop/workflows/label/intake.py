@@ -9,17 +9,17 @@ from kappaloop.annotation.label_file import REQUIRED_COLUMNS, read_labels
 from kappaloop.annotation.preferences import preference_rubric
 from kappaloop.annotation.studio.answers import read_answers
 from kappaloop.annotation.studio.exports import Task, read_export
-from kappaloop.annotation.targets import KnownTrace, Target, Targets
+from kappaloop.annotation.targets import KnownTrace, LabelTarget, Targets
 from kappaloop.core.errors import InputError
 from kappaloop.core.rubric import Rubric
 from kappaloop.files.table import MissingColumnError, Table, read_table
 from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.label.merging import Imported, merge_answers
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 
 
 def import_labels(
-    project: Project,
+    workspace: Workspace,
     path: Path,
     *,
     annotator: str | None = None,
@@ -27,14 +27,14 @@ def import_labels(
     from_queue: bool | None = None,
 ) -> Imported:
     """Store all of a file's labels, or none. It is a label table, or an export from Label Studio."""
-    with open_store(project.store_path) as store:
+    with open_store(workspace.store_path) as store:
         content = _read(path)
         if isinstance(content, Table):
             intake = read_labels(
-                content, _targets(project, store, from_queue), annotator=annotator, skip_unknown=skip_unknown
+                content, _targets(workspace, store, from_queue), annotator=annotator, skip_unknown=skip_unknown
             )
             return merge_answers(store, intake)
-        intake = answers_in(content, project, store, from_queue=from_queue)
+        intake = answers_in(content, workspace, store, from_queue=from_queue)
         if intake.unknown and not skip_unknown:
             raise InputError(
                 f"{path}: {intake.unknown} annotations are of tasks that this store did not push, and that have no "
@@ -43,10 +43,10 @@ def import_labels(
         return merge_answers(store, intake)
 
 
-def answers_in(tasks: Sequence[Task], project: Project, store: Store, *, from_queue: bool | None = False) -> Intake:
-    judges = {*project.catalogue.names, *(judge.name for judge in store.current_judges())}
+def answers_in(tasks: Sequence[Task], workspace: Workspace, store: Store, *, from_queue: bool | None = False) -> Intake:
+    judges = {*workspace.catalogue.names, *(judge.name for judge in store.current_judges())}
     forms = {form.key: form for form in store.forms()}
-    return read_answers(tasks, _targets(project, store, from_queue), forms, sorted(judges))
+    return read_answers(tasks, _targets(workspace, store, from_queue), forms, sorted(judges))
 
 
 def _read(path: Path) -> Table | list[Task]:
@@ -61,16 +61,16 @@ def _read(path: Path) -> Table | list[Task]:
             raise not_a_label_table from None
 
 
-def _targets(project: Project, store: Store, from_queue: bool | None) -> Targets:
+def _targets(workspace: Workspace, store: Store, from_queue: bool | None) -> Targets:
     swept = {judge.name: judge.rubric for judge in store.current_judges()}
 
     @cache
     def rubric_of(name: str) -> Rubric:
         # The store knows judges that were swept from another folder.
-        is_elsewhere = name in swept and name not in project.catalogue.names
-        return swept[name] if is_elsewhere else project.catalogue.rubric(name)
+        is_elsewhere = name in swept and name not in workspace.catalogue.names
+        return swept[name] if is_elsewhere else workspace.catalogue.rubric(name)
 
     traces = {entry.id: KnownTrace(entry.hash, entry.call_count) for entry in store.trace_entries()}
     of_pairs = {name: preference_rubric(rubric) for name, rubric in swept.items()}
-    pairs = [Target(pair.key, pair.hash, None, None, of_pairs, of_pair=True) for pair in store.pairs()]
+    pairs = [LabelTarget(pair.key, pair.hash, None, None, of_pairs, of_pair=True) for pair in store.pairs()]
     return Targets(traces, store.samples(), rubric_of, pairs, from_queue=from_queue)

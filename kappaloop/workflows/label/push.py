@@ -14,7 +14,7 @@ from kappaloop.core.progress import OnStatus
 from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.label.sheet import Handout
 from kappaloop.workflows.label.studio import studio_address
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,15 +40,15 @@ class Shipment:
 
 
 def push(
-    project: Project,
+    workspace: Workspace,
     *,
     adjudicate: bool = False,
     new_project: bool = False,
     queue: bool = False,
     on_status: OnStatus = lambda text: None,
 ) -> Pushed:
-    with open_store(project.store_path) as store:
-        handout = Handout(project, store, adjudicate=adjudicate, queue=queue)
+    with open_store(workspace.store_path) as store:
+        handout = Handout(workspace, store, adjudicate=adjudicate, queue=queue)
         sample, assignments = handout.sample, {each.item.key: each for each in handout.assignments}
 
         def tasks(form: Form, missing: Mapping[str, tuple[str, ...]]) -> Iterable[dict[str, Any]]:
@@ -63,16 +63,16 @@ def push(
             tasks=tasks,
         )
         return replace(
-            ship(project, store, shipment, new_project=new_project, on_status=on_status), notes=handout.notes
+            ship(workspace, store, shipment, new_project=new_project, on_status=on_status), notes=handout.notes
         )
 
 
-def ship(project: Project, store: Store, shipment: Shipment, *, new_project: bool, on_status: OnStatus) -> Pushed:
+def ship(workspace: Workspace, store: Store, shipment: Shipment, *, new_project: bool, on_status: OnStatus) -> Pushed:
     """Add the tasks that the server lacks. It is asked what it has, so a push that was cut off can be run again."""
     form = next((form for form in store.forms() if form.purpose == shipment.kind.purpose and not form.retired), None)
     if form is None and not shipment.questions:
         return Pushed(pushed=0, already_there=0, project=None, labelling_url=None, notes=[])
-    with connect(studio_address(project)) as studio:
+    with connect(studio_address(workspace)) as studio:
         on_status("Opening the project")
         form, number = _open_project(store, studio, form, shipment, new_project)
         held, count = questions_on_server(studio, number)

@@ -14,19 +14,19 @@ from kappaloop.core.rubric import Rubric
 from kappaloop.core.verdict import VerdictKey
 from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.label.push import Pushed, Shipment, ship
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 
 
 def push_pairs(
-    project: Project, *, size: int | None = None, new_project: bool = False, on_status: OnStatus = lambda text: None
+    workspace: Workspace, *, size: int | None = None, new_project: bool = False, on_status: OnStatus = lambda text: None
 ) -> Pushed:
     """Push the open questions of the first `size` pairs of a random order. A larger size adds to them."""
-    with open_store(project.store_path) as store:
+    with open_store(workspace.store_path) as store:
         pairs, answers = store.current_pairs(), store.answers()
         asked, rubrics = _questions(store, pairs)
         if not asked:
             raise InputError("No pair has been compared. Run `kappaloop compare` first.")
-        chosen, redact = [pair for pair in pairs if pair in asked][:size], project.redactions(store.current_judges())
+        chosen, redact = [pair for pair in pairs if pair in asked][:size], workspace.redactions(store.current_judges())
         answered = {judge: preferences(judge, chosen, answers) for judge in rubrics}
         unanswered = {pair.key: [judge for judge in asked[pair] if pair.key not in answered[judge]] for pair in chosen}
 
@@ -43,7 +43,7 @@ def push_pairs(
             questions={key: judges for key, judges in unanswered.items() if judges},
             tasks=tasks,
         )
-        return ship(project, store, shipment, new_project=new_project, on_status=on_status)
+        return ship(workspace, store, shipment, new_project=new_project, on_status=on_status)
 
 
 def _questions(store: Store, pairs: list[Pair]) -> tuple[dict[Pair, list[str]], dict[str, Rubric]]:

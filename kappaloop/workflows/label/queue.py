@@ -11,8 +11,8 @@ from kappaloop.core.sample import Member, Sample
 from kappaloop.files.spool import batches
 from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.saved_judge.rule import UNSURE
-from kappaloop.workflows.saved_judge.saved import JudgeMetric, judge_metrics
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.saved_judge.saved import SavedJudge, judge_metrics
+from kappaloop.workflows.workspace import Workspace
 
 _AT_ONCE = 250
 
@@ -28,16 +28,16 @@ class Case:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Queue:
+class QueueResult:
     added: int
     waiting: int
     cases: list[Case]
 
 
-def fill_queue(project: Project) -> Queue:
+def fill_queue(workspace: Workspace) -> QueueResult:
     """Add each unsure run that has no label yet. It calls no model."""
-    with open_store(project.store_path) as store:
-        judges = [each for each in judge_metrics(project.root, None)[0].values() if each.escalates]
+    with open_store(workspace.store_path) as store:
+        judges = [each for each in judge_metrics(workspace.root, None)[0].values() if each.escalates]
         if not judges:
             raise InputError("No judge in calibration/ escalates. Run `kappaloop calibrate --human-budget 0.2` first.")
         labels, cases, open_asks = defaultdict(list), [], defaultdict[tuple[str, str], list[str]](list)
@@ -56,10 +56,10 @@ def fill_queue(project: Project) -> Queue:
                         if not own:
                             open_asks[entry.id, entry.hash].append(verdict.judge)
         members = [Member(trace_id=i, trace_hash=h, stratum=0, asks=tuple(asks)) for (i, h), asks in open_asks.items()]
-        return Queue(added=_enqueue(store, judges, members), waiting=len(members), cases=cases)
+        return QueueResult(added=_enqueue(store, judges, members), waiting=len(members), cases=cases)
 
 
-def _enqueue(store: Store, judges: Sequence[JudgeMetric], members: Sequence[Member]) -> int:
+def _enqueue(store: Store, judges: Sequence[SavedJudge], members: Sequence[Member]) -> int:
     """One queue serves, and so one Label Studio project, until the questions change."""
     samples, rubrics = store.samples(), {each.judge.name: each.judge.rubric for each in judges}
     procedures = {

@@ -16,14 +16,14 @@ from kappaloop.core.sample import Member, Sample
 from kappaloop.core.verdict import VerdictKey
 from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.swept import swept_judges
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 
 DEFAULT_SHARE = 0.2
 DEFAULT_TWICE = 0.25
 
 
 @dataclass(frozen=True)
-class Round:
+class SampleRound:
     """A sample after a round that `added` traces to it."""
 
     sample: Sample
@@ -57,7 +57,7 @@ class Round:
 
 
 def draw_round(
-    project: Project,
+    workspace: Workspace,
     *,
     size: int | None = None,
     new: bool = False,
@@ -65,9 +65,9 @@ def draw_round(
     twice: float | None = None,
     seed: int | None = None,
     names: Sequence[str] = (),
-) -> Round:
+) -> SampleRound:
     """Add `size` traces to the newest sample. With `new`, or with no sample yet, freeze a population first."""
-    with open_store(project.store_path) as store:
+    with open_store(workspace.store_path) as store:
         judges, samples = swept_judges(store, names), drawn_samples(store)
         if new or not samples:
             share = DEFAULT_TWICE if twice is None else twice
@@ -86,7 +86,7 @@ def draw_round(
         sample = replace(sample, rounds=(*sample.rounds, sample.size + added))
         store.put_sample(sample)
         notes = [f"Only {left} traces were left to draw."] if size and size > left else []
-        return Round(sample, added, notes + outdated_notes(project, sample))
+        return SampleRound(sample, added, notes + outdated_notes(workspace, sample))
 
 
 def drawn_samples(store: Store) -> list[Sample]:
@@ -101,9 +101,9 @@ def newest_sample(store: Store, *, queue: bool = False) -> Sample:
     raise InputError("No sample has been drawn. Run `kappaloop sample` first.")
 
 
-def outdated_notes(project: Project, sample: Sample) -> list[str]:
+def outdated_notes(workspace: Workspace, sample: Sample) -> list[str]:
     """Name each judge whose question is now worded otherwise than annotators see it."""
-    today = {name: project.catalogue.rubric(name) for name in sample.rubrics if name in project.catalogue.names}
+    today = {name: workspace.catalogue.rubric(name) for name in sample.rubrics if name in workspace.catalogue.names}
     return [
         f"The rubric of {name} has changed, but sample {sample.number} keeps asking the old one. "
         "To ask the new one, sweep and then run `kappaloop sample --new`."

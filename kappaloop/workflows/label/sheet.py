@@ -12,17 +12,17 @@ from kappaloop.core.notes import counted
 from kappaloop.files.text import check_writable
 from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.label.sample import newest_sample, outdated_notes
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 
 
 class Handout:
     """What is left to label. Traces that were replaced since the draw are left out, and noted."""
 
     def __init__(
-        self, project: Project, store: Store, *, adjudicate: bool = False, twice: bool = False, queue: bool = False
+        self, workspace: Workspace, store: Store, *, adjudicate: bool = False, twice: bool = False, queue: bool = False
     ) -> None:
         self.sample = newest_sample(store, queue=queue)
-        self._store, self._redact = store, project.redactions(store.current_judges())
+        self._store, self._redact = store, workspace.redactions(store.current_judges())
         choose = disputes if adjudicate else second_opinions if twice else unlabelled
         wanted = choose(self.sample, store.answers())
         current = {(entry.id, entry.hash) for entry in store.trace_entries()}
@@ -30,7 +30,7 @@ class Handout:
             each for each in wanted if (each.item.member.trace_id, each.item.member.trace_hash) in current
         ]
         replaced = {"Drawn traces left out because they were replaced": len(wanted) - len(self.assignments)}
-        self.notes = [*counted(replaced), *outdated_notes(project, self.sample)]
+        self.notes = [*counted(replaced), *outdated_notes(workspace, self.sample)]
 
     def pages(self, assignments: Sequence[Assignment]) -> Iterator[Page]:
         for assignment in assignments:
@@ -49,7 +49,7 @@ class Exported:
 
 
 def export_sheet(
-    project: Project,
+    workspace: Workspace,
     path: Path,
     *,
     annotator: str | None = None,
@@ -64,8 +64,8 @@ def export_sheet(
         raise InputError(f"{path} exists, and may hold answers. Choose another name, or delete it.")
     if twice and adjudicate:
         raise InputError("--twice and --adjudicate are for different people. Export a sheet for each.")
-    with open_store(project.store_path) as store:
-        handout = Handout(project, store, adjudicate=adjudicate, twice=twice, queue=queue)
+    with open_store(workspace.store_path) as store:
+        handout = Handout(workspace, store, adjudicate=adjudicate, twice=twice, queue=queue)
         chosen = handout.assignments[:limit]
         if not chosen:
             lacking = "is disputed" if adjudicate else "needs a second label" if twice else "lacks a label"

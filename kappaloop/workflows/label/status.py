@@ -16,11 +16,11 @@ from kappaloop.core.evidence import Trust
 from kappaloop.core.sample import Sample
 from kappaloop.store.store import TraceEntry, open_store
 from kappaloop.workflows.calibrate.assessment import Assessment, assess, choose
-from kappaloop.workflows.calibrate.from_store import candidates_of
+from kappaloop.workflows.calibrate.from_store import scores_in_store
 from kappaloop.workflows.calibrate.label_pool import LabelPool, pools_of
 from kappaloop.workflows.label.sample import drawn_samples
 from kappaloop.workflows.swept import swept_judges
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -61,17 +61,17 @@ class LabelStatus:
     annotators: list[Conduct]
 
 
-def label_status(project: Project) -> LabelStatus:
+def label_status(workspace: Workspace) -> LabelStatus:
     """Read the store alone. Trust is that of each judge's best model, and no calibration file is written."""
-    with open_store(project.store_path) as store:
+    with open_store(workspace.store_path) as store:
         judges = swept_judges(store)
         entries, answers, samples = store.trace_entries(), store.answers(), drawn_samples(store)
         pools = pools_of(store, judges)
-        candidates = candidates_of(store, pools)
-    assessments = assess(candidates, kappa_bar=project.config.kappa_bar, seed=0, rule=project.threshold_rule())
+        all_judged = scores_in_store(store, pools)
+    assessments = assess(all_judged, kappa_bar=workspace.config.kappa_bar, seed=0, rule=workspace.threshold_rule())
     statuses = []
     for name, pool in {pool.judge.name: pool for pool in pools}.items():
-        rivals = [each for each in assessments if each.candidate.name == name]
+        rivals = [each for each in assessments if each.judged.name == name]
         # Before its first label, a judge waits on the newest sample.
         sample = pool.sample or (samples[-1] if samples and not pool.consensus else None)
         statuses.append(_judge_status(name, pool, sample, entries, choose(name, rivals).best or rivals[0]))

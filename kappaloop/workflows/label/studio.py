@@ -8,7 +8,7 @@ from kappaloop.annotation.studio.client import Address, connect
 from kappaloop.annotation.studio.server import LocalServer
 from kappaloop.core.errors import InputError, StudioError
 from kappaloop.core.progress import OnStatus
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 
 _URL, _TOKEN = "LABEL_STUDIO_URL", "LABEL_STUDIO_API_KEY"
 
@@ -23,31 +23,31 @@ class RunningStudio:
 
 
 def start_studio(
-    project: Project, *, host: str | None = None, port: int | None = None, on_status: OnStatus = lambda text: None
+    workspace: Workspace, *, host: str | None = None, port: int | None = None, on_status: OnStatus = lambda text: None
 ) -> RunningStudio:
     """Start the project's server, unless it runs already or the environment names a team's own."""
-    server = LocalServer(project.studio_folder)
+    server = LocalServer(workspace.studio_folder)
     if _team_address() is None:
         server.start(host=host, port=port, on_status=on_status)
     elif host or port:
         raise InputError(
             f"{_URL} selects your own server, so --host and --port have no use. Leave out one or the other."
         )
-    address = studio_address(project)
+    address = studio_address(workspace)
     with connect(address) as studio:
         credentials = str(server.credentials_file) if address.is_local else None
         return RunningStudio(url=address.url, invite_url=studio.invite_link(), credentials_file=credentials)
 
 
-def stop_studio(project: Project) -> bool:
+def stop_studio(workspace: Workspace) -> bool:
     """Stop the project's own server, and tell whether it was running."""
-    return LocalServer(project.studio_folder).stop()
+    return LocalServer(workspace.studio_folder).stop()
 
 
-def studio_address(project: Project) -> Address:
+def studio_address(workspace: Workspace) -> Address:
     if address := _team_address():
         return address
-    server = LocalServer(project.studio_folder)
+    server = LocalServer(workspace.studio_folder)
     if url := server.url:
         return Address(url, server.credentials.token, is_local=True)
     raise StudioError(f"Label Studio is not running. Run `kappaloop studio`, or set {_URL} and {_TOKEN}.")

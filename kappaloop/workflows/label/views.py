@@ -12,7 +12,7 @@ from kappaloop.workflows.label.status import JudgeStatus, LabelStatus
 if TYPE_CHECKING:
     from kappaloop.workflows.label.merging import Imported
     from kappaloop.workflows.label.push import Pushed
-    from kappaloop.workflows.label.sample import Round
+    from kappaloop.workflows.label.sample import SampleRound
     from kappaloop.workflows.label.sheet import Exported
     from kappaloop.workflows.label.studio import RunningStudio
 
@@ -24,7 +24,7 @@ def print_studio(console: Console, studio: "RunningStudio") -> None:
         say(console, f"The owner's login is in {studio.credentials_file}. To stop the server: kappaloop studio --stop")
 
 
-def print_round(console: Console, drawn: "Round") -> None:
+def print_round(console: Console, drawn: "SampleRound") -> None:
     sample = drawn.sample
     how = "uniformly" if sample.uniform else f"from {len({member.stratum for member in sample.members})} strata"
     say(

@@ -77,7 +77,7 @@ def _against_people(figure: Figure) -> str:
 
 def _judges_note(report: MetricsReport) -> str:
     named = "; ".join(
-        f"{each.judge.name} on {each.decider.variant}, {each.standing.replace('_', ' ')}"
+        f"{each.judge.name} on {each.rule.variant}, {each.standing.replace('_', ' ')}"
         for each in report.judges.values()
     )
     return (

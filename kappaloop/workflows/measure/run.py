@@ -24,8 +24,8 @@ from kappaloop.metrics.scorecard import Scorecard
 from kappaloop.store.store import Store
 from kappaloop.traces.plans import plan_in
 from kappaloop.traces.repeats import DistinctRuns
-from kappaloop.workflows.saved_judge.saved import PREFIX, JudgeMetric, add_verdicts, judge_metrics
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.saved_judge.saved import PREFIX, SavedJudge, add_verdicts, judge_metrics
+from kappaloop.workflows.workspace import Workspace
 
 RUNS_AT_ONCE = 250
 # In the key of a run that has the key of another one read with it.
@@ -34,7 +34,7 @@ _GIVEN_POLICY = "the policy file "
 
 
 def measurer_of(
-    project: Project,
+    workspace: Workspace,
     *,
     match: str | None = None,
     policy: Path | None = None,
@@ -42,22 +42,22 @@ def measurer_of(
     custom: Mapping[str, OwnFunction] | None = None,
 ) -> Measurer:
     """What is not given comes from the config. The price named * is for every model that has none given."""
-    settings = project.config.metrics
+    settings = workspace.config.metrics
     if match:
         settings = validate(
             type(settings), {**settings.model_dump(exclude_unset=True), "match": match}, where="Options"
         )
-    sources = _sources(project, [policy.absolute()] if policy else [])
-    policy = policy or (project.root / settings.policy if settings.policy else None)
+    sources = _sources(workspace, [policy.absolute()] if policy else [])
+    policy = policy or (workspace.root / settings.policy if settings.policy else None)
     context = Context(
         settings=settings,
         plan_in=plan_in,
         price_of=_listed_price,
-        prices={**project.config.prices, **(prices or {})},
+        prices={**workspace.config.prices, **(prices or {})},
         policy=_read_policy(policy) if policy else None,
     )
     own = {
-        name: own_metric(name, imported(name, c.function, project.root), c.better)
+        name: own_metric(name, imported(name, c.function, workspace.root), c.better)
         for name, c in settings.custom.items()
     }
     own |= {name: own_metric(name, function) for name, function in (custom or {}).items()}
@@ -68,15 +68,15 @@ def _read_policy(path: Path) -> Policy:
     return validate(Policy, read_yaml(path), where=path)
 
 
-def _sources(project: Project, given_policies: Iterable[Path]) -> dict[str, str]:
+def _sources(workspace: Workspace, given_policies: Iterable[Path]) -> dict[str, str]:
     """Hashes of what stored values rest on, by the name that a user knows it by. Flags play no part."""
-    config = project.config
+    config = workspace.config
     settings = config.metrics.model_dump(mode="json", exclude={"shortest_review"})
     found = {f"metrics.{name}": value for name, value in settings.items()}
     found["prices"] = {model: price.model_dump() for model, price in config.prices.items()}
     files = {f"{_GIVEN_POLICY}{path}": path for path in given_policies}
     if config.metrics.policy:
-        files[config.metrics.policy] = project.root / config.metrics.policy
+        files[config.metrics.policy] = workspace.root / config.metrics.policy
     for name, path in files.items():
         try:
             found[name] = _read_policy(path).model_dump(mode="json")
@@ -85,10 +85,10 @@ def _sources(project: Project, given_policies: Iterable[Path]) -> dict[str, str]
     return {name: digest(value) for name, value in found.items()}
 
 
-def changes_since(project: Project, stored: Mapping[str, str]) -> list[str]:
+def changes_since(workspace: Workspace, stored: Mapping[str, str]) -> list[str]:
     """A note if the project has changed since the last measuring. A flag's file may be on another machine."""
     given = [Path(name.removeprefix(_GIVEN_POLICY)) for name in stored if name.startswith(_GIVEN_POLICY)]
-    today = _sources(project, filter(os.path.isfile, given))
+    today = _sources(workspace, filter(os.path.isfile, given))
     if changed := ", ".join(name for name, now in today.items() if stored.get(name, now) != now):
         return [f"The stored values are from before a change to {changed}. Run `kappaloop metrics` on the logs again."]
     return []
@@ -132,17 +132,17 @@ class Scoring:
     """What is added to a run's own metrics each time that they are read, so that it follows today's project."""
 
     definitions: dict[str, Definition]
-    judges: dict[str, JudgeMetric]
+    judges: dict[str, SavedJudge]
     scorecard: Scorecard
     notes: list[str]
 
     @classmethod
     def of(
         cls,
-        project: Project,
+        workspace: Workspace,
         store: Store | None,
         measured: Mapping[str, Definition],
-        given: Sequence[JudgeMetric] = (),
+        given: Sequence[SavedJudge] = (),
         *,
         is_fresh: bool = False,
     ) -> "Scoring":
@@ -150,22 +150,22 @@ class Scoring:
 
         `is_fresh` says that the runs are being measured now, so that the age of the stored values does not matter.
         """
-        judges, notes = judge_metrics(project.root, store)
-        notes += changes_since(project, store.measurements.sources()) if store and not is_fresh else []
+        judges, notes = judge_metrics(workspace.root, store)
+        notes += changes_since(workspace, store.measurements.sources()) if store and not is_fresh else []
         judges |= {each.name: each for each in given}
-        for name, part in project.config.scorecard.items():
+        for name, part in workspace.config.scorecard.items():
             if name.startswith(PREFIX):
                 _check_trust(name.removesuffix(".score"), judges.get(name.removesuffix(".score")), part.allow_untrusted)
         definitions = dict(measured)
         for judge in judges.values():
             definitions |= judge.definitions
         unmeasured = {
-            name: Definition("Your own", "number", own.better) for name, own in project.config.metrics.custom.items()
+            name: Definition("Your own", "number", own.better) for name, own in workspace.config.metrics.custom.items()
         }
-        scorecard = Scorecard(project.config.scorecard, unmeasured | definitions)
+        scorecard = Scorecard(workspace.config.scorecard, unmeasured | definitions)
         return cls(scorecard.definitions | definitions, judges, scorecard, notes)
 
-    def judges_behind(self, metric: str) -> list[JudgeMetric]:
+    def judges_behind(self, metric: str) -> list[SavedJudge]:
         """Those whose verdicts a metric rests on."""
         names = self.scorecard.parts.keys() if metric in self.scorecard.definitions else {metric}
         return [judge for judge in self.judges.values() if names & judge.definitions.keys()]
@@ -190,7 +190,7 @@ class Scoring:
                 yield run
 
 
-def _check_trust(name: str, judge: JudgeMetric | None, allow_untrusted: bool) -> None:
+def _check_trust(name: str, judge: SavedJudge | None, allow_untrusted: bool) -> None:
     path = f"calibration/{name.removeprefix(PREFIX)}.json"
     if judge is None or judge.evidence is None:
         raise InputError(f"scorecard: {name} needs a usable {path}. Sweep and label, then run `kappaloop calibrate`.")

@@ -18,8 +18,8 @@ from kappaloop.metrics.summary import Summary
 from kappaloop.store.store import Store, open_store, open_store_if_any
 from kappaloop.traces.pairing import natural_order
 from kappaloop.workflows.measure.run import LOOKALIKE, Scoring, measuring, saved
-from kappaloop.workflows.saved_judge.saved import JudgeMetric
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.saved_judge.saved import SavedJudge
+from kappaloop.workflows.workspace import Workspace
 
 MOST_SPLITS = 200
 _DEFAULT_KEY = "agent_version"
@@ -38,7 +38,7 @@ class MetricsReport:
     summary: Summary
     by: str | None
     splits: dict[str, Summary]
-    judges: dict[str, JudgeMetric]
+    judges: dict[str, SavedJudge]
     flagged: dict[str, list[str]]
     notes: list[str]
 
@@ -60,7 +60,7 @@ class MetricsReport:
             "judges": [
                 {
                     "name": name,
-                    "model": each.decider.variant,
+                    "model": each.rule.variant,
                     "fingerprint": each.fingerprint,
                     "trust": each.standing,
                 }
@@ -72,7 +72,7 @@ class MetricsReport:
 
 @rare_collections()
 def report_on_traces(
-    project: Project,
+    workspace: Workspace,
     measurer: Measurer,
     traces: Iterable[Trace],
     *,
@@ -82,26 +82,26 @@ def report_on_traces(
     on_status: OnStatus = lambda text: None,
 ) -> MetricsReport:
     """`sink` gets each run's row."""
-    with open_store_if_any(project.store_path) as store:
-        scoring = Scoring.of(project, store, measurer.definitions, is_fresh=True)
+    with open_store_if_any(workspace.store_path) as store:
+        scoring = Scoring.of(workspace, store, measurer.definitions, is_fresh=True)
     with (
         measuring(measurer, _splittable(traces, facets_of, by), on_status) as runs,
-        open_store(project.store_path, create=True) if save or store else nullcontext() as store,
+        open_store(workspace.store_path, create=True) if save or store else nullcontext() as store,
     ):
         runs = saved(runs, measurer, store) if store and save else runs
-        report = _report(project, scoring, scoring.apply(runs, store), by, sink)
+        report = _report(workspace, scoring, scoring.apply(runs, store), by, sink)
     return replace(report, notes=[*report.notes, *measurer.context.notes])
 
 
 def report_on_store(
-    project: Project, store: Store, *, by: str | None = None, period: Period = ALL_TIME, sink: Sink | None = None
+    workspace: Workspace, store: Store, *, by: str | None = None, period: Period = ALL_TIME, sink: Sink | None = None
 ) -> MetricsReport | None:
     """None if no run has been measured."""
     if not (definitions := store.measurements.definitions()):
         return None
-    scoring = Scoring.of(project, store, definitions)
+    scoring = Scoring.of(workspace, store, definitions)
     runs = _splittable(store.measurements.within(period), lambda run: run.facets, by)
-    return _report(project, scoring, scoring.apply(runs, store), by, sink)
+    return _report(workspace, scoring, scoring.apply(runs, store), by, sink)
 
 
 def _splittable(runs: Iterable[_Run], facets: Callable[[_Run], dict[str, str]], by: str | None) -> Iterator[_Run]:
@@ -145,7 +145,7 @@ def row_of(run: Measured, definitions: Mapping[str, Definition], by: str | None 
 
 
 def _report(
-    project: Project, scoring: Scoring, runs: Iterable[Measured], by: str | None, sink: Sink | None
+    workspace: Workspace, scoring: Scoring, runs: Iterable[Measured], by: str | None, sink: Sink | None
 ) -> MetricsReport:
     whole, splits, lookalikes = Columns(scoring.definitions), dict[str, Columns](), 0
     key, flagged, is_split = by or _DEFAULT_KEY, dict[str, list[str]](), True
@@ -168,9 +168,9 @@ def _report(
         for columns in (whole, *splits.values()):
             del columns.of[name]
     return MetricsReport(
-        summary=_summary(project, whole, judges),
+        summary=_summary(workspace, whole, judges),
         by=key if splits else None,
-        splits={value: _summary(project, splits[value], judges) for value in sorted(splits, key=natural_order)},
+        splits={value: _summary(workspace, splits[value], judges) for value in sorted(splits, key=natural_order)},
         judges=judges,
         flagged=flagged,
         notes=scoring.notes + [_LOOKALIKES.format(lookalikes)] * bool(lookalikes),
@@ -182,7 +182,7 @@ def _is_relevant(name: str, whole: Columns, scoring: Scoring) -> bool:
     return bool(whole.of[name].runs or whole.of[name].errors) or is_part
 
 
-def _summary(project: Project, columns: Columns, judges: Mapping[str, JudgeMetric]) -> Summary:
+def _summary(workspace: Workspace, columns: Columns, judges: Mapping[str, SavedJudge]) -> Summary:
     corrected = {}
     for name, judge in judges.items():
         if judge.evidence and judge.standing != "edited":
@@ -190,4 +190,4 @@ def _summary(project: Project, columns: Columns, judges: Mapping[str, JudgeMetri
 
             passed, _, groups = columns.of[name].arrays
             corrected[name] = corrected_rate(judge.evidence, passed > 0, groups, errors=columns.of[name].errors)
-    return replace(Summary.of(columns, project.config.metrics), corrected=corrected)
+    return replace(Summary.of(columns, workspace.config.metrics), corrected=corrected)

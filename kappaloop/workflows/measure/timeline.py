@@ -18,11 +18,11 @@ from kappaloop.metrics.columns import Column
 from kappaloop.metrics.measuring import key_of
 from kappaloop.metrics.summary import Figure
 from kappaloop.monitoring.judge_drift import Watch
-from kappaloop.monitoring.series import Point, Series, Span
+from kappaloop.monitoring.series import Point, Series, TimeSpan
 from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.measure.run import RUNS_AT_ONCE, Scoring, changes_since, measurer_of, measuring, saved
 from kappaloop.workflows.saved_judge.saved import suspect_times
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 
 
 class Wanted(NamedTuple):
@@ -42,7 +42,7 @@ class Wanted(NamedTuple):
 
 @dataclass(frozen=True)
 class Timeline:
-    project: Project
+    workspace: Workspace
     store: Store
     scoring: Scoring
 
@@ -52,7 +52,7 @@ class Timeline:
                 on_status(f"Reading the store: {count:,} runs")
             yield run
 
-    def suspect(self, metric: str) -> list[Span]:
+    def suspect(self, metric: str) -> list[TimeSpan]:
         return suspect_times(self.scoring.judges_behind(metric), self.store.monitor_records.all(Watch))
 
     def series(self, wanted: Iterable[Wanted], runs: Iterable[Measured]) -> dict[Wanted, dict[str, Series]]:
@@ -78,14 +78,14 @@ def collect(
 
 
 @contextmanager
-def open_timeline(project: Project, on_status: OnStatus = lambda text: None) -> Iterator[Timeline]:
-    with open_store(project.store_path) as store:
-        measure_swept(project, store, on_status)
-        definitions = store.measurements.definitions() or measurer_of(project).definitions
-        yield Timeline(project, store, Scoring.of(project, store, definitions))
+def open_timeline(workspace: Workspace, on_status: OnStatus = lambda text: None) -> Iterator[Timeline]:
+    with open_store(workspace.store_path) as store:
+        measure_swept(workspace, store, on_status)
+        definitions = store.measurements.definitions() or measurer_of(workspace).definitions
+        yield Timeline(workspace, store, Scoring.of(workspace, store, definitions))
 
 
-def measure_swept(project: Project, store: Store, on_status: OnStatus = lambda text: None) -> None:
+def measure_swept(workspace: Workspace, store: Store, on_status: OnStatus = lambda text: None) -> None:
     """Enter in the history the traces that only a sweep has seen. Doing it here keeps sweeps quick."""
     ids = list[str]()
 
@@ -98,8 +98,8 @@ def measure_swept(project: Project, store: Store, on_status: OnStatus = lambda t
 
     if first := next(traces := lacking(), None):
         # Flags that `metrics` was given are unknown here, and what it stored with them must stay readable.
-        measurer, sources = measurer_of(project), store.measurements.sources()
-        in_force = not sources or bool(changes_since(project, sources))
+        measurer, sources = measurer_of(workspace), store.measurements.sources()
+        in_force = not sources or bool(changes_since(workspace, sources))
         with measuring(measurer, chain([first], traces), on_status) as runs:
             for _ in saved(runs, measurer, store, in_force=in_force):
                 pass

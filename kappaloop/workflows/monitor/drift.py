@@ -21,7 +21,7 @@ from kappaloop.workflows.measure.timeline import Timeline, Wanted, require_own_v
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class DriftOptions:
     """`window` is a number of points, or a length of time."""
 
     method: Method = "t-test"
@@ -58,7 +58,7 @@ class Drift:
 
 
 def drift_of_table(
-    path: Path, *, value: str, time: str, group: str | None, better: Direction | None, options: Options
+    path: Path, *, value: str, time: str, group: str | None, better: Direction | None, options: DriftOptions
 ) -> Drift:
     """A column named as a built-in metric takes that metric's direction."""
     table = read_table(path, list(filter(None, [value, time, group])))
@@ -77,7 +77,7 @@ def drift_of_table(
     return _scanned(value, Series(definition, sorted(points, key=lambda point: point.time)), options, is_timed, notes)
 
 
-def drift_of_metric(timeline: Timeline, metric: str, period: Period, options: Options) -> Drift:
+def drift_of_metric(timeline: Timeline, metric: str, period: Period, options: DriftOptions) -> Drift:
     require_own_values(timeline.scoring, metric, where="--metric")
     wanted = Wanted(metric)
     whole = timeline.series([wanted], (run for run in timeline.runs(period) if run.started_at))[wanted][""]
@@ -91,7 +91,7 @@ def drift_of_metric(timeline: Timeline, metric: str, period: Period, options: Op
     return _scanned(metric, series, options, True, [*timeline.scoring.notes, *notes])
 
 
-def _scanned(name: str, series: Series, options: Options, is_timed: bool, notes: list[str]) -> Drift:
+def _scanned(name: str, series: Series, options: DriftOptions, is_timed: bool, notes: list[str]) -> Drift:
     size = width = None
     if options.window and options.window.isdecimal() and int(options.window) > 0:
         size = int(options.window)

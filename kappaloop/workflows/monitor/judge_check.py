@@ -14,8 +14,8 @@ from kappaloop.monitoring.judge_drift import (
     LEAST_ANCHORS,
     USUAL_ANCHORS,
     Anchor,
-    Answer,
-    Outcome,
+    DriftFinding,
+    JudgeAnswer,
     Shape,
     Watch,
     compare_answers,
@@ -27,18 +27,18 @@ from kappaloop.workflows.calibrate.label_pool import pools_of
 from kappaloop.workflows.measure.run import Scoring
 from kappaloop.workflows.measure.timeline import Timeline
 from kappaloop.workflows.saved_judge.rule import for_rates
-from kappaloop.workflows.saved_judge.saved import NOT_APPLICABLE, PREFIX, JudgeMetric
-from kappaloop.workflows.sweep.judging import Asking
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.saved_judge.saved import NOT_APPLICABLE, PREFIX, SavedJudge
+from kappaloop.workflows.sweep.judging import CallOptions
+from kappaloop.workflows.workspace import Workspace
 
 _SHAPES_KEPT = 1000
 
 
 @dataclass(frozen=True)
 class JudgeCheck:
-    judge: JudgeMetric
-    model: Outcome
-    traffic: Outcome
+    judge: SavedJudge
+    model: DriftFinding
+    traffic: DriftFinding
 
     @property
     def drifted(self) -> bool | None:
@@ -54,17 +54,17 @@ class JudgeCheck:
         }
 
 
-def check_judge(timeline: Timeline, name: str, period: Period, asking: Asking) -> JudgeCheck:
+def check_judge(timeline: Timeline, name: str, period: Period, call_options: CallOptions) -> JudgeCheck:
     """With no period, the traffic is that of the week up to the latest run. It leaves the monitor's records alone."""
     judge, store = calibrated(timeline.scoring, name, where="--judge"), timeline.store
     watch = watch_of(judge, store, {}, USUAL_ANCHORS)
     if period == ALL_TIME and (latest := store.measurements.latest_start()) is not None:
         period = Period(since=moment_at(latest - 7 * DAY))
-    model = ask_again(timeline.project, store, judge, watch, asking)
+    model = ask_again(timeline.workspace, store, judge, watch, call_options)
     return JudgeCheck(judge, model, check_traffic(judge, watch, timeline.runs(period)))
 
 
-def calibrated(scoring: Scoring, name: str, *, where: object) -> JudgeMetric:
+def calibrated(scoring: Scoring, name: str, *, where: object) -> SavedJudge:
     known = {each.judge.name: each for each in scoring.judges.values() if each.evidence}
     if (found := known.get(identifier(name.removeprefix(PREFIX)))) is None:
         fix = suggest(name, known) if known else "Run `kappaloop calibrate` first."
@@ -72,7 +72,7 @@ def calibrated(scoring: Scoring, name: str, *, where: object) -> JudgeMetric:
     return found
 
 
-def watch_of(judge: JudgeMetric, store: Store, watches: dict[str, Watch], size: int) -> Watch:
+def watch_of(judge: SavedJudge, store: Store, watches: dict[str, Watch], size: int) -> Watch:
     """The judge's fixed set. It is chosen once, and again only after a new calibration."""
     known = watches.get(judge.fingerprint)
     if known is None or (known.basis, known.size) != (judge.basis, size) or len(known.anchors) < LEAST_ANCHORS:
@@ -88,32 +88,34 @@ def watch_of(judge: JudgeMetric, store: Store, watches: dict[str, Watch], size: 
     return known
 
 
-def ask_again(project: Project, store: Store, judge: JudgeMetric, watch: Watch, asking: Asking) -> Outcome:
+def ask_again(
+    workspace: Workspace, store: Store, judge: SavedJudge, watch: Watch, call_options: CallOptions
+) -> DriftFinding:
     """Nothing is read from the stored verdicts, and nothing is added to them."""
     traces = {anchor: store.trace(anchor.trace_id) for anchor in watch.anchors}
     kept = {anchor: trace for anchor, trace in traces.items() if trace and trace.hash == anchor.trace_hash}
     if len(kept) < LEAST_ANCHORS:
-        return Outcome(
+        return DriftFinding(
             None,
             f"Checking {judge.judge.name} takes {LEAST_ANCHORS} labelled traces with its verdicts, and this store has "
             f"{len(kept)}. Use the store that it was calibrated on, or a copy.",
         )
-    runner = asking.runner(project)
+    runner = call_options.runner(workspace)
 
     def obtain(jobs: list[Job]) -> Iterator[Verdict]:
         usage = Usage()
         for done, verdict in enumerate(
-            runner.run(jobs, concurrency=asking.concurrency or project.config.concurrency), 1
+            runner.run(jobs, concurrency=call_options.concurrency or workspace.config.concurrency), 1
         ):
-            asking.on_progress(done, len(jobs), usage := usage + verdict.usage)
+            call_options.on_progress(done, len(jobs), usage := usage + verdict.usage)
             yield verdict
 
     try:
-        verdicts = judge.decider.run(list(kept.values()), obtain)
+        verdicts = judge.rule.run(list(kept.values()), obtain)
     except ModelAccessError as error:
-        return Outcome(None, f"{judge.judge.name} could not be asked. {error}")
+        return DriftFinding(None, f"{judge.judge.name} could not be asked. {error}")
     outcome = compare_answers(list(kept), [_answer(judge, each) for each in verdicts])
-    models = " or ".join(dict.fromkeys(each.model for each in judge.decider.members))
+    models = " or ".join(dict.fromkeys(each.model for each in judge.rule.members))
     advice = (
         f" The model behind {models} has changed. Name a fixed version of it, sweep, label a fresh sample "
         f"of {_fresh_sample(judge)}, and calibrate."
@@ -121,19 +123,19 @@ def ask_again(project: Project, store: Store, judge: JudgeMetric, watch: Watch, 
     return outcome._replace(text=outcome.text + advice * bool(outcome.changed))
 
 
-def check_traffic(judge: JudgeMetric, watch: Watch, recent: Iterable[Measured]) -> Outcome:
+def check_traffic(judge: SavedJudge, watch: Watch, recent: Iterable[Measured]) -> DriftFinding:
     shapes = [_shape(run.length, run.tool_names) for run in recent if run.missing.get(judge.name) != NOT_APPLICABLE]
     outcome = compare_traffic(watch.shapes, shapes)
     advice = f" The calibration may not hold for them. Label a fresh sample of {_fresh_sample(judge)}, and calibrate."
     return outcome._replace(text=outcome.text + advice * bool(outcome.changed))
 
 
-def _fresh_sample(judge: JudgeMetric) -> int | None:
+def _fresh_sample(judge: SavedJudge) -> int | None:
     known = judge.calibration
     return fresh_sample_size(known.evidence, known.decision.kappa_bar) if known else None
 
 
-def _fixed_set(judge: JudgeMetric, store: Store, size: int) -> tuple[list[Anchor], list[Shape]]:
+def _fixed_set(judge: SavedJudge, store: Store, size: int) -> tuple[list[Anchor], list[Shape]]:
     """Hashes sort as a shuffle would. Labels can be stratified, so the shapes come from their population."""
     entries = sorted(store.trace_entries(), key=lambda entry: entry.hash)
     (pool,) = pools_of(store, [judge.judge])
@@ -151,10 +153,10 @@ def _fixed_set(judge: JudgeMetric, store: Store, size: int) -> tuple[list[Anchor
     return anchors[:size], [_shape(trace.length, [call.name for call in trace.calls]) for trace in traces]
 
 
-def _answer(judge: JudgeMetric, verdict: Verdict | None) -> Answer | None:
+def _answer(judge: SavedJudge, verdict: Verdict | None) -> JudgeAnswer | None:
     if verdict is None or for_rates(verdict).status != "scored":
         return None
-    return Answer(judge.scaled(verdict), judge.decider.leans_to_pass(verdict))
+    return JudgeAnswer(judge.scaled(verdict), judge.rule.leans_to_pass(verdict))
 
 
 def _shape(length: int, tools: list[str]) -> Shape:

@@ -13,16 +13,16 @@ from kappaloop.core.measurement import Measured
 from kappaloop.core.period import DAY, Period, milliseconds, moment_at, time_text, window_start
 from kappaloop.core.progress import OnStatus
 from kappaloop.monitoring.alerts import channel_problem, deliver
-from kappaloop.monitoring.incidents import Course, Event, Incident, Kind, Reading, State
+from kappaloop.monitoring.incidents import Course, Event, Incident, Kind, State, WindowReading
 from kappaloop.monitoring.judge_drift import Watch
-from kappaloop.monitoring.readings import Budget, look_back, read_window, unread_windows
+from kappaloop.monitoring.readings import ErrorBudget, look_back, read_window, unread_windows
 from kappaloop.monitoring.rules import Alarm, Monitoring, Objective, Rule
 from kappaloop.workflows.measure.run import Scoring
 from kappaloop.workflows.measure.timeline import Timeline, Wanted, require_own_values
 from kappaloop.workflows.monitor.incidents import incident_json
 from kappaloop.workflows.monitor.judge_check import ask_again, calibrated, check_traffic, watch_of
-from kappaloop.workflows.saved_judge.saved import JudgeMetric, suspect_times
-from kappaloop.workflows.sweep.judging import Asking
+from kappaloop.workflows.saved_judge.saved import SavedJudge, suspect_times
+from kappaloop.workflows.sweep.judging import CallOptions
 
 MONITOR_FILE = Path("monitor.yaml")
 # A rule that counts all runs needs some metric to find them by.
@@ -30,11 +30,11 @@ _ANY_METRIC = "tool_calls"
 
 
 @dataclass(kw_only=True)
-class Round:
+class MonitorRun:
     """`events` happened in this run. `problems` kept it from being complete."""
 
     courses: list[Course] = field(default_factory=list)
-    budgets: list[Budget] = field(default_factory=list)
+    budgets: list[ErrorBudget] = field(default_factory=list)
     events: list[tuple[Event, Incident]] = field(default_factory=list)
     delivered: int = 0
     undelivered: int = 0
@@ -97,18 +97,18 @@ def check_objective(objective: Objective, scoring: Scoring, *, where: str) -> No
 def monitor(
     timeline: Timeline,
     config: Monitoring,
-    asking: Asking,
+    call_options: CallOptions,
     *,
     now: int,
     since: int | None = None,
     dry_run: bool = False,
     on_status: OnStatus = lambda text: None,
-) -> Round:
+) -> MonitorRun:
     """A dry run asks no model, sends nothing and changes no rule's state."""
     records = timeline.store.monitor_records
     with nullcontext() if dry_run else records.alone():
         work = _Monitor(timeline, config, now, since, on_status)
-        found = work.run(None if dry_run else asking)
+        found = work.run(None if dry_run else call_options)
         channels = set[str]().union(*config.routes.values())
         problems = filter(None, map(channel_problem, sorted(channels)))
         (found.notes if dry_run else found.problems).extend(problems)
@@ -153,16 +153,16 @@ class _Monitor:
         self._keys, self._newest_scored = set[str](), dict[str, int]()
         self._series = timeline.series(self._wanted(), self._runs(on_status))
 
-    def run(self, asking: Asking | None) -> Round:
-        found = Round(dry_run=asking is None)
+    def run(self, call_options: CallOptions | None) -> MonitorRun:
+        found = MonitorRun(dry_run=call_options is None)
         for rule in self._checks:
-            found.courses += self._check_judge(rule, asking)
+            found.courses += self._check_judge(rule, call_options)
         for rule, course in self._rules:
             self._advance(rule, course)
             found.courses.append(course)
         for objective in self._config.objectives:
             series = self._series[Wanted.of(objective.indicator, objective.where)][""]
-            budget = Budget.of(objective, series.without(self._suspect(objective.indicator)), self._now)
+            budget = ErrorBudget.of(objective, series.without(self._suspect(objective.indicator)), self._now)
             (course := self._course(objective, "agent", objective.indicator)).take(budget.reading(self._now), self._now)
             found.courses.append(course)
             found.budgets.append(budget)
@@ -185,7 +185,7 @@ class _Monitor:
             if judge.standing == "edited":
                 yield f"Rules rest on the edited calibration of {judge.judge.name}. Restore it, or calibrate again."
 
-    def _relied_on(self) -> list[JudgeMetric]:
+    def _relied_on(self) -> list[SavedJudge]:
         behind = (judge for each in self._wanted() for judge in self._scoring.judges_behind(each.metric))
         return list({judge.name: judge for judge in behind}.values())
 
@@ -237,20 +237,20 @@ class _Monitor:
             course.take(read_window(rule, course, series, start, suspect), self._now)
         return course.state.breaches > breaches
 
-    def _check_judge(self, rule: Rule, asking: Asking | None) -> Iterator[Course]:
+    def _check_judge(self, rule: Rule, call_options: CallOptions | None) -> Iterator[Course]:
         """Once a window, and also before the agent is blamed for what this judge says of it."""
         judge, (start, end) = calibrated(self._scoring, rule.judge or "", where=rule.name), self._last_window(rule)
         watch = watch_of(judge, self._timeline.store, self.watches, rule.anchors)
         course = self._course(rule, "judge", judge.name, rule.needed)
         relying = (each for each in self._rules if judge in self._scoring.judges_behind(each[0].metric or _ANY_METRIC))
         is_due = (course.state.read_until or 0) < end
-        if asking is None:
+        if call_options is None:
             course.state.status = "A dry run asks no model."
         elif is_due or any(not c.open_incident and self._advance(r, deepcopy(c)) for r, c in relying):
-            outcome = ask_again(self._timeline.project, self._timeline.store, judge, watch, asking)
+            outcome = ask_again(self._timeline.workspace, self._timeline.store, judge, watch, call_options)
             width = self._now - min(start, window_start(self._now, DAY) - DAY)
             watch.record(outcome, self._now, width=width, newest_scored=self._newest_scored.get(judge.name))
-            course.take(Reading(start, end, *outcome, is_broken=outcome.changed is None), self._now)
+            course.take(WindowReading(start, end, *outcome, is_broken=outcome.changed is None), self._now)
         yield course
         if rule.traffic:
             course, wanted = self._course(rule, "traffic", judge.name, rule.needed), Wanted.of(judge.name, rule.where)
@@ -260,7 +260,7 @@ class _Monitor:
                     for run in self._recent
                     if start <= (milliseconds(run.started_at) or 0) < end and wanted.admits(run)
                 )
-                course.take(Reading(start, end, *check_traffic(judge, watch, runs)), self._now)
+                course.take(WindowReading(start, end, *check_traffic(judge, watch, runs)), self._now)
             yield course
 
     def _notes(self, courses: list[Course]) -> Iterator[str]:

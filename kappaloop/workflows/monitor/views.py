@@ -12,13 +12,13 @@ from kappaloop.monitoring.alerts import message_of
 from kappaloop.monitoring.incidents import Incident
 from kappaloop.workflows.monitor.drift import Drift
 from kappaloop.workflows.monitor.judge_check import JudgeCheck
-from kappaloop.workflows.monitor.run import Round, standing
+from kappaloop.workflows.monitor.run import MonitorRun, standing
 
 _MOST_WINDOWS = 31
 _ANSWERS = {True: ("drifted", "bold red"), False: ("no drift", "bold green"), None: ("cannot tell", "bold yellow")}
 
 
-def print_round(console: Console, found: Round) -> None:
+def print_round(console: Console, found: MonitorRun) -> None:
     left = {
         b.objective.name: f" Error budget left: {b.remaining:.0%}." for b in found.budgets if b.remaining is not None
     }

@@ -13,9 +13,9 @@ from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationRepo
 from kappaloop.workflows.calibrate.disagreements import Disagreement, worst_disagreements
 from kappaloop.workflows.calibrate.run import outdated_files
 from kappaloop.workflows.measure.summary import MetricsReport, report_on_store
-from kappaloop.workflows.report.frames import Row, frame_of, picked, summary_row
+from kappaloop.workflows.report.frames import AuditRow, frame_of, picked, summary_row
 from kappaloop.workflows.report.markdown import markdown_of
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 
 DEFAULT_TITLE = "Judge audit"
 DEFAULT_DISAGREEMENTS = 6
@@ -36,13 +36,15 @@ class Audit:
     metrics: MetricsReport | None = None
 
     @classmethod
-    def of_store(cls, report: CalibrationReport, project: Project, disagreements: int = DEFAULT_DISAGREEMENTS) -> Self:
-        with open_store(project.store_path) as store:
-            redact = project.redactions(store.current_judges())
+    def of_store(
+        cls, report: CalibrationReport, workspace: Workspace, disagreements: int = DEFAULT_DISAGREEMENTS
+    ) -> Self:
+        with open_store(workspace.store_path) as store:
+            redact = workspace.redactions(store.current_judges())
             worst = {each.key: worst_disagreements(each, store, redact, disagreements) for each in report.assessments}
-            notes, metrics = [*report.notes, *outdated_files(project, report)], None
+            notes, metrics = [*report.notes, *outdated_files(workspace, report)], None
             try:
-                metrics = report_on_store(project, store)
+                metrics = report_on_store(workspace, store)
             except KappaloopError as error:  # The audit is what shows why a scorecard's judge is not trusted.
                 if not report.assessments:
                     raise
@@ -59,7 +61,7 @@ class Audit:
     @property
     def thresholds(self) -> pd.DataFrame:
         """Kappa, TPR and TNR against the threshold, on all the labels."""
-        return self._frame(lambda each: threshold_curve(each.candidate.observations))
+        return self._frame(lambda each: threshold_curve(each.judged.observations))
 
     @property
     def slices(self) -> pd.DataFrame:
@@ -112,7 +114,7 @@ class Audit:
         return markdown_of(self.report, title=title, notes=notes, metrics=self.metrics)
 
     def __repr__(self) -> str:
-        return f"Audit({', '.join(f'{e.candidate.name}: {e.decision.trust}' for e in self.report.assessments)})"
+        return f"Audit({', '.join(f'{e.judged.name}: {e.decision.trust}' for e in self.report.assessments)})"
 
-    def _frame(self, rows_of: Callable[[Assessment], Iterable[Row]]) -> pd.DataFrame:
+    def _frame(self, rows_of: Callable[[Assessment], Iterable[AuditRow]]) -> pd.DataFrame:
         return frame_of(self.report.assessments, rows_of)

@@ -17,7 +17,7 @@ _MOST_BARS = 12
 
 
 def kappa_against_threshold(assessment: Assessment) -> Markup | None:
-    curve = pd.DataFrame(threshold_curve(assessment.candidate.observations))
+    curve = pd.DataFrame(threshold_curve(assessment.judged.observations))
     if len(curve) < 2:
         return None
     names, shipped = {"kappa": "Kappa", "tpr": "TPR", "tnr": "TNR"}, assessment.evidence.threshold
@@ -40,15 +40,15 @@ def kappa_against_threshold(assessment: Assessment) -> Markup | None:
 
 
 def scores_by_label(assessment: Assessment) -> Markup | None:
-    seen = assessment.candidate.observations
-    labelled, design = seen.sample(~np.isnan(seen.human))
+    observations = assessment.judged.observations
+    labelled, design = observations.sample(~np.isnan(observations.human))
     if len(labelled) == 0:
         return None
-    scores = seen.scores[labelled]
+    scores = observations.scores[labelled]
     if len(np.unique(scores)) > _MOST_BARS:
         edges = np.histogram_bin_edges(scores, _MOST_BARS)
         scores = ((edges[:-1] + edges[1:]) / 2)[np.digitize(scores, edges[1:-1])]
-    labels = np.where(seen.human[labelled] == 1, "Labelled pass", "Labelled fail")
+    labels = np.where(observations.human[labelled] == 1, "Labelled pass", "Labelled fail")
     weights = pd.DataFrame({"score": scores, "label": labels, "share": design.weights})
     shares = weights.groupby(["label", "score"]).sum() / weights.groupby("label")[["share"]].sum()
     order = ["Labelled fail", "Labelled pass"]
@@ -67,7 +67,7 @@ def scores_by_label(assessment: Assessment) -> Markup | None:
 def kappa_against_cost(rivals: Sequence[Assessment]) -> Markup:
     """Each rival needs a kappa and a price."""
     points = pd.DataFrame(
-        {"model": each.title, "cost": each.candidate.cost_per_1000, **vars(each.evidence.kappa)} for each in rivals
+        {"model": each.title, "cost": each.judged.cost_per_1000, **vars(each.evidence.kappa)} for each in rivals
     )[["model", "cost", "value", "low", "high"]]
     base = alt.Chart(points).encode(
         x=alt.X("cost:Q", title="Dollars per 1,000 traces").scale(padding=12).axis(tickCount=5),

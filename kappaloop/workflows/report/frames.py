@@ -9,15 +9,13 @@ import pandas as pd
 from kappaloop.core.estimate import Estimate
 from kappaloop.workflows.calibrate.assessment import Assessment
 
-Row = Mapping[str, Any]
+AuditRow = Mapping[str, Any]
 
 
-def frame_of(assessments: Sequence[Assessment], rows_of: Callable[[Assessment], Iterable[Row]]) -> pd.DataFrame:
+def frame_of(assessments: Sequence[Assessment], rows_of: Callable[[Assessment], Iterable[AuditRow]]) -> pd.DataFrame:
     """Each judge's rows, after its name and model. With no rows, only those two columns."""
     rows = [
-        {"judge": each.candidate.name, "model": each.model, **_flat(row)}
-        for each in assessments
-        for row in rows_of(each)
+        {"judge": each.judged.name, "model": each.model, **_flat(row)} for each in assessments for row in rows_of(each)
     ]
     return pd.DataFrame(rows, columns=None if rows else ["judge", "model"])
 
@@ -27,8 +25,8 @@ def picked(source: object, *names: str) -> dict[str, Any]:
     return {name: getattr(source, name) for name in names or (field.name for field in fields(source))}  # type: ignore[arg-type]
 
 
-def summary_row(assessment: Assessment) -> Row:
-    candidate, evidence, decision = assessment.candidate, assessment.evidence, assessment.decision
+def summary_row(assessment: Assessment) -> AuditRow:
+    judged, evidence, decision = assessment.judged, assessment.evidence, assessment.decision
     order, pairs, own = evidence.position_bias, evidence.pairwise_bias, evidence.self_preference
     return {
         "trust": decision.trust,
@@ -41,14 +39,14 @@ def summary_row(assessment: Assessment) -> Row:
         "rubric_order_flip_rate": order and order.flip_rate,
         "first_slot_preference": pairs.first_slot_preference if pairs else evidence.pairwise_kappa,
         "self_preference": own.effect if own else Estimate(undefined="no trace names its model"),
-        **picked(candidate.tally),
-        "cost_per_1000": candidate.cost_per_1000,
+        **picked(judged.tally),
+        "cost_per_1000": judged.cost_per_1000,
         "findings": [finding.kind for finding in decision.findings],
         **picked(decision, "reason", "next_step"),
     }
 
 
-def _flat(row: Row) -> dict[str, Any]:
+def _flat(row: AuditRow) -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for name, value in row.items():
         if isinstance(value, Estimate):

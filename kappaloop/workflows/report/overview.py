@@ -27,8 +27,8 @@ def overview_of(report: CalibrationReport) -> Overview:
     judges, notes = sorted(by_merit, key=lambda each: questions.index(question_of(each))), list(report.notes)
     cells = [_cells(each) for each in judges]
     columns = list(cells[0])
-    if not any(each.candidate.judge for each in judges):
-        is_priced = any(each.candidate.cost_per_1000 is not None for each in judges)
+    if not any(each.judged.judge for each in judges):
+        is_priced = any(each.judged.cost_per_1000 is not None for each in judges)
         columns = [column for column in columns if column != BIAS and (is_priced or column != COST)]
         lack = (
             "no swapped order, so position bias is"
@@ -46,11 +46,11 @@ def overview_of(report: CalibrationReport) -> Overview:
 
 def question_of(assessment: Assessment) -> str:
     """What rivals share. All the columns of a table answer one question."""
-    return assessment.candidate.name if assessment.model else ""
+    return assessment.judged.name if assessment.model else ""
 
 
 def _cells(assessment: Assessment) -> dict[str, list[str]]:
-    candidate, evidence, decision = assessment.candidate, assessment.evidence, assessment.decision
+    judged, evidence, decision = assessment.judged, assessment.evidence, assessment.decision
     choice, raw = evidence.threshold_choice, evidence.raw_pass_rate
     threshold = ["none: nothing to fit it to" if evidence.threshold is None else f"\u2265 {evidence.threshold:.10g}"]
     if evidence.threshold is not None and not evidence.threshold_fitted:
@@ -61,14 +61,14 @@ def _cells(assessment: Assessment) -> dict[str, list[str]]:
         )
     # A trusted judge's next step already spells out its findings.
     flags = [] if decision.trust == "trusted" else [each.kind.replace("_", " ") for each in decision.findings]
-    escalates = candidate.panel and candidate.panel.escalation
+    escalates = judged.panel and judged.panel.escalation
     left_out = {
-        "with no score": candidate.tally.errors,
-        "not applicable": candidate.tally.not_applicable,
-        "unsampled, left out": candidate.tally.scored - len(candidate.observations.frame),
+        "with no score": judged.tally.errors,
+        "not applicable": judged.tally.not_applicable,
+        "unsampled, left out": judged.tally.scored - len(judged.observations.eligible),
     }
     return {
-        "Judge": [candidate.name, *filter(None, [assessment.model])],
+        "Judge": [judged.name, *filter(None, [assessment.model])],
         "Trust": [decision.trust.replace("_", " "), *([f"flagged: {', '.join(flags)}"] if flags else [])],
         "Kappa": [
             stated(evidence.kappa),
@@ -82,7 +82,7 @@ def _cells(assessment: Assessment) -> dict[str, list[str]]:
             *([] if raw is None else [f"judge alone {raw:.2f}"]),
             *(f"{count:,} {why}" for why, count in left_out.items() if count),
         ],
-        COST: [dollars(candidate.cost_per_1000).removeprefix("cost ")],
+        COST: [dollars(judged.cost_per_1000).removeprefix("cost ")],
         "What to do next": [decision.next_step],
     }
 

@@ -56,7 +56,7 @@ def page_of_metrics(metrics: MetricsReport, *, title: str = "Agent runs", notes:
 def _rivalries(assessments: Sequence[Assessment]) -> Iterator[Rivalry]:
     for name in dict.fromkeys(map(question_of, assessments)):
         rivals = [each for each in assessments if question_of(each) == name]
-        placed = [each for each in rivals if None not in (each.evidence.kappa.value, each.candidate.cost_per_1000)]
+        placed = [each for each in rivals if None not in (each.evidence.kappa.value, each.judged.cost_per_1000)]
         if len(placed) > 1:
             absent = sorted({each.title for each in rivals} - {each.title for each in placed})
             lacking = f" Not shown, for want of a kappa or a price: {', '.join(absent)}." if absent else ""

@@ -16,7 +16,7 @@ from kappaloop.core.rubric import Frozen
 from kappaloop.core.verdict import Tally
 from kappaloop.files.documents import validate
 from kappaloop.files.text import read_text, write_text
-from kappaloop.workflows.saved_judge.rule import Decider
+from kappaloop.workflows.saved_judge.rule import DecisionRule
 
 FORMAT_VERSION = 3
 # Each version only adds fields that have defaults, so the earlier ones read as they are.
@@ -44,12 +44,12 @@ class Calibration(Frozen):
         return self
 
     @property
-    def decider(self) -> Decider:
+    def rule(self) -> DecisionRule:
         if self.evidence.threshold is None:
             raise InputError(
                 f"The calibration of {self.members[0].name} has no threshold. Run `kappaloop calibrate` again."
             )
-        return Decider(self.members, self.evidence.threshold, self.panel)
+        return DecisionRule(self.members, self.evidence.threshold, self.panel)
 
 
 class Loaded(NamedTuple):

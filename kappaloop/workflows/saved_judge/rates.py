@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kappaloop.calibration.design import Design, Flags, Integers, group_keys
+from kappaloop.calibration.design import Design, group_keys
 from kappaloop.calibration.pass_rate import transferred_pass_rate
+from kappaloop.core.arrays import Flags, Integers
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Evidence
 

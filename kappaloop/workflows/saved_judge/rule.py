@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kappaloop.calibration.voting import contributions, rule
+from kappaloop.calibration.voting import apply_panel, contributions
 from kappaloop.core.digest import digest
 from kappaloop.core.judge import Judge
 from kappaloop.core.measurement import PANEL_LACKS
@@ -21,7 +21,7 @@ UNSURE = "the panel is unsure, so a person should decide"
 
 
 @dataclass(frozen=True)
-class Decider:
+class DecisionRule:
     """With no `threshold`, a judge passes by its rubric's own rule."""
 
     members: tuple[Judge, ...]
@@ -92,7 +92,7 @@ class Decider:
 
             scores |= signals_of(trace)
         columns = {name: np.array([scores.get(name)], dtype=float) for name in self.panel.names}
-        (chance,), (at,), (is_sure,) = rule(self.panel, columns)
+        (chance,), (at,), (is_sure,) = apply_panel(self.panel, columns)
         if not given.keys() >= (asked := self.askings(at + 1)).keys():
             return None
         verdict = self._combined({name: given[name] for name in asked}, self.panel.stages[at], columns, float(chance))
@@ -131,10 +131,10 @@ class Decider:
         return replace(blank, status="scored", score=chance, passed=passed, reason=reason, **cited)  # type: ignore[arg-type]
 
 
-def gather(deciders: Sequence[Decider], traces: Sequence[Trace], obtain: Obtain) -> Verdicts:
+def gather(rules: Sequence[DecisionRule], traces: Sequence[Trace], obtain: Obtain) -> Verdicts:
     """Ask stage by stage. Traces of equal content are asked about once."""
     verdicts: dict[VerdictKey, Verdict] = {}
-    while jobs := {job.key: job for trace in traces for each in deciders for job in each.wanted(trace, verdicts)}:
+    while jobs := {job.key: job for trace in traces for each in rules for job in each.wanted(trace, verdicts)}:
         verdicts |= {each.key: each for each in obtain(list(jobs.values()))}
     return verdicts
 

@@ -14,10 +14,10 @@ from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Verdict
 from kappaloop.judges.definitions import judge_order
 from kappaloop.monitoring.judge_drift import Watch
-from kappaloop.monitoring.series import Span
+from kappaloop.monitoring.series import TimeSpan
 from kappaloop.store.store import Store, TraceEntry
 from kappaloop.workflows.saved_judge.file import Calibration, read_calibration
-from kappaloop.workflows.saved_judge.rule import Decider, for_rates, lack_of
+from kappaloop.workflows.saved_judge.rule import DecisionRule, for_rates, lack_of
 
 PREFIX, LAYER = "judge.", "Judges"
 NOT_APPLICABLE = "the judge does not apply"
@@ -27,17 +27,17 @@ _TOPICS, _TAKEN_UP, _WRONGLY_DECLINED, _WRONGLY_TAKEN_UP = (1, 2, 3, 4), 4, 2, 1
 
 
 @dataclass(frozen=True)
-class JudgeMetric:
+class SavedJudge:
     """`standing` is the calibration's trust, or "edited", or with no calibration file "uncalibrated"."""
 
-    decider: Decider
+    rule: DecisionRule
     standing: str = "uncalibrated"
     calibration: Calibration | None = None
 
     @classmethod
     def from_file(cls, path: Path) -> Self:
         calibration, edited = read_calibration(path)
-        return cls(calibration.decider, "edited" if edited else calibration.decision.trust, calibration)
+        return cls(calibration.rule, "edited" if edited else calibration.decision.trust, calibration)
 
     @property
     def evidence(self) -> Evidence | None:
@@ -46,11 +46,11 @@ class JudgeMetric:
     @property
     def judge(self) -> Judge:
         """For a panel, the first member. All put the same question."""
-        return self.decider.members[0]
+        return self.rule.members[0]
 
     @property
     def fingerprint(self) -> str:
-        return self.decider.fingerprint
+        return self.rule.fingerprint
 
     @property
     def basis(self) -> str:
@@ -67,7 +67,7 @@ class JudgeMetric:
 
     @property
     def escalates(self) -> bool:
-        return bool(self.decider.panel and self.decider.panel.stages[-1].margin)
+        return bool(self.rule.panel and self.rule.panel.stages[-1].margin)
 
     @property
     def name(self) -> str:
@@ -93,7 +93,7 @@ class JudgeMetric:
     def _sorts_topics(self) -> bool:
         judge = self.judge
         is_builtin = judge.rubric.scale == _TOPICS and "procedure" in judge.rubric.requires
-        return judge.name == "topic_adherence" and is_builtin and not (judge.settings.score_only or self.decider.panel)
+        return judge.name == "topic_adherence" and is_builtin and not (judge.settings.score_only or self.rule.panel)
 
     def stored(
         self, runs: Sequence[Measured | TraceEntry], store: Store | None, traces: Mapping[str, Trace] | None = None
@@ -101,21 +101,21 @@ class JudgeMetric:
         """For each run, its verdict with `passed` set, or None. `traces` has, by hash, any that the store lacks."""
         if store is None:
             return [None] * len(runs)
-        verdicts = store.find_verdicts(key for run in runs for key in self.decider.keys(run.hash).values())
+        verdicts = store.find_verdicts(key for run in runs for key in self.rule.keys(run.hash).values())
 
         def trace_of(run: Measured | TraceEntry) -> Trace | None:
             trace = (traces or {}).get(run.hash) or store.trace(run.id)
             return trace if trace and trace.hash == run.hash else None
 
-        return [self.decider.decide(r.hash, verdicts, trace_of(r) if self.decider.needs_traces else None) for r in runs]
+        return [self.rule.decide(r.hash, verdicts, trace_of(r) if self.rule.needs_traces else None) for r in runs]
 
     def scaled(self, verdict: Verdict) -> float:
         """A scored verdict's score, from 0 to 1."""
-        lowest, *_, highest = (0, 1) if self.decider.panel else self.judge.rubric.scale
+        lowest, *_, highest = (0, 1) if self.rule.panel else self.judge.rubric.scale
         return ((verdict.score or 0) - lowest) / (highest - lowest)
 
     def values(self, verdict: Verdict) -> Iterator[tuple[str, Value]]:
-        yield self.name, Value(passed := self.decider.leans_to_pass(verdict))
+        yield self.name, Value(passed := self.rule.leans_to_pass(verdict))
         if self.escalates:
             yield f"{self.name}.unsure", Value(verdict.passed is None)
         yield f"{self.name}.score", Value(self.scaled(verdict))
@@ -127,13 +127,15 @@ class JudgeMetric:
             yield "topic_recall", Value(is_right, is_right or verdict.score == _WRONGLY_DECLINED)
 
 
-def judge_metrics(root: Path, store: Store | None) -> tuple[dict[str, JudgeMetric], list[str]]:
+def judge_metrics(root: Path, store: Store | None) -> tuple[dict[str, SavedJudge], list[str]]:
     """The judges in calibration/, and one swept version of each other. Also notes on files that cannot be used."""
-    found = {PREFIX + each.name: JudgeMetric(Decider((each,))) for each in (store.current_judges() if store else ())}
+    found = {
+        PREFIX + each.name: SavedJudge(DecisionRule((each,))) for each in (store.current_judges() if store else ())
+    }
     notes = []
     for path in sorted(root.glob("calibration/*.json")):
         try:
-            calibrated = JudgeMetric.from_file(path)
+            calibrated = SavedJudge.from_file(path)
         except InputError as error:
             notes.append(str(error))
             continue
@@ -144,7 +146,7 @@ def judge_metrics(root: Path, store: Store | None) -> tuple[dict[str, JudgeMetri
     return dict(sorted(found.items(), key=lambda item: judge_order(item[1].judge.name))), notes
 
 
-def suspect_times(judges: Iterable[JudgeMetric], watches: Mapping[str, Watch]) -> list[Span]:
+def suspect_times(judges: Iterable[SavedJudge], watches: Mapping[str, Watch]) -> list[TimeSpan]:
     """Of the runs that a changed judge scored. One that had changed at its last check is taken to have stayed so."""
     return [
         span
@@ -155,7 +157,7 @@ def suspect_times(judges: Iterable[JudgeMetric], watches: Mapping[str, Watch]) -
 
 
 def add_verdicts(
-    runs: Sequence[Measured], judges: Mapping[str, JudgeMetric], store: Store | None, traces: Mapping[str, Trace]
+    runs: Sequence[Measured], judges: Mapping[str, SavedJudge], store: Store | None, traces: Mapping[str, Trace]
 ) -> None:
     for metric in judges.values():
         names = metric.definitions

@@ -14,8 +14,9 @@ from kappaloop.traces.loading import load_traces
 from kappaloop.workflows.calibrate.assessment import CalibrationReport
 from kappaloop.workflows.calibrate.run import calibrate
 from kappaloop.workflows.label.intake import import_labels
-from kappaloop.workflows.sweep.run import Sweep, sweep
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.sweep.result import SweepResult
+from kappaloop.workflows.sweep.run import sweep
+from kappaloop.workflows.workspace import Workspace
 
 TINY_MODEL = f"{LOCAL_PREFIX}HuggingFaceTB/SmolLM2-135M-Instruct"
 _SHORT_RUNS = 36
@@ -26,9 +27,9 @@ _BY_CONSTRUCTION = "The labels are known by construction, not given by people, a
 
 @dataclass(frozen=True)
 class DemoResult:
-    sweep: Sweep
+    sweep: SweepResult
     report: CalibrationReport
-    project: Project
+    workspace: Workspace
 
 
 @dataclass(frozen=True)
@@ -63,17 +64,17 @@ class Demo:
 
     def run(self, *, api_base: str | None, concurrency: int | None, on_progress: OnProgress) -> DemoResult:
         write_examples(self.runs, traces=self.folder / _RUNS_FILE, labels=self.folder / _LABELS_FILE)
-        project = Project.at(self.folder)
+        workspace = Workspace.at(self.folder)
         swept = sweep(
-            project,
+            workspace,
             load_traces(self.folder / _RUNS_FILE),
-            project.judges(BUILTIN_JUDGES, self.models, {"score_only": self.score_only}),
+            workspace.judges(BUILTIN_JUDGES, self.models, {"score_only": self.score_only}),
             swap=True,
             api_base=api_base,
             concurrency=concurrency,
             replace_traces=True,  # A later release may word an example differently.
             on_progress=on_progress,
         )
-        import_labels(project, self.folder / _LABELS_FILE)
-        report = calibrate(project, names=BUILTIN_JUDGES, models=self.models)
-        return DemoResult(swept, replace(report, notes=[_BY_CONSTRUCTION]), project)
+        import_labels(workspace, self.folder / _LABELS_FILE)
+        report = calibrate(workspace, names=BUILTIN_JUDGES, models=self.models)
+        return DemoResult(swept, replace(report, notes=[_BY_CONSTRUCTION]), workspace)

@@ -14,14 +14,14 @@ from kappaloop.judges.bundles import bundled
 from kappaloop.judges.forecast import forecast
 from kappaloop.judges.runner import check_templates
 from kappaloop.store.store import open_store, open_store_if_any
-from kappaloop.workflows.sweep.judging import Asking, lacking
+from kappaloop.workflows.sweep.judging import CallOptions, lacking
 from kappaloop.workflows.sweep.survey import TRACES_AT_ONCE, Questions, survey
 from kappaloop.workflows.swept import swept_judges
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Item:
+class BillItem:
     """One judge on one model."""
 
     name: str
@@ -40,7 +40,7 @@ class Item:
 class Bill:
     """`prices` has each model's, or None where none is known."""
 
-    items: list[Item]
+    items: list[BillItem]
     prices: Mapping[str, Price | None]
 
     @property
@@ -70,26 +70,31 @@ class DryRun:
 
 
 def dry_run(
-    project: Project, traces: Iterable[Trace], questions: Questions, asking: Asking, *, replace_traces: bool = False
+    workspace: Workspace,
+    traces: Iterable[Trace],
+    questions: Questions,
+    call_options: CallOptions,
+    *,
+    replace_traces: bool = False,
 ) -> DryRun:
     """Calls no model, needs no key and writes nothing."""
     usages, counts, done = defaultdict[str, Usage](Usage), Counter[str](), 0
     with (
-        survey(project, traces, questions, replace_traces=replace_traces) as found,
-        open_store_if_any(project.store_path) as store,
+        survey(workspace, traces, questions, replace_traces=replace_traces) as found,
+        open_store_if_any(workspace.store_path) as store,
     ):
         check_templates(found.examples.values())
         models = [job.judge.model for job in found.examples.values()]
-        prices = _prices(models, asking.limits(project).prices)
+        prices = _prices(models, call_options.limits(workspace).prices)
         for batch in batches(found.unfinished, TRACES_AT_ONCE):
             jobs = lacking(store, questions.jobs(batch))
             for bundle in (bundle for bundle in bundled(jobs) if bundle.needs_model):
                 for job, share in zip(bundle.jobs, forecast(bundle).shares(len(bundle.jobs)), strict=True):
                     usages[job.judge.fingerprint] += share
                     counts[job.judge.fingerprint] += 1
-            asking.on_progress(done := done + len(jobs), found.to_obtain, Usage())
+            call_options.on_progress(done := done + len(jobs), found.to_obtain, Usage())
     items = [
-        Item(j.name, j.model, bool(j.fused), counts[j.fingerprint], _priced(usages[j.fingerprint], prices[j.model]))
+        BillItem(j.name, j.model, bool(j.fused), counts[j.fingerprint], _priced(usages[j.fingerprint], prices[j.model]))
         for j in questions.judges
         if counts[j.fingerprint]
     ]
@@ -97,18 +102,20 @@ def dry_run(
     return DryRun(found.traces, reused, found.to_obtain - counts.total(), Bill(items, prices))
 
 
-def stored_costs(project: Project, names: Sequence[str], models: Sequence[str], price_flags: Sequence[str]) -> Bill:
+def stored_costs(workspace: Workspace, names: Sequence[str], models: Sequence[str], price_flags: Sequence[str]) -> Bill:
     """The tokens of the judges that were swept last, at the given prices, the config's or else today's list."""
-    with open_store(project.store_path) as store:
+    with open_store(workspace.store_path) as store:
         given = read_prices(price_flags, [judge.model for judge in swept_judges(store, (), models)])
         judges = swept_judges(store, names, models)
-        prices = _prices([judge.model for judge in judges], {**project.config.prices, **given})
+        prices = _prices([judge.model for judge in judges], {**workspace.config.prices, **given})
         items = []
         for judge in judges:
             count, usage = 0, Usage()
             for verdict in store.verdicts_of(judge):
                 count, usage = count + (verdict.status != "not_applicable"), usage + verdict.usage
-            items.append(Item(judge.name, judge.model, bool(judge.fused), count, _priced(usage, prices[judge.model])))
+            items.append(
+                BillItem(judge.name, judge.model, bool(judge.fused), count, _priced(usage, prices[judge.model]))
+            )
     return Bill(items, prices)
 
 

@@ -15,11 +15,11 @@ from kappaloop.judges.job import Job
 from kappaloop.judges.limits import Limits
 from kappaloop.judges.runner import Runner
 from kappaloop.store.store import Store, open_store, open_store_if_any
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 
 
 @dataclass(frozen=True, kw_only=True)
-class Asking:
+class CallOptions:
     """What is None comes from the config. `prices` add to the config's."""
 
     api_base: str | None = None
@@ -32,8 +32,8 @@ class Asking:
     engine: Engine | None = None
     on_progress: OnProgress = lambda done, total, usage: None
 
-    def limits(self, project: Project) -> Limits:
-        config = project.config
+    def limits(self, workspace: Workspace) -> Limits:
+        config = workspace.config
         return Limits(
             rpm=self.rpm or config.rpm,
             tpm=self.tpm or config.tpm,
@@ -42,9 +42,9 @@ class Asking:
             prices={**config.prices, **self.prices},
         )
 
-    def runner(self, project: Project) -> Runner:
-        api_base = self.api_base or project.config.api_base
-        return Runner(api_base=api_base, limits=self.limits(project), engine=self.engine)
+    def runner(self, workspace: Workspace) -> Runner:
+        api_base = self.api_base or workspace.config.api_base
+        return Runner(api_base=api_base, limits=self.limits(workspace), engine=self.engine)
 
 
 class Keeper:
@@ -84,23 +84,23 @@ class Obtained:
 
 
 def obtain(
-    project: Project,
+    workspace: Workspace,
     jobs: Sequence[Job],
-    asking: Asking,
+    call_options: CallOptions,
     *,
     traces: Sequence[Trace] = (),
     make_current: Sequence[Judge] = (),
 ) -> Obtained:
     """Store the `traces` and every job's verdict. Stored errors are tried again."""
-    with open_store_if_any(project.store_path) as existing:
+    with open_store_if_any(workspace.store_path) as existing:
         refuse_reused_ids(existing, traces)
         pending = list({job.key: job for job in lacking(existing, jobs)}.values())
-    runner = asking.runner(project)
+    runner = call_options.runner(workspace)
     runner.check(pending)
-    with open_store(project.store_path, create=True) as store:
+    with open_store(workspace.store_path, create=True) as store:
         store.put_traces(traces)
-        keeper = Keeper(store, make_current, asking.on_progress, total=len(pending))
-        keeper.run(runner, bundled(pending), concurrency=asking.concurrency or project.config.concurrency)
+        keeper = Keeper(store, make_current, call_options.on_progress, total=len(pending))
+        keeper.run(runner, bundled(pending), concurrency=call_options.concurrency or workspace.config.concurrency)
         stored = store.find_verdicts([job.key for job in jobs])
     return Obtained([job.adopt(stored[job.key]) for job in jobs], keeper.usage)
 

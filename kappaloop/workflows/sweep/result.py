@@ -24,7 +24,7 @@ class JudgeSummary:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sweep:
+class SweepResult:
     """`tally` includes the `reused` verdicts; `usage` counts this run alone.
 
     `unfinished` verdicts were never asked for, and `stopped` says why. `notes` counts the verdicts with each.

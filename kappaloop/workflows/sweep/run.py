@@ -10,16 +10,14 @@ from kappaloop.core.verdict import Verdict
 from kappaloop.files.spool import Spool, batches
 from kappaloop.judges.bundles import Bundle, bundled
 from kappaloop.store.store import Store, open_store
-from kappaloop.workflows.sweep.judging import Asking, Keeper, lacking
-from kappaloop.workflows.sweep.result import JudgeSummary, Sweep, write_verdicts
+from kappaloop.workflows.sweep.judging import CallOptions, Keeper, lacking
+from kappaloop.workflows.sweep.result import SweepResult
 from kappaloop.workflows.sweep.survey import TRACES_AT_ONCE, Questions, Survey, survey
-from kappaloop.workflows.workspace import Project
-
-__all__ = ["JudgeSummary", "OnProgress", "Sweep", "stream_sweep", "sweep", "write_verdicts"]
+from kappaloop.workflows.workspace import Workspace
 
 
 def sweep(
-    project: Project,
+    workspace: Workspace,
     traces: Iterable[Trace],
     judges: Sequence[Judge],
     *,
@@ -29,30 +27,35 @@ def sweep(
     concurrency: int | None = None,
     replace_traces: bool = False,
     on_progress: OnProgress = lambda done, total, usage: None,
-) -> Sweep:
+) -> SweepResult:
     """A sweep small enough that its result can hold every verdict."""
-    asking, verdicts = Asking(api_base=api_base, concurrency=concurrency, on_progress=on_progress), list[Verdict]()
+    call_options, verdicts = (
+        CallOptions(api_base=api_base, concurrency=concurrency, on_progress=on_progress),
+        list[Verdict](),
+    )
     questions = Questions(judges, swap, repeats)
-    result = stream_sweep(project, traces, questions, asking, replace_traces=replace_traces, sink=verdicts.extend)
+    result = stream_sweep(
+        workspace, traces, questions, call_options, replace_traces=replace_traces, sink=verdicts.extend
+    )
     return replace(result, verdicts=verdicts)
 
 
 def stream_sweep(
-    project: Project,
+    workspace: Workspace,
     traces: Iterable[Trace],
     questions: Questions,
-    asking: Asking,
+    call_options: CallOptions,
     *,
     replace_traces: bool = False,
     sink: Callable[[Iterable[Verdict]], None] | None = None,
-) -> Sweep:
+) -> SweepResult:
     """Obtain every verdict that the store lacks. Stored errors are tried again. `sink` gets all at the end."""
-    runner, concurrency = asking.runner(project), asking.concurrency or project.config.concurrency
-    with survey(project, traces, questions, replace_traces=replace_traces) as found:
+    runner, concurrency = call_options.runner(workspace), call_options.concurrency or workspace.config.concurrency
+    with survey(workspace, traces, questions, replace_traces=replace_traces) as found:
         runner.check(found.examples.values())
-        with open_store(project.store_path, create=True) as store:
+        with open_store(workspace.store_path, create=True) as store:
             store.put_trace_rows(found.rows)
-            keeper = Keeper(store, questions.judges, asking.on_progress, total=found.to_obtain)
+            keeper = Keeper(store, questions.judges, call_options.on_progress, total=found.to_obtain)
             try:
                 work = _work(store, found.unfinished, questions, concurrency)
                 stopped = keeper.run(runner, work, concurrency=concurrency)
@@ -60,7 +63,7 @@ def stream_sweep(
                 store.release_claims(questions.name)
             if sink:
                 sink(_stored_verdicts(store, found, questions))
-            return Sweep.of(
+            return SweepResult.of(
                 _stored_verdicts(store, found, questions),
                 traces=found.traces,
                 traces_with_plan=found.traces_with_plan,

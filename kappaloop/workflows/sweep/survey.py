@@ -14,7 +14,7 @@ from kappaloop.files.spool import Spool, batches
 from kappaloop.judges.job import Job
 from kappaloop.store.store import TraceRow, open_store_if_any
 from kappaloop.workflows.sweep.judging import lacking, refuse_reused_ids
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 
 TRACES_AT_ONCE = 64
 
@@ -62,11 +62,11 @@ class Survey:
 
 @contextmanager
 def survey(
-    project: Project, traces: Iterable[Trace], questions: Questions, *, replace_traces: bool
+    workspace: Workspace, traces: Iterable[Trace], questions: Questions, *, replace_traces: bool
 ) -> Iterator[Survey]:
     with Spool[TraceRow]() as rows, Spool[Trace]() as unfinished:
         found, seen = Survey(rows, unfinished), set[str]()
-        with open_store_if_any(project.store_path) as store:
+        with open_store_if_any(workspace.store_path) as store:
             for batch in batches(traces, TRACES_AT_ONCE):
                 if not replace_traces:
                     refuse_reused_ids(store, batch)

@@ -5,10 +5,10 @@ from rich.console import Console
 from kappaloop.display.terminal import columns, say
 from kappaloop.display.text import dollars, figure, printable, spending
 from kappaloop.workflows.sweep.costs import Bill, DryRun
-from kappaloop.workflows.sweep.result import Sweep
+from kappaloop.workflows.sweep.result import SweepResult
 
 
-def print_sweep(console: Console, sweep: Sweep) -> None:
+def print_sweep(console: Console, sweep: SweepResult) -> None:
     for model in dict.fromkeys(summary.model for summary in sweep.judges):
         say(console, model, style="bold")
         table = columns("Judge", "Mean score", "Traces")

@@ -8,9 +8,9 @@ import pytest
 
 from kappaloop.core.period import DAY, Period
 from kappaloop.monitoring.incidents import State
-from kappaloop.monitoring.judge_drift import Outcome, Watch
+from kappaloop.monitoring.judge_drift import DriftFinding, Watch
 from kappaloop.store.measurements import Measurements
-from kappaloop.workflows.saved_judge.saved import JudgeMetric
+from kappaloop.workflows.saved_judge.saved import SavedJudge
 from tests.support.month import FIRST_DAY, calibrate_judge, day_of_runs, incident, lay_out, load, remember
 from tests.support.records import record, write
 from tests.support.runs import START
@@ -152,16 +152,16 @@ def test_a_judge_shows_its_trust_and_both_rates_until_its_file_or_its_model_chan
     assert (raw["value"], raw["runs"], raw["errors"], sum(raw["missing"].values())) == (114 / 180, 180, 1, 3)
     assert raw["value"] != corrected["value"] == expected["value"] == found["panels"][0]["parts"][0]["value"]
 
-    watched = JudgeMetric.from_file(Path("calibration/plan_quality.json"))
+    watched = SavedJudge.from_file(Path("calibration/plan_quality.json"))
     watch = Watch(key=watched.fingerprint, basis=watched.basis, anchors=[], shapes=[])
-    watch.record(Outcome(True, "It changed."), FIRST_DAY + 8 * DAY, width=DAY)
+    watch.record(DriftFinding(True, "It changed."), FIRST_DAY + 8 * DAY, width=DAY)
     remember(watch)
     found = shown()
     (judge,) = found["judges"]
     assert (judge["standing"], judge["raw_pass_rate"]["missing"]["the judge had changed"]) == ("changed", 40)
     assert found["panels"][0]["notes"] == ["It rests on a judge that has changed."]
 
-    watch.record(Outcome(False, "It is back."), FIRST_DAY + 10 * DAY, width=DAY)
+    watch.record(DriftFinding(False, "It is back."), FIRST_DAY + 10 * DAY, width=DAY)
     remember(watch)
     path = Path("calibration/plan_quality.json")
     path.write_text(path.read_text().replace('"kappa_bar": 0.6', '"kappa_bar": 0.1'))

@@ -16,7 +16,7 @@ from kappaloop.core.period import DAY
 from kappaloop.monitoring.incidents import Delivery
 from kappaloop.workflows.dashboard.read import read_dashboard
 from kappaloop.workflows.dashboard.server import DashboardServer
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 from tests.support.month import FIRST_DAY, calibrate_judge, day_of_runs, incident, lay_out, load, remember
 from tests.support.records import REPOSITORY, record, write
 
@@ -54,7 +54,7 @@ class Served:
         self.readings += 1
         if self.fault:
             raise self.fault
-        return read_dashboard(Project.at(Path()), clock=FIRST_DAY + 30 * DAY)
+        return read_dashboard(Workspace.at(Path()), clock=FIRST_DAY + 30 * DAY)
 
     def get(self, path="", **headers):
         return httpx.get(self.url + path, headers=headers, timeout=120, trust_env=False)

@@ -18,8 +18,8 @@ from kappaloop.core.period import DAY
 from kappaloop.monitoring.rules import read_monitoring
 from kappaloop.workflows.measure.timeline import open_timeline
 from kappaloop.workflows.monitor.run import MONITOR_FILE, check_names, monitor
-from kappaloop.workflows.sweep.judging import Asking
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.sweep.judging import CallOptions
+from kappaloop.workflows.workspace import Workspace
 from tests.support.month import FIRST_DAY, calibrate_judge, day_of_runs, load
 from tests.support.records import write
 
@@ -182,9 +182,9 @@ def test_init_writes_them_only_when_asked_and_overwrites_nothing(cli):
 
 def dry_run(now):
     config = read_monitoring(MONITOR_FILE)
-    with open_timeline(Project.at(Path())) as timeline:
+    with open_timeline(Workspace.at(Path())) as timeline:
         check_names(config, timeline.scoring, MONITOR_FILE)
-        return monitor(timeline, config, Asking(), now=now, dry_run=True).as_json()
+        return monitor(timeline, config, CallOptions(), now=now, dry_run=True).as_json()
 
 
 def test_the_starter_rules_need_no_judge_and_notice_a_day_with_no_logs(cli):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from kappaloop.workflows.sweep import run as workflow
-from kappaloop.workflows.workspace import Project
+from kappaloop.workflows.workspace import Workspace
 from tests.support.model_server import approves, calls, refuses, says, score
 from tests.support.records import agent, read_lines, record, trace, user, write, write_records
 
@@ -27,7 +27,7 @@ def test_judges_models_orders_and_repeats_multiply_and_a_second_run_is_free(serv
 
 
 def test_from_python_the_result_holds_the_verdicts_in_order(server):
-    project = Project.at(Path())
+    project = Workspace.at(Path())
     judges = project.judges(["plan_quality"], ["openai/judge"])
     result = workflow.sweep(project, [trace("b"), trace("a")], judges, swap=True, api_base=server.url)
     assert [(each.trace_id, each.order) for each in result.verdicts] == list(product("ba", ("original", "swapped")))

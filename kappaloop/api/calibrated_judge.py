@@ -19,8 +19,9 @@ from kappaloop.core.verdict import Tally, Verdict, VerdictKey
 from kappaloop.judges.job import Job
 from kappaloop.judges.limits import DEFAULT_CONCURRENCY
 from kappaloop.judges.runner import Runner
-from kappaloop.workflows.saved_judge.file import Calibration, read_calibration
+from kappaloop.workflows.saved_judge.file import Calibration
 from kappaloop.workflows.saved_judge.rule import for_rates
+from kappaloop.workflows.saved_judge.saved import SavedJudge
 
 
 class CalibratedJudge:
@@ -45,10 +46,11 @@ class CalibratedJudge:
             UntrustedJudgeError: the judge is not trusted or the file was edited, unless `allow_untrusted`.
             InputError: the file is missing or is not a calibration.
         """
-        loaded = read_calibration(Path(path))
+        saved = SavedJudge.load(Path(path))
         if not allow_untrusted:
-            loaded.require_trust(path, override="allow_untrusted=True")
-        return cls(loaded.calibration, api_base=api_base)
+            saved.require_trust(override="pass allow_untrusted=True")
+        assert saved.calibration is not None
+        return cls(saved.calibration, api_base=api_base)
 
     @property
     def name(self) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from kappaloop.calibration.design import Design, codes
 from kappaloop.calibration.posterior import DRAWS, draw, observed_shares, summarise, unit_worth
 from kappaloop.core.arrays import Flags, Floats, Integers
-from kappaloop.core.estimate import Estimate
+from kappaloop.core.estimate import Estimate, widened_for_errors
 from kappaloop.core.evidence import ErrorRates
 
 _METHOD = "stratified posterior"
@@ -84,15 +84,15 @@ def transferred_pass_rate(
     draws = np.clip((drawn + drawn_tnr - 1) / (drawn_tpr + drawn_tnr - 1), 0, 1)
     value = float(np.clip((observed_shares(cells, 2, design)[1] + tnr - 1) / (tpr + tnr - 1), 0, 1))
     low, high = np.quantile(draws, [0.025, 0.975]).tolist()
-    unknown = errors / (n + errors)
-    return Estimate(
+    of_scored = Estimate(
         value=value,
-        low=min(low, value) * (1 - unknown),
-        high=1 - (1 - max(high, value)) * (1 - unknown),
+        low=min(low, value),
+        high=max(high, value),
         n=n,
         method="Rogan-Gladen with Beta draws",
         note="assumes unchanged judge error rates",
     )
+    return widened_for_errors(of_scored, errors / (n + errors))
 
 
 def _score_strata(scores: Floats, labelled: Integers) -> Integers:

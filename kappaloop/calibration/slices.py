@@ -11,7 +11,7 @@ from kappaloop.calibration.evidence import Observations, labelled_pass_rate
 from kappaloop.calibration.pass_rate import transferred_pass_rate
 from kappaloop.calibration.threshold import tables_by_threshold
 from kappaloop.core.arrays import Flags
-from kappaloop.core.estimate import Estimate
+from kappaloop.core.estimate import Estimate, widened_for_errors
 from kappaloop.core.evidence import Evidence
 
 MOST_VALUES = 20
@@ -102,11 +102,8 @@ def pass_rate_by_version(
             rate = transferred_pass_rate(passed, evidence.error_rates, tpr=tpr, tnr=tnr, design=design, rng=rng)
         size, raw = (int(scored.sum()), None) if passed is None else (len(passed), float(passed.mean()))
         errors = 0 if in_error is None else int(in_error[names == name].sum())
-        if rate.low is not None and rate.high is not None:
-            known = scored.sum() / (scored.sum() + errors)
-            rate = (
-                replace(rate, low=float(rate.low * known), high=float(1 - (1 - rate.high) * known)) if errors else rate
-            )
+        if errors:
+            rate = widened_for_errors(rate, errors / (int(scored.sum()) + errors))
         rates.append(
             VersionRate(agent_version=name, scored=size, errors=errors, n=n, pass_rate=rate, raw_pass_rate=raw)
         )

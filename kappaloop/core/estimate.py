@@ -1,6 +1,6 @@
 """A number with its uncertainty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,3 +25,12 @@ class Estimate:
             return f"undefined: {self.undefined}"
         interval = f"{self.value:.2f}" + ("" if self.low is None else f" [{self.low:.2f}, {self.high:.2f}]")
         return f"{interval} ({self.note})" if self.note else interval
+
+
+def widened_for_errors(estimate: Estimate, error_share: float, *, least: float = 0) -> Estimate:
+    """Widen an interval because this share of the results is unknown, and could lie anywhere from `least` to 1."""
+    if not error_share or estimate.low is None or estimate.high is None:
+        return estimate
+    low = estimate.low + error_share * (least - estimate.low)
+    high = estimate.high + error_share * (1 - estimate.high)
+    return replace(estimate, low=low, high=high)

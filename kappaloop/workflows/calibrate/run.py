@@ -16,7 +16,7 @@ from kappaloop.workflows.calibrate.from_store import scores_in_store
 from kappaloop.workflows.calibrate.kappa_change import with_effect_of_fusing
 from kappaloop.workflows.calibrate.label_pool import pools_of
 from kappaloop.workflows.calibrate.panel_options import PanelOptions
-from kappaloop.workflows.saved_judge.file import Calibration, read_calibration, write_calibration
+from kappaloop.workflows.saved_judge.file import Calibration, calibration_path, read_calibration, write_calibration
 from kappaloop.workflows.swept import swept_judges
 from kappaloop.workflows.workspace import Workspace
 
@@ -104,7 +104,7 @@ def outdated_files(workspace: Workspace, report: CalibrationReport) -> list[str]
         if each.name not in measured and _ships_panel(workspace.root, each.name)
     ]
     for each in report.assessments:
-        path = _file_of(workspace.root, each.judged.name)
+        path = calibration_path(workspace.root, each.judged.name)
         with suppress(InputError):  # An absent or broken file ships nothing.
             shipped = read_calibration(path).calibration
             threshold, trust = shipped.evidence.threshold, shipped.decision.trust
@@ -119,12 +119,8 @@ def outdated_files(workspace: Workspace, report: CalibrationReport) -> list[str]
 
 def _ships_panel(root: Path, name: str) -> bool:
     with suppress(InputError):
-        return read_calibration(_file_of(root, name)).calibration.panel is not None
+        return read_calibration(calibration_path(root, name)).calibration.panel is not None
     return False
-
-
-def _file_of(root: Path, name: str) -> Path:
-    return root / "calibration" / f"{name}.json"
 
 
 def _calibration_of(chosen: Assessment, stored: "StoredPanelInputs | None") -> Calibration | None:
@@ -145,5 +141,5 @@ def _calibration_of(chosen: Assessment, stored: "StoredPanelInputs | None") -> C
 def _publish(root: Path, choice: Choice, calibration: Calibration | None) -> Choice:
     if calibration is None:
         return choice
-    write_calibration(path := _file_of(root, choice.name), calibration)
+    write_calibration(path := calibration_path(root, choice.name), calibration)
     return replace(choice, file=str(path))

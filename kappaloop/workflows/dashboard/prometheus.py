@@ -70,8 +70,8 @@ def _samples(dashboard: Dashboard) -> Iterator[_Sample]:
                 yield from _counts("metric_runs", labels, readout)
                 yield from _ends("metric", labels | {"corrected": str(tile.corrected).lower()}, readout.estimate)
     for judge in dashboard.judges:
-        labels = {"judge": judge.metric.judge.name, "model": judge.metric.rule.variant}
-        yield _Sample("judge_trusted", labels | {"standing": judge.standing}, judge.standing == "trusted")
+        labels = {"judge": judge.saved.name, "model": judge.saved.rule.variant}
+        yield _Sample("judge_trusted", labels | {"standing": judge.saved.standing}, judge.saved.standing == "trusted")
         yield from _ends("judge_kappa", labels, judge.kappa)
         labels = labels | {"window": window}
         yield from _counts("judge_runs", labels, judge.raw)

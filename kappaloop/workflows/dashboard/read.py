@@ -36,30 +36,26 @@ _DOUBTS = {
 
 @dataclass(frozen=True)
 class JudgeView:
-    metric: SavedJudge
-    watch: Watch | None
+    """A row of the table of judges. `checked_at` is when the monitor last tested the judge for drift."""
+
+    saved: SavedJudge
+    checked_at: int | None
     raw: Readout
     corrected: Readout
 
     @property
-    def standing(self) -> str:
-        """Trust ends when the monitor finds that the model behind the name has changed."""
-        return "changed" if self.watch and self.watch.has_changed else self.metric.standing
-
-    @property
-    def checked_at(self) -> int | None:
-        return self.watch.checked_at if self.watch else None
-
-    @property
     def kappa(self) -> Estimate:
-        if self.metric.standing == "edited":
+        if self.saved.is_edited:
             return Estimate(undefined="its calibration file was edited")
-        return self.metric.evidence.kappa if self.metric.evidence else Estimate(undefined="not calibrated")
+        return self.saved.evidence.kappa if self.saved.evidence else Estimate(undefined="not calibrated")
 
     def as_json(self) -> dict[str, Any]:
         return {
-            **{"name": self.metric.judge.name, "model": self.metric.rule.variant, "standing": self.standing},
-            **{"kappa": asdict(self.kappa), "raw_pass_rate": self.raw.as_json()},
+            "name": self.saved.name,
+            "model": self.saved.rule.variant,
+            "standing": self.saved.standing,
+            "kappa": asdict(self.kappa),
+            "raw_pass_rate": self.raw.as_json(),
             "corrected_pass_rate": self.corrected.as_json(),
         }
 
@@ -218,18 +214,19 @@ class _Reader:
             yield run
 
     def _judge(self, judge: SavedJudge) -> JudgeView:
-        series, window = self._series[Wanted(judge.name)][""], self._layout.window
+        series, window = self._series[Wanted(judge.metric)][""], self._layout.window
         rates = (self._viewer.readout(series, window, corrector) for corrector in (None, judge))
-        return JudgeView(judge, judge.watch_in(self._watches), *rates)
+        watch = judge.watch_in(self._watches)
+        return JudgeView(judge.with_findings_in(self._timeline.store), watch.checked_at if watch else None, *rates)
 
     def _view(self, tile: Tile, judges: Mapping[str, JudgeView]) -> TileView:
         split, scoring = self._series[Wanted.of(tile.metric, tile.where, tile.split)], self._scoring
         corrector = scoring.judges[tile.metric] if tile.corrected else None
         view = self._viewer.view(tile, scoring.definitions[tile.metric], split, corrector)
         doubts = [
-            f"It rests on a judge that {_DOUBTS[standing]}" + f": {each.judge.name}" * (each.name != tile.metric) + "."
+            f"It rests on a judge that {_DOUBTS[standing]}" + f": {each.name}" * (each.metric != tile.metric) + "."
             for each in scoring.judges_behind(tile.metric)
-            if (standing := judges[each.name].standing) != "trusted"
+            if (standing := judges[each.metric].saved.standing) != "trusted"
         ]
         return replace(view, notes=[*view.notes, *doubts])
 

@@ -13,7 +13,6 @@ from kappaloop.monitoring.dashboard_config import Tile, TileLevel
 from kappaloop.monitoring.series import Series
 from kappaloop.traces.pairing import natural_order
 from kappaloop.workflows.measure.timeline import column_of, figure_of
-from kappaloop.workflows.saved_judge.rates import corrected_rate
 from kappaloop.workflows.saved_judge.saved import SavedJudge
 
 _MOST_LINES, _MOST_PARTS, _MOST_ERRORS = 6, 20, 0.2
@@ -103,11 +102,10 @@ def readout_of(series: Series, window: int | None, corrector: SavedJudge | None 
     """With a `corrector`, the series is that judge's passes, and the estimate allows for its errors."""
     figure = figure_of(series)
     if corrector and figure.runs:
-        if corrector.evidence is None or corrector.standing == "edited":
-            estimate = Estimate(undefined="its calibration file was edited" if corrector.evidence else "not calibrated")
+        if corrector.is_edited:
+            estimate = Estimate(undefined="its calibration file was edited")
         else:
-            passed, _, groups = column_of(series).arrays
-            estimate = corrected_rate(corrector.evidence, passed > 0, groups, errors=series.errors)
+            estimate = corrector.corrected_pass_rate(column_of(series))
         figure = replace(figure, estimate=estimate)
     return Readout(figure, series.errors, window)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kappaloop.core.estimate import Estimate
+from kappaloop.core.estimate import Estimate, widened_for_errors
 from kappaloop.core.evidence import Evidence
 from kappaloop.core.measurement import Definition, Measured, Unit, Value, is_error
 from kappaloop.metrics.intervals import paired_difference, unpaired_difference
@@ -17,7 +17,6 @@ from kappaloop.monitoring.gate import Coverage, More, Result, Standards
 from kappaloop.monitoring.series import Series
 from kappaloop.workflows.measure.run import Scoring
 from kappaloop.workflows.measure.timeline import Wanted, collect, column_of
-from kappaloop.workflows.saved_judge.rates import corrected_rate
 
 _EXAMPLES, _MORE_UNSURE = 5, 0.15
 # For these, a run with no value is one that nobody has shown to be sound.
@@ -86,7 +85,7 @@ class ConditionChecker:
             found = replace(found, scope=found.scope + scope)
         method = change.method
         if definition.ceiling == 1:
-            change = _allowing_for(change, min(1, found.coverage.error_share + old_coverage.error_share), least=-1)
+            change = widened_for_errors(change, min(1, found.coverage.error_share + old_coverage.error_share), least=-1)
         if evidence := self._evidence(metric):
             change = gate.corrected_change(change, evidence)
         margin = Detector(is_share=definition.ceiling == 1, min_change=margin).least_change(before.value or 0)
@@ -124,13 +123,12 @@ class ConditionChecker:
     def _described(self, metric: str, series: Series) -> Condition:
         column, coverage, label = column_of(series), _coverage(series), metric
         level, is_pass_rate = column.estimate(), metric in self._scoring.judges
-        if evidence := self._evidence(metric):
-            passed, _, groups = column.arrays
-            level = corrected_rate(evidence, passed > 0, groups, errors=coverage.errors)
+        if self._evidence(metric):
+            level = self._scoring.judges[metric].corrected_pass_rate(column)
         elif series.definition.ceiling == 1:
-            level = _allowing_for(level, coverage.error_share, least=0)
+            level = widened_for_errors(level, coverage.error_share)
         if is_pass_rate:
-            label = f"{self._scoring.judges[metric].judge.name}, {'raw' if self._is_raw else 'corrected'} pass rate"
+            label = f"{self._scoring.judges[metric].name}, {'raw' if self._is_raw else 'corrected'} pass rate"
             level = replace(level, note="raw: not corrected for the judge's errors") if self._is_raw else level
         unsure = self._unsure(metric)
         return Condition(
@@ -216,14 +214,6 @@ class ConditionChecker:
         ):
             return None
         return paired_difference(np.array([new[task] - old[task] for task in shared]), ceiling=definition.ceiling)
-
-
-def _allowing_for(estimate: Estimate, errors: float, *, least: float) -> Estimate:
-    """This share of the results is unknown, and could lie anywhere from `least` to 1."""
-    if not errors or estimate.low is None or estimate.high is None:
-        return estimate
-    low, high = (end + errors * (extreme - end) for end, extreme in ((estimate.low, least), (estimate.high, 1)))
-    return replace(estimate, low=low, high=high)
 
 
 def _coverage(series: Series) -> Coverage:

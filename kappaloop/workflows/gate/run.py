@@ -1,23 +1,22 @@
 """The release gate: judge and measure some runs, and hold them against bars or a baseline."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from kappaloop.core.errors import InputError, UntrustedJudgeError, suggest
+from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.measurement import Measured
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Verdict
 from kappaloop.judges.job import Job
 from kappaloop.metrics.measuring import Measurer
 from kappaloop.monitoring.gate import Result, Standards
-from kappaloop.monitoring.judge_drift import Watch
 from kappaloop.store.store import open_store_if_any
 from kappaloop.workflows.gate.conditions import Condition, ConditionChecker
 from kappaloop.workflows.measure.run import Scoring
 from kappaloop.workflows.measure.timeline import measure_swept
-from kappaloop.workflows.saved_judge.file import calibration_files, read_calibration
+from kappaloop.workflows.saved_judge.file import calibration_files
 from kappaloop.workflows.saved_judge.rule import gather
 from kappaloop.workflows.saved_judge.saved import SavedJudge
 from kappaloop.workflows.sweep.judging import CallOptions, obtain
@@ -98,26 +97,26 @@ class Checker:
         if wants_judges and not (gate.calibrations or folder.is_dir()):
             raise InputError("There is no calibrated judge to gate on. Name its file with --calibration.")
         self._gated = [self._load(path) for path in calibration_files(gate.calibrations or [folder] * wants_judges)]
-        if len({each.name for each in self._gated}) < len(self._gated):
+        if len({each.metric for each in self._gated}) < len(self._gated):
             raise InputError("Two calibration files are for judges of one name. Give --calibration only one of them.")
         self._scoring = scoring = Scoring.of(workspace, None, measurer.definitions, self._gated)
         self._at_least = {**({"floors_met": 1.0} if "floors_met" in scoring.definitions else {}), **gate.at_least}
         self._margins: dict[str, float | None] = {
-            each.name: gate.max_drop.get("") for each in self._gated if has_baseline
+            each.metric: gate.max_drop.get("") for each in self._gated if has_baseline
         }
         self._margins |= {name: margin for name, margin in gate.max_drop.items() if name}
         if not (self._gated or self._at_least or gate.at_most or self._margins):
             raise InputError(
                 "There is nothing to check. Give --min-pass-rate, --min NAME=X, --max NAME=X or --baseline."
             )
-        self._judges = {each.name: each for each in self._gated}
+        self._judges = {each.metric: each for each in self._gated}
         for flag, bars in (("--min", self._at_least), ("--max", gate.at_most), ("--max-drop", self._margins)):
             for name, bar in bars.items():
                 scoring.check_bar(name, bar, where=flag)
                 for judge in scoring.judges_behind(name):
-                    if judge.name not in self._judges and name not in scoring.scorecard.definitions:
-                        self._load(folder / f"{judge.judge.name}.json")
-                    self._judges[judge.name] = judge
+                    if judge.metric not in self._judges and name not in scoring.scorecard.definitions:
+                        self._load(folder / f"{judge.name}.json")
+                    self._judges[judge.metric] = judge
 
     def check(
         self, traces: Sequence[Trace], baseline_traces: Sequence[Trace], call_options: CallOptions, *, skipped: int = 0
@@ -143,7 +142,7 @@ class Checker:
             )
             before += self._scoring.apply(stored, store)
         checker = ConditionChecker(self._scoring, runs, gate.standards, raw=gate.raw)
-        rates = [(each.name, gate.min_pass_rate) for each in self._gated if gate.min_pass_rate is not None]
+        rates = [(each.metric, gate.min_pass_rate) for each in self._gated if gate.min_pass_rate is not None]
         conditions = [
             *(checker.against_bar(name, bar, at_least=True) for name, bar in (*rates, *self._at_least.items())),
             *(checker.against_bar(name, bar, at_least=False) for name, bar in gate.at_most.items()),
@@ -152,18 +151,12 @@ class Checker:
         return GateResult(gate, conditions, len(runs), model_calls, list(self._notes(new, skipped)))
 
     def _load(self, path: Path) -> SavedJudge:
-        if not self._gate.allow_untrusted:
-            read_calibration(path).require_trust(path, override="--allow-untrusted")
-        judge = SavedJudge.from_file(path)
+        judge = SavedJudge.load(path)
         with open_store_if_any(self._workspace.store_path) as store:
-            if not (store and judge.has_changed(store.monitor_records.all(Watch))):
-                return judge
-        if self._gate.allow_untrusted:
-            return replace(judge, standing="changed")
-        raise UntrustedJudgeError(
-            f"{path} is not trusted: the monitor found that its model has changed. Name a fixed version of the model, "
-            "sweep and calibrate again. To use it anyway, pass --allow-untrusted."
-        )
+            judge = judge.with_findings_in(store)
+        if not self._gate.allow_untrusted:
+            judge.require_trust(override="pass --allow-untrusted")
+        return judge
 
     def _sides(self, traces: Sequence[Trace], baseline_traces: Sequence[Trace]) -> tuple[list[Trace], list[Trace]]:
         baseline, wanted = self._gate.baseline, self._gate.agent_version
@@ -206,6 +199,6 @@ class Checker:
             yield "Pass rates are corrected, which assumes that each judge errs as often as it did in calibration."
         for judge in self._judges.values():
             if judge.standing != "trusted":
-                yield f"{judge.judge.name} is not trusted ({judge.standing})."
+                yield f"{judge.name} is not trusted ({judge.standing})."
         if len(versions := sorted({trace.agent_version for trace in traces if trace.agent_version})) > 1:
             yield f"These agent versions are checked as one: {', '.join(versions[:30])}. --agent-version picks one."

@@ -11,7 +11,7 @@ from kappaloop.core.sample import Member, Sample
 from kappaloop.files.spool import batches
 from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.saved_judge.rule import UNSURE
-from kappaloop.workflows.saved_judge.saved import SavedJudge, judge_metrics
+from kappaloop.workflows.saved_judge.saved import SavedJudge, saved_judges
 from kappaloop.workflows.workspace import Workspace
 
 _AT_ONCE = 250
@@ -37,7 +37,7 @@ class QueueResult:
 def fill_queue(workspace: Workspace) -> QueueResult:
     """Add each unsure run that has no label yet. It calls no model."""
     with open_store(workspace.store_path) as store:
-        judges = [each for each in judge_metrics(workspace.root, None)[0].values() if each.escalates]
+        judges = [each for each in saved_judges(workspace.root, None)[0].values() if each.escalates]
         if not judges:
             raise InputError("No judge in calibration/ escalates. Run `kappaloop calibrate --human-budget 0.2` first.")
         labels, cases, open_asks = defaultdict(list), [], defaultdict[tuple[str, str], list[str]](list)
@@ -46,7 +46,7 @@ def fill_queue(workspace: Workspace) -> QueueResult:
                 labels[answer.judge, answer.trace_id, answer.trace_hash].append(answer)
         for batch in batches(store.trace_entries(), _AT_ONCE):
             for each in judges:
-                for entry, verdict in zip(batch, each.stored(batch, store), strict=True):
+                for entry, verdict in zip(batch, each.stored_verdicts(batch, store), strict=True):
                     if verdict and UNSURE in verdict.notes:
                         own = labels.get((verdict.judge, entry.id, entry.hash))
                         passed = consensus(own, each.judge.rubric).passed if own else None
@@ -61,7 +61,7 @@ def fill_queue(workspace: Workspace) -> QueueResult:
 
 def _enqueue(store: Store, judges: Sequence[SavedJudge], members: Sequence[Member]) -> int:
     """One queue serves, and so one Label Studio project, until the questions change."""
-    samples, rubrics = store.samples(), {each.judge.name: each.judge.rubric for each in judges}
+    samples, rubrics = store.samples(), {each.name: each.judge.rubric for each in judges}
     procedures = {
         j.name: text for e in judges if "procedure" in (j := e.judge).rubric.requires and (text := j.settings.procedure)
     }

@@ -7,7 +7,7 @@ from kappaloop.core.estimate import Estimate
 from kappaloop.display.text import Grid, shown
 from kappaloop.metrics.summary import Figure, Summary
 from kappaloop.workflows.measure.summary import MetricsReport
-from kappaloop.workflows.saved_judge.saved import LAYER
+from kappaloop.workflows.measure.verdicts import LAYER
 
 # Past this many values of the key, a column for each would not fit.
 _MOST_COLUMNS = 4
@@ -77,8 +77,7 @@ def _against_people(figure: Figure) -> str:
 
 def _judges_note(report: MetricsReport) -> str:
     named = "; ".join(
-        f"{each.judge.name} on {each.rule.variant}, {each.standing.replace('_', ' ')}"
-        for each in report.judges.values()
+        f"{each.name} on {each.rule.variant}, {each.standing.replace('_', ' ')}" for each in report.judges.values()
     )
     return (
         f"Each is the judge's own view, unless it is corrected for the errors that calibration found. Judges: {named}."

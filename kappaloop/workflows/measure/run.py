@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from kappaloop.core.digest import digest
-from kappaloop.core.errors import InputError, UntrustedJudgeError, suggest
+from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.measurement import Definition, Measured
 from kappaloop.core.price import Price
 from kappaloop.core.progress import OnStatus
@@ -24,7 +24,9 @@ from kappaloop.metrics.scorecard import Scorecard
 from kappaloop.store.store import Store
 from kappaloop.traces.plans import plan_in
 from kappaloop.traces.repeats import DistinctRuns
-from kappaloop.workflows.saved_judge.saved import PREFIX, SavedJudge, add_verdicts, judge_metrics
+from kappaloop.workflows.measure.verdicts import add_verdicts, metrics_of
+from kappaloop.workflows.saved_judge.file import calibration_path
+from kappaloop.workflows.saved_judge.saved import METRIC_PREFIX, SavedJudge, saved_judges
 from kappaloop.workflows.workspace import Workspace
 
 RUNS_AT_ONCE = 250
@@ -150,15 +152,16 @@ class Scoring:
 
         `is_fresh` says that the runs are being measured now, so that the age of the stored values does not matter.
         """
-        judges, notes = judge_metrics(workspace.root, store)
+        judges, notes = saved_judges(workspace.root, store)
         notes += changes_since(workspace, store.measurements.sources()) if store and not is_fresh else []
-        judges |= {each.name: each for each in given}
+        judges |= {each.metric: each for each in given}
         for name, part in workspace.config.scorecard.items():
-            if name.startswith(PREFIX):
-                _check_trust(name.removesuffix(".score"), judges.get(name.removesuffix(".score")), part.allow_untrusted)
+            if name.startswith(METRIC_PREFIX):
+                metric = name.removesuffix(".score")
+                _check_scorecard_judge(metric, judges.get(metric), part.allow_untrusted)
         definitions = dict(measured)
         for judge in judges.values():
-            definitions |= judge.definitions
+            definitions |= metrics_of(judge)
         unmeasured = {
             name: Definition("Your own", "number", own.better) for name, own in workspace.config.metrics.custom.items()
         }
@@ -168,7 +171,7 @@ class Scoring:
     def judges_behind(self, metric: str) -> list[SavedJudge]:
         """Those whose verdicts a metric rests on."""
         names = self.scorecard.parts.keys() if metric in self.scorecard.definitions else {metric}
-        return [judge for judge in self.judges.values() if names & judge.definitions.keys()]
+        return [judge for judge in self.judges.values() if names & metrics_of(judge).keys()]
 
     def definition(self, metric: str, *, where: object) -> Definition:
         if metric not in self.definitions:
@@ -190,14 +193,12 @@ class Scoring:
                 yield run
 
 
-def _check_trust(name: str, judge: SavedJudge | None, allow_untrusted: bool) -> None:
-    path = f"calibration/{name.removeprefix(PREFIX)}.json"
-    if judge is None or judge.evidence is None:
-        raise InputError(f"scorecard: {name} needs a usable {path}. Sweep and label, then run `kappaloop calibrate`.")
-    if judge.standing != "trusted" and not allow_untrusted:
-        raise UntrustedJudgeError(
-            f"scorecard: {path} is not trusted ({judge.standing}). To use it anyway, add `allow_untrusted: true`."
-        )
+def _check_scorecard_judge(metric: str, judge: SavedJudge | None, allow_untrusted: bool) -> None:
+    if judge is None or judge.calibration is None:
+        path = calibration_path(Path(), metric.removeprefix(METRIC_PREFIX))
+        raise InputError(f"scorecard: {metric} needs a usable {path}. Sweep and label, then run `kappaloop calibrate`.")
+    if not allow_untrusted:
+        judge.require_trust(override="add `allow_untrusted: true` to its part of the scorecard")
 
 
 @cache

@@ -18,6 +18,7 @@ from kappaloop.metrics.summary import Summary
 from kappaloop.store.store import Store, open_store, open_store_if_any
 from kappaloop.traces.pairing import natural_order
 from kappaloop.workflows.measure.run import LOOKALIKE, Scoring, measuring, saved
+from kappaloop.workflows.measure.verdicts import metrics_of
 from kappaloop.workflows.saved_judge.saved import SavedJudge
 from kappaloop.workflows.workspace import Workspace
 
@@ -164,7 +165,7 @@ def _report(
         splits = {}
     # A judge that has seen none of these runs would only add an empty row.
     judges = {name: each for name, each in scoring.judges.items() if _is_relevant(name, whole, scoring)}
-    for name in (name for each in scoring.judges.values() if each.name not in judges for name in each.definitions):
+    for name in (name for each in scoring.judges.values() if each.metric not in judges for name in metrics_of(each)):
         for columns in (whole, *splits.values()):
             del columns.of[name]
     return MetricsReport(
@@ -183,11 +184,9 @@ def _is_relevant(name: str, whole: Columns, scoring: Scoring) -> bool:
 
 
 def _summary(workspace: Workspace, columns: Columns, judges: Mapping[str, SavedJudge]) -> Summary:
-    corrected = {}
-    for name, judge in judges.items():
-        if judge.evidence and judge.standing != "edited":
-            from kappaloop.workflows.saved_judge.rates import corrected_rate
-
-            passed, _, groups = columns.of[name].arrays
-            corrected[name] = corrected_rate(judge.evidence, passed > 0, groups, errors=columns.of[name].errors)
+    corrected = {
+        name: judge.corrected_pass_rate(columns.of[name])
+        for name, judge in judges.items()
+        if judge.calibration and not judge.is_edited
+    }
     return replace(Summary.of(columns, workspace.config.metrics), corrected=corrected)

@@ -26,8 +26,9 @@ from kappaloop.store.store import Store
 from kappaloop.workflows.calibrate.label_pool import pools_of
 from kappaloop.workflows.measure.run import Scoring
 from kappaloop.workflows.measure.timeline import Timeline
+from kappaloop.workflows.measure.verdicts import NOT_APPLICABLE
 from kappaloop.workflows.saved_judge.rule import for_rates
-from kappaloop.workflows.saved_judge.saved import NOT_APPLICABLE, PREFIX, SavedJudge
+from kappaloop.workflows.saved_judge.saved import METRIC_PREFIX, SavedJudge
 from kappaloop.workflows.sweep.judging import CallOptions
 from kappaloop.workflows.workspace import Workspace
 
@@ -46,7 +47,7 @@ class JudgeCheck:
 
     def as_json(self) -> dict[str, Any]:
         return {
-            "name": self.judge.judge.name,
+            "name": self.judge.name,
             "drifted": self.drifted,
             "model": self.model._asdict(),
             "traffic": self.traffic._asdict(),
@@ -65,27 +66,30 @@ def check_judge(timeline: Timeline, name: str, period: Period, call_options: Cal
 
 
 def calibrated(scoring: Scoring, name: str, *, where: object) -> SavedJudge:
-    known = {each.judge.name: each for each in scoring.judges.values() if each.evidence}
-    if (found := known.get(identifier(name.removeprefix(PREFIX)))) is None:
+    known = {each.name: each for each in scoring.judges.values() if each.evidence}
+    if (found := known.get(identifier(name.removeprefix(METRIC_PREFIX)))) is None:
         fix = suggest(name, known) if known else "Run `kappaloop calibrate` first."
         raise InputError(f"{where}: calibration/ has no usable file for the judge {name!r}. {fix}")
     return found
 
 
 def watch_of(judge: SavedJudge, store: Store, watches: dict[str, Watch], size: int) -> Watch:
-    """The judge's fixed set. It is chosen once, and again only after a new calibration."""
-    known = watches.get(judge.fingerprint)
-    if known is None or (known.basis, known.size) != (judge.basis, size) or len(known.anchors) < LEAST_ANCHORS:
-        anchors, shapes = _fixed_set(judge, store, size)
-        known = watches[judge.fingerprint] = Watch(
-            key=judge.fingerprint,
-            basis=judge.basis,
-            size=size,
-            anchors=anchors,
-            shapes=shapes,
-            suspect=known.suspect if known else [],
-        )
-    return known
+    """The monitor's record of this judge. Its labelled traces are chosen once, and again after a new calibration."""
+    watch = judge.watch_in(watches)
+    if watch and watch.size == size and len(watch.anchors) >= LEAST_ANCHORS:
+        watch.basis = judge.calibration_id  # It may be an id of the earlier kind.
+        return watch
+    earlier = watches.get(judge.fingerprint)
+    anchors, shapes = _fixed_set(judge, store, size)
+    watches[judge.fingerprint] = Watch(
+        key=judge.fingerprint,
+        basis=judge.calibration_id,
+        size=size,
+        anchors=anchors,
+        shapes=shapes,
+        suspect=earlier.suspect if earlier else [],
+    )
+    return watches[judge.fingerprint]
 
 
 def ask_again(
@@ -97,7 +101,7 @@ def ask_again(
     if len(kept) < LEAST_ANCHORS:
         return DriftFinding(
             None,
-            f"Checking {judge.judge.name} takes {LEAST_ANCHORS} labelled traces with its verdicts, and this store has "
+            f"Checking {judge.name} takes {LEAST_ANCHORS} labelled traces with its verdicts, and this store has "
             f"{len(kept)}. Use the store that it was calibrated on, or a copy.",
         )
     runner = call_options.runner(workspace)
@@ -113,7 +117,7 @@ def ask_again(
     try:
         verdicts = judge.rule.run(list(kept.values()), obtain)
     except ModelAccessError as error:
-        return DriftFinding(None, f"{judge.judge.name} could not be asked. {error}")
+        return DriftFinding(None, f"{judge.name} could not be asked. {error}")
     outcome = compare_answers(list(kept), [_answer(judge, each) for each in verdicts])
     models = " or ".join(dict.fromkeys(each.model for each in judge.rule.members))
     advice = (
@@ -124,7 +128,7 @@ def ask_again(
 
 
 def check_traffic(judge: SavedJudge, watch: Watch, recent: Iterable[Measured]) -> DriftFinding:
-    shapes = [_shape(run.length, run.tool_names) for run in recent if run.missing.get(judge.name) != NOT_APPLICABLE]
+    shapes = [_shape(run.length, run.tool_names) for run in recent if run.missing.get(judge.metric) != NOT_APPLICABLE]
     outcome = compare_traffic(watch.shapes, shapes)
     advice = f" The calibration may not hold for them. Label a fresh sample of {_fresh_sample(judge)}, and calibrate."
     return outcome._replace(text=outcome.text + advice * bool(outcome.changed))
@@ -141,14 +145,14 @@ def _fixed_set(judge: SavedJudge, store: Store, size: int) -> tuple[list[Anchor]
     (pool,) = pools_of(store, [judge.judge])
     labels = pool.consensus
     labelled = list({entry.hash: entry for entry in entries if entry.id in labels}.values())
-    verdicts = judge.stored(labelled, store)
+    verdicts = judge.stored_verdicts(labelled, store)
     anchors = [
         Anchor(entry.id, entry.hash, bool(labels[entry.id].passed), answer)
         for entry, verdict in zip(labelled, verdicts, strict=True)
         if labels[entry.id].passed is not None and (answer := _answer(judge, verdict))
     ]
     members = pool.sample.members if pool.sample else ()
-    population = {each.trace_id for each in members if judge.judge.name in each.asks} or {a.trace_id for a in anchors}
+    population = {each.trace_id for each in members if judge.name in each.asks} or {a.trace_id for a in anchors}
     traces = filter(None, map(store.trace, [entry.id for entry in entries if entry.id in population][:_SHAPES_KEPT]))
     return anchors[:size], [_shape(trace.length, [call.name for call in trace.calls]) for trace in traces]
 
@@ -156,7 +160,7 @@ def _fixed_set(judge: SavedJudge, store: Store, size: int) -> tuple[list[Anchor]
 def _answer(judge: SavedJudge, verdict: Verdict | None) -> JudgeAnswer | None:
     if verdict is None or for_rates(verdict).status != "scored":
         return None
-    return JudgeAnswer(judge.scaled(verdict), judge.rule.leans_to_pass(verdict))
+    return JudgeAnswer(judge.score_from_0_to_1(verdict), judge.rule.leans_to_pass(verdict))
 
 
 def _shape(length: int, tools: list[str]) -> Shape:

@@ -183,11 +183,11 @@ class _Monitor:
                 yield f"{alarm.name}: no recent run has the key {key!r}. {suggest(key, sorted(self._keys))}"
         for judge in self._relied_on():
             if judge.standing == "edited":
-                yield f"Rules rest on the edited calibration of {judge.judge.name}. Restore it, or calibrate again."
+                yield f"Rules rest on the edited calibration of {judge.name}. Restore it, or calibrate again."
 
     def _relied_on(self) -> list[SavedJudge]:
         behind = (judge for each in self._wanted() for judge in self._scoring.judges_behind(each.metric))
-        return list({judge.name: judge for judge in behind}.values())
+        return list({judge.metric: judge for judge in behind}.values())
 
     def _wanted(self) -> Iterator[Wanted]:
         yield from (Wanted.of(rule.metric or _ANY_METRIC, rule.where) for rule, _ in self._rules)
@@ -241,7 +241,7 @@ class _Monitor:
         """Once a window, and also before the agent is blamed for what this judge says of it."""
         judge, (start, end) = calibrated(self._scoring, rule.judge or "", where=rule.name), self._last_window(rule)
         watch = watch_of(judge, self._timeline.store, self.watches, rule.anchors)
-        course = self._course(rule, "judge", judge.name, rule.needed)
+        course = self._course(rule, "judge", judge.metric, rule.needed)
         relying = (each for each in self._rules if judge in self._scoring.judges_behind(each[0].metric or _ANY_METRIC))
         is_due = (course.state.read_until or 0) < end
         if call_options is None:
@@ -249,11 +249,14 @@ class _Monitor:
         elif is_due or any(not c.open_incident and self._advance(r, deepcopy(c)) for r, c in relying):
             outcome = ask_again(self._timeline.workspace, self._timeline.store, judge, watch, call_options)
             width = self._now - min(start, window_start(self._now, DAY) - DAY)
-            watch.record(outcome, self._now, width=width, newest_scored=self._newest_scored.get(judge.name))
+            watch.record(outcome, self._now, width=width, newest_scored=self._newest_scored.get(judge.metric))
             course.take(WindowReading(start, end, *outcome, is_broken=outcome.changed is None), self._now)
         yield course
         if rule.traffic:
-            course, wanted = self._course(rule, "traffic", judge.name, rule.needed), Wanted.of(judge.name, rule.where)
+            course, wanted = (
+                self._course(rule, "traffic", judge.metric, rule.needed),
+                Wanted.of(judge.metric, rule.where),
+            )
             if (course.state.read_until or 0) < end:
                 runs = (
                     run
@@ -270,7 +273,7 @@ class _Monitor:
                 yield f"Incident {each.number} is open, but this file has no rule {each.rule!r}. {fix}"
         for judge in self._relied_on():
             if judge.standing not in ("trusted", "edited"):
-                yield f"Rules rest on {judge.judge.name}, which is not trusted ({judge.standing})."
+                yield f"Rules rest on {judge.name}, which is not trusted ({judge.standing})."
         measurements = self._timeline.store.measurements
         if untimed := measurements.count_untimed():
             yield f"Stored runs that no rule sees, because they have no time: {untimed:,}."
@@ -284,4 +287,4 @@ class _Monitor:
         for rule, _ in self._rules:
             for judge in self._scoring.judges_behind(rule.metric or _ANY_METRIC):
                 if judge not in checked:
-                    yield f"No rule checks {judge.judge.name}. If it changed, {rule.name} would blame the agent."
+                    yield f"No rule checks {judge.name}. If it changed, {rule.name} would blame the agent."

@@ -85,5 +85,5 @@ def print_drift(console: Console, drift: Drift) -> None:
 def print_judge_check(console: Console, check: JudgeCheck) -> None:
     for subject, outcome in (("model", check.model), ("traffic", check.traffic)):
         answer, style = _ANSWERS[outcome.changed]
-        say(console, f"{check.judge.judge.name}'s {subject}: {answer}", style=style)
+        say(console, f"{check.judge.name}'s {subject}: {answer}", style=style)
         say(console, f"  {outcome.text}")

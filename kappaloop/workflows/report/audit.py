@@ -37,14 +37,16 @@ class Audit:
 
     @classmethod
     def of_store(
-        cls, report: CalibrationReport, workspace: Workspace, disagreements: int = DEFAULT_DISAGREEMENTS
+        cls, report: CalibrationReport, project: Workspace, disagreements: int = DEFAULT_DISAGREEMENTS
     ) -> Self:
-        with open_store(workspace.store_path) as store:
-            redact = workspace.redactions(store.current_judges())
+        """Add to a report what only the store has: the worst disagreements, and the process metrics."""
+        notes = [*report.notes, *outdated_files(project, report)]
+        metrics = None
+        with open_store(project.store_path) as store:
+            redact = project.redactions(store.current_judges())
             worst = {each.key: worst_disagreements(each, store, redact, disagreements) for each in report.assessments}
-            notes, metrics = [*report.notes, *outdated_files(workspace, report)], None
             try:
-                metrics = report_on_store(workspace, store)
+                metrics = report_on_store(project, store)
             except KappaloopError as error:  # The audit is what shows why a scorecard's judge is not trusted.
                 if not report.assessments:
                     raise

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from kappaloop.core.digest import digest
-from kappaloop.core.errors import InputError, UntrustedJudgeError
+from kappaloop.core.errors import InputError
 from kappaloop.core.evidence import Decision, Evidence
 from kappaloop.core.judge import Judge
 from kappaloop.core.panel import Escalation, Panel
@@ -18,6 +18,7 @@ from kappaloop.files.documents import validate
 from kappaloop.files.text import read_text, write_text
 from kappaloop.workflows.saved_judge.rule import DecisionRule
 
+CALIBRATION_FOLDER = "calibration"
 FORMAT_VERSION = 3
 # Each version only adds fields that have defaults, so the earlier ones read as they are.
 _READABLE = (1, 2, FORMAT_VERSION)
@@ -52,21 +53,16 @@ class Calibration(Frozen):
         return DecisionRule(self.members, self.evidence.threshold, self.panel)
 
 
-class Loaded(NamedTuple):
+class CalibrationFile(NamedTuple):
+    """A file's content, and whether that has been changed since it was written."""
+
     calibration: Calibration
     edited: bool
 
-    def require_trust(self, path: object, *, override: str) -> None:
-        decision, anyway = self.calibration.decision, f"To use it anyway, pass {override}."
-        if self.edited:
-            raise UntrustedJudgeError(
-                f"{path} was edited after calibration, so its evidence no longer applies. "
-                f"Run `kappaloop calibrate` again. {anyway}"
-            )
-        if decision.trust != "trusted":
-            raise UntrustedJudgeError(
-                f"{path} is not trusted ({decision.trust}). {decision.reason} {decision.next_step} {anyway}"
-            )
+
+def calibration_path(root: Path, name: str) -> Path:
+    """Where the project in `root` keeps the calibration of a judge."""
+    return root / CALIBRATION_FOLDER / f"{name}.json"
 
 
 def write_calibration(path: Path, calibration: Calibration) -> None:
@@ -83,7 +79,7 @@ def calibration_files(paths: Iterable[Path]) -> list[Path]:
     return list(dict.fromkeys(file for files in found.values() for file in files))
 
 
-def read_calibration(path: Path) -> Loaded:
+def read_calibration(path: Path) -> CalibrationFile:
     """Read the file, and tell whether its content has changed since it was written."""
     try:
         content = json.loads(read_text(path))
@@ -94,7 +90,7 @@ def read_calibration(path: Path) -> Loaded:
     if content["format_version"] not in _READABLE:
         raise InputError(f"{path} has format version {content['format_version']!r}. Upgrade kappaloop to read it.")
     checksum = content.pop("checksum", None)
-    return Loaded(validate(Calibration, content, where=path), edited=checksum != _checksum(content))
+    return CalibrationFile(validate(Calibration, content, where=path), edited=checksum != _checksum(content))
 
 
 def _checksum(content: object) -> str:

@@ -1,51 +1,107 @@
-"""Stored verdicts as metrics of a run. Each name stands for one version of one judge, so none are pooled."""
+"""A judge as a project uses it, and the one rule for whether it may be used."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Literal, Self
 
-from kappaloop.core.digest import digest
-from kappaloop.core.errors import InputError
-from kappaloop.core.evidence import Evidence
+from kappaloop.core.errors import InputError, UntrustedJudgeError
+from kappaloop.core.estimate import Estimate
+from kappaloop.core.evidence import Evidence, Trust
 from kappaloop.core.judge import Judge
-from kappaloop.core.measurement import IN_ERROR, NOT_SWEPT, Definition, Measured, Value
+from kappaloop.core.measurement import Measured
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Verdict
 from kappaloop.judges.definitions import judge_order
-from kappaloop.monitoring.judge_drift import Watch
-from kappaloop.monitoring.series import TimeSpan
-from kappaloop.store.store import Store, TraceEntry
-from kappaloop.workflows.saved_judge.file import Calibration, read_calibration
-from kappaloop.workflows.saved_judge.rule import DecisionRule, for_rates, lack_of
+from kappaloop.workflows.saved_judge.calibration_id import calibration_id, is_id_of
+from kappaloop.workflows.saved_judge.file import CALIBRATION_FOLDER, Calibration, read_calibration
+from kappaloop.workflows.saved_judge.rule import DecisionRule
 
-PREFIX, LAYER = "judge.", "Judges"
-NOT_APPLICABLE = "the judge does not apply"
-_NEVER = 2**62
-# The built-in topic_adherence has a level for each outcome: taken up or declined, rightly or wrongly.
-_TOPICS, _TAKEN_UP, _WRONGLY_DECLINED, _WRONGLY_TAKEN_UP = (1, 2, 3, 4), 4, 2, 1
+if TYPE_CHECKING:  # Loading a calibration file needs neither the store nor the statistics.
+    from kappaloop.metrics.columns import Column
+    from kappaloop.monitoring.judge_drift import Watch
+    from kappaloop.monitoring.series import TimeSpan
+    from kappaloop.store.store import Store, TraceEntry
+
+Standing = Trust | Literal["edited", "changed", "uncalibrated"]
+
+METRIC_PREFIX = "judge."
+_END_OF_TIME = 2**62
 
 
 @dataclass(frozen=True)
 class SavedJudge:
-    """`standing` is the calibration's trust, or "edited", or with no calibration file "uncalibrated"."""
+    """A loaded calibration file, or a swept judge that has no such file yet.
+
+    `is_edited` says that the file was changed by hand. `has_changed` says that the monitor found the model
+    answering otherwise than in calibration; `with_findings_in` sets it.
+    """
 
     rule: DecisionRule
-    standing: str = "uncalibrated"
     calibration: Calibration | None = None
+    path: Path | None = None
+    is_edited: bool = False
+    has_changed: bool = False
 
     @classmethod
-    def from_file(cls, path: Path) -> Self:
-        calibration, edited = read_calibration(path)
-        return cls(calibration.rule, "edited" if edited else calibration.decision.trust, calibration)
+    def load(cls, path: Path) -> Self:
+        calibration, is_edited = read_calibration(path)
+        return cls(calibration.rule, calibration, path, is_edited)
+
+    def with_findings_in(self, store: "Store | None") -> Self:
+        """This judge, marked as changed if the monitor has recorded that in the store."""
+        from kappaloop.monitoring.judge_drift import Watch
+
+        watch = self.watch_in(store.monitor_records.all(Watch)) if store else None
+        return replace(self, has_changed=bool(watch and watch.has_changed))
 
     @property
-    def evidence(self) -> Evidence | None:
-        return self.calibration.evidence if self.calibration else None
+    def standing(self) -> Standing:
+        """How far the judge can be believed. Only "trusted" may be used without an override."""
+        if self.calibration is None:
+            return "uncalibrated"
+        if self.has_changed:
+            return "changed"
+        return "edited" if self.is_edited else self.calibration.decision.trust
+
+    @property
+    def why_not_trusted(self) -> str | None:
+        """The reason and the next step, or None for a trusted judge."""
+        if self.calibration is None:
+            return f"{self.name} is not calibrated. Sweep and label, then run `kappaloop calibrate`."
+        if self.is_edited:
+            return (
+                f"{self.path} was edited after calibration, so its evidence no longer applies. "
+                "Restore it, or run `kappaloop calibrate` again."
+            )
+        decision = self.calibration.decision
+        if decision.trust != "trusted":
+            return f"{self.path} is not trusted ({decision.trust}). {decision.reason} {decision.next_step}"
+        if self.has_changed:
+            return (
+                f"{self.path} is not trusted: the monitor found that its model has changed. "
+                "Name a fixed version of the model, sweep and calibrate again."
+            )
+        return None
+
+    def require_trust(self, *, override: str) -> None:
+        """Refuse a judge that is not trusted. `override` tells the user how to use it anyway."""
+        if problem := self.why_not_trusted:
+            raise UntrustedJudgeError(f"{problem} To use it anyway, {override}.")
+
+    @property
+    def name(self) -> str:
+        return self.rule.name
+
+    @property
+    def metric(self) -> str:
+        """The name of its pass rate among the metrics, such as judge.plan_quality."""
+        return METRIC_PREFIX + self.name
 
     @property
     def judge(self) -> Judge:
-        """For a panel, the first member. All put the same question."""
+        """The judge, or a panel's first member. All members ask the same question."""
         return self.rule.members[0]
 
     @property
@@ -53,120 +109,83 @@ class SavedJudge:
         return self.rule.fingerprint
 
     @property
-    def basis(self) -> str:
-        """Changes with each new calibration."""
-        return digest(repr(self.evidence))
-
-    def watch_in(self, watches: Mapping[str, Watch]) -> Watch | None:
-        """The monitor's checks since this calibration."""
-        watch = watches.get(self.fingerprint)
-        return watch if watch and watch.basis == self.basis else None
-
-    def has_changed(self, watches: Mapping[str, Watch]) -> bool:
-        return bool((watch := self.watch_in(watches)) and watch.has_changed)
+    def evidence(self) -> Evidence | None:
+        return self.calibration.evidence if self.calibration else None
 
     @property
     def escalates(self) -> bool:
+        """Whether it leaves the runs that it is unsure of to people."""
         return bool(self.rule.panel and self.rule.panel.stages[-1].margin)
 
-    @property
-    def name(self) -> str:
-        return PREFIX + self.judge.name
+    @cached_property
+    def calibration_id(self) -> str:
+        return calibration_id(self.evidence) if self.evidence else ""
 
-    @property
-    def definitions(self) -> dict[str, Definition]:
-        version = digest([self.fingerprint, self.evidence and self.evidence.threshold])[:8]
-        found = {
-            self.name: Definition(LAYER, "flag", "higher", version),
-            f"{self.name}.score": Definition(LAYER, "share", "higher", self.fingerprint[:8]),
-        }
-        if self.escalates:
-            found[f"{self.name}.unsure"] = Definition(LAYER, "flag", "lower", version)
-        if self.judge.name == "hallucination":
-            found["hallucinations_per_1000"] = Definition(LAYER, "per_1000", "lower", version, summary_only=True)
-        if self._sorts_topics:
-            share = Definition(LAYER, "share", "higher", version, summary_only=True)
-            found |= {"topic_precision": share, "topic_recall": share}
-        return found
+    def watch_in(self, watches: "Mapping[str, Watch]") -> "Watch | None":
+        """The monitor's record of this judge, unless that is from an earlier calibration."""
+        watch = watches.get(self.fingerprint)
+        return watch if watch and self.evidence and is_id_of(watch.basis, self.evidence) else None
 
-    @property
-    def _sorts_topics(self) -> bool:
-        judge = self.judge
-        is_builtin = judge.rubric.scale == _TOPICS and "procedure" in judge.rubric.requires
-        return judge.name == "topic_adherence" and is_builtin and not (judge.settings.score_only or self.rule.panel)
-
-    def stored(
-        self, runs: Sequence[Measured | TraceEntry], store: Store | None, traces: Mapping[str, Trace] | None = None
+    def stored_verdicts(
+        self, runs: "Sequence[Measured | TraceEntry]", store: "Store | None", traces: Mapping[str, Trace] | None = None
     ) -> list[Verdict | None]:
         """For each run, its verdict with `passed` set, or None. `traces` has, by hash, any that the store lacks."""
         if store is None:
             return [None] * len(runs)
         verdicts = store.find_verdicts(key for run in runs for key in self.rule.keys(run.hash).values())
 
-        def trace_of(run: Measured | TraceEntry) -> Trace | None:
+        def trace_if_needed(run: "Measured | TraceEntry") -> Trace | None:
+            if not self.rule.needs_traces:
+                return None
             trace = (traces or {}).get(run.hash) or store.trace(run.id)
             return trace if trace and trace.hash == run.hash else None
 
-        return [self.rule.decide(r.hash, verdicts, trace_of(r) if self.rule.needs_traces else None) for r in runs]
+        return [self.rule.decide(run.hash, verdicts, trace_if_needed(run)) for run in runs]
 
-    def scaled(self, verdict: Verdict) -> float:
-        """A scored verdict's score, from 0 to 1."""
+    def score_from_0_to_1(self, verdict: Verdict) -> float:
         lowest, *_, highest = (0, 1) if self.rule.panel else self.judge.rubric.scale
         return ((verdict.score or 0) - lowest) / (highest - lowest)
 
-    def values(self, verdict: Verdict) -> Iterator[tuple[str, Value]]:
-        yield self.name, Value(passed := self.rule.leans_to_pass(verdict))
-        if self.escalates:
-            yield f"{self.name}.unsure", Value(verdict.passed is None)
-        yield f"{self.name}.score", Value(self.scaled(verdict))
-        if self.judge.name == "hallucination":
-            yield "hallucinations_per_1000", Value(1000 * (not passed))
-        if self._sorts_topics:
-            is_right = verdict.score == _TAKEN_UP
-            yield "topic_precision", Value(is_right, is_right or verdict.score == _WRONGLY_TAKEN_UP)
-            yield "topic_recall", Value(is_right, is_right or verdict.score == _WRONGLY_DECLINED)
+    def corrected_pass_rate(self, decisions: "Column") -> Estimate:
+        """The share of runs that people would pass, from the judge's decisions and its errors in calibration."""
+        from kappaloop.workflows.saved_judge.rates import corrected_rate
+
+        if self.evidence is None:
+            return Estimate(undefined="not calibrated")
+        passed, _, groups = decisions.arrays
+        return corrected_rate(self.evidence, passed > 0, groups, errors=decisions.errors)
 
 
-def judge_metrics(root: Path, store: Store | None) -> tuple[dict[str, SavedJudge], list[str]]:
-    """The judges in calibration/, and one swept version of each other. Also notes on files that cannot be used."""
-    found = {
-        PREFIX + each.name: SavedJudge(DecisionRule((each,))) for each in (store.current_judges() if store else ())
-    }
+def saved_judges(root: Path, store: "Store | None") -> tuple[dict[str, SavedJudge], list[str]]:
+    """A project's judges by their metric's name, and notes on calibration files that cannot be used.
+
+    A judge with no calibration file is taken from the store, in the version that was swept last.
+    """
+    swept = [SavedJudge(DecisionRule((judge,))) for judge in (store.current_judges() if store else ())]
+    judges = {saved.metric: saved for saved in swept}
     notes = []
-    for path in sorted(root.glob("calibration/*.json")):
+    for path in sorted((root / CALIBRATION_FOLDER).glob("*.json")):
         try:
-            calibrated = SavedJudge.from_file(path)
+            saved = SavedJudge.load(path)
         except InputError as error:
             notes.append(str(error))
             continue
-        if calibrated.judge.name == path.stem:  # Any other is a copy kept aside.
-            found[calibrated.name] = calibrated
-            if calibrated.standing == "edited":
+        if saved.name == path.stem:  # A file of any other name is a copy that was kept aside.
+            judges[saved.metric] = saved
+            if saved.is_edited:
                 notes.append(f"calibration/{path.name} was edited, so its figures are not those that were calibrated.")
-    return dict(sorted(found.items(), key=lambda item: judge_order(item[1].judge.name))), notes
+    return dict(sorted(judges.items(), key=lambda item: judge_order(item[1].name))), notes
 
 
-def suspect_times(judges: Iterable[SavedJudge], watches: Mapping[str, Watch]) -> list[TimeSpan]:
-    """Of the runs that a changed judge scored. One that had changed at its last check is taken to have stayed so."""
-    return [
-        span
-        for judge in judges
-        if (watch := watches.get(judge.fingerprint))
-        for span in [*watch.suspect, *[(watch.checked_at or 0, _NEVER)] * judge.has_changed(watches)]
-    ]
+def suspect_times(judges: Iterable[SavedJudge], watches: "Mapping[str, Watch]") -> "list[TimeSpan]":
+    """The periods whose runs were scored while one of these judges had changed.
 
-
-def add_verdicts(
-    runs: Sequence[Measured], judges: Mapping[str, SavedJudge], store: Store | None, traces: Mapping[str, Trace]
-) -> None:
-    for metric in judges.values():
-        names = metric.definitions
-        for run, verdict in zip(runs, metric.stored(runs, store, traces), strict=True):
-            verdict = verdict and for_rates(verdict)
-            if verdict and verdict.status == "scored":
-                run.values.update(metric.values(verdict))
-            else:
-                reason = NOT_SWEPT if not verdict else NOT_APPLICABLE
-                if verdict and verdict.status == "error":
-                    reason = lack_of(verdict) or IN_ERROR
-                run.missing |= dict.fromkeys(names, reason)
+    A judge that had changed at its last check is taken to have stayed so.
+    """
+    periods = []
+    for judge in judges:
+        if watch := watches.get(judge.fingerprint):
+            periods += watch.suspect
+            if watch.has_changed and judge.watch_in(watches):
+                periods.append((watch.checked_at or 0, _END_OF_TIME))
+    return periods

@@ -152,8 +152,8 @@ def test_a_judge_shows_its_trust_and_both_rates_until_its_file_or_its_model_chan
     assert (raw["value"], raw["runs"], raw["errors"], sum(raw["missing"].values())) == (114 / 180, 180, 1, 3)
     assert raw["value"] != corrected["value"] == expected["value"] == found["panels"][0]["parts"][0]["value"]
 
-    watched = SavedJudge.from_file(Path("calibration/plan_quality.json"))
-    watch = Watch(key=watched.fingerprint, basis=watched.basis, anchors=[], shapes=[])
+    watched = SavedJudge.load(Path("calibration/plan_quality.json"))
+    watch = Watch(key=watched.fingerprint, basis=watched.calibration_id, anchors=[], shapes=[])
     watch.record(DriftFinding(True, "It changed."), FIRST_DAY + 8 * DAY, width=DAY)
     remember(watch)
     found = shown()

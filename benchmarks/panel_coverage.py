@@ -13,7 +13,7 @@ from rich.progress import track
 from sklearn.metrics import cohen_kappa_score
 
 from kappaloop.workflows.calibrate.from_table import calibrate_table
-from kappaloop.workflows.calibrate.panel_options import PanelOptions
+from kappaloop.workflows.calibrate.options import AuditOptions, PanelOptions
 
 RUNS, ROWS, LABELS = 100, 3000, 150
 CASES = {"Three judges that pass or fail": (3, 2), "Two judges that score 1 to 5": (2, 5)}
@@ -29,7 +29,7 @@ def covers(judges, levels, seed, folder):
     )
     columns = {"human": ["human"], "scores": list(scores), "pass_at": 1, "group": None}
     options = PanelOptions(human_budget=0.2)
-    report = calibrate_table(folder / "in.csv", **columns, kappa_bar=0.6, out=folder / "out.csv", panel=options)
+    report = calibrate_table(folder / "in.csv", AuditOptions(panel=options), **columns, out=folder / "out.csv")
     out, found = pd.read_csv(folder / "out.csv")[LABELS:], {}
     for each in report.assessments[judges:]:
         decided = out[f"{each.title}_passed"].dropna().astype(bool)

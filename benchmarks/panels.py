@@ -18,7 +18,7 @@ from rich.progress import track
 from sklearn.metrics import cohen_kappa_score
 
 from kappaloop.workflows.calibrate.from_table import calibrate_table
-from kappaloop.workflows.calibrate.panel_options import PanelOptions
+from kappaloop.workflows.calibrate.options import AuditOptions, PanelOptions
 
 THREE = ["GPT-5.2-Chat", "Gemini-3-Flash-Preview", "DeepSeek-V3.2"]
 
@@ -57,7 +57,7 @@ def one_split(case: Case, seed: int, folder: Path) -> dict[str, float]:
         table["human"] = rng.permutation(table["human"])
     table.assign(human=table["human"].where(is_fitted)).to_csv(folder / "in.csv", index=False)
     columns = {"human": ["human"], "scores": case.scores, "pass_at": case.pass_at, "group": "group"}
-    report = calibrate_table(folder / "in.csv", **columns, kappa_bar=0.6, out=folder / "out.csv", panel=case.options)
+    report = calibrate_table(folder / "in.csv", AuditOptions(panel=case.options), **columns, out=folder / "out.csv")
     out, truth = pd.read_csv(folder / "out.csv")[~is_fitted], table["human"][~is_fitted] >= case.pass_at
 
     def kappa(decisions: pd.Series) -> float:

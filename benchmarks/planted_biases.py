@@ -16,9 +16,11 @@ from kappaloop.display.progress import status_line
 from kappaloop.workflows.bias.compare import compare
 from kappaloop.workflows.bias.probe import probe
 from kappaloop.workflows.bias.selection import JudgesAndTraces
+from kappaloop.workflows.calibrate.options import AuditOptions
 from kappaloop.workflows.calibrate.run import calibrate
 from kappaloop.workflows.label.intake import import_labels
 from kappaloop.workflows.sweep.judging import CallOptions
+from kappaloop.workflows.sweep.questions import Questions
 from kappaloop.workflows.sweep.run import sweep
 from kappaloop.workflows.workspace import Workspace
 from tests.support.biased_judge import BiasedJudge, write_two_versions
@@ -32,13 +34,15 @@ def findings(server: ModelServer, bias: str | None, seed: int) -> list[str]:
     server.requests.clear()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         write_two_versions(TASKS, seed=seed)
-        workspace, asking = Workspace.at(Path()), CallOptions(api_base=server.url)
+        workspace, call_options = Workspace.at(Path()), CallOptions(api_base=server.url)
         judges = workspace.judges(["plan_adherence"], ["openai/judge"])
-        sweep(workspace, load_traces("runs.jsonl"), judges, swap=True, api_base=server.url)
-        compare(workspace, JudgesAndTraces.choose(workspace), asking)
-        probe(workspace, JudgesAndTraces.choose(workspace), asking, limit=PROBED, seed=seed)
+        sweep(workspace, load_traces("runs.jsonl"), Questions.of_judges(judges, swap=True), call_options)
+        compare(workspace, JudgesAndTraces.choose(workspace), call_options)
+        probe(workspace, JudgesAndTraces.choose(workspace), call_options, limit=PROBED, seed=seed)
         import_labels(workspace, Path("labels.csv"))
-        return [finding.kind for finding in calibrate(workspace, seed=seed).assessments[0].decision.findings]
+        return [
+            finding.kind for finding in calibrate(workspace, AuditOptions(seed=seed)).assessments[0].decision.findings
+        ]
 
 
 def main() -> None:

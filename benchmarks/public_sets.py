@@ -22,6 +22,8 @@ from kappaloop.workflows.calibrate.run import calibrate
 from kappaloop.workflows.calibrate.views import print_calibration
 from kappaloop.workflows.label.intake import import_labels
 from kappaloop.workflows.start.demo import TINY_MODEL
+from kappaloop.workflows.sweep.judging import CallOptions
+from kappaloop.workflows.sweep.questions import Questions
 from kappaloop.workflows.sweep.run import sweep
 from kappaloop.workflows.workspace import Workspace
 
@@ -51,7 +53,8 @@ def run(public: PublicSet, data: Path, work: Path, model: str, api_base: str | N
     subset = random.Random(0).sample(traces, public.size)
     with sweep_progress() as on_progress:
         # One at a time, so that a trace's prefix is still cached for its next question.
-        sweep(workspace, subset, judges, swap=True, api_base=api_base, concurrency=1, on_progress=on_progress)
+        call_options = CallOptions(api_base=api_base, concurrency=1, on_progress=on_progress)
+        sweep(workspace, subset, Questions.of_judges(judges, swap=True), call_options)
     import_labels(workspace, labels, skip_unknown=True)
     report = calibrate(workspace, models=[model])
     print_calibration(open_console(stderr=True), report)

@@ -13,12 +13,12 @@ from kappaloop.files import cells
 from kappaloop.files.table import Table
 
 REQUIRED_COLUMNS = ("trace_id", "judge", "score")
-_OPTIONAL_COLUMNS = ("annotator", "wrong_calls", "comment", "item", "adjudicated")
+OPTIONAL_COLUMNS = ("annotator", "wrong_calls", "comment", "item", "adjudicated")
 
 
 def read_labels(table: Table, targets: Targets, *, annotator: str | None = None, skip_unknown: bool = False) -> Intake:
     """Read every row, or raise on the first bad one. `annotator` stands in where the file names none."""
-    columns = [name for name in (*REQUIRED_COLUMNS, *_OPTIONAL_COLUMNS) if table.has(name)]
+    columns = [name for name in (*REQUIRED_COLUMNS, *OPTIONAL_COLUMNS) if table.has(name)]
     found: dict[AnswerKey, tuple[int, Answer]] = {}
     intake = Intake()
     for index, values in enumerate(zip(*map(table.texts, columns), strict=True)):
@@ -39,7 +39,7 @@ def read_labels(table: Table, targets: Targets, *, annotator: str | None = None,
             raise table.error(index, error.column, str(error)) from None
         first, earlier = found.setdefault(answer.key, (index, answer))
         if replace(earlier, comment=answer.comment) != answer:
-            problem = f"{answer.annotator} labels this trace differently on line {table.lines[first]}. Keep one."
+            problem = f"{answer.annotator} labels this trace differently on {table.place(first)}. Keep one."
             raise table.error(index, "score", problem)
         intake.repeated += first != index
     intake.answers = [answer for _, answer in found.values()]

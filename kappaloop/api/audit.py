@@ -7,7 +7,7 @@ from pathlib import Path
 from kappaloop.core.evidence import DEFAULT_KAPPA_BAR
 from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.workflows.calibrate.from_table import calibrate_table
-from kappaloop.workflows.calibrate.panel_options import PanelOptions
+from kappaloop.workflows.calibrate.options import AuditOptions, PanelOptions
 from kappaloop.workflows.calibrate.run import calibrate
 from kappaloop.workflows.report.audit import DEFAULT_DISAGREEMENTS, Audit
 from kappaloop.workflows.workspace import Workspace
@@ -29,17 +29,16 @@ def audit(
 ) -> Audit:
     """Audit the judges in a project's store, as `kappaloop report` does. It calls no model and writes no file."""
     workspace = Workspace.at(Path(folder), store=store)
-    report = calibrate(
+    options = AuditOptions.in_project(
         workspace,
-        names=_several(judges),
-        models=_several(models),
         kappa_bar=kappa_bar,
-        seed=seed,
-        uniform=uniform,
         rule=rule,
         slices=_several(slices),
-        publish=False,
+        seed=seed,
         panel=PanelOptions() if panel else None,
+    )
+    report = calibrate(
+        workspace, options, names=_several(judges), models=_several(models), uniform=uniform, publish=False
     )
     return Audit.of_store(report, workspace, disagreements)
 
@@ -62,16 +61,18 @@ def audit_table(
     return Audit(
         calibrate_table(
             Path(path),
+            AuditOptions(
+                kappa_bar=kappa_bar,
+                rule=rule or ThresholdRule(),
+                slices=_several(slices),
+                seed=seed,
+                panel=PanelOptions() if panel else None,
+            ),
             human=_several(human),
             scores=_several(scores),
             pass_at=pass_at,
             group=group,
             agent_version=agent_version,
-            slices=_several(slices),
-            kappa_bar=kappa_bar,
-            rule=rule,
-            seed=seed,
-            panel=PanelOptions() if panel else None,
         )
     )
 

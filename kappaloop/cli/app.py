@@ -21,40 +21,51 @@ from kappaloop.cli import (
     labels,
     metrics,
     monitor,
-    panels,
+    queue,
     sweep,
     tables,
     traces,
 )
-from kappaloop.cli.shared import BAD_INPUT
+from kappaloop.cli.groups import with_flag_groups
+from kappaloop.cli.help import CommandsByJob
+from kappaloop.cli.output import BAD_INPUT
 from kappaloop.core.errors import KappaloopError
 
 # Typer's own tracebacks can show local variables, and a key may be among them.
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(getting_started.demo)
-app.command()(getting_started.init)
-app.command()(traces.traces)
-app.command()(metrics.metrics)
-app.command()(sweep.sweep)
-app.command()(sweep.cost)
-app.command()(labelling.studio)
-app.command()(labelling.sample)
-app.command()(bias.compare)
-app.command()(bias.probe)
-app.command()(calibrate.calibrate)
-app.command()(calibrate.report)
-app.command()(tables.agreement)
-app.command()(tables.swap)
-app.command()(improve.improve)
-app.command()(improve.versions)
-app.command()(panels.queue)
-app.command()(check.check)
-app.command()(history.history)
-app.command()(history.drift)
-app.command()(monitor.monitor)
-app.command()(dashboard.dashboard)
-app.add_typer(labels.app, name="labels")
-app.add_typer(monitor.incidents, name="incidents")
+app = typer.Typer(
+    cls=CommandsByJob,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    getting_started.demo,
+    getting_started.init,
+    traces.traces,
+    metrics.metrics,
+    sweep.sweep,
+    sweep.cost,
+    labelling.studio,
+    labelling.sample,
+    bias.compare,
+    bias.probe,
+    calibrate.calibrate,
+    calibrate.report,
+    tables.agreement,
+    tables.swap,
+    improve.improve,
+    improve.versions,
+    queue.queue,
+    check.check,
+    history.history,
+    history.drift,
+    monitor.monitor,
+    dashboard.dashboard,
+):
+    app.command()(with_flag_groups(command))
+app.add_typer(labels.app)
+app.add_typer(monitor.incidents)
 
 
 def _print_version(wanted: bool) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
-from kappaloop.cli import shared, traces
+from kappaloop.cli import options, output
 from kappaloop.core.errors import InputError, suggest
 
 if TYPE_CHECKING:
@@ -18,25 +18,21 @@ Files = Annotated[
 
 
 def compare(
+    *,
     files: Files = None,
     baseline: Annotated[str | None, typer.Option(help="The agent version to beat.")] = None,
     candidate: Annotated[str | None, typer.Option(help="The agent version whose win rate is reported.")] = None,
     trials: Annotated[bool, typer.Option("--trials", help="Pair runs of one version that share a group.")] = False,
     limit: Annotated[int | None, typer.Option(min=1, help="Compare only the first so many pairs.")] = None,
-    judge: shared.Judges = None,
-    model: shared.Models = None,
-    api_base: shared.ApiBase = None,
-    concurrency: shared.Concurrency = None,
-    score_only: shared.ScoreOnly = False,
-    reference: shared.Reference = False,
-    procedure: shared.Procedure = None,
-    max_trace_chars: shared.MaxTraceChars = None,
-    seed: shared.Seed = 0,
-    format: traces.Format = None,
-    skip_bad: traces.SkipBad = False,
-    reference_file: traces.ReferenceFile = None,
-    store: shared.Store = None,
-    as_json: shared.AsJson = False,
+    judge: options.JudgeNames = None,
+    model: options.ModelNames = None,
+    api_base: options.ApiBase = None,
+    concurrency: options.Concurrency = None,
+    asking: options.JudgeFlags,
+    seed: options.Seed = 0,
+    reading: options.ReadingFlags,
+    store: options.StoreLocation = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Ask which of two runs of a task is better, in both orders.
 
@@ -50,8 +46,8 @@ def compare(
     from kappaloop.workflows.workspace import Workspace
 
     workspace = Workspace.at(Path(), store=store)
-    settings = shared.settings(score_only, reference, procedure, max_trace_chars)
-    loaded, skipped = _load(workspace, files, format, skip_bad, reference_file)
+    settings = asking.settings()
+    loaded, skipped = _load(workspace, files, reading)
     selection = JudgesAndTraces.choose(workspace, loaded, judge or (), model or (), settings)
     with sweep_progress() as on_progress:
         call_options = CallOptions(api_base=api_base, concurrency=concurrency, on_progress=on_progress)
@@ -65,30 +61,26 @@ def compare(
             limit=limit,
             seed=seed,
         )
-    print_compared(shared.console_for(as_json), result)
-    shared.finish(result, as_json, is_complete=not result.errors, skipped_records=skipped)
+    print_compared(output.console_for(as_json), result)
+    output.finish(result, as_json, is_complete=not result.errors, skipped_records=skipped)
 
 
 def probe(
+    *,
     files: Files = None,
     limit: Annotated[int, typer.Option(min=1, help="How many random traces each judge is probed on.")] = 50,
     fault: Annotated[
         list[str] | None, typer.Option(help="Plant this fault, not the judge's own. Repeat for more.")
     ] = None,
-    judge: shared.Judges = None,
-    model: shared.Models = None,
-    api_base: shared.ApiBase = None,
-    concurrency: shared.Concurrency = None,
-    score_only: shared.ScoreOnly = False,
-    reference: shared.Reference = False,
-    procedure: shared.Procedure = None,
-    max_trace_chars: shared.MaxTraceChars = None,
+    judge: options.JudgeNames = None,
+    model: options.ModelNames = None,
+    api_base: options.ApiBase = None,
+    concurrency: options.Concurrency = None,
+    asking: options.JudgeFlags,
     seed: Annotated[int, typer.Option(min=0, help="The seed of the choice of traces, and of the intervals.")] = 0,
-    format: traces.Format = None,
-    skip_bad: traces.SkipBad = False,
-    reference_file: traces.ReferenceFile = None,
-    store: shared.Store = None,
-    as_json: shared.AsJson = False,
+    reading: options.ReadingFlags,
+    store: options.StoreLocation = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Test judges on altered traces. Needs no labels.
 
@@ -108,24 +100,23 @@ def probe(
     if unknown := [name for name in fault or () if identifier(name) not in known]:
         raise InputError(f"Unknown fault {unknown[0]!r}. {suggest(unknown[0], known)}")
     faults, workspace = [known[identifier(name)] for name in fault or ()], Workspace.at(Path(), store=store)
-    settings = shared.settings(score_only, reference, procedure, max_trace_chars)
-    loaded, skipped = _load(workspace, files, format, skip_bad, reference_file)
+    settings = asking.settings()
+    loaded, skipped = _load(workspace, files, reading)
     selection = JudgesAndTraces.choose(workspace, loaded, judge or (), model or (), settings)
     with sweep_progress() as on_progress:
         call_options = CallOptions(api_base=api_base, concurrency=concurrency, on_progress=on_progress)
         result = workflow.probe(workspace, selection, call_options, limit=limit, faults=faults, seed=seed)
-    print_probed(shared.console_for(as_json), result)
-    shared.finish(result, as_json, is_complete=not result.errors, skipped_records=skipped)
+    print_probed(output.console_for(as_json), result)
+    output.finish(result, as_json, is_complete=not result.errors, skipped_records=skipped)
 
 
-def _load(
-    workspace: "Workspace", files: list[str] | None, format: str | None, skip_bad: bool, reference_file: Path | None
-) -> tuple[list["Trace"], int]:
+def _load(workspace: "Workspace", files: list[str] | None, reading: options.ReadingFlags) -> tuple[list["Trace"], int]:
     """The traces in the files, if any are named, and the number of records skipped."""
+    from kappaloop.workflows.reading import stream_traces
+
     if not files:
-        given = {"--format": format, "--skip-bad": skip_bad, "--reference-file": reference_file}
-        if flag := next((name for name, value in given.items() if value), None):
+        if flag := options.first_flag_given(reading):
             raise InputError(f"{flag} is about reading files, and none is named. Name them, or leave it out.")
         return [], 0
-    loader = workspace.loader(format=format, skip_bad=skip_bad, references=reference_file)
-    return list(traces.stream(loader, files, held=True)), loader.skipped
+    loader = reading.loader(workspace)
+    return list(stream_traces(loader, files, held=True, warn=output.warn)), loader.skipped

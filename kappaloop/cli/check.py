@@ -1,20 +1,22 @@
 """kappaloop check"""
 
 import math
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from kappaloop.cli import metrics, shared, traces
+from kappaloop.cli import options, output
 from kappaloop.core.errors import InputError
 
 
 def check(
-    files: traces.Inputs,
-    calibration: shared.Calibrations = None,
+    *,
+    files: options.TraceInputs,
+    calibration: options.Calibrations = None,
     min_pass_rate: Annotated[
-        float | None, typer.Option(min=0, max=1, callback=shared.finite, help="The bar for each judge's pass rate.")
+        float | None, typer.Option(min=0, max=1, callback=options.finite, help="The bar for each judge's pass rate.")
     ] = None,
     at_least: Annotated[
         list[str] | None, typer.Option("--min", metavar="METRIC=X", help="A metric's floor. Repeat for more.")
@@ -41,25 +43,21 @@ def check(
         Literal["pass", "fail"] | None, typer.Option(help="Exit 0 or 1 where the answer is open. Default: exit 3.")
     ] = None,
     max_errors: Annotated[
-        float, typer.Option(min=0, max=1, callback=shared.finite, help="The share of verdicts that may be errors.")
+        float, typer.Option(min=0, max=1, callback=options.finite, help="The share of verdicts that may be errors.")
     ] = 0.1,
     min_traces: Annotated[int, typer.Option(min=1, help="The runs with a value that a pass takes.")] = 10,
     min_applicable: Annotated[
-        float, typer.Option(min=0, max=1, callback=shared.finite, help="The share of runs that must have a value.")
+        float, typer.Option(min=0, max=1, callback=options.finite, help="The share of runs that must have a value.")
     ] = 0.5,
-    allow_untrusted: shared.AllowUntrusted = False,
+    allow_untrusted: options.AllowUntrusted = False,
     junit: Annotated[Path | None, typer.Option(help="Write JUnit XML here.")] = None,
     summary: Annotated[Path | None, typer.Option(help="Write a Markdown summary here.")] = None,
-    api_base: shared.ApiBase = None,
-    concurrency: shared.Concurrency = None,
-    match: metrics.Match = None,
-    policy: metrics.Policy = None,
-    price: metrics.AgentPrices = None,
-    format: traces.Format = None,
-    skip_bad: traces.SkipBad = False,
-    reference_file: traces.ReferenceFile = None,
-    store: shared.Store = None,
-    as_json: shared.AsJson = False,
+    api_base: options.ApiBase = None,
+    concurrency: options.Concurrency = None,
+    measuring: options.MeasuringFlags,
+    reading: options.ReadingFlags,
+    store: options.StoreLocation = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Gate a release on pass rates and metrics, against a bar or a baseline.
 
@@ -68,15 +66,16 @@ def check(
     from kappaloop.display.progress import sweep_progress
     from kappaloop.files.text import write_text
     from kappaloop.monitoring.gate import Standards
-    from kappaloop.workflows.gate.run import Checker, Gate
+    from kappaloop.workflows.gate.run import Gate, run_gate
     from kappaloop.workflows.gate.views import junit_of, markdown_of_check, print_check
     from kappaloop.workflows.sweep.judging import CallOptions
     from kappaloop.workflows.workspace import Workspace
 
     workspace = Workspace.at(Path(), store=store)
-    read = [workspace.store_file, policy, reference_file, *(calibration or ())]
-    traces.check_output(junit, [*files, *(baseline_file or ())], *read, summary, flag="--junit")
-    traces.check_output(summary, [*files, *(baseline_file or ())], *read, flag="--summary")
+    read = [workspace.store_file, measuring.policy, reading.reference_file, *(calibration or ())]
+    all_files = [*files, *(baseline_file or ())]
+    output.check_output(junit, *read, summary, trace_inputs=all_files, flag="--junit")
+    output.check_output(summary, *read, trace_inputs=all_files, flag="--summary")
     gate = Gate(
         calibrations=calibration or (),
         min_pass_rate=min_pass_rate,
@@ -91,22 +90,24 @@ def check(
         on_inconclusive=on_inconclusive,
         standards=Standards(min_traces=min_traces, min_applicable=min_applicable, max_errors=max_errors),
     )
-    measurer = metrics.measurer_from(workspace, match, policy, price)
-    checker = Checker(workspace, gate, measurer, has_baseline=bool(baseline or baseline_file))
-    loaders = [
-        workspace.loader(format=format, skip_bad=skip_bad, references=reference_file, reused_ids=True) for _ in range(2)
-    ]
-    new = list(traces.stream(loaders[0], files, held=True))
-    old = list(traces.stream(loaders[1], baseline_file, held=True)) if baseline_file else []
-    skipped = sum(each.skipped for each in loaders)
+    measurer = measuring.measurer(workspace)
     with sweep_progress() as on_progress:
         call_options = CallOptions(api_base=api_base, concurrency=concurrency, on_progress=on_progress)
-        checked = checker.check(new, old, call_options, skipped=skipped)
+        checked = run_gate(
+            workspace,
+            gate,
+            measurer,
+            call_options,
+            inputs=files,
+            baseline_inputs=baseline_file or (),
+            new_loader=partial(reading.loader, workspace, reused_ids=True),
+            warn=output.warn,
+        )
     for path, write in ((junit, junit_of), (summary, markdown_of_check)):
         if path:
             write_text(path, write(checked))
-    print_check(shared.console_for(as_json), checked)
-    shared.finish(checked, as_json, skipped_records=skipped)
+    print_check(output.console_for(as_json), checked)
+    output.finish(checked, as_json)
     raise typer.Exit(checked.exit_code)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kappaloop.cli import shared
+from kappaloop.cli import options, output
 from kappaloop.core.errors import InputError
 from kappaloop.core.period import given_moment, milliseconds
 
@@ -34,8 +34,8 @@ def dashboard(
         int | None,
         typer.Option(min=0, max=86400, metavar="SECONDS", help=f"Between reloads; 0 is never. Default: {_REFRESH}."),
     ] = None,
-    store: shared.Store = None,
-    as_json: shared.AsJson = False,
+    store: options.StoreLocation = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Show the stored metrics, the judges' trust, objectives and open incidents on one page. Calls no model."""
     if serve and out:
@@ -59,8 +59,8 @@ def dashboard(
         return _serve(
             read, host or _HOST, _PORT if port is None else port, _REFRESH if refresh is None else refresh, as_json
         )
-    out, console = out or Path("dashboard.html"), shared.console_for(as_json)
-    shared.check_output(out, [config, monitor, Workspace.at(Path(), store=store).store_file])
+    out, console = out or Path("dashboard.html"), output.console_for(as_json)
+    output.check_output(out, config, monitor, Workspace.at(Path(), store=store).store_file)
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out {out}: end the name with .html. For JSON, use --json.")
     with status_line() as on_status:
@@ -69,7 +69,7 @@ def dashboard(
         write_text(out, page_of_dashboard(found))
     for line in (headline_of(found), *found.notes, f"Wrote {out}"):
         say(console, line)
-    shared.finish(found, as_json, file=str(out))
+    output.finish(found, as_json, file=str(out))
 
 
 def _serve(read: Callable[[], "Dashboard"], host: str, port: int, refresh: int, as_json: bool) -> None:
@@ -77,11 +77,10 @@ def _serve(read: Callable[[], "Dashboard"], host: str, port: int, refresh: int, 
     from kappaloop.workflows.dashboard.server import DashboardServer
 
     with DashboardServer(read, host=host, port=port, refresh=refresh) as server:
-        console = shared.console_for(as_json)
+        console = output.console_for(as_json)
         if not server.is_loopback:
             say(console, "There is no password: whoever can reach this address can read the dashboard.")
         say(console, f"Serving {server.url}/ and {server.url}/metrics until Ctrl-C")
-        if as_json:
-            shared.print_json({"url": f"{server.url}/", "metrics_url": f"{server.url}/metrics"})
-            sys.stdout.flush()
+        output.finish({"url": f"{server.url}/", "metrics_url": f"{server.url}/metrics"}, as_json)
+        sys.stdout.flush()
         server.serve_forever()

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from kappaloop.cli import shared
+from kappaloop.cli import options, output
 from kappaloop.core.errors import InputError
 from kappaloop.core.period import ALL_TIME, given_length, given_period
 
@@ -23,8 +23,8 @@ def history(
     recent: Annotated[int, typer.Option(min=0, help="How many of the latest runs to list.")] = 10,
     where: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only these runs.")] = None,
     out: Annotated[Path | None, typer.Option(help="Write a CSV row for each metric and window.")] = None,
-    store: shared.Store = None,
-    as_json: shared.AsJson = False,
+    store: options.StoreLocation = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Show stored metrics and pass rates day by day, by each run's own time. Calls no model."""
     from kappaloop.display.progress import status_line
@@ -35,7 +35,7 @@ def history(
     from kappaloop.workflows.workspace import Workspace
 
     workspace, period, width = Workspace.at(Path(), store=store), given_period(since, until, last), given_length(every)
-    shared.check_output(out, [workspace.store_file])
+    output.check_output(out, workspace.store_file)
     values = {key.strip(): value.strip() for key, _, value in (each.partition("=") for each in where or ())}
     if not all(values.values()) or len(values) < len(where or ()):
         raise InputError("--where takes one value for each key, as in --where agent_version=v3.")
@@ -46,8 +46,8 @@ def history(
     if out:
         names = ["start", "metric", "value", "low", "high", "runs", "missing"]
         write_csv(out, [names, *(["" if r[n] is None else str(r[n]) for n in names] for r in found.window_rows())])
-    print_history(shared.console_for(as_json), found)
-    shared.finish(found, as_json)
+    print_history(output.console_for(as_json), found)
+    output.finish(found, as_json)
 
 
 def drift(
@@ -60,16 +60,16 @@ def drift(
     better: Annotated[Literal["higher", "lower"] | None, typer.Option(help="With --table. Default: higher.")] = None,
     method: Annotated[Literal["t-test", "z-score"], typer.Option(help="z-score raises many false alarms.")] = "t-test",
     min_change: Annotated[
-        float | None, typer.Option(min=0, callback=shared.finite, help="The least change that matters.")
+        float | None, typer.Option(min=0, callback=options.finite, help="The least change that matters.")
     ] = None,
     baseline: Annotated[int | None, typer.Option(min=1, help="How many of the first points are the baseline.")] = None,
     window: Annotated[str | None, typer.Option(help="A number of points, or a length of time such as 1d.")] = None,
     since: Since = None,
     until: Until = None,
     last: Last = None,
-    api_base: shared.ApiBase = None,
-    store: shared.Store = None,
-    as_json: shared.AsJson = False,
+    api_base: options.ApiBase = None,
+    store: options.StoreLocation = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Say whether a metric has got worse, or a judge has changed.
 
@@ -87,21 +87,21 @@ def drift(
         raise InputError("Give one of --metric NAME, --judge NAME and --table FILE.")
     if not table and any((value, time, group, better)):
         raise InputError("--value, --time, --group and --better need --table.")
-    console, period = shared.console_for(as_json), given_period(since, until, last)
-    options = DriftOptions(method=method, min_change=min_change, baseline=baseline, window=window)
+    console, period = output.console_for(as_json), given_period(since, until, last)
+    drift_options = DriftOptions(method=method, min_change=min_change, baseline=baseline, window=window)
     if judge:
-        if options != DriftOptions():
+        if drift_options != DriftOptions():
             raise InputError("--method, --min-change, --baseline and --window do not go with --judge.")
         with open_timeline(Workspace.at(Path(), store=store)) as timeline, sweep_progress() as on_progress:
             checked = check_judge(timeline, judge, period, CallOptions(api_base=api_base, on_progress=on_progress))
         print_judge_check(console, checked)
-        return shared.finish(checked, as_json, is_complete=checked.drifted is not None)
+        return output.finish(checked, as_json, is_complete=checked.drifted is not None)
     if not table:
         with open_timeline(Workspace.at(Path(), store=store)) as timeline:
-            found = drift_of_metric(timeline, metric or "", period, options)
+            found = drift_of_metric(timeline, metric or "", period, drift_options)
     elif value and time and period == ALL_TIME:
-        found = drift_of_table(table, value=value, time=time, group=group, better=better, options=options)
+        found = drift_of_table(table, value=value, time=time, group=group, better=better, options=drift_options)
     else:
         raise InputError("--table takes --value COLUMN and --time COLUMN, and none of --since, --until and --last.")
     print_drift(console, found)
-    shared.finish(found, as_json, is_complete=found.found.drifted is not None)
+    output.finish(found, as_json, is_complete=found.found.drifted is not None)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from kappaloop.cli import shared, sweep
+from kappaloop.cli import options, output
 
 OneJudge = Annotated[str | None, typer.Option(help="Which judge, if several were swept.")]
 
@@ -17,12 +17,12 @@ def improve(
         int, typer.Option(min=0, max=10, help="Try so many worked examples. They put trace text in files you commit.")
     ] = 0,
     teacher: Annotated[str | None, typer.Option(help="The model that writes guidance. Default: the judge's.")] = None,
-    max_cost: sweep.MaxCost = None,
-    price: sweep.Prices = None,
-    api_base: shared.ApiBase = None,
-    concurrency: shared.Concurrency = None,
-    store: shared.Store = None,
-    as_json: shared.AsJson = False,
+    max_cost: options.MaxCost = None,
+    price: options.ModelPrices = None,
+    api_base: options.ApiBase = None,
+    concurrency: options.Concurrency = None,
+    store: options.StoreLocation = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Teach a judge from half of the labels, and keep the result if the other half shows a gain.
 
@@ -45,16 +45,16 @@ def improve(
             api_base=api_base, concurrency=concurrency, max_cost=max_cost, prices=prices, on_progress=on_progress
         )
         found = workflow.improve(workspace, opened, chosen, call_options, examples=examples, teacher=teacher)
-    print_improvement(shared.console_for(as_json), found)
-    shared.finish(found, as_json, is_complete=not found.stopped)
+    print_improvement(output.console_for(as_json), found)
+    output.finish(found, as_json, is_complete=not found.stopped)
 
 
 def versions(
     judge: OneJudge = None,
     baseline: Annotated[str | None, typer.Option(help="A version or a model. Default: the last but one.")] = None,
     candidate: Annotated[str | None, typer.Option(help="A version or a model. Default: the last swept.")] = None,
-    store: shared.Store = None,
-    as_json: shared.AsJson = False,
+    store: options.StoreLocation = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """List a judge's versions, and compare two on the same labels. Calls no model."""
     from kappaloop.workflows.improve.versions import compare_versions
@@ -62,5 +62,5 @@ def versions(
     from kappaloop.workflows.workspace import Workspace
 
     found = compare_versions(Workspace.at(Path(), store=store), judge, baseline, candidate)
-    print_versions(shared.console_for(as_json), found)
-    shared.finish(found, as_json)
+    print_versions(output.console_for(as_json), found)
+    output.finish(found, as_json)

@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from kappaloop.cli import shared
+from kappaloop.cli import options, output
 
 
 def studio(
     stop: Annotated[bool, typer.Option("--stop", help="Stop the server. Its data stays.")] = False,
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="Default: the last one used, or 8080.")] = None,
     host: Annotated[str | None, typer.Option(help="The address to listen on. Default: 127.0.0.1.")] = None,
-    as_json: shared.AsJson = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Start Label Studio in the background, and print its invite link.
 
@@ -25,7 +25,7 @@ def studio(
     from kappaloop.workflows.label.views import print_studio
     from kappaloop.workflows.workspace import Workspace
 
-    workspace, console = Workspace.at(Path()), shared.console_for(as_json)
+    workspace, console = Workspace.at(Path()), output.console_for(as_json)
     if stop:
         stopped = stop_studio(workspace)
         say(console, "Label Studio has stopped." if stopped else "Label Studio was not running from this folder.")
@@ -35,8 +35,7 @@ def studio(
             running = start_studio(workspace, host=host, port=port, on_status=on_status)
         print_studio(console, running)
         document = asdict(running)
-    if as_json:
-        shared.print_json(document)
+    output.finish(document, as_json)
 
 
 def sample(
@@ -44,13 +43,13 @@ def sample(
     new: Annotated[bool, typer.Option("--new", help="Start a new sample of all traces swept so far.")] = False,
     twice: Annotated[
         float | None,
-        typer.Option(min=0, max=1, callback=shared.finite, help="The share that two people label. Default: 0.25."),
+        typer.Option(min=0, max=1, callback=options.finite, help="The share that two people label. Default: 0.25."),
     ] = None,
     uniform: Annotated[bool, typer.Option("--uniform", help="Give every trace the same chance.")] = False,
     judge: Annotated[list[str] | None, typer.Option(help="Ask only this judge's question. Repeat for more.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="The seed of the draw. Default: 0.")] = None,
-    store: shared.Store = None,
-    as_json: shared.AsJson = False,
+    store: options.StoreLocation = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Draw traces for people to label. Run it again to add a round."""
     from kappaloop.workflows.label.sample import draw_round
@@ -61,6 +60,5 @@ def sample(
     drawn = draw_round(
         workspace, size=size, new=new, uniform=uniform or None, twice=twice, seed=seed, names=judge or ()
     )
-    print_round(shared.console_for(as_json), drawn)
-    if as_json:
-        shared.print_json(drawn.as_json())
+    print_round(output.console_for(as_json), drawn)
+    output.finish(drawn, as_json)

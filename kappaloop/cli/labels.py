@@ -5,10 +5,16 @@ from typing import Annotated
 
 import typer
 
-from kappaloop.cli import shared
+from kappaloop.cli import options, output
+from kappaloop.cli.help import CommandList
 from kappaloop.core.errors import InputError
 
-app = typer.Typer(no_args_is_help=True, help="Send the sample to people, and bring their labels back.")
+app = typer.Typer(
+    name="labels",
+    cls=CommandList,
+    no_args_is_help=True,
+    help="Send the sample to people, and bring their labels back.",
+)
 
 Adjudicate = Annotated[bool, typer.Option("--adjudicate", help="Send the disagreements, for a ruling.")]
 Queue = Annotated[bool, typer.Option("--queue", help="Send the traces that a judge was unsure of, not the sample.")]
@@ -23,8 +29,8 @@ def push(
     pairs: Annotated[bool, typer.Option("--pairs", help="Send the compared pairs, not the sample.")] = False,
     size: Annotated[int | None, typer.Option(min=1, help="With --pairs: so many in all, at random.")] = None,
     queue: Queue = False,
-    store: shared.Store = None,
-    as_json: shared.AsJson = False,
+    store: options.StoreLocation = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Send the sample to Label Studio, without any judge's output."""
     from kappaloop.display.progress import status_line
@@ -47,11 +53,12 @@ def push(
             result = workflow.push(
                 workspace, adjudicate=adjudicate, queue=queue, new_project=new_project, on_status=on_status
             )
-    shared.report(print_pushed, result, as_json)
+    print_pushed(output.console_for(as_json), result)
+    output.finish(result, as_json)
 
 
 @app.command()
-def pull(store: shared.Store = None, as_json: shared.AsJson = False) -> None:
+def pull(store: options.StoreLocation = None, as_json: options.AsJson = False) -> None:
     """Fetch the answers from Label Studio. Run it as often as you like."""
     from kappaloop.display.progress import status_line
     from kappaloop.workflows.label import pull as workflow
@@ -60,17 +67,20 @@ def pull(store: shared.Store = None, as_json: shared.AsJson = False) -> None:
 
     with status_line() as on_status:
         result = workflow.pull(Workspace.at(Path(), store=store), on_status=on_status)
-    shared.report(print_imported, result, as_json)
+    print_imported(output.console_for(as_json), result)
+    output.finish(result, as_json)
 
 
 @app.command()
-def status(store: shared.Store = None, as_json: shared.AsJson = False) -> None:
+def status(store: options.StoreLocation = None, as_json: options.AsJson = False) -> None:
     """Show progress, agreement between annotators, and the labels still needed."""
     from kappaloop.workflows.label.status import label_status
     from kappaloop.workflows.label.views import print_status
     from kappaloop.workflows.workspace import Workspace
 
-    shared.report(print_status, label_status(Workspace.at(Path(), store=store)), as_json)
+    result = label_status(Workspace.at(Path(), store=store))
+    print_status(output.console_for(as_json), result)
+    output.finish(result, as_json)
 
 
 @app.command()
@@ -81,8 +91,8 @@ def export(
     adjudicate: Adjudicate = False,
     limit: Annotated[int | None, typer.Option(min=1, help="Only the first so many traces.")] = None,
     queue: Queue = False,
-    store: shared.Store = None,
-    as_json: shared.AsJson = False,
+    store: options.StoreLocation = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Write the sample's open questions as a sheet to fill in."""
     from kappaloop.workflows.label.sheet import export_sheet
@@ -93,7 +103,8 @@ def export(
     result = export_sheet(
         workspace, file, annotator=annotator, twice=twice, adjudicate=adjudicate, limit=limit, queue=queue
     )
-    shared.report(print_exported, result, as_json)
+    print_exported(output.console_for(as_json), result)
+    output.finish(result, as_json)
 
 
 @app.command("import")
@@ -108,8 +119,8 @@ def import_(
     from_queue: Annotated[
         bool | None, typer.Option("--queue/--no-queue", help="Whether rows that have only an id answer the queue.")
     ] = None,
-    store: shared.Store = None,
-    as_json: shared.AsJson = False,
+    store: options.StoreLocation = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Import a file of labels: all of them, or none."""
     from kappaloop.workflows.label.intake import import_labels
@@ -119,4 +130,5 @@ def import_(
     result = import_labels(
         Workspace.at(Path(), store=store), file, annotator=annotator, skip_unknown=skip_unknown, from_queue=from_queue
     )
-    shared.report(print_imported, result, as_json)
+    print_imported(output.console_for(as_json), result)
+    output.finish(result, as_json)

@@ -3,30 +3,19 @@
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kappaloop.cli import shared, traces
+from kappaloop.cli import options, output
 from kappaloop.core.errors import InputError
 
 if TYPE_CHECKING:
-    from kappaloop.metrics.measuring import Measurer
     from kappaloop.workflows.measure.summary import MetricsReport
-    from kappaloop.workflows.workspace import Workspace
-
-Match = Annotated[
-    Literal["arguments", "name"] | None,
-    typer.Option(help="Match calls to the reference on name and arguments, the default, or on name alone."),
-]
-Policy = Annotated[Path | None, typer.Option(help="A YAML file of tool permissions and argument limits.")]
-AgentPrices = Annotated[
-    list[str] | None,
-    typer.Option(metavar="[MODEL=]IN,OUT", help="The agent's dollars per million tokens, in place of LiteLLM's list."),
-]
 
 
 def metrics(
+    *,
     files: Annotated[
         list[str] | None, typer.Argument(help="Trace files, folders, globs or URLs. Default: the stored runs.")
     ] = None,
@@ -34,16 +23,12 @@ def metrics(
         str | None, typer.Option(metavar="KEY", help="Split the summary by this. Default: agent_version.")
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Write a row per run as .csv, or the summary as .html.")] = None,
-    match: Match = None,
-    policy: Policy = None,
-    price: AgentPrices = None,
+    measuring: options.MeasuringFlags,
     save: Annotated[bool, typer.Option("--save/--no-save", help="Keep the results in the store.")] = True,
     limit: Annotated[int | None, typer.Option(min=1, help="Measure only the first so many traces.")] = None,
-    format: traces.Format = None,
-    skip_bad: traces.SkipBad = False,
-    reference_file: traces.ReferenceFile = None,
-    store: shared.Store = None,
-    as_json: shared.AsJson = False,
+    reading: options.ReadingFlags,
+    store: options.StoreLocation = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Measure how the agent got there: tool use, loops, errors, time, cost, guardrails. Calls no model.
 
@@ -56,20 +41,22 @@ def metrics(
     from kappaloop.workflows.measure.summary import Row, report_on_store, report_on_traces
     from kappaloop.workflows.measure.timeline import measure_swept
     from kappaloop.workflows.measure.views import print_metrics
+    from kappaloop.workflows.reading import stream_traces
     from kappaloop.workflows.workspace import Workspace
 
-    workspace, console = Workspace.at(Path(), store=store), shared.console_for(as_json)
-    traces.check_output(out, files or (), workspace.store_file, reference_file, policy)
+    workspace, console = Workspace.at(Path(), store=store), output.console_for(as_json)
+    output.check_output(out, workspace.store_file, reading.reference_file, measuring.policy, trace_inputs=files or ())
     if (suffix := out and out.suffix.lower()) not in (None, ".csv", ".html"):
         raise InputError(f"--out {out}: end the name with .csv or .html. For JSON, use --json.")
     found: MetricsReport | None
     with Spool[Row]() as rows, status_line() as on_status:
         sink = rows.append if as_json or suffix == ".csv" else None
-        loader = workspace.loader(format=format, skip_bad=skip_bad, references=reference_file, reused_ids=True)
+        loader = reading.loader(workspace, reused_ids=True)
         if files:
-            measurer, stream = measurer_from(workspace, match, policy, price), traces.stream(loader, files, limit=limit)
+            measurer = measuring.measurer(workspace)
+            stream = stream_traces(loader, files, limit=limit, warn=output.warn)
             found = report_on_traces(workspace, measurer, stream, by=by, save=save, sink=sink, on_status=on_status)
-        elif any((match, policy, price, limit, format, skip_bad, reference_file)):
+        elif limit or options.first_flag_given(measuring) or options.first_flag_given(reading):
             raise InputError("That option is about reading and measuring traces. Name the trace files too.")
         else:
             on_status("Reading the store")
@@ -85,20 +72,7 @@ def metrics(
     print_metrics(console, found)
     if out:
         say(console, f"Wrote {out}")
-    shared.finish(found, as_json, is_complete=not found.failures, traces=listed, skipped_records=loader.skipped)
-
-
-def measurer_from(
-    workspace: "Workspace", match: str | None, policy: Path | None, price: list[str] | None
-) -> "Measurer":
-    from kappaloop.core.price import Price
-    from kappaloop.workflows.measure.run import measurer_of
-    from kappaloop.workflows.sweep.costs import read_prices
-
-    prices: dict[str, Price] = {}
-    for text in price or ():
-        prices |= read_prices([text], [text.rpartition("=")[0].strip() or "*"])
-    return measurer_of(workspace, match=match, policy=policy, prices=prices)
+    output.finish(found, as_json, is_complete=not found.failures, traces=listed, skipped_records=loader.skipped)
 
 
 def _write(out: Path, found: "MetricsReport", rows: Iterable[dict[str, Any]]) -> None:

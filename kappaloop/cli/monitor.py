@@ -6,14 +6,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kappaloop.cli import shared
+from kappaloop.cli import options, output
+from kappaloop.cli.help import CommandList
 from kappaloop.core.errors import InputError
 from kappaloop.core.period import given_moment, milliseconds
 
 if TYPE_CHECKING:
     from kappaloop.monitoring.incidents import Incident
 
-incidents = typer.Typer(no_args_is_help=True, help="List the monitor's incidents, note their causes, and resolve them.")
+incidents = typer.Typer(
+    name="incidents",
+    cls=CommandList,
+    no_args_is_help=True,
+    help="List the monitor's incidents, note their causes, and resolve them.",
+)
 Number = Annotated[int, typer.Argument(help="The incident's number.")]
 
 
@@ -24,9 +30,9 @@ def monitor(
         str | None, typer.Option(metavar="TIME", help="Where a new rule starts. Default: yesterday.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Send nothing, ask no model, open no incident.")] = False,
-    api_base: shared.ApiBase = None,
-    store: shared.Store = None,
-    as_json: shared.AsJson = False,
+    api_base: options.ApiBase = None,
+    store: options.StoreLocation = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Hold the stored runs against rules and objectives, and send alerts.
 
@@ -60,15 +66,15 @@ def monitor(
             dry_run=dry_run,
             on_status=on_status,
         )
-    print_round(shared.console_for(as_json), found)
-    shared.finish(found, as_json, is_complete=not found.problems)
+    print_round(output.console_for(as_json), found)
+    output.finish(found, as_json, is_complete=not found.problems)
 
 
 @incidents.command("list")
 def list_incidents(
     everything: Annotated[bool, typer.Option("--all", help="Also those that are resolved.")] = False,
-    store: shared.Store = None,
-    as_json: shared.AsJson = False,
+    store: options.StoreLocation = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """List the open incidents."""
     from kappaloop.monitoring.incidents import Incident
@@ -83,8 +89,8 @@ def list_incidents(
 def annotate(
     number: Number,
     cause: Annotated[str, typer.Option(help="What brought it about.")],
-    store: shared.Store = None,
-    as_json: shared.AsJson = False,
+    store: options.StoreLocation = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Note an incident's cause."""
     if not cause.strip():
@@ -96,15 +102,15 @@ def annotate(
 def resolve(
     number: Number,
     cause: Annotated[str | None, typer.Option(help="What brought it about.")] = None,
-    store: shared.Store = None,
-    as_json: shared.AsJson = False,
+    store: options.StoreLocation = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Close an incident. A drift rule takes the new level as normal. The monitor's next run tells people."""
     _show([_amended(store, number, cause, milliseconds(datetime.now(UTC)))], as_json)
 
 
 @incidents.command()
-def summary(store: shared.Store = None, as_json: shared.AsJson = False) -> None:
+def summary(store: options.StoreLocation = None, as_json: options.AsJson = False) -> None:
     """Say how often each rule fires, and which never or always do."""
     from kappaloop.store.store import open_store
     from kappaloop.workflows.monitor.incidents import habits
@@ -113,9 +119,8 @@ def summary(store: shared.Store = None, as_json: shared.AsJson = False) -> None:
 
     with open_store(Workspace.at(Path(), store=store).store_path) as opened:
         rules = habits(opened)
-    print_habits(shared.console_for(as_json), rules)
-    if as_json:
-        shared.print_json({"rules": rules})
+    print_habits(output.console_for(as_json), rules)
+    output.finish({"rules": rules}, as_json)
 
 
 def _amended(store: str | None, number: int, cause: str | None, resolve_at: int | None) -> "Incident":
@@ -131,6 +136,5 @@ def _show(listed: "list[Incident]", as_json: bool) -> None:
     from kappaloop.workflows.monitor.incidents import incident_json
     from kappaloop.workflows.monitor.views import print_incidents
 
-    print_incidents(shared.console_for(as_json), listed)
-    if as_json:
-        shared.print_json({"incidents": list(map(incident_json, listed))})
+    print_incidents(output.console_for(as_json), listed)
+    output.finish({"incidents": list(map(incident_json, listed))}, as_json)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from kappaloop.cli import shared
+from kappaloop.cli import options, output
 
 
 def agreement(
@@ -14,10 +14,10 @@ def agreement(
     scale: Annotated[str, typer.Option(help="The levels from worst to best, as in 1,2,3,4,5.")] = "",
     weights: Annotated[Literal["linear", "quadratic"] | None, typer.Option(help="Give near misses credit.")] = None,
     pass_at: Annotated[
-        float | None, typer.Option(callback=shared.finite, help="Compare only whether each value reaches this.")
+        float | None, typer.Option(callback=options.finite, help="Compare only whether each value reaches this.")
     ] = None,
-    seed: shared.Seed = 0,
-    as_json: shared.AsJson = False,
+    seed: options.Seed = 0,
+    as_json: options.AsJson = False,
 ) -> None:
     """Cohen's kappa between two columns of a table."""
     from kappaloop.workflows.calibrate.table_agreement import agreement_of_table
@@ -25,7 +25,8 @@ def agreement(
 
     levels = [level.strip() for level in scale.split(",") if level.strip()]
     result = agreement_of_table(file, rater, scale=levels, weights=weights, pass_at=pass_at, seed=seed)
-    shared.report(print_agreement, result, as_json)
+    print_agreement(output.console_for(as_json), result)
+    output.finish(result, as_json)
 
 
 def swap(
@@ -36,12 +37,13 @@ def swap(
     as_shown: Annotated[
         bool, typer.Option("--as-shown", help="The swapped column names the slot, not the candidate.")
     ] = False,
-    seed: shared.Seed = 0,
-    as_json: shared.AsJson = False,
+    seed: options.Seed = 0,
+    as_json: options.AsJson = False,
 ) -> None:
     """Position bias of a pairwise judge, from a table."""
     from kappaloop.workflows.calibrate.table_swap import swap_of_table
     from kappaloop.workflows.calibrate.table_views import print_pairwise_bias
 
     result = swap_of_table(table, original=original, swapped=swapped, gold=gold, as_shown=as_shown, seed=seed)
-    shared.report(print_pairwise_bias, result, as_json)
+    print_pairwise_bias(output.console_for(as_json), result)
+    output.finish(result, as_json)

@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple, Self
 Status = Literal["scored", "not_applicable", "error"]
 Order = Literal["original", "swapped"]
 
+MOST_REPEATS = 100
+
 
 class VerdictKey(NamedTuple):
     """What makes two verdicts the same piece of work."""

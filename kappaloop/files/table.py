@@ -30,12 +30,13 @@ class MissingColumnError(InputError):
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of trimmed text under a header. `lines` holds each row's number in the file."""
+    """Rows of trimmed text under a header. `lines` has each row's line in the file, or its index in a DataFrame."""
 
-    path: Path
+    source: Path | str
     header: list[str]
     rows: list[list[str]]
-    lines: list[int]
+    lines: Sequence[object]
+    row_word: str = "line"
 
     def has(self, column: str) -> bool:
         return bool(_positions(self.header, column))
@@ -43,7 +44,7 @@ class Table:
     def texts(self, column: str) -> list[str]:
         positions = _positions(self.header, column)
         if len(positions) > 1:
-            raise InputError(f"{self.path}: {len(positions)} columns are named {column!r}. Rename all but one.")
+            raise InputError(f"{self.source}: {len(positions)} columns are named {column!r}. Rename all but one.")
         return [row[positions[0]] for row in self.rows]
 
     def numbers(self, column: str, *, pass_at: float | None = None) -> list[float]:
@@ -73,7 +74,11 @@ class Table:
 
     def error(self, row: int, column: str, problem: str) -> InputError:
         """An error that points at one cell."""
-        return InputError(f"{self.path}, line {self.lines[row]}, column {column!r}: {problem}")
+        return InputError(f"{self.source}, {self.place(row)}, column {column!r}: {problem}")
+
+    def place(self, row: int) -> str:
+        """Where the user finds a row, such as "line 12"."""
+        return f"{self.row_word} {self.lines[row]}"
 
 
 def read_table(path: Path, columns: Sequence[str]) -> Table:
@@ -81,8 +86,7 @@ def read_table(path: Path, columns: Sequence[str]) -> Table:
 
     Knowing the columns settles both the separator and the header row, so neither is guessed.
     """
-    if twice := [column for column, count in Counter(columns).items() if count > 1]:
-        raise InputError(f"The column {twice[0]!r} is named twice. Name each column once.")
+    refuse_repeated_columns(columns)
     check_readable(path, max_megabytes=MAX_TABLE_MEGABYTES)
     if path.suffix.lower() in {".xls", ".ods", ".numbers"}:
         raise InputError(f"{path}: this kind of workbook cannot be read. Save it as .xlsx or .csv.")
@@ -108,6 +112,11 @@ def read_table(path: Path, columns: Sequence[str]) -> Table:
     missing = next(column for column in columns if not _positions(header, column))
     choices = suggest(missing, (cell[:60] for cell in header if cell))
     raise MissingColumnError(f"{path}: no column {missing!r}. {choices}")
+
+
+def refuse_repeated_columns(columns: Sequence[str]) -> None:
+    if twice := [column for column, count in Counter(columns).items() if count > 1]:
+        raise InputError(f"The column {twice[0]!r} is named twice. Name each column once.")
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[str]], *, bom: bool = False) -> None:

@@ -1,7 +1,7 @@
 """Text files in, and whole files out."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -59,3 +59,12 @@ def replacing(path: Path, *, mode: int = 0o666) -> Iterator[IO[bytes]]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def check_output(out: Path | None, inputs: Iterable[Path | None], *, flag: str = "--out") -> None:
+    """Refuse, before any work, an output that cannot be written or would destroy an input."""
+    if out is None:
+        return
+    check_writable(out)
+    if out.resolve() in {path.resolve() for path in inputs if path}:
+        raise InputError(f"{flag} would overwrite {out}, which this command reads. Choose another name.")

@@ -14,6 +14,7 @@ from kappaloop.core.price import Price
 from kappaloop.core.rubric import Frozen, Text
 from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.files.documents import read_yaml, validate
+from kappaloop.files.text import read_text
 from kappaloop.judges.definitions import Catalogue
 from kappaloop.judges.limits import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT
 from kappaloop.metrics.settings import DEFAULT_SCORECARD, MetricSettings, ScorecardPart
@@ -140,3 +141,18 @@ class Workspace:
             for model in dict.fromkeys(models)
             for name in chosen
         ]
+
+
+def given_settings(
+    *,
+    score_only: bool = False,
+    reference: bool = False,
+    procedure: Path | None = None,
+    max_trace_chars: int | None = None,
+) -> dict[str, Any]:
+    """The judge settings that the user chose for one command. They override the config's and each judge's own."""
+    text = read_text(procedure).strip() if procedure else None
+    if text == "":
+        raise InputError(f"{procedure} is empty. Write the procedure in it, or leave out --procedure.")
+    given = {"score_only": score_only, "reference": reference, "procedure": text, "max_trace_chars": max_trace_chars}
+    return {name: value for name, value in given.items() if value}

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 from kappaloop.workflows.start.demo import Demo
 from tests.support.oracle import oracle
 from tests.support.records import record, write, write_records
+from tests.support.surface import commands
 
 
 @pytest.mark.parametrize(
@@ -63,3 +65,18 @@ def test_the_demo_without_a_model_takes_at_least_thirty_runs():
 def test_the_demo_keeps_out_of_a_folder_with_other_files(cli):
     write("calibration/plan_quality.json", "{}")
     assert "Choose another --folder" in cli("demo --folder .", expect=2).err
+
+
+def test_help_lists_every_command_once_by_job_with_the_main_path_first(cli):
+    text = cli("--help").out
+    listed = re.findall(r"^  (\w+)  ", text, flags=re.M)
+    assert sorted(listed) == sorted(name for name in commands() if name and " " not in name)
+    assert listed[:7] == ["sweep", "sample", "studio", "labels", "calibrate", "report", "check"]
+    assert text.index("The main path:") < text.index("Get started:")
+
+
+@pytest.mark.parametrize("group", ["", "labels", "incidents"])
+def test_help_cuts_no_summary_off(cli, group):
+    text = " ".join(cli(group, "--help").out.split())
+    for command in commands()[group].commands.values():
+        assert command.help.splitlines()[0] in text

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from bs4 import BeautifulSoup
 
-from tests.support.surface import commands, key_paths
+from tests.support.surface import key_paths
 from tests.support.tour import take_tour
 
 PINNED = Path(__file__).parent
@@ -32,10 +32,6 @@ def assert_pinned(request):
 @pytest.fixture(autouse=True)
 def _fixed_width(monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
-
-
-def test_the_help_of_every_command(cli, assert_pinned):
-    assert_pinned("help.txt", "\n".join(cli(name, "--help").out for name in commands()))
 
 
 def test_every_command_prints_the_pinned_words_and_has_the_released_json_keys(cli, server, assert_pinned, tmp_path):

@@ -12,7 +12,7 @@ from kappaloop.traces.pairing import pair_runs
 from kappaloop.workflows.bias.selection import JudgesAndTraces
 from kappaloop.workflows.calibrate.pairs import Comparison, JudgedPairs
 from kappaloop.workflows.calibrate.trace_facts import facts_of
-from kappaloop.workflows.sweep.judging import CallOptions, obtain
+from kappaloop.workflows.sweep.judging import CallOptions, Judging
 from kappaloop.workflows.workspace import Workspace
 
 _BOTH_ORDERS: tuple[Order, ...] = ("original", "swapped")
@@ -55,10 +55,11 @@ def compare(
         for judge in selection.judges
         for order in _BOTH_ORDERS
     ]
-    obtained = obtain(workspace, jobs, call_options, traces=traces, make_current=selection.unswept)
+    judging = Judging(workspace, call_options)
+    obtained = judging.obtain(jobs, traces=traces, make_current=selection.unswept)
     with open_store(workspace.store_path) as store:
         store.put_pairs(pairs)
-    verdicts, facts = {verdict.key: verdict for verdict in obtained.verdicts}, facts_of(traces)
+    verdicts, facts = {verdict.key: verdict for verdict in obtained}, facts_of(traces)
     in_stored_order = sorted(pairs, key=lambda pair: pair.key)
     comparisons = [
         comparison
@@ -69,12 +70,12 @@ def compare(
     counts = {
         "Runs with no partner": len(selection.traces) - 2 * len(every),
         "Pairs matched by the text of their task, for want of a `group`": sum(not m.baseline.group for m in matches),
-        "Verdicts for which the runs were shortened": sum(verdict.was_shortened for verdict in obtained.verdicts),
+        "Verdicts for which the runs were shortened": sum(verdict.was_shortened for verdict in obtained),
     }
     return Compared(
         [replace(each, bias=bias) for each, bias in zip(comparisons, adjusted, strict=True)],
         len(pairs),
-        [verdict for verdict in obtained.verdicts if verdict.status == "error"],
-        obtained.usage,
+        [verdict for verdict in obtained if verdict.status == "error"],
+        judging.usage,
         [*counted(counts), *selection.notes],
     )

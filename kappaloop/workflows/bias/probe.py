@@ -16,8 +16,9 @@ from kappaloop.judges.job import Job
 from kappaloop.store.store import open_store
 from kappaloop.workflows.bias.selection import JudgesAndTraces
 from kappaloop.workflows.calibrate.assessment import Assessment
+from kappaloop.workflows.calibrate.options import AuditOptions
 from kappaloop.workflows.calibrate.run import assess_judges
-from kappaloop.workflows.sweep.judging import CallOptions, obtain
+from kappaloop.workflows.sweep.judging import CallOptions, Judging
 from kappaloop.workflows.workspace import Workspace
 
 # Within this share of the scale from one end, a score has no room to move towards it.
@@ -62,17 +63,18 @@ def probe(
     every = ([Job(judge, trace) for trace in distinct] for judge in selection.judges)
     firsts = [job for own in every for job in [job for job in own if not job.why_not_applicable][:limit]]
     traces = list({job.trace.id: job.trace for job in firsts}.values())
-    baseline = obtain(workspace, firsts, call_options, traces=traces, make_current=selection.unswept)
+    judging = Judging(workspace, call_options)
+    baseline = judging.obtain(firsts, traces=traces, make_current=selection.unswept)
 
     plans = {judge: defaultdict[ProbeName, dict[str, _Plan | Absence]](dict) for judge in selection.judges}
-    for job, verdict in zip(firsts, baseline.verdicts, strict=True):
+    for job, verdict in zip(firsts, baseline, strict=True):
         for name, plan in _plans(job, verdict, faults):
             plans[job.judge][name][job.trace.hash] = plan
     every_plan = (plan for own in plans.values() for each in own.values() for plan in each.values())
     wanted = [plan for plan in every_plan if isinstance(plan, _Plan)]
     jobs = {job.key: job for plan in wanted for job in (plan.control, plan.altered)}
-    altered = obtain(workspace, sorted(jobs.values(), key=lambda job: job.trace.id), call_options)
-    verdicts = {verdict.key: verdict for verdict in (*baseline.verdicts, *altered.verdicts)}
+    altered = judging.obtain(sorted(jobs.values(), key=lambda job: job.trace.id))
+    verdicts = {verdict.key: verdict for verdict in (*baseline, *altered)}
 
     with open_store(workspace.store_path) as store:
         for judge, own in plans.items():
@@ -83,9 +85,9 @@ def probe(
             store.put_probes(
                 judge, (ProbeTrials(name=n, span=_span(judge), by_trace=each) for n, each in merged.items())
             )
-        assessments = assess_judges(workspace, store, selection.judges, seed=seed)
+        assessments = assess_judges(workspace, store, selection.judges, AuditOptions.in_project(workspace, seed=seed))
     errors = [verdict for verdict in verdicts.values() if verdict.status == "error"]
-    return Probed(assessments, len(traces), errors, baseline.usage + altered.usage, selection.notes)
+    return Probed(assessments, len(traces), errors, judging.usage, selection.notes)
 
 
 def _plans(first: Job, verdict: Verdict, faults: Sequence[Fault]) -> Iterator[tuple[ProbeName, _Plan | Absence]]:

@@ -16,7 +16,6 @@ from kappaloop.calibration.self_preference import self_preference
 from kappaloop.calibration.slices import Slice, VersionRate, kappa_by_slice, pass_rate_by_version, unsampled_versions
 from kappaloop.calibration.trust import decide
 from kappaloop.core.arrays import Floats
-from kappaloop.core.errors import InputError
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Decision, Evidence
 from kappaloop.core.judge import Judge
@@ -200,11 +199,6 @@ class CalibrationReport:
             "choices": choices,
             "notes": self.notes,
         }
-
-
-def check_bar(kappa_bar: float) -> None:
-    if not 0 < kappa_bar <= 1:
-        raise InputError(f"--kappa-bar must be above 0 and at most 1, not {kappa_bar:g}.")
 
 
 def assess(

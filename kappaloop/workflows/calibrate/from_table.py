@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,46 +15,46 @@ from kappaloop.core.arrays import Floats
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.notes import NO_VALUE, counted
 from kappaloop.core.panel import ESCALATION, PANEL
-from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.core.verdict import Tally
 from kappaloop.files import cells
+from kappaloop.files.frames import table_of_frame
 from kappaloop.files.table import Table, read_table, write_csv
 from kappaloop.workflows.calibrate.assessment import (
     Assessment,
     CalibrationReport,
     JudgeScores,
     assess,
-    check_bar,
     choose,
 )
-from kappaloop.workflows.calibrate.panel_options import PanelOptions
+from kappaloop.workflows.calibrate.options import AuditOptions, PanelOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MOST_GRADES = 11
 
 
 def calibrate_table(
-    path: Path,
+    source: "Path | pd.DataFrame",
+    options: AuditOptions,
     *,
     human: Sequence[str],
     scores: Sequence[str],
     pass_at: float | None,
     group: str | None = None,
-    kappa_bar: float,
-    seed: int = 0,
-    out: Path | None = None,
-    rule: ThresholdRule | None = None,
-    slices: Sequence[str] = (),
     agent_version: str | None = None,
-    panel: PanelOptions | None = None,
+    out: Path | None = None,
 ) -> CalibrationReport:
     """Fit a threshold to each score column. Rows with no human value are the unlabelled population."""
-    check_bar(kappa_bar)
+    panel = options.panel
+    slices = options.slices
     if not human or not scores or pass_at is None or not math.isfinite(pass_at):
         raise InputError("--table needs --human COLUMN, --score COLUMN and --pass-at NUMBER. Give all three.")
     if panel:
-        _check_panel(panel, scores, rule)
+        _check_panel(panel, scores)
     facets = dict.fromkeys(filter(None, [group, agent_version, *slices]))
-    table = read_table(path, [*human, *scores, *(column for column in facets if column not in {*human, *scores})])
+    columns = [*human, *scores, *(column for column in facets if column not in {*human, *scores})]
+    table = read_table(source, columns) if isinstance(source, Path) else table_of_frame(source, columns)
     values_of = {column: _categories(table.texts(column)) for column in filter(None, [agent_version, *slices])}
     ratings = np.array([table.numbers(column, pass_at=pass_at) for column in human])
     level, upper = _middle_ratings(ratings)
@@ -85,7 +86,7 @@ def calibrate_table(
                 versions=values_of[agent_version] if agent_version else (),
             )
         )
-    assessments = assess(all_judged, kappa_bar=kappa_bar, seed=seed, rule=rule)
+    assessments = assess(all_judged, kappa_bar=options.kappa_bar, seed=options.seed, rule=options.rule)
     choice = choose(", ".join(human), assessments)
     if panel:
         from kappaloop.workflows.calibrate.panels import PanelInputs, with_panel
@@ -96,14 +97,13 @@ def calibrate_table(
             prices={each.name: each.cost_per_1000 for each in all_judged},
             singles={each.title: each for each in assessments},
         )
-        assessments, choice = with_panel(choice.name, panel_inputs, panel, kappa_bar=kappa_bar, seed=seed)
+        assessments, choice = with_panel(choice.name, panel_inputs, panel, options)
     if out:
         _write_decisions(out, table, assessments)
     return CalibrationReport.of(assessments, [choice])
 
 
-def _check_panel(panel: PanelOptions, scores: Sequence[str], rule: ThresholdRule | None) -> None:
-    panel.check_rule(rule)
+def _check_panel(panel: PanelOptions, scores: Sequence[str]) -> None:
     if taken := sorted({PANEL, ESCALATION}.intersection(scores)):
         raise InputError(f"The name {taken[0]!r} is the panel's own. Rename that column.")
     if unknown := [name for name in panel.prices if name not in scores]:

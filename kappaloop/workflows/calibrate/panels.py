@@ -18,7 +18,7 @@ from kappaloop.core.evidence import Evidence
 from kappaloop.core.panel import ESCALATION, PANEL, Escalation, Panel
 from kappaloop.core.verdict import Tally
 from kappaloop.workflows.calibrate.assessment import Assessment, Choice, JudgeScores, PanelFacts, assess, choose
-from kappaloop.workflows.calibrate.panel_options import PanelOptions
+from kappaloop.workflows.calibrate.options import AuditOptions, PanelOptions
 
 MOST_INPUTS = 50
 _LEAST_COVERED, _POPULATION_KEPT = 0.8, 5000
@@ -43,11 +43,11 @@ class PanelInputs:
 
 
 def with_panel(
-    question: str, panel_inputs: PanelInputs, options: PanelOptions, *, kappa_bar: float, seed: int
+    question: str, panel_inputs: PanelInputs, options: PanelOptions, audit_options: AuditOptions
 ) -> tuple[list[Assessment], Choice]:
     """Where no panel can be fitted, the rivals stand as they are, and the choice says why."""
     rivals = list(panel_inputs.singles.values())
-    work = PanelSearch(panel_inputs, options, kappa_bar, seed)
+    work = PanelSearch(panel_inputs, options, audit_options)
     if isinstance(outcome := work.trial(question), str):
         return rivals, replace(choose(question, rivals), lack=f"{outcome} Each judge keeps its plain threshold.")
     assessed = dict[str | None, Assessment](panel_inputs.singles.items()) | {None: work.panel(outcome)}
@@ -68,12 +68,16 @@ def with_panel(
 
 
 class PanelSearch:
-    def __init__(self, panel_inputs: PanelInputs, options: PanelOptions, kappa_bar: float, seed: int) -> None:
+    def __init__(self, panel_inputs: PanelInputs, options: PanelOptions, audit_options: AuditOptions) -> None:
         if len(panel_inputs.prices) > MOST_INPUTS:
             raise InputError(
                 f"A panel takes at most {MOST_INPUTS} opinions, not {len(panel_inputs.prices)}. Name fewer."
             )
-        self._panel_inputs, self._options, self._bar, self._seed = panel_inputs, options, kappa_bar, seed
+        self._panel_inputs = panel_inputs
+        self._options = options
+        self._bar = audit_options.kappa_bar
+        self._seed = audit_options.seed
+        self._on_status = audit_options.on_status
         known = {name: ~np.isnan(scores) for name, scores in panel_inputs.columns.items()}
         self._is_scored = np.any([known[name] for name in panel_inputs.prices], axis=0)
         self._population = replace(panel_inputs.base.observations, scores=np.where(self._is_scored, 0.0, np.nan))
@@ -126,7 +130,7 @@ class PanelSearch:
         )
 
         def on_fold(done: int, total: int) -> None:
-            options.on_status(f"Fitting a panel for {question}: fold {done + 1} of {total}")
+            self._on_status(f"Fitting a panel for {question}: fold {done + 1} of {total}")
 
         outcome = try_panel(inputs[self._labelled], human, self._design, brief, rng=rng, on_fold=on_fold)
         return outcome or "No panel was fitted, because no opinion within the limits varies on the labels."

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 
 from kappaloop.core.errors import InputError
 from kappaloop.core.judge import Judge
-from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.store.store import Store, open_store
-from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationReport, Choice, assess, check_bar, choose
+from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationReport, Choice, assess, choose
 from kappaloop.workflows.calibrate.from_store import scores_in_store
 from kappaloop.workflows.calibrate.kappa_change import with_effect_of_fusing
 from kappaloop.workflows.calibrate.label_pool import pools_of
-from kappaloop.workflows.calibrate.panel_options import PanelOptions
+from kappaloop.workflows.calibrate.options import AuditOptions
 from kappaloop.workflows.saved_judge.file import Calibration, calibration_path, read_calibration, write_calibration
 from kappaloop.workflows.swept import swept_judges
 from kappaloop.workflows.workspace import Workspace
@@ -26,33 +25,26 @@ if TYPE_CHECKING:
 
 def calibrate(
     workspace: Workspace,
+    options: AuditOptions | None = None,
     *,
     names: Sequence[str] = (),
     models: Sequence[str] = (),
     fused: bool | None = None,
-    kappa_bar: float | None = None,
-    seed: int = 0,
     uniform: bool = False,
-    rule: ThresholdRule | None = None,
-    slices: Sequence[str] = (),
     publish: bool = True,
-    panel: PanelOptions | None = None,
 ) -> CalibrationReport:
     """Measure the version of each judge that was swept last. With `publish`, write each one's best to calibration/.
 
     `uniform` takes every label as one uniform sample, whatever samples were recorded.
     """
-    if kappa_bar is not None:
-        check_bar(kappa_bar)
-    if panel:
-        panel.check_rule(rule or workspace.threshold_rule())
+    options = options or AuditOptions.in_project(workspace)
+    options = replace(options, slices=options.slices or workspace.config.slices)
+    panel = options.panel
     with open_store(workspace.store_path) as store:
         if not (publish or names or models or store.current_judges()) and store.measurements.definitions():
             return CalibrationReport([], [], [])  # A report can hold process metrics alone.
-        judges, slices = swept_judges(store, names, models, fused=fused), slices or workspace.config.slices
-        assessments = assess_judges(
-            workspace, store, judges, kappa_bar=kappa_bar, seed=seed, uniform=uniform, rule=rule, slices=slices
-        )
+        judges = swept_judges(store, names, models, fused=fused)
+        assessments = assess_judges(workspace, store, judges, options, uniform=uniform)
         rivals, listed, choices = defaultdict(list), [], []
         for assessment in assessments:
             rivals[assessment.judged.name].append(assessment)
@@ -63,9 +55,7 @@ def calibrate(
                 from kappaloop.workflows.calibrate.panels import with_panel
 
                 stored = stored_panel_inputs(store, own, workspace.config.prices, signals=panel.signals)
-                own, choice = with_panel(
-                    name, stored.panel_inputs, panel, kappa_bar=own[0].decision.kappa_bar, seed=seed
-                )
+                own, choice = with_panel(name, stored.panel_inputs, panel, options)
             listed += own
             choices.append((choice, _calibration_of(choice.best or max(own, key=lambda each: each.evidence.n), stored)))
     dropped = [
@@ -78,21 +68,12 @@ def calibrate(
 
 
 def assess_judges(
-    workspace: Workspace,
-    store: Store,
-    judges: Sequence[Judge],
-    *,
-    kappa_bar: float | None = None,
-    seed: int = 0,
-    uniform: bool = False,
-    rule: ThresholdRule | None = None,
-    slices: Sequence[str] = (),
+    workspace: Workspace, store: Store, judges: Sequence[Judge], options: AuditOptions, *, uniform: bool = False
 ) -> list[Assessment]:
-    all_judged = scores_in_store(
-        store, pools_of(store, judges, uniform=uniform), slices, prices=workspace.config.prices
-    )
-    bar, rule = kappa_bar or workspace.config.kappa_bar, rule or workspace.threshold_rule()
-    return with_effect_of_fusing(assess(all_judged, kappa_bar=bar, seed=seed, rule=rule))
+    """Measure each judge's stored verdicts against the stored labels."""
+    pools = pools_of(store, judges, uniform=uniform)
+    all_judged = scores_in_store(store, pools, options.slices, prices=workspace.config.prices)
+    return with_effect_of_fusing(assess(all_judged, kappa_bar=options.kappa_bar, seed=options.seed, rule=options.rule))
 
 
 def outdated_files(workspace: Workspace, report: CalibrationReport) -> list[str]:

@@ -1,25 +1,26 @@
 """The release gate: judge and measure some runs, and hold them against bars or a baseline."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.measurement import Measured
+from kappaloop.core.progress import OnWarning
 from kappaloop.core.trace import Trace
-from kappaloop.core.verdict import Verdict
-from kappaloop.judges.job import Job
 from kappaloop.metrics.measuring import Measurer
 from kappaloop.monitoring.gate import Result, Standards
 from kappaloop.store.store import open_store_if_any
+from kappaloop.traces.loader import Loader
 from kappaloop.workflows.gate.conditions import Condition, ConditionChecker
 from kappaloop.workflows.measure.run import Scoring
 from kappaloop.workflows.measure.timeline import measure_swept
+from kappaloop.workflows.reading import stream_traces
 from kappaloop.workflows.saved_judge.file import calibration_files
 from kappaloop.workflows.saved_judge.rule import gather
 from kappaloop.workflows.saved_judge.saved import SavedJudge
-from kappaloop.workflows.sweep.judging import CallOptions, obtain
+from kappaloop.workflows.sweep.judging import CallOptions, Judging
 from kappaloop.workflows.workspace import Workspace
 
 
@@ -48,6 +49,7 @@ class GateResult:
     runs: int
     model_calls: int
     notes: list[str]
+    skipped_records: int
 
     @property
     def result(self) -> Result:
@@ -77,7 +79,30 @@ class GateResult:
             "model_calls": self.model_calls,
             "checks": [each.as_json() for each in self.conditions],
             "notes": self.notes,
+            "skipped_records": self.skipped_records,
         }
+
+
+def run_gate(
+    workspace: Workspace,
+    gate: Gate,
+    measurer: Measurer,
+    call_options: CallOptions,
+    *,
+    inputs: Sequence[Any],
+    baseline_inputs: Sequence[Any],
+    new_loader: Callable[[], Loader],
+    warn: OnWarning,
+) -> GateResult:
+    """Read the runs under test and any baseline runs, judge and measure them, and hold them against the gate."""
+    checker = Checker(workspace, gate, measurer, has_baseline=bool(gate.baseline or baseline_inputs))
+    loader = new_loader()
+    traces = list(stream_traces(loader, inputs, held=True, warn=warn))
+    if not baseline_inputs:
+        return checker.check(traces, [], call_options, skipped=loader.skipped)
+    baseline_loader = new_loader()
+    baseline_traces = list(stream_traces(baseline_loader, baseline_inputs, held=True, warn=warn))
+    return checker.check(traces, baseline_traces, call_options, skipped=loader.skipped + baseline_loader.skipped)
 
 
 class Checker:
@@ -124,15 +149,8 @@ class Checker:
         """`skipped` counts the records that could not be read."""
         gate, (new, old) = self._gate, self._sides(traces, baseline_traces)
         stored = self._stored_baseline(traces) if gate.baseline and not old else []
-        model_calls = 0
-
-        def ask(jobs: list[Job]) -> list[Verdict]:
-            nonlocal model_calls
-            obtained = obtain(self._workspace, jobs, call_options)
-            model_calls += obtained.usage.model_calls
-            return obtained.verdicts
-
-        gather([judge.rule for judge in self._judges.values()], [*new, *old], ask)
+        judging = Judging(self._workspace, call_options)
+        gather([judge.rule for judge in self._judges.values()], [*new, *old], judging.obtain)
         for trace in (*new, *old):
             self._measurer.context.notice(trace)
         with open_store_if_any(self._workspace.store_path) as store:
@@ -148,7 +166,9 @@ class Checker:
             *(checker.against_bar(name, bar, at_least=False) for name, bar in gate.at_most.items()),
             *(checker.against_baseline(name, before, margin) for name, margin in self._margins.items()),
         ]
-        return GateResult(gate, conditions, len(runs), model_calls, list(self._notes(new, skipped)))
+        return GateResult(
+            gate, conditions, len(runs), judging.usage.model_calls, list(self._notes(new, skipped)), skipped
+        )
 
     def _load(self, path: Path) -> SavedJudge:
         judge = SavedJudge.load(path)

@@ -1,6 +1,5 @@
 """Improving a judge's prompt on half of the labels, and adopting the result only if the other half supports it."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,17 +12,16 @@ from kappaloop.core.arrays import Flags, Floats
 from kappaloop.core.errors import InputError
 from kappaloop.core.judge import Judge
 from kappaloop.core.lessons import is_for_training
-from kappaloop.core.verdict import Usage, Verdict
+from kappaloop.core.verdict import Usage
 from kappaloop.files.text import check_writable, write_text
 from kappaloop.judges.budget import OverBudgetError
-from kappaloop.judges.bundles import bundled
 from kappaloop.judges.job import Job
 from kappaloop.judges.tutor import prompt_diff
 from kappaloop.store.store import Store
 from kappaloop.workflows.calibrate.from_store import scores_in_store
 from kappaloop.workflows.calibrate.label_pool import pools_of, taught_traces
 from kappaloop.workflows.improve.proposals import Proposer
-from kappaloop.workflows.sweep.judging import CallOptions, Keeper, lacking
+from kappaloop.workflows.sweep.judging import CallOptions, Judging
 from kappaloop.workflows.workspace import Workspace
 
 _FILE_HEAD = "# Written by `kappaloop improve`. Delete this file to go back. If you edit it, keep the id.\n"
@@ -90,17 +88,19 @@ def improve(
     if judge.fused:
         raise InputError("A fused judge cannot be improved on its own. Sweep it without --fused first.")
     check_writable(workspace.catalogue.lessons_path(judge.name))
-    work = ImprovementRun(workspace, store, judge, call_options)
+    judging = Judging(workspace, call_options)
+    work = ImprovementRun(workspace, store, judge, judging)
     try:
         work.run(examples, teacher or judge.model)
     except OverBudgetError as error:
         work.found.stopped, work.found.reason = True, f"It stopped because {error}. Run it again to go on from here."
+    work.found.usage += judging.usage
     return work.found
 
 
 class ImprovementRun:
-    def __init__(self, workspace: Workspace, store: Store, judge: Judge, call_options: CallOptions) -> None:
-        self._workspace, self._store, self._judge, self._call_options = workspace, store, judge, call_options
+    def __init__(self, workspace: Workspace, store: Store, judge: Judge, judging: Judging) -> None:
+        self._workspace, self._store, self._judge, self._judging = workspace, store, judge, judging
         (self._judged,) = scores_in_store(store, pools_of(store, [judge], with_taught=True))
         observations, entries = self._judged.observations, {each.id: each for each in store.trace_entries()}
         self._units = [entries[verdict.trace_id].unit for verdict in self._judged.verdicts]
@@ -109,7 +109,6 @@ class ImprovementRun:
         is_spent = np.array([verdict.trace_id in spent for verdict in self._judged.verdicts], dtype=bool)
         self._training = labelled & (is_spent | np.array(list(map(is_for_training, self._units)), dtype=bool))
         self._held_out = labelled & ~self._training
-        self._runner = call_options.runner(workspace)
         self.found = Improvement(
             judge=judge, training_labels=int(self._training.sum()), held_out_labels=int(self._held_out.sum())
         )
@@ -128,7 +127,7 @@ class ImprovementRun:
         proposer = Proposer(
             self._store, judge, self._judged, self._training, contest.threshold(observations.scores), taught, redact
         )
-        versions = proposer.proposals(self._runner, examples=examples, model=teacher)
+        versions = proposer.proposals(self._judging.runner, examples=examples, model=teacher)
         found.usage, found.notes = proposer.usage, proposer.notes
         # A version knows the answers for its own examples.
         unshown = self._training & ~np.isin(self._units, [self._units[item] for item in proposer.shown])
@@ -173,17 +172,6 @@ class ImprovementRun:
         """NaN for the items that were not asked about, and for errors."""
         traces = {at: self._store.trace(self._judged.verdicts[at].trace_id) for at in np.flatnonzero(wanted).tolist()}
         jobs = {item: Job(version, trace) for item, trace in traces.items() if trace}
-        verdicts, scores = self._obtain(list(jobs.values())), np.full(len(wanted), np.nan)
+        verdicts, scores = self._judging.obtain(list(jobs.values())), np.full(len(wanted), np.nan)
         scores[list(jobs)] = np.array([each.score for each in verdicts], dtype=float)
         return scores
-
-    def _obtain(self, jobs: Sequence[Job]) -> list[Verdict]:
-        pending = list({job.key: job for job in lacking(self._store, jobs)}.values())
-        keeper = Keeper(self._store, (), self._call_options.on_progress, total=len(pending))
-        concurrency = self._call_options.concurrency or self._workspace.config.concurrency
-        stopped = keeper.run(self._runner, bundled(pending), concurrency=concurrency)
-        self.found.usage += keeper.usage
-        if stopped:
-            raise OverBudgetError(stopped)
-        stored = self._store.find_verdicts(job.key for job in jobs)
-        return [stored[job.key] for job in jobs]

@@ -11,6 +11,7 @@ from kappaloop.judges.tutor import prompt_diff
 from kappaloop.store.store import open_store
 from kappaloop.workflows.calibrate.assessment import Assessment
 from kappaloop.workflows.calibrate.kappa_change import kappa_change
+from kappaloop.workflows.calibrate.options import AuditOptions
 from kappaloop.workflows.calibrate.run import assess_judges
 from kappaloop.workflows.swept import one_name
 from kappaloop.workflows.workspace import Workspace
@@ -51,7 +52,8 @@ def compare_versions(workspace: Workspace, name: str | None, baseline: str | Non
     with open_store(workspace.store_path) as store:
         name = one_name(store, name)
         judges = [judge for judge in store.judges() if judge.name == name]
-        assessed = dict(zip(judges, assess_judges(workspace, store, judges), strict=True))
+        assessments = assess_judges(workspace, store, judges, AuditOptions.in_project(workspace))
+        assessed = dict(zip(judges, assessments, strict=True))
     new = _named(judges, candidate, "--candidate") if candidate else None
     old = _named([each for each in judges if each != new], baseline, "--baseline") if baseline else None
     if len(judges) < 2:

@@ -3,32 +3,37 @@
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kappaloop.annotation.intake import Intake
-from kappaloop.annotation.label_file import REQUIRED_COLUMNS, read_labels
+from kappaloop.annotation.label_file import OPTIONAL_COLUMNS, REQUIRED_COLUMNS, read_labels
 from kappaloop.annotation.preferences import preference_rubric
 from kappaloop.annotation.studio.answers import read_answers
 from kappaloop.annotation.studio.exports import Task, read_export
 from kappaloop.annotation.targets import KnownTrace, LabelTarget, Targets
 from kappaloop.core.errors import InputError
 from kappaloop.core.rubric import Rubric
+from kappaloop.files.frames import table_of_frame
 from kappaloop.files.table import MissingColumnError, Table, read_table
 from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.label.merging import Imported, merge_answers
 from kappaloop.workflows.workspace import Workspace
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 def import_labels(
     workspace: Workspace,
-    path: Path,
+    source: "Path | pd.DataFrame",
     *,
     annotator: str | None = None,
     skip_unknown: bool = False,
     from_queue: bool | None = None,
 ) -> Imported:
-    """Store all of a file's labels, or none. It is a label table, or an export from Label Studio."""
+    """Store all the labels in a label table or an export from Label Studio. One bad row stores none of them."""
     with open_store(workspace.store_path) as store:
-        content = _read(path)
+        content = _read(source)
         if isinstance(content, Table):
             intake = read_labels(
                 content, _targets(workspace, store, from_queue), annotator=annotator, skip_unknown=skip_unknown
@@ -37,7 +42,7 @@ def import_labels(
         intake = answers_in(content, workspace, store, from_queue=from_queue)
         if intake.unknown and not skip_unknown:
             raise InputError(
-                f"{path}: {intake.unknown} annotations are of tasks that this store did not push, and that have no "
+                f"{source}: {intake.unknown} annotations are of tasks that this store did not push, and that have no "
                 "swept `trace_id`. Import the file where it was pushed from, or pass --skip-unknown."
             )
         return merge_answers(store, intake)
@@ -49,14 +54,16 @@ def answers_in(tasks: Sequence[Task], workspace: Workspace, store: Store, *, fro
     return read_answers(tasks, _targets(workspace, store, from_queue), forms, sorted(judges))
 
 
-def _read(path: Path) -> Table | list[Task]:
-    if path.suffix.lower() == ".json":
-        return read_export(path)
+def _read(source: "Path | pd.DataFrame") -> Table | list[Task]:
+    if not isinstance(source, Path):
+        return table_of_frame(source, REQUIRED_COLUMNS, optional=OPTIONAL_COLUMNS)
+    if source.suffix.lower() == ".json":
+        return read_export(source)
     try:
-        return read_table(path, REQUIRED_COLUMNS)
+        return read_table(source, REQUIRED_COLUMNS)
     except MissingColumnError as not_a_label_table:
         try:
-            return read_export(path)
+            return read_export(source)
         except MissingColumnError:
             raise not_a_label_table from None
 

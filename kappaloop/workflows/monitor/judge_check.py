@@ -1,15 +1,14 @@
 """Asking a calibrated judge its old questions again, and comparing what it sees now with what it saw then."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from kappaloop.core.errors import InputError, ModelAccessError, suggest
 from kappaloop.core.measurement import Measured
 from kappaloop.core.period import ALL_TIME, DAY, Period, moment_at
-from kappaloop.core.verdict import Usage, Verdict
+from kappaloop.core.verdict import Verdict
 from kappaloop.files.cells import identifier
-from kappaloop.judges.job import Job
 from kappaloop.monitoring.judge_drift import (
     LEAST_ANCHORS,
     USUAL_ANCHORS,
@@ -29,7 +28,7 @@ from kappaloop.workflows.measure.timeline import Timeline
 from kappaloop.workflows.measure.verdicts import NOT_APPLICABLE
 from kappaloop.workflows.saved_judge.rule import for_rates
 from kappaloop.workflows.saved_judge.saved import METRIC_PREFIX, SavedJudge
-from kappaloop.workflows.sweep.judging import CallOptions
+from kappaloop.workflows.sweep.judging import CallOptions, Judging
 from kappaloop.workflows.workspace import Workspace
 
 _SHAPES_KEPT = 1000
@@ -104,18 +103,8 @@ def ask_again(
             f"Checking {judge.name} takes {LEAST_ANCHORS} labelled traces with its verdicts, and this store has "
             f"{len(kept)}. Use the store that it was calibrated on, or a copy.",
         )
-    runner = call_options.runner(workspace)
-
-    def obtain(jobs: list[Job]) -> Iterator[Verdict]:
-        usage = Usage()
-        for done, verdict in enumerate(
-            runner.run(jobs, concurrency=call_options.concurrency or workspace.config.concurrency), 1
-        ):
-            call_options.on_progress(done, len(jobs), usage := usage + verdict.usage)
-            yield verdict
-
     try:
-        verdicts = judge.rule.run(list(kept.values()), obtain)
+        verdicts = judge.rule.run(list(kept.values()), Judging(workspace, call_options).ask_afresh)
     except ModelAccessError as error:
         return DriftFinding(None, f"{judge.name} could not be asked. {error}")
     outcome = compare_answers(list(kept), [_answer(judge, each) for each in verdicts])

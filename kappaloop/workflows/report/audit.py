@@ -120,3 +120,8 @@ class Audit:
 
     def _frame(self, rows_of: Callable[[Assessment], Iterable[AuditRow]]) -> pd.DataFrame:
         return frame_of(self.report.assessments, rows_of)
+
+
+def default_title(report: CalibrationReport) -> str:
+    """A report with no judge holds only the agent's process metrics."""
+    return DEFAULT_TITLE if report.assessments else "Agent runs"

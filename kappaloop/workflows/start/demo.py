@@ -7,13 +7,14 @@ from typing import Self
 
 from kappaloop.core.errors import InputError
 from kappaloop.core.judge import LOCAL_PREFIX
-from kappaloop.core.progress import OnProgress
 from kappaloop.examples.example_set import ExampleRun, example_runs, write_examples
 from kappaloop.judges.definitions import BUILTIN_JUDGES
 from kappaloop.traces.loading import load_traces
 from kappaloop.workflows.calibrate.assessment import CalibrationReport
 from kappaloop.workflows.calibrate.run import calibrate
 from kappaloop.workflows.label.intake import import_labels
+from kappaloop.workflows.sweep.judging import CallOptions
+from kappaloop.workflows.sweep.questions import Questions
 from kappaloop.workflows.sweep.result import SweepResult
 from kappaloop.workflows.sweep.run import sweep
 from kappaloop.workflows.workspace import Workspace
@@ -62,18 +63,16 @@ class Demo:
     def report_file(self) -> Path:
         return self.folder / "report.html"
 
-    def run(self, *, api_base: str | None, concurrency: int | None, on_progress: OnProgress) -> DemoResult:
+    def run(self, call_options: CallOptions) -> DemoResult:
         write_examples(self.runs, traces=self.folder / _RUNS_FILE, labels=self.folder / _LABELS_FILE)
         workspace = Workspace.at(self.folder)
+        judges = workspace.judges(BUILTIN_JUDGES, self.models, {"score_only": self.score_only})
         swept = sweep(
             workspace,
             load_traces(self.folder / _RUNS_FILE),
-            workspace.judges(BUILTIN_JUDGES, self.models, {"score_only": self.score_only}),
-            swap=True,
-            api_base=api_base,
-            concurrency=concurrency,
+            Questions.of_judges(judges, swap=True),
+            call_options,
             replace_traces=True,  # A later release may word an example differently.
-            on_progress=on_progress,
         )
         import_labels(workspace, self.folder / _LABELS_FILE)
         report = calibrate(workspace, names=BUILTIN_JUDGES, models=self.models)

@@ -1,6 +1,6 @@
-"""A sweep with the judges in calibration files, which ends in their decisions."""
+"""A sweep with calibrated judges, whose verdicts also say pass or fail."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from kappaloop.core.trace import Trace
@@ -9,59 +9,60 @@ from kappaloop.files.spool import Spool, batches
 from kappaloop.judges.bundles import Bundle, bundled
 from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.saved_judge.rule import DecisionRule
-from kappaloop.workflows.sweep.judging import CallOptions, Keeper
-from kappaloop.workflows.sweep.result import SweepResult
-from kappaloop.workflows.sweep.survey import TRACES_AT_ONCE, Questions, survey
+from kappaloop.workflows.sweep.judging import Judging
+from kappaloop.workflows.sweep.questions import Questions
+from kappaloop.workflows.sweep.result import Sink, SweepResult
+from kappaloop.workflows.sweep.survey import TRACES_AT_ONCE, survey
 from kappaloop.workflows.workspace import Workspace
-
-
-def questions_of(rules: Sequence[DecisionRule], stages: int | None = None) -> Questions:
-    askings = tuple(dict.fromkeys(each for rule in rules for each in rule.askings(stages).values()))
-    return Questions(list(dict.fromkeys(judge for judge, _, _ in askings)), only=askings)
 
 
 def calibrated_sweep(
     workspace: Workspace,
     traces: Iterable[Trace],
-    rules: Sequence[DecisionRule],
-    call_options: CallOptions,
+    questions: Questions,
+    judging: Judging,
     *,
-    replace_traces: bool = False,
-    sink: Callable[[Iterable[Verdict]], None] | None = None,
+    replace_traces: bool,
+    sink: Sink | None,
 ) -> SweepResult:
-    """It does not displace a version that was swept since the calibration."""
-    runner, concurrency = call_options.runner(workspace), call_options.concurrency or workspace.config.concurrency
+    """Obtain each calibrated judge's decision on each trace.
+
+    A version of the judge that was swept since the calibration stays the current one.
+    """
+    rules = questions.rules
     with (
-        Spool[Trace]() as held,
-        survey(workspace, _held(traces, held), questions_of(rules), replace_traces=replace_traces) as found,
+        Spool[Trace]() as all_traces,
+        survey(workspace, _copied_to(all_traces, traces), questions, replace_traces=replace_traces) as found,
     ):
-        runner.check(found.examples.values())
+        judging.runner.check(found.examples.values())
         with open_store(workspace.store_path, create=True) as store:
             store.put_trace_rows(found.rows)
             known = {(judge.name, judge.variant) for judge in store.current_judges()}
-            new = [judge for judge in questions_of(rules).judges if (judge.name, judge.variant) not in known]
-            reused = sum(each.status != "error" for each in _decisions(store, held, rules))
-            keeper = Keeper(store, new, call_options.on_progress, total=found.to_obtain)
-            first, later = (_work(store, found.unfinished, rules, is_first=each) for each in (True, False))
-            stopped = keeper.run(runner, first, concurrency=concurrency) or keeper.run(
-                runner, later, concurrency=concurrency
+            reused = sum(each.status != "error" for each in _decisions(store, all_traces, rules))
+            end = judging.run(
+                store,
+                _bundles_of_stage(store, found.unfinished, rules, is_first=True),
+                _bundles_of_stage(store, found.unfinished, rules, is_first=False),
+                total=found.to_obtain,
+                make_current=[judge for judge in questions.judges if (judge.name, judge.variant) not in known],
             )
             if sink:
-                sink(_decisions(store, held, rules))
-            counts = {
-                "traces": found.traces,
-                "traces_with_plan": found.traces_with_plan,
-                "wanted": found.traces * len(rules),
-            }
+                sink(_decisions(store, all_traces, rules))
             result = SweepResult.of(
-                _decisions(store, held, rules), settled_now=0, usage=keeper.usage, stopped=stopped, **counts
+                _decisions(store, all_traces, rules),
+                traces=found.traces,
+                traces_with_plan=found.traces_with_plan,
+                wanted=found.traces * len(rules),
+                settled_now=0,
+                usage=judging.usage,
+                stopped=end.stopped,
             )
             return replace(result, reused=reused)
 
 
-def _held(traces: Iterable[Trace], held: Spool[Trace]) -> Iterator[Trace]:
+def _copied_to(copies: Spool[Trace], traces: Iterable[Trace]) -> Iterator[Trace]:
     for trace in traces:
-        held.append(trace)
+        copies.append(trace)
         yield trace
 
 
@@ -69,9 +70,11 @@ def _stored(store: Store, batch: Sequence[Trace], rules: Sequence[DecisionRule])
     return store.find_verdicts(key for trace in batch for each in rules for key in each.keys(trace.hash).values())
 
 
-def _work(store: Store, traces: Iterable[Trace], rules: Sequence[DecisionRule], *, is_first: bool) -> Iterator[Bundle]:
-    """A stored error is tried again, in its own stage alone."""
-    early = {(judge.fingerprint, order, repeat) for judge, order, repeat in questions_of(rules, 1).askings}
+def _bundles_of_stage(
+    store: Store, traces: Iterable[Trace], rules: Sequence[DecisionRule], *, is_first: bool
+) -> Iterator[Bundle]:
+    """Yield the work of a panel's first stage, or of its later one. A stored error is tried again in its own stage."""
+    early = {(judge.fingerprint, order, repeat) for judge, order, repeat in Questions.of_rules(rules, stages=1).askings}
     for batch in batches(traces, TRACES_AT_ONCE):
         kept = {
             key: each

@@ -14,8 +14,9 @@ from kappaloop.judges.bundles import bundled
 from kappaloop.judges.forecast import forecast
 from kappaloop.judges.runner import check_templates
 from kappaloop.store.store import open_store, open_store_if_any
-from kappaloop.workflows.sweep.judging import CallOptions, lacking
-from kappaloop.workflows.sweep.survey import TRACES_AT_ONCE, Questions, survey
+from kappaloop.workflows.sweep.judging import CallOptions, Judging, lacking
+from kappaloop.workflows.sweep.questions import Questions
+from kappaloop.workflows.sweep.survey import TRACES_AT_ONCE, survey
 from kappaloop.workflows.swept import swept_judges
 from kappaloop.workflows.workspace import Workspace
 
@@ -85,7 +86,7 @@ def dry_run(
     ):
         check_templates(found.examples.values())
         models = [job.judge.model for job in found.examples.values()]
-        prices = _prices(models, call_options.limits(workspace).prices)
+        prices = _prices(models, Judging(workspace, call_options).limits.prices)
         for batch in batches(found.unfinished, TRACES_AT_ONCE):
             jobs = lacking(store, questions.jobs(batch))
             for bundle in (bundle for bundle in bundled(jobs) if bundle.needs_model):

@@ -1,7 +1,9 @@
-"""How a command reaches models, and keeps what they say."""
+"""Obtaining verdicts: from the store where it has them, and otherwise from the model."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from kappaloop.core.errors import InputError
 from kappaloop.core.judge import Judge
@@ -9,6 +11,7 @@ from kappaloop.core.price import Price
 from kappaloop.core.progress import OnProgress
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Usage, Verdict
+from kappaloop.judges.budget import OverBudgetError
 from kappaloop.judges.bundles import Bundle, bundled
 from kappaloop.judges.exchange import Engine
 from kappaloop.judges.job import Job
@@ -20,7 +23,7 @@ from kappaloop.workflows.workspace import Workspace
 
 @dataclass(frozen=True, kw_only=True)
 class CallOptions:
-    """What is None comes from the config. `prices` add to the config's."""
+    """How models are called. A field that is None comes from the config, and `prices` add to the config's."""
 
     api_base: str | None = None
     concurrency: int | None = None
@@ -32,77 +35,102 @@ class CallOptions:
     engine: Engine | None = None
     on_progress: OnProgress = lambda done, total, usage: None
 
-    def limits(self, workspace: Workspace) -> Limits:
+
+class RunEnd(NamedTuple):
+    """How a run ended. `settled` counts its verdicts that are no errors. `stopped` says why it ended early."""
+
+    settled: int
+    stopped: str | None
+
+
+class Judging:
+    """Obtains verdicts for one command, within one set of limits. `usage` adds up what its model calls took."""
+
+    def __init__(self, workspace: Workspace, options: CallOptions) -> None:
         config = workspace.config
-        return Limits(
-            rpm=self.rpm or config.rpm,
-            tpm=self.tpm or config.tpm,
-            timeout=self.timeout or config.timeout,
-            max_cost=self.max_cost,
-            prices={**config.prices, **self.prices},
+        self._store_path = workspace.store_path
+        self.on_progress = options.on_progress
+        self.concurrency = options.concurrency or config.concurrency
+        self.limits = Limits(
+            rpm=options.rpm or config.rpm,
+            tpm=options.tpm or config.tpm,
+            timeout=options.timeout or config.timeout,
+            max_cost=options.max_cost,
+            prices={**config.prices, **options.prices},
         )
+        self.runner = Runner(api_base=options.api_base or config.api_base, limits=self.limits, engine=options.engine)
+        self.usage = Usage()
 
-    def runner(self, workspace: Workspace) -> Runner:
-        api_base = self.api_base or workspace.config.api_base
-        return Runner(api_base=api_base, limits=self.limits(workspace), engine=self.engine)
+    def obtain(
+        self, jobs: Sequence[Job], *, traces: Sequence[Trace] = (), make_current: Sequence[Judge] = ()
+    ) -> list[Verdict]:
+        """Return a verdict for each job, in order. The new ones are stored, and so are the `traces`.
+
+        Raises:
+            OverBudgetError: the cap on cost was reached first.
+        """
+        with open_store_if_any(self._store_path) as existing:
+            refuse_reused_ids(existing, traces)
+            pending = list({job.key: job for job in lacking(existing, jobs)}.values())
+        self.runner.check(pending)
+        with open_store(self._store_path, create=True) as store:
+            store.put_traces(traces)
+            end = self.run(store, bundled(pending), total=len(pending), make_current=make_current)
+            if end.stopped:
+                raise OverBudgetError(end.stopped)
+            stored = store.find_verdicts([job.key for job in jobs])
+        return [job.adopt(stored[job.key]) for job in jobs]
+
+    def run(self, store: Store, *stages: Iterable[Bundle], total: int, make_current: Sequence[Judge]) -> RunEnd:
+        """Ask the model for each stage's verdicts in turn, and store them as they arrive.
+
+        `total` is the number expected, for the progress bar. The judges in `make_current` become the versions
+        that later commands use.
+        """
+        unproven = {judge.fingerprint: judge for judge in make_current}
+        obtained = settled = 0
+
+        def keep(verdicts: list[Verdict]) -> None:
+            nonlocal obtained, settled
+            # A judge is recorded with its first score. So a stopped sweep can be calibrated, but a mistyped model
+            # that stops it is never recorded.
+            scored = dict.fromkeys(verdict.fingerprint for verdict in verdicts if verdict.status == "scored")
+            if proven := [unproven.pop(fingerprint) for fingerprint in scored if fingerprint in unproven]:
+                store.put_judges(proven)
+            store.put_verdicts(verdicts)
+            obtained += len(verdicts)
+            settled += sum(verdict.status != "error" for verdict in verdicts)
+            self.usage = sum((verdict.usage for verdict in verdicts), self.usage)
+            self.on_progress(obtained, total, self.usage)
+
+        for bundles in stages:
+            self.on_progress(obtained, total, self.usage)
+            if stopped := self.runner.run_into(keep, bundles, concurrency=self.concurrency):
+                # A judge that the cap kept from starting must not displace a version that has verdicts.
+                store.put_judges([judge for judge in make_current if judge.fingerprint not in unproven])
+                return RunEnd(settled, stopped)
+            store.put_judges(make_current)
+        return RunEnd(settled, None)
+
+    def ask_afresh(self, jobs: Sequence[Job]) -> Iterator[Verdict]:
+        """Yield the model's verdicts as they arrive. The store is neither read nor written."""
+        for done, verdict in enumerate(self.runner.run(jobs, concurrency=self.concurrency), start=1):
+            self.usage += verdict.usage
+            self.on_progress(done, len(jobs), self.usage)
+            yield verdict
 
 
-class Keeper:
-    """Stores verdicts as they arrive, and counts them. The judges become the current versions."""
+def open_engine(
+    workspace: Workspace, name: str, *, ray_address: str | None, workers: int | None, concurrency: int | None
+) -> AbstractContextManager[Engine | None]:
+    """Where the calls are made: in this process for "local", or on a cluster for "ray"."""
+    if name == "ray":
+        from kappaloop.judges.ray_engine import RayEngine
 
-    def __init__(self, store: Store, judges: Sequence[Judge], on_progress: OnProgress, *, total: int) -> None:
-        self._store, self._judges, self._on_progress, self._total = store, judges, on_progress, total
-        self._unproven = {judge.fingerprint: judge for judge in judges}
-        self._obtained, self.settled, self.usage = 0, 0, Usage()
-
-    def run(self, runner: Runner, bundles: Iterable[Bundle], *, concurrency: int) -> str | None:
-        """Returns why the cap on cost ended the run, if it did."""
-        self._on_progress(0, self._total, self.usage)
-        stopped = runner.run_into(self._keep, bundles, concurrency=concurrency)
-        # A judge that the cap kept from starting must not displace a version that has verdicts.
-        self._store.put_judges([j for j in self._judges if not (stopped and j.fingerprint in self._unproven)])
-        return stopped
-
-    def _keep(self, verdicts: list[Verdict]) -> None:
-        # A stopped sweep can be calibrated, but a mistyped model that stops it is never recorded.
-        scored = dict.fromkeys(verdict.fingerprint for verdict in verdicts if verdict.status == "scored")
-        if proven := [self._unproven.pop(fingerprint) for fingerprint in scored if fingerprint in self._unproven]:
-            self._store.put_judges(proven)
-        self._store.put_verdicts(verdicts)
-        self._obtained += len(verdicts)
-        self.settled += sum(verdict.status != "error" for verdict in verdicts)
-        self.usage = sum((verdict.usage for verdict in verdicts), self.usage)
-        self._on_progress(self._obtained, self._total, self.usage)
-
-
-@dataclass(frozen=True)
-class Obtained:
-    """A verdict for each job, in order. `usage` leaves out those that were stored already."""
-
-    verdicts: list[Verdict]
-    usage: Usage
-
-
-def obtain(
-    workspace: Workspace,
-    jobs: Sequence[Job],
-    call_options: CallOptions,
-    *,
-    traces: Sequence[Trace] = (),
-    make_current: Sequence[Judge] = (),
-) -> Obtained:
-    """Store the `traces` and every job's verdict. Stored errors are tried again."""
-    with open_store_if_any(workspace.store_path) as existing:
-        refuse_reused_ids(existing, traces)
-        pending = list({job.key: job for job in lacking(existing, jobs)}.values())
-    runner = call_options.runner(workspace)
-    runner.check(pending)
-    with open_store(workspace.store_path, create=True) as store:
-        store.put_traces(traces)
-        keeper = Keeper(store, make_current, call_options.on_progress, total=len(pending))
-        keeper.run(runner, bundled(pending), concurrency=call_options.concurrency or workspace.config.concurrency)
-        stored = store.find_verdicts([job.key for job in jobs])
-    return Obtained([job.adopt(stored[job.key]) for job in jobs], keeper.usage)
+        return RayEngine(address=ray_address, workers=workers, most_workers=concurrency or workspace.config.concurrency)
+    if ray_address or workers:
+        raise InputError(f"{'--ray-address' if ray_address else '--workers'} is about Ray. Add --engine ray.")
+    return nullcontext()
 
 
 def lacking(store: Store | None, jobs: Sequence[Job]) -> list[Job]:
@@ -113,6 +141,7 @@ def lacking(store: Store | None, jobs: Sequence[Job]) -> list[Job]:
 
 
 def refuse_reused_ids(store: Store | None, traces: Sequence[Trace]) -> None:
+    """Refuse a trace whose id the store already has for other content."""
     stored = store.trace_hashes([trace.id for trace in traces]) if store else {}
     for trace in traces:
         if stored.get(trace.id, trace.hash) != trace.hash:

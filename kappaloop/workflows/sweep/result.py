@@ -2,8 +2,8 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,6 +11,9 @@ from kappaloop.core.verdict import Status, Tally, Usage, Verdict
 from kappaloop.files.text import replacing
 
 _ERRORS_KEPT = 3
+
+# Takes a sweep's verdicts, which may be too many to hold in memory.
+Sink = Callable[[Iterable[Verdict]], None]
 
 
 @dataclass(frozen=True)
@@ -25,10 +28,10 @@ class JudgeSummary:
 
 @dataclass(frozen=True, kw_only=True)
 class SweepResult:
-    """`tally` includes the `reused` verdicts; `usage` counts this run alone.
+    """The counts of a sweep.
 
-    `unfinished` verdicts were never asked for, and `stopped` says why. `notes` counts the verdicts with each.
-    A streamed sweep holds no `verdicts`.
+    `tally` includes the `reused` verdicts, but `usage` is that of this run alone. `unfinished` verdicts were never
+    asked for, and `stopped` says why. `notes` has the number of verdicts that carry each note.
     """
 
     tally: Tally
@@ -41,7 +44,6 @@ class SweepResult:
     unfinished: int
     stopped: str | None
     usage: Usage
-    verdicts: list[Verdict] = field(default_factory=list)
 
     @classmethod
     def of(cls, verdicts: Iterable[Verdict], *, wanted: int, settled_now: int, **facts: Any) -> Self:

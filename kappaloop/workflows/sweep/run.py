@@ -1,64 +1,45 @@
 """Judging a stream of traces with every judge, order and repeat."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from kappaloop.core.judge import Judge
-from kappaloop.core.progress import OnProgress
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Verdict
 from kappaloop.files.spool import Spool, batches
 from kappaloop.judges.bundles import Bundle, bundled
 from kappaloop.store.store import Store, open_store
-from kappaloop.workflows.sweep.judging import CallOptions, Keeper, lacking
-from kappaloop.workflows.sweep.result import SweepResult
-from kappaloop.workflows.sweep.survey import TRACES_AT_ONCE, Questions, Survey, survey
+from kappaloop.workflows.sweep.judging import CallOptions, Judging, lacking
+from kappaloop.workflows.sweep.questions import Questions
+from kappaloop.workflows.sweep.result import Sink, SweepResult
+from kappaloop.workflows.sweep.survey import TRACES_AT_ONCE, Survey, survey
 from kappaloop.workflows.workspace import Workspace
 
 
 def sweep(
     workspace: Workspace,
     traces: Iterable[Trace],
-    judges: Sequence[Judge],
-    *,
-    swap: bool = False,
-    repeats: int = 1,
-    api_base: str | None = None,
-    concurrency: int | None = None,
-    replace_traces: bool = False,
-    on_progress: OnProgress = lambda done, total, usage: None,
-) -> SweepResult:
-    """A sweep small enough that its result can hold every verdict."""
-    call_options, verdicts = (
-        CallOptions(api_base=api_base, concurrency=concurrency, on_progress=on_progress),
-        list[Verdict](),
-    )
-    questions = Questions(judges, swap, repeats)
-    result = stream_sweep(
-        workspace, traces, questions, call_options, replace_traces=replace_traces, sink=verdicts.extend
-    )
-    return replace(result, verdicts=verdicts)
-
-
-def stream_sweep(
-    workspace: Workspace,
-    traces: Iterable[Trace],
     questions: Questions,
     call_options: CallOptions,
     *,
     replace_traces: bool = False,
-    sink: Callable[[Iterable[Verdict]], None] | None = None,
+    sink: Sink | None = None,
 ) -> SweepResult:
-    """Obtain every verdict that the store lacks. Stored errors are tried again. `sink` gets all at the end."""
-    runner, concurrency = call_options.runner(workspace), call_options.concurrency or workspace.config.concurrency
+    """Obtain every verdict that the store lacks. Stored errors are tried again.
+
+    At the end, `sink` is handed all the verdicts on these traces, old and new, in the order of the input.
+    """
+    judging = Judging(workspace, call_options)
+    if questions.rules:
+        from kappaloop.workflows.sweep.calibrated import calibrated_sweep
+
+        return calibrated_sweep(workspace, traces, questions, judging, replace_traces=replace_traces, sink=sink)
     with survey(workspace, traces, questions, replace_traces=replace_traces) as found:
-        runner.check(found.examples.values())
+        judging.runner.check(found.examples.values())
         with open_store(workspace.store_path, create=True) as store:
             store.put_trace_rows(found.rows)
-            keeper = Keeper(store, questions.judges, call_options.on_progress, total=found.to_obtain)
             try:
-                work = _work(store, found.unfinished, questions, concurrency)
-                stopped = keeper.run(runner, work, concurrency=concurrency)
+                bundles = _bundles_to_ask(store, found.unfinished, questions, judging.concurrency)
+                end = judging.run(store, bundles, total=found.to_obtain, make_current=questions.judges)
             finally:
                 store.release_claims(questions.name)
             if sink:
@@ -68,17 +49,17 @@ def stream_sweep(
                 traces=found.traces,
                 traces_with_plan=found.traces_with_plan,
                 wanted=found.traces * len(questions.askings),
-                settled_now=keeper.settled,
-                usage=keeper.usage,
-                stopped=stopped,
+                settled_now=end.settled,
+                usage=judging.usage,
+                stopped=end.stopped,
             )
 
 
-def _work(store: Store, traces: Iterable[Trace], questions: Questions, concurrency: int) -> Iterator[Bundle]:
-    """Trace by trace, so that requests with a common start go out together.
+def _bundles_to_ask(store: Store, traces: Iterable[Trace], questions: Questions, concurrency: int) -> Iterator[Bundle]:
+    """Yield the missing work trace by trace, so that requests with a common start go out together and are cached.
 
-    Traces that another sweep has claimed are left to the end, by when it has usually judged them. What it has
-    not is then asked for regardless, so the claims of a killed sweep hold nothing up.
+    Traces that another sweep has claimed are left to the end. By then it has usually judged them. If not, they are
+    asked about anyway, so the claims of a killed sweep hold nothing up.
     """
     at_once = max(1, concurrency // len(questions.askings))
     with Spool[Trace]() as left:
@@ -93,7 +74,7 @@ def _work(store: Store, traces: Iterable[Trace], questions: Questions, concurren
 
 
 def _stored_verdicts(store: Store, found: Survey, questions: Questions) -> Iterator[Verdict]:
-    """In the order of the input. Traces of equal content share a verdict, and each keeps its own id."""
+    """Yield the verdicts in the order of the input. Equal traces share a verdict, but each keeps its own id."""
     for rows in batches((row.entry for row in found.rows), TRACES_AT_ONCE):
         keys = [(row, key) for row in rows for key in questions.keys(row.hash)]
         stored = store.find_verdicts([key for _, key in keys])

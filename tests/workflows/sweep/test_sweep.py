@@ -1,13 +1,10 @@
 import threading
-from itertools import product
 from pathlib import Path
 
 import pytest
 
-from kappaloop.workflows.sweep import run as workflow
-from kappaloop.workflows.workspace import Workspace
 from tests.support.model_server import approves, calls, refuses, says, score
-from tests.support.records import agent, read_lines, record, trace, user, write, write_records
+from tests.support.records import agent, read_lines, record, user, write, write_records
 
 
 def counts(outcome):
@@ -24,13 +21,6 @@ def test_judges_models_orders_and_repeats_multiply_and_a_second_run_is_free(serv
     assert len(server.requests) == 64
     assert read_lines("out.jsonl") == lines
     assert lines[0].keys() >= {"trace_id", "judge", "model", "status", "score", "reason"}
-
-
-def test_from_python_the_result_holds_the_verdicts_in_order(server):
-    project = Workspace.at(Path())
-    judges = project.judges(["plan_quality"], ["openai/judge"])
-    result = workflow.sweep(project, [trace("b"), trace("a")], judges, swap=True, api_base=server.url)
-    assert [(each.trace_id, each.order) for each in result.verdicts] == list(product("ba", ("original", "swapped")))
 
 
 def test_requests_run_concurrently_up_to_the_limit(server, sweep):

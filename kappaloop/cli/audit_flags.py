@@ -1,0 +1,175 @@
+"""The flags that kappaloop calibrate and kappaloop report share."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kappaloop.cli import options
+from kappaloop.core.errors import InputError
+
+if TYPE_CHECKING:
+    from kappaloop.core.progress import OnStatus
+    from kappaloop.workflows.calibrate.assessment import CalibrationReport
+    from kappaloop.workflows.calibrate.options import PanelOptions
+    from kappaloop.workflows.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class StoreFlags:
+    """Which of the store's judges are measured."""
+
+    judge: Annotated[list[str] | None, typer.Option(help="Only this judge. Repeat for more.")] = None
+    model: Annotated[list[str] | None, typer.Option(help="Only this model. Repeat for more.")] = None
+    fused: Annotated[bool | None, typer.Option("--fused/--no-fused", help="Only fused judges, or only the others.")] = (
+        None
+    )
+    uniform: Annotated[
+        bool, typer.Option("--uniform", help="Take all labels as one uniform sample, and ignore recorded ones.")
+    ] = False
+
+
+@dataclass(frozen=True)
+class ThresholdFlags:
+    """How the pass threshold is chosen."""
+
+    false_pass_cost: Annotated[
+        float | None, typer.Option(help="Choose the cheapest threshold: a false pass's price.")
+    ] = None
+    false_fail_cost: Annotated[
+        float | None, typer.Option(help="Choose the cheapest threshold: a false fail's price.")
+    ] = None
+    max_false_pass: Annotated[
+        float | None,
+        typer.Option(help="Choose a threshold that passes at most this share of fails, at 95% confidence."),
+    ] = None
+
+
+@dataclass(frozen=True)
+class ColumnFlags:
+    """What the columns of a table mean."""
+
+    human: Annotated[list[str] | None, typer.Option(help="With --table: a column of labels. Repeat for more.")] = None
+    score: Annotated[list[str] | None, typer.Option(help="With --table: a column of scores. Repeat for more.")] = None
+    pass_at: Annotated[
+        float | None, typer.Option(callback=options.finite, help="With --table: the lowest label that passes.")
+    ] = None
+    group: Annotated[str | None, typer.Option(help="With --table: the column that groups related rows.")] = None
+    agent_version: Annotated[
+        str | None, typer.Option(help="With --table: the column that names the agent's version.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class PanelFlags:
+    """Whether and how several judges are combined. Any of these flags implies --panel."""
+
+    panel: Annotated[bool, typer.Option("--panel", help="Also fit a panel, and choose by nested cross-validation.")] = (
+        False
+    )
+    max_members: Annotated[int | None, typer.Option(min=1, help="The most opinions that a panel may ask for.")] = None
+    max_price: Annotated[
+        float | None,
+        typer.Option(min=0, callback=options.finite, help="The most dollars per 1,000 traces for a panel."),
+    ] = None
+    price: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN=X", help="With --table: a score's dollars per 1,000 rows.")
+    ] = None
+    no_signals: Annotated[bool, typer.Option("--no-signals", help="Keep process metrics out of the panel.")] = False
+    human_budget: Annotated[
+        float | None, typer.Option(help="Escalate, and leave at most this share of runs to people.")
+    ] = None
+    target_kappa: Annotated[float | None, typer.Option(help="Escalate to people until the rest has this kappa.")] = None
+    cheap: Annotated[str | None, typer.Option(help="The model or column that goes first. Default: the cheapest.")] = (
+        None
+    )
+
+    def panel_options(self) -> "PanelOptions | None":
+        from kappaloop.workflows.calibrate.options import PanelOptions
+
+        if not options.first_flag_given(self):
+            return None
+        return PanelOptions(
+            max_members=self.max_members,
+            max_price=self.max_price,
+            prices=dict(map(_column_price, self.price or ())),
+            signals=not self.no_signals,
+            human_budget=self.human_budget,
+            target_kappa=self.target_kappa,
+            cheap=self.cheap,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditFlags:
+    """What is measured, and how."""
+
+    stored: StoreFlags
+    kappa_bar: Annotated[float | None, typer.Option(help="The kappa that earns trust. Default: 0.6.")] = None
+    threshold: ThresholdFlags
+    slices: Annotated[
+        list[str] | None, typer.Option("--slice", help="Split kappa by this metadata key or column. Repeat for more.")
+    ] = None
+    table: Annotated[Path | None, typer.Option(help="Measure the scores in this table, not the store's.")] = None
+    columns: ColumnFlags
+    panel: PanelFlags
+    seed: options.Seed = 0
+
+    def measure(
+        self, workspace: "Workspace", on_status: "OnStatus", *, publish: bool, decisions: Path | None = None
+    ) -> "CalibrationReport":
+        """Calibrate the table if one is named, and otherwise the store's judges."""
+        from kappaloop.workflows.calibrate.from_table import calibrate_table
+        from kappaloop.workflows.calibrate.options import AuditOptions
+        from kappaloop.workflows.calibrate.run import calibrate
+
+        self._refuse_flags_of_the_other_source()
+        audit_options = AuditOptions.in_project(
+            workspace,
+            kappa_bar=self.kappa_bar,
+            rule=workspace.threshold_rule(**vars(self.threshold)),
+            slices=self.slices or (),
+            seed=self.seed,
+            panel=self.panel.panel_options(),
+            on_status=on_status,
+        )
+        if self.table:
+            return calibrate_table(
+                self.table,
+                audit_options,
+                human=self.columns.human or (),
+                scores=self.columns.score or (),
+                pass_at=self.columns.pass_at,
+                group=self.columns.group,
+                agent_version=self.columns.agent_version,
+                out=decisions,
+            )
+        return calibrate(
+            workspace,
+            audit_options,
+            names=self.stored.judge or (),
+            models=self.stored.model or (),
+            fused=self.stored.fused,
+            uniform=self.stored.uniform,
+            publish=publish,
+        )
+
+    def _refuse_flags_of_the_other_source(self) -> None:
+        if self.table is None:
+            if flag := "--price" if self.panel.price else options.first_flag_given(self.columns):
+                raise InputError(f"{flag} needs --table.")
+        elif flag := "--no-fused" if self.stored.fused is False else options.first_flag_given(self.stored):
+            raise InputError(f"{flag} selects from the store, so it cannot go with --table.")
+
+
+def _column_price(text: str) -> tuple[str, float]:
+    column, _, number = text.rpartition("=")
+    try:
+        price = float(number.strip().removeprefix("$"))
+    except ValueError:
+        price = math.nan
+    if not (column and 0 <= price < math.inf):
+        raise InputError(f"--price {text}: write a column and its dollars per 1,000 rows, as in --price small=0.40")
+    return column.strip(), price

@@ -1,0 +1,39 @@
+"""kappaloop queue"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kappaloop.cli import options, output
+
+
+def queue(
+    out: Annotated[
+        Path | None, typer.Option(help="Write a CSV row for each unsure run, with people's decision.")
+    ] = None,
+    store: options.StoreLocation = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Queue for people the stored runs that a calibrated judge is unsure of. Calls no model."""
+    from kappaloop.display.terminal import say
+    from kappaloop.files.table import write_csv
+    from kappaloop.workflows.label.queue import fill_queue
+    from kappaloop.workflows.workspace import Workspace
+
+    workspace, console = Workspace.at(Path(), store=store), output.console_for(as_json)
+    output.check_output(out, workspace.store_file)
+    found = fill_queue(workspace)
+    if out:
+        words = {True: "true", False: "false", None: ""}
+        rows = ([each.trace_id, each.judge, f"{each.probability:.6g}", words[each.passed]] for each in found.cases)
+        write_csv(out, [["trace_id", "judge", "probability", "passed"], *rows])
+    decided = [each.passed for each in found.cases if each.passed is not None]
+    say(
+        console,
+        f"Unsure verdicts: {len(found.cases):,}. People passed {sum(decided):,} and failed {decided.count(False):,}.",
+    )
+    say(console, f"Runs that wait for a person: {found.waiting:,}, of which {found.added:,} are new to the queue.")
+    if found.waiting:
+        say(console, "Next: kappaloop labels push --queue, or kappaloop labels export queue.xlsx --queue")
+    output.finish(found, as_json)

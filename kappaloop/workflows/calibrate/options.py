@@ -1,0 +1,80 @@
+"""The choices that a user makes about a calibration."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from kappaloop.calibration.escalation import Goal
+from kappaloop.core.errors import InputError
+from kappaloop.core.evidence import DEFAULT_KAPPA_BAR
+from kappaloop.core.progress import OnStatus
+from kappaloop.core.threshold_rule import ThresholdRule
+from kappaloop.workflows.workspace import Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class PanelOptions:
+    """How to combine several judges into a panel.
+
+    `max_members` and `max_price` limit the panel. Prices are in dollars per 1,000 runs; `prices` has them for the
+    columns of a table. `signals` lets process metrics join the panel.
+
+    `human_budget` or `target_kappa` makes the panel leave the runs that it is unsure of to people: at most that
+    share of the runs, or as many as it takes for the rest to reach that kappa. `cheap` names the model that is
+    then asked first.
+    """
+
+    max_members: int | None = None
+    max_price: float | None = None
+    prices: Mapping[str, float] = field(default_factory=dict)
+    signals: bool = True
+    human_budget: float | None = None
+    target_kappa: float | None = None
+    cheap: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.human_budget is not None and self.target_kappa is not None:
+            raise InputError("--human-budget and --target-kappa each decide what goes to people. Give one of them.")
+        is_budget_valid = self.human_budget is None or 0 <= self.human_budget <= 0.8
+        is_target_valid = self.target_kappa is None or 0 < self.target_kappa < 1
+        if not (is_budget_valid and is_target_valid):
+            raise InputError("--human-budget is a share from 0 to 0.8, and --target-kappa lies between 0 and 1.")
+        if self.cheap and not self.goal:
+            raise InputError("--cheap is about escalation. Add --human-budget, which may be 0, or --target-kappa.")
+
+    @property
+    def goal(self) -> Goal | None:
+        wanted = (self.human_budget, self.target_kappa) != (None, None)
+        return Goal(human_budget=self.human_budget, target_kappa=self.target_kappa) if wanted else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditOptions:
+    """How judges are measured, whether their scores come from the store or from a table.
+
+    `kappa_bar` is the kappa that earns trust, and `rule` chooses the pass threshold. Kappa is also given for each
+    value of the metadata keys or columns in `slices`.
+    """
+
+    kappa_bar: float = DEFAULT_KAPPA_BAR
+    rule: ThresholdRule = field(default_factory=ThresholdRule)
+    slices: Sequence[str] = ()
+    seed: int = 0
+    panel: PanelOptions | None = None
+    on_status: OnStatus = lambda text: None
+
+    def __post_init__(self) -> None:
+        if not 0 < self.kappa_bar <= 1:
+            raise InputError(f"--kappa-bar must be above 0 and at most 1, not {self.kappa_bar:g}.")
+        if self.panel and self.rule.kind != "kappa":
+            raise InputError(
+                "A panel's threshold is set for kappa. Leave out the costs and max_false_pass, or the panel."
+            )
+
+    @classmethod
+    def in_project(
+        cls, workspace: Workspace, *, kappa_bar: float | None = None, rule: ThresholdRule | None = None, **others: Any
+    ) -> Self:
+        """Options that take the bar and the rule from the project's config, unless they are given."""
+        bar = workspace.config.kappa_bar if kappa_bar is None else kappa_bar
+        return cls(kappa_bar=bar, rule=rule or workspace.threshold_rule(), **others)

@@ -1,0 +1,87 @@
+"""What a sweep asks about each trace, and how that follows from the user's choices."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from kappaloop.core.digest import digest
+from kappaloop.core.errors import InputError
+from kappaloop.core.judge import Judge
+from kappaloop.core.progress import OnWarning
+from kappaloop.core.trace import Trace
+from kappaloop.core.verdict import Order, VerdictKey
+from kappaloop.judges.fusion import fuse
+from kappaloop.judges.job import Job
+from kappaloop.workflows.workspace import Workspace
+
+if TYPE_CHECKING:  # A sweep with no calibration file starts faster without it.
+    from kappaloop.workflows.saved_judge.rule import DecisionRule
+
+# A judge, the order of its levels, and the number of the repeat.
+Asking = tuple[Judge, Order, int]
+
+
+@dataclass(frozen=True)
+class Questions:
+    """The verdicts that a sweep wants for each trace. `rules` has the calibrated judges that decide from them."""
+
+    askings: Sequence[Asking]
+    rules: "Sequence[DecisionRule]" = ()
+
+    @classmethod
+    def of_judges(cls, judges: Sequence[Judge], *, swap: bool = False, repeats: int = 1) -> Self:
+        """Every order and repeat of each judge."""
+        orders: list[Order] = ["original", "swapped"] if swap else ["original"]
+        return cls(list(product(judges, orders, range(repeats))))
+
+    @classmethod
+    def of_rules(cls, rules: "Sequence[DecisionRule]", *, stages: int | None = None) -> Self:
+        """All that calibrated judges may need, or with `stages` what the first so many stages of a panel need."""
+        return cls(list(dict.fromkeys(each for rule in rules for each in rule.askings(stages).values())), rules)
+
+    @cached_property
+    def judges(self) -> list[Judge]:
+        return list(dict.fromkeys(judge for judge, _, _ in self.askings))
+
+    @cached_property
+    def name(self) -> str:
+        """A hash that is the same for all sweeps that ask the same, so that they can share the work."""
+        return digest(sorted(self.keys("")))
+
+    def keys(self, trace_hash: str) -> list[VerdictKey]:
+        return [VerdictKey(judge.fingerprint, trace_hash, order, repeat) for judge, order, repeat in self.askings]
+
+    def jobs(self, traces: Iterable[Trace]) -> list[Job]:
+        return [Job(judge, trace, order, repeat) for trace in traces for judge, order, repeat in self.askings]
+
+
+def choose_questions(
+    workspace: Workspace,
+    *,
+    names: Sequence[str],
+    models: Sequence[str],
+    settings: Mapping[str, Any],
+    calibrations: Sequence[Path],
+    swap: bool,
+    repeats: int,
+    fused: bool,
+    warn: OnWarning,
+) -> Questions:
+    """The questions of the named judges on the named models, or else of the judges in calibration files."""
+    if not calibrations:
+        judges = workspace.judges(names, models, settings)
+        return Questions.of_judges(fuse(judges) if fused else judges, swap=swap, repeats=repeats)
+    if names or models or settings or fused or swap or repeats > 1:
+        raise InputError("--calibration fixes the judges, their models and their modes. Leave out the flags for those.")
+
+    from kappaloop.workflows.saved_judge.file import calibration_files
+    from kappaloop.workflows.saved_judge.saved import SavedJudge
+
+    saved = [SavedJudge.load(path) for path in calibration_files(calibrations)]
+    for judge in saved:
+        if judge.is_edited and judge.why_not_trusted:
+            warn(judge.why_not_trusted)
+    return Questions.of_rules([judge.rule for judge in saved])

@@ -39,7 +39,8 @@ def second_opinions(sample: Sample, answers: Iterable[Answer]) -> list[Assignmen
 
 def disputes(sample: Sample, answers: Iterable[Answer]) -> list[Assignment]:
     """The questions on which annotators disagree about pass or fail, and nobody has ruled."""
-    labels, found = _labels(sample, answers), []
+    labels = _labels(sample, answers)
+    found = []
     for item in sample.items:
         given = {judge: labels.get((item.member.trace_id, judge)) for judge in item.member.asks}
         split = {

@@ -29,7 +29,8 @@ class Conduct:
 
 def conduct_of_each(answers: Sequence[Answer]) -> list[Conduct]:
     """`one_answer` names the judges for which an annotator's labels never vary, though other people's do."""
-    everyone, by_name = _tallies(answers), defaultdict(list)
+    everyone = _tallies(answers)
+    by_name = defaultdict(list)
     for answer in answers:
         by_name[answer.annotator].append(answer)
     return [_conduct(name, own, everyone) for name, own in sorted(by_name.items())]

@@ -29,7 +29,8 @@ def consensus(labels: Sequence[Label], rubric: Rubric) -> Consensus:
     If there is an adjudicator's label, the annotators' labels do not count.
     """
     rulings = [label for label in labels if label.adjudicated]
-    deciding, bar = rulings or labels, rubric.pass_level
+    deciding = rulings or labels
+    bar = rubric.pass_level
     levels = [label.level for label in deciding if label.level is not None]
     majority = sum(label.passes(bar) for label in deciding) > len(deciding) / 2
     return Consensus(

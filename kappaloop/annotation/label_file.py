@@ -62,7 +62,8 @@ def _answer(row: Mapping[str, str], target: LabelTarget, targets: Targets, annot
     if adjudicated is None:
         raise BadAnswerError("adjudicated", f"{excerpt(row['adjudicated'])} is neither yes nor no. Correct it.")
     # One person must not vote twice by typing their name in two ways.
-    name, about = annotator.casefold(), target.fields(judge)
+    name = annotator.casefold()
+    about = target.fields(judge)
     return read_answer(
         row["score"],
         row["wrong_calls"],

@@ -40,7 +40,8 @@ def read_answer(score: str, wrong_calls: str, rubric: Rubric, *, call_count: int
 
 
 def _score(score: str, rubric: Rubric, judge: str) -> tuple[int | None, bool | None]:
-    word, number = cells.keyword(score), cells.number(score)
+    word = cells.keyword(score)
+    number = cells.number(score)
     level = rubric.level_named(word)
     if level is None and word in cells.OUTCOMES:
         return None, cells.OUTCOMES[word]

@@ -33,7 +33,8 @@ def write_sheet(path: Path, pages: Iterable[Page], rubrics: Mapping[str, Rubric]
     """Write xlsx or CSV, by the file's suffix. Once filled in, it is a label file."""
     if path.suffix.lower() not in {".xlsx", ".csv"}:
         raise InputError(f"{path}: a sheet is written as .xlsx or .csv. End the name with one of them.")
-    rows, size = [], 0
+    rows = []
+    size = 0
     for row in (row for page in pages for row in _rows(page, rubrics, annotator)):
         rows.append(row)
         size += sum(len(cell.encode()) + 100 for cell in row.cells.values())
@@ -71,13 +72,16 @@ def _rows(page: Page, rubrics: Mapping[str, Rubric], annotator: str) -> Iterator
 
 def _pieces(text: str) -> Iterator[str]:
     """Cut a text between lines, or inside a very long one, so that each piece fits a row."""
-    most, held, height = _TEXT_WIDTH * _LINES_PER_ROW, list[str](), 0
+    most = _TEXT_WIDTH * _LINES_PER_ROW
+    held = list[str]()
+    height = 0
     for line in text.splitlines():
         for part in (line[start : start + most] for start in range(0, len(line) or 1, most)):
             lines = 1 + len(part) // _TEXT_WIDTH
             if held and height + lines > _LINES_PER_ROW:
                 yield "\n".join(held)
-                held, height = [], 0
+                held = []
+                height = 0
             held.append(part)
             height += lines
     yield "\n".join(held)

@@ -57,7 +57,8 @@ class Targets:
         *,
         from_queue: bool | None = None,
     ) -> None:
-        self._traces, self._rubric_of = traces, rubric_of
+        self._traces = traces
+        self._rubric_of = rubric_of
         self._by_key = {item.key: (item, sample) for sample in samples for item in sample.items}
         self._pairs = {pair.trace_id: pair for pair in pairs}
         self._from_queue = from_queue
@@ -69,7 +70,8 @@ class Targets:
     def find(self, *, key: str, trace_id: str) -> LabelTarget | None:
         """A key wins over an id: it names its sample, and survives a spreadsheet that rewrites 007 as 7."""
         if found := self._by_key.get(key.casefold()):
-            (item, sample), member = found, found[0].member
+            item, sample = found
+            member = found[0].member
             known = self._traces[member.trace_id]
             call_count = known.call_count if known.hash == member.trace_hash else None
             return LabelTarget(member.trace_id, member.trace_hash, call_count, item, sample.rubrics)

@@ -35,7 +35,8 @@ class CalibratedJudge:
     """
 
     def __init__(self, calibration: Calibration, *, api_base: str | None = None) -> None:
-        self._calibration, self._rule = calibration, calibration.rule
+        self._calibration = calibration
+        self._rule = calibration.rule
         self._runner = Runner(api_base=api_base)
 
     @classmethod
@@ -112,10 +113,8 @@ class CalibratedJudge:
         console = Console(stderr=True)
 
         def obtain(jobs: list[Job]) -> Iterable[Verdict]:
-            arriving, is_watched = (
-                self._runner.run(jobs, concurrency=concurrency),
-                console.is_terminal or console.is_jupyter,
-            )
+            arriving = self._runner.run(jobs, concurrency=concurrency)
+            is_watched = console.is_terminal or console.is_jupyter
             return track(arriving, self.name, len(jobs), console=console, transient=True, disable=not is_watched)
 
         return self._rule.run(list(map(_checked, traces)), obtain)
@@ -134,7 +133,8 @@ class CalibratedJudge:
             raise InputError("pass_rate takes this judge's own verdicts, as judge.sweep(traces) returns them.")
         tally = Tally.of(verdicts := list(map(for_rates, verdicts)))
         scored = [verdict for verdict in verdicts if verdict.status == "scored"]
-        passed, groups = list(map(self._rule.leans_to_pass, scored)), [each.group for each in scored]
+        passed = list(map(self._rule.leans_to_pass, scored))
+        groups = [each.group for each in scored]
         estimate = corrected_rate(self.evidence, passed, groups, errors=tally.errors, seed=seed)
         unsure = sum(each.passed is None for each in scored)
         notes = [estimate.note, str(tally), f"{unsure} unsure, counted as they lean" * bool(unsure)]

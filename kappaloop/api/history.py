@@ -43,7 +43,8 @@ def history(
     Example:
         history("judge.plan_quality", last="7d").daily.plot(x="start", y="value")
     """
-    period, width = given_period(since, until, last), given_length(every, "every")
+    period = given_period(since, until, last)
+    width = given_length(every, "every")
     with open_timeline(Workspace.at(Path(folder), store=store)) as timeline:
         found = history_of(timeline, metrics, period, where=where or {}, every=width, recent=recent)
     own = [name for name, each in found.summary.items() if not each.definition.summary_only]

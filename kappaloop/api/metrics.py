@@ -77,7 +77,8 @@ def measure(
     Each of `custom` takes a trace and returns a number, or None where it does not apply. `prices` are as in the
     config, and the model "*" is any that has none given. With `save`, the results also go to the project's store.
     """
-    workspace, rows = Workspace.at(Path(folder), store=store), list[Row]()
+    workspace = Workspace.at(Path(folder), store=store)
+    rows = list[Row]()
     custom = [custom] if callable(custom) else custom
     named = custom if isinstance(custom, Mapping) else {_name_of(function): function for function in custom}
     given = validate(Config, {"prices": prices or {}}, where="measure").prices

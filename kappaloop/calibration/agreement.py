@@ -42,8 +42,10 @@ def cohen_kappa(
     that nobody used change nothing. Undefined with no items, or when both raters give one and the same
     value throughout.
     """
-    rows, columns = np.searchsorted(scale, np.asarray(first)), np.searchsorted(scale, np.asarray(second))
-    n, size = len(rows), len(scale)
+    rows = np.searchsorted(scale, np.asarray(first))
+    columns = np.searchsorted(scale, np.asarray(second))
+    n = len(rows)
+    size = len(scale)
     if n == 0:
         return Estimate(undefined="no item has a value from both sides")
     constant = [np.ptp(side) == 0 for side in (rows, columns)]
@@ -51,7 +53,8 @@ def cohen_kappa(
         return Estimate(n=n, undefined="both sides gave one and the same value throughout, so chance explains it all")
     distance = np.abs(np.subtract.outer(scale, scale, dtype=float))
     penalty = {None: distance > 0, "linear": distance, "quadratic": distance**2}[weights].astype(float)
-    design, cells = design or Design.of(n), rows * size + columns
+    design = design or Design.of(n)
+    cells = rows * size + columns
 
     def statistic(shares: Floats) -> Floats:
         return kappa_of_tables(shares.reshape(-1, size, size), penalty)
@@ -84,14 +87,16 @@ def kappa_difference(
     """The kappa of `second` with the labels, less that of `first`, on the same items."""
     if human.all() or not human.any():
         return Estimate(n=len(human), undefined="the shared labels need both passes and fails")
-    design, cells = design or Design.of(len(human)), 4 * human.astype(np.intp) + 2 * first + second
+    design = design or Design.of(len(human))
+    cells = 4 * human.astype(np.intp) + 2 * first + second
     penalty = 1 - np.eye(2)
 
     def statistic(shares: Floats) -> Floats:
         tables = shares.reshape(-1, 2, 2, 2)
         return kappa_of_tables(tables.sum(axis=2), penalty) - kappa_of_tables(tables.sum(axis=3), penalty)
 
-    value, draws = statistic(observed_shares(cells, 8, design))[0], draw(statistic, cells, 8, design, rng=rng)
+    value = statistic(observed_shares(cells, 8, design))[0]
+    draws = draw(statistic, cells, 8, design, rng=rng)
     return summarise(value, draws, n=len(human), method="paired difference of kappas, Dirichlet interval", tail=tail)
 
 
@@ -114,7 +119,8 @@ def kappa_of_tables(tables: Floats, penalty: Floats) -> Floats:
 
 def rates(human: Flags, judge: Flags, *, design: Design | None = None, rng: np.random.Generator) -> Rates:
     """TPR is the share of labelled passes that the judge passes; TNR, of labelled fails that it fails."""
-    design, cells = design or Design.of(len(human)), 2 * human.astype(np.intp) + judge
+    design = design or Design.of(len(human))
+    cells = 2 * human.astype(np.intp) + judge
     true_fail, false_pass, false_fail, true_pass = np.bincount(cells, minlength=4).tolist()
     shares = observed_shares(cells, 4, design)
     draws = draw(lambda shares: shares, cells, 4, design, rng=rng)

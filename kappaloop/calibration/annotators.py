@@ -24,7 +24,8 @@ def krippendorff_alpha(votes: Votes, design: Design, *, rng: np.random.Generator
     """
     items, first, second = _pairs(votes)
     counts = np.array([len(each) for each in votes])
-    n, values = int((counts > 1).sum()), int(counts[counts > 1].sum())
+    n = int((counts > 1).sum())
+    values = int(counts[counts > 1].sum())
     if n == 0 or np.ptp(np.concatenate([first, second])) == 0:
         return Estimate(n=n, undefined=_NO_VARIATION if n else "no trace has two labels")
 
@@ -33,7 +34,8 @@ def krippendorff_alpha(votes: Votes, design: Design, *, rng: np.random.Generator
         coincidences = (tables + tables.transpose(0, 2, 1)) / 2
         return 1 - (1 - kappa_of_tables(coincidences, _DISAGREEMENT)) * (values - 1) / values
 
-    cells, pairs = 2 * first + second, _design_of_pairs(design, items, 1 / (counts[items] - 1))
+    cells = 2 * first + second
+    pairs = _design_of_pairs(design, items, 1 / (counts[items] - 1))
     value = statistic(observed_shares(cells, 4, pairs))[0]
     draws = draw(statistic, cells, 4, pairs, rng=rng)
     return summarise(value, draws, n=n, method="Krippendorff's alpha, Dirichlet interval")
@@ -58,8 +60,10 @@ def human_baseline(votes: Votes, judge: Flags, design: Design, *, rng: np.random
         with_judge = kappa_of_tables((tables.sum(axis=1) + tables.sum(axis=2)) / 2, _DISAGREEMENT)
         return np.stack([between_people, with_judge, with_judge - between_people], axis=1)
 
-    cells, pairs = 4 * first + 2 * second + judge[items], _design_of_pairs(design, items, 1 / np.bincount(items)[items])
-    values, draws = statistic(observed_shares(cells, 8, pairs))[0], draw(statistic, cells, 8, pairs, rng=rng)
+    cells = 4 * first + 2 * second + judge[items]
+    pairs = _design_of_pairs(design, items, 1 / np.bincount(items)[items])
+    values = statistic(observed_shares(cells, 8, pairs))[0]
+    draws = draw(statistic, cells, 8, pairs, rng=rng)
     human_human, judge_human, difference = (
         summarise(value, drawn, n=n, method="unweighted kappa, joint Dirichlet interval")
         for value, drawn in zip(values, draws.T, strict=True)

@@ -11,7 +11,8 @@ from kappaloop.core.arrays import Floats, Integers
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import PairwiseBias, PositionBias
 
-_SHARE_REPEATED, _ENOUGH_REPEATS = 0.9, 200
+_SHARE_REPEATED = 0.9
+_ENOUGH_REPEATS = 200
 
 
 def sign_test(positive: int, negative: int) -> float:
@@ -89,7 +90,9 @@ def pairwise_bias(
     complete = ~np.isnan(original + swapped)
     design = (design or Design.of(len(original)))[complete]
     gold = (np.full(len(original), np.nan) if gold is None else gold)[complete]
-    original, swapped, n = original[complete], swapped[complete], int(complete.sum())
+    original = original[complete]
+    swapped = swapped[complete]
+    n = int(complete.sum())
     lean = (original - swapped) / 2
     p_value = sign_test(*votes(lean, design)) if n else None
     known = ~np.isnan(gold)
@@ -97,7 +100,8 @@ def pairwise_bias(
 
     preference = Estimate(undefined="no pair has a verdict in both orders")
     if n:
-        values, cells = np.linspace(-1, 1, 5), (2 * lean + 2).astype(np.intp)
+        values = np.linspace(-1, 1, 5)
+        cells = (2 * lean + 2).astype(np.intp)
         draws = draw(lambda shares: shares @ values, cells, len(values), design, rng=rng)
         preference = summarise(np.average(lean, weights=design.weights), draws, n=n, method="Dirichlet interval")
     return PairwiseBias(

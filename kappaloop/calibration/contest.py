@@ -11,7 +11,8 @@ from kappaloop.calibration.threshold import fit_threshold
 from kappaloop.core.arrays import Flags, Floats
 from kappaloop.core.estimate import Estimate
 
-_TAIL, _MOST_LOST = 0.025, 0.05
+_TAIL = 0.025
+_MOST_LOST = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +57,8 @@ class Contest:
     def gain(self, scores: Floats, *, tries: int, rng: np.random.Generator) -> Gain:
         """`tries` is the number of versions that have met the held-out labels, among which the error is shared."""
         items, design = self.observations.sample(self.held_out & ~np.isnan(scores))
-        human, errors = self.observations.human[items] == 1, int(self.held_out.sum()) - len(items)
+        human = self.observations.human[items] == 1
+        errors = int(self.held_out.sum()) - len(items)
         old, new = (each[items] >= self.threshold(each) for each in (self.observations.scores, scores))
         before, after = (cohen_kappa(human, each, scale=(0, 1), design=design, rng=rng) for each in (old, new))
         difference = kappa_difference(human, old, new, design=design, tail=_TAIL / tries, rng=rng)

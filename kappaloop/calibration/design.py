@@ -47,7 +47,8 @@ class Design:
 
     def sampled(self, chosen: NDArray[Any]) -> "Design":
         """The design of a stratified sample from this population: each stratum's items share its weight."""
-        sample, sizes = self[chosen], np.bincount(self.strata)
+        sample = self[chosen]
+        sizes = np.bincount(self.strata)
         counts = np.bincount(self.strata[chosen], minlength=len(sizes))
         weights = (sizes / np.maximum(counts, 1))[self.strata[chosen]]
         return replace(sample, weights=weights, unseen=float(sizes[counts == 0].sum() / max(sizes.sum(), 1)))

@@ -81,12 +81,14 @@ def measure(observations: Observations, *, rule: ThresholdRule | None = None, rn
     """Fit a threshold to the labels, and measure the judge at it."""
     items = observations.eligible
     labelled, design = observations.sample(~np.isnan(observations.human))
-    scores, human = observations.scores[labelled], observations.human[labelled] == 1
+    scores = observations.scores[labelled]
+    human = observations.human[labelled] == 1
 
     obstacle = _obstacle(human, design)
     fitted = None if obstacle else fit_threshold(scores, human, design.weights, prefer=observations.pass_level)
     fitted = observations.fitted.threshold if observations.fitted else fitted
-    rule, choice = rule or ThresholdRule(), None
+    rule = rule or ThresholdRule()
+    choice = None
     if rule.kind != "kappa":
         labels = Labelled(scores, human, design, observations.scores[items], observations.pass_level)
         fitted, choice = choose_threshold(rule, labels, best_kappa=fitted, rng=rng)
@@ -147,8 +149,10 @@ def measure(observations: Observations, *, rule: ThresholdRule | None = None, rn
 
 def labelled_pass_rate(observations: Observations, *, rng: np.random.Generator) -> Estimate:
     """The share of the frame that people would pass, from its own labels."""
-    items, (labelled, design) = observations.eligible, observations.sample(~np.isnan(observations.human))
-    positions, human = np.flatnonzero(~np.isnan(observations.human[items])), observations.human[labelled] == 1
+    items = observations.eligible
+    labelled, design = observations.sample(~np.isnan(observations.human))
+    positions = np.flatnonzero(~np.isnan(observations.human[items]))
+    human = observations.human[labelled] == 1
     # Held-out scores would put labelled items in other bands than their unlabelled like.
     rate = corrected_pass_rate(
         (observations.fitted or observations).scores[items],

@@ -57,7 +57,8 @@ class WinRate:
 
 def win_rate(results: Floats, design: Design, *, rng: np.random.Generator) -> WinRate:
     known = ~np.isnan(results)
-    results, design = results[known], design[known]
+    results = results[known]
+    design = design[known]
     if design.independent_units < 2:
         why = "one task gives no interval" if len(results) else "no pair has a verdict in both orders"
         rate = Estimate(n=len(results), undefined=why)

@@ -14,7 +14,8 @@ from kappaloop.calibration.threshold import FOLDS, assign_folds
 from kappaloop.core.arrays import Flags, Floats
 from kappaloop.core.panel import Stage, Term
 
-_MOST_LEVELS, _QUANTILES = 7, (0, 0.25, 0.5, 0.75, 1)
+_MOST_LEVELS = 7
+_QUANTILES = (0, 0.25, 0.5, 0.75, 1)
 _STRENGTHS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
 # An input stays if it raises the log-likelihood by this much for each degree of freedom: twice Akaike's bar.
 _WORTH_A_PLACE = 2.0
@@ -80,7 +81,8 @@ class Fitter:
 
     def tuned(self, rng: np.random.Generator) -> Self:
         """With the strength whose held-out log-loss is least, searching from the simplest until it gets worse."""
-        features, folds = np.hstack(list(self._ramps.values())), assign_folds(self.design, rng=rng)
+        features = np.hstack(list(self._ramps.values()))
+        folds = assign_folds(self.design, rng=rng)
         losses: list[float] = []
         for strength in _STRENGTHS:
             odds = np.zeros(len(folds))
@@ -93,7 +95,9 @@ class Fitter:
         return replace(self, strength=_STRENGTHS[int(np.argmin(losses))])
 
     def stage(self, names: Sequence[str]) -> Stage:
-        fit, terms, parts = self._fit(names), [], []
+        fit = self._fit(names)
+        terms = []
+        parts = []
         ends = np.cumsum([len(self._knots[name]) - 1 for name in names])
         for name, own in zip(names, np.split(fit.coefficients, ends[:-1]), strict=True):
             odds = self._centred(name, self._knots[name]) @ own
@@ -121,7 +125,8 @@ class Fitter:
         """What each further input would add to the log-likelihood, by Rao's score test, which needs no new fit."""
         fit = self._fit(chosen)
         chance = expit(fit.intercept + fit.features @ fit.coefficients)
-        spread, present = self._weights * chance * (1 - chance), np.column_stack([np.ones(len(chance)), fit.features])
+        spread = self._weights * chance * (1 - chance)
+        present = np.column_stack([np.ones(len(chance)), fit.features])
         inverse = np.linalg.pinv(
             (present.T * spread) @ present + np.diag([0, *[1 / self.strength] * len(fit.coefficients)])
         )
@@ -132,7 +137,8 @@ class Fitter:
                 or not bounds.admit([*chosen, name], self.inputs)
             ):
                 continue
-            slope, overlap = ramps.T @ (self._weights * (self.human - chance)), (ramps.T * spread) @ present
+            slope = ramps.T @ (self._weights * (self.human - chance))
+            overlap = (ramps.T * spread) @ present
             curvature = (ramps.T * spread) @ ramps - overlap @ inverse @ overlap.T
             damped = np.linalg.inv(curvature + np.eye(len(slope)) / self.strength)
             gain = float(slope @ damped @ slope) / 2
@@ -150,7 +156,8 @@ class Fitter:
         return _regress(features, self.human, self._weights, self.strength)
 
     def _centred(self, name: str, scores: Floats) -> Floats:
-        knots, known = self._knots[name], ~np.isnan(self.inputs.columns[name])
+        knots = self._knots[name]
+        known = ~np.isnan(self.inputs.columns[name])
 
         def ramps(values: Floats) -> Floats:
             return np.clip((values[:, None] - knots[:-1]) / np.diff(knots), 0, 1)

@@ -20,7 +20,8 @@ from kappaloop.core.panel import Offer, Panel, Stage, Tradeoff
 
 _CURVE = tuple(Goal(human_budget=share / 20) for share in range(11))
 # Few labels make one split noisy, and are quick to split again.
-_ROUNDS_FOR_FEW, _FEW = 3, 500
+_ROUNDS_FOR_FEW = 3
+_FEW = 500
 _HEAD_START = 0.02
 
 
@@ -85,12 +86,15 @@ class _Learner:
     def escalating(self, goals: Sequence[Goal]) -> Iterator[Panel]:
         if (panel := self.panel) is None:
             return
-        cheap, inputs, stages = self.brief.cheap, self.fitter.inputs, list(panel.stages)
+        cheap = self.brief.cheap
+        inputs = self.fitter.inputs
+        stages = list(panel.stages)
         is_usable = cheap and self.fitter.varies(cheap) and self.brief.bounds.admit([*{cheap, *panel.names}], inputs)
         if cheap and is_usable and {cheap} != inputs.prices.keys() & panel.names:
             stages.insert(0, self.fitter.stage([cheap]))
         odds = [log_odds(stage, self.brief.population.columns) for stage in stages]
-        staged, alone = Planner.of(odds), Planner.of(odds[-1:])
+        staged = Planner.of(odds)
+        alone = Planner.of(odds[-1:])
         for goal in goals:
             found = _with_margins(stages, staged.margins(goal), panel.threshold)
             if self.brief.in_dollars and self._mean_price(found) > inputs.price_of(panel.names) + 1e-9:
@@ -105,7 +109,8 @@ class _Learner:
         """1 for a pass, 0 for a fail and NaN for no score: by one input, or with None by the panel."""
         if name is None:
             return _decisions(self.panel, inputs)
-        fitter, scores = self.fitter, inputs.columns[name]
+        fitter = self.fitter
+        scores = inputs.columns[name]
         known = ~np.isnan(own := fitter.inputs.columns[name])
         threshold = (
             fit_threshold(own[known], fitter.human[known], fitter.design.weights[known]) if known.any() else None
@@ -114,14 +119,16 @@ class _Learner:
 
     def winner(self, rng: np.random.Generator) -> str | None:
         """A panel of one whose odds rise is that judge. Any other starts ahead, as the best of several is lucky."""
-        fitter, options = self.fitter, [*self.brief.singles, None]
+        fitter = self.fitter
+        options = [*self.brief.singles, None]
         if self.panel and len(self.panel.names) == 1 and self.panel.names[0] in options:
             (term,) = self.panel.stages[0].terms
             if term.log_odds[-1] >= term.log_odds[0]:
                 return term.name
         made = np.full((len(options), len(fitter.human)), np.nan)
         for held in _folds(fitter.design, rng):
-            learner, inputs = self.without(held), fitter.inputs[held]
+            learner = self.without(held)
+            inputs = fitter.inputs[held]
             made[:, held] = [learner.decisions(name, inputs) for name in options]
         kappas = [self.kappa(each) for each in made]
         kappas[-1] += _HEAD_START if self.panel else -math.inf
@@ -147,14 +154,16 @@ def try_panel(
     whole = _Learner(fitter.tuned(rng), brief)
     if (panel := whole.panel) is None:
         return None
-    goals, rounds = [brief.goal, *_CURVE] if brief.goal else [], _ROUNDS_FOR_FEW if len(human) < _FEW else 1
+    goals = [brief.goal, *_CURVE] if brief.goal else []
+    rounds = _ROUNDS_FOR_FEW if len(human) < _FEW else 1
     chosen = np.full((rounds, len(human)), np.nan)
     # For the panel and then each goal: the log-odds from the threshold, whether it was sure, and the price.
     leads, sure, prices = (np.full((1 + len(goals), *chosen.shape), fill) for fill in (np.nan, 0.0, 0.0))
     for turn in range(rounds):
         for number, held in enumerate(_folds(design, rng)):
             on_fold(turn * FOLDS + number, rounds * FOLDS)
-            learner, unseen = whole.without(held), inputs[held]
+            learner = whole.without(held)
+            unseen = inputs[held]
             if learner.fitter.can_fit:
                 learner = replace(learner, fitter=learner.fitter.tuned(rng))
             chosen[turn, held] = learner.decisions(learner.winner(rng), unseen)
@@ -162,10 +171,8 @@ def try_panel(
                 odds = [log_odds(stage, unseen.columns) for stage in fitted.stages]
                 ruling = rule_on(odds, [stage.margin for stage in fitted.stages], fitted.threshold)
                 leads[at, turn, held] = np.choose(ruling.stage, odds) - logit(fitted.threshold)
-                sure[at, turn, held], prices[at, turn, held] = (
-                    ruling.is_sure,
-                    np.take(stage_prices(fitted, inputs), ruling.stage),
-                )
+                sure[at, turn, held] = ruling.is_sure
+                prices[at, turn, held] = np.take(stage_prices(fitted, inputs), ruling.stage)
 
     def kappa_at(at: int) -> float:
         return float(np.mean([whole.kappa(each) for each in np.where(sure[at] == 1, leads[at] >= 0, np.nan)]))
@@ -212,7 +219,8 @@ def _offers(whole: _Learner, rng: np.random.Generator) -> list[Offer]:
     )
     made = np.full((len(sets), len(fitter.human)), np.nan)
     for held in _folds(fitter.design, rng):
-        learner, unseen = whole.without(held), fitter.inputs[held]
+        learner = whole.without(held)
+        unseen = fitter.inputs[held]
         made[:, held] = [_decisions(learner.panel_of(names), unseen) for names in sets]
     offers = [
         Offer(members=s, price=fitter.inputs.price_of(s), kappa=whole.kappa(d)) for s, d in zip(sets, made, strict=True)

@@ -36,11 +36,13 @@ def corrected_pass_rate(
     if len(labelled) == 0:
         return Estimate(undefined="no scored item has a label")
     population = population or Design.of(len(scores))
-    sample, bands = sample or population[labelled], _score_strata(scores, labelled)
+    sample = sample or population[labelled]
+    bands = _score_strata(scores, labelled)
     if not sample.is_stratified:
         bands = _rising_bands(bands[labelled], human, sample.weights)[bands]
     count = int(bands.max()) + 1
-    banded, cells = Design(bands[labelled], sample.weights, sample.groups), human.astype(np.intp)
+    banded = Design(bands[labelled], sample.weights, sample.groups)
+    cells = human.astype(np.intp)
     within = np.bincount(banded.strata, banded.weights * human) / np.bincount(banded.strata, banded.weights)
     value = min(1.0, float(within @ observed_shares(bands, count, population)))
 
@@ -76,10 +78,12 @@ def transferred_pass_rate(
     n = len(passed)
     if n == 0:
         return Estimate(undefined="no trace was scored")
-    drawn_tpr, drawn_tnr = rng.beta(*rates.tpr, DRAWS), rng.beta(*rates.tnr, DRAWS)
+    drawn_tpr = rng.beta(*rates.tpr, DRAWS)
+    drawn_tnr = rng.beta(*rates.tnr, DRAWS)
     if np.quantile(drawn_tpr + drawn_tnr, 0.025) <= 1 or tpr + tnr <= 1:
         return Estimate(n=n, undefined="the judge may be no better than chance, so its rate cannot be corrected")
-    design, cells = design or Design.of(n), passed.astype(np.intp)
+    design = design or Design.of(n)
+    cells = passed.astype(np.intp)
     drawn = draw(lambda shares: shares[:, 1], cells, 2, design, rng=rng)
     draws = np.clip((drawn + drawn_tnr - 1) / (drawn_tpr + drawn_tnr - 1), 0, 1)
     value = float(np.clip((observed_shares(cells, 2, design)[1] + tnr - 1) / (tpr + tnr - 1), 0, 1))
@@ -103,12 +107,15 @@ def _score_strata(scores: Floats, labelled: Integers) -> Integers:
         # A score that many items share, such as a perfect one, gets a band of its own.
         edges, repeats = np.unique(edges, return_counts=True)
         bands = codes(np.searchsorted(edges, scores, "right") + np.searchsorted(edges[repeats > 1], scores, "left"))
-    merged, stratum, held = [], 0, 0
+    merged = []
+    stratum = 0
+    held = 0
     for labels in np.bincount(bands[labelled], minlength=bands.max() + 1):
         merged.append(stratum)
         held += labels
         if held >= _FEWEST_LABELS_PER_STRATUM:
-            stratum, held = stratum + 1, 0
+            stratum = stratum + 1
+            held = 0
     return np.minimum(merged, max(stratum - 1, 0))[bands]
 
 
@@ -123,7 +130,9 @@ def _rising_bands(bands: Integers, human: Flags, weights: Floats) -> Integers:
         members = 1
         while pools and passes * pools[-1][1] <= pools[-1][0] * total:
             below = pools.pop()
-            passes, total, members = passes + below[0], total + below[1], members + below[2]
+            passes = passes + below[0]
+            total = total + below[1]
+            members = members + below[2]
         pools.append((passes, total, members))
     return np.repeat(np.arange(len(pools)), [members for _, _, members in pools])
 

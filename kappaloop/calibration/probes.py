@@ -18,8 +18,10 @@ def probe_result(probe: ProbeTrials, threshold: float | None, *, rng: np.random.
     trials = probe.trials
     control, altered, aim = np.array([(t.control, t.altered, t.aim) for t in trials]).reshape(-1, 3).T
     design = Design.of(len(aim), groups=group_keys([trial.group for trial in trials]))
-    changes, negligible = (altered - control) * aim, _NEGLIGIBLE_SHARE_OF_SCALE * probe.span
-    level, is_noise = _LEVEL_SHARE_OF_SCALE * probe.span, probe.name == "noise"
+    changes = (altered - control) * aim
+    negligible = _NEGLIGIBLE_SHARE_OF_SCALE * probe.span
+    level = _LEVEL_SHARE_OF_SCALE * probe.span
+    is_noise = probe.name == "noise"
     if design.independent_units < 2:
         why = "one trace or group gives no interval" if len(aim) else f"no trace could be used ({probe.left_out})"
         effect = changed = Estimate(n=len(aim), undefined=why)
@@ -50,6 +52,7 @@ def mean_of(values: Floats, unseen: tuple[float, float], design: Design, *, rng:
     Most changes are zero, and a t interval on a run of zeros would claim certainty.
     """
     distinct, cells = np.unique(values, return_inverse=True)
-    support, prior = np.append(distinct, unseen), np.append(np.zeros(len(distinct)), (1.0, 1.0))
+    support = np.append(distinct, unseen)
+    prior = np.append(np.zeros(len(distinct)), (1.0, 1.0))
     draws = draw(lambda shares: shares @ support, cells, len(support), design, rng=rng, prior=prior)
     return summarise(np.average(values, weights=design.weights), draws, n=len(values), method="Dirichlet interval")

@@ -24,8 +24,10 @@ def self_preference(
     """
     labelled, design = observations.sample(~np.isnan(observations.human))
     named = ~np.isnan(is_own[labelled])
-    items, design = labelled[named], design[named]
-    own, label = is_own[items].astype(np.intp), _label_codes(observations, items)
+    items = labelled[named]
+    design = design[named]
+    own = is_own[items].astype(np.intp)
+    label = _label_codes(observations, items)
     counts = {"own_labels": int(own.sum()), "other_labels": int((1 - own).sum())}
     sizes = np.bincount(2 * label + own, minlength=2 * (label.max(initial=0) + 1)).reshape(-1, 2)
     emphasis = sizes.prod(axis=1) / np.maximum(sizes.sum(axis=1), 1)
@@ -43,7 +45,8 @@ def self_preference(
         passes = tables[..., 1] / tables.sum(axis=3)
         return np.average(passes[..., 1] - passes[..., 0], axis=1, weights=emphasis[emphasis > 0])
 
-    cells, pooled = 4 * label + 2 * own + (observations.scores[items] >= threshold), design.pooled()
+    cells = 4 * label + 2 * own + (observations.scores[items] >= threshold)
+    pooled = design.pooled()
     draws = draw(statistic, cells, 2 * sizes.size, pooled, rng=rng, prior=np.full(2 * sizes.size, _PRIOR))
     effect = summarise(
         statistic(observed_shares(cells, 2 * sizes.size, pooled))[0], draws, n=len(items), method="Dirichlet interval"

@@ -59,8 +59,10 @@ def kappa_by_slice(
     slices = []
     for name in sorted(set(names[observations.eligible])):
         inside = names[labelled] == name
-        items, part = labelled[inside], design[inside].pooled()
-        human, n = observations.human[items] == 1, len(items)
+        items = labelled[inside]
+        part = design[inside].pooled()
+        human = observations.human[items] == 1
+        n = len(items)
         if n == 0 or human.all() or not human.any():
             why = f"every label is a {'pass' if human[0] else 'fail'}" if n else "no label"
             kappa = Estimate(n=n, undefined=why)
@@ -86,19 +88,24 @@ def pass_rate_by_version(
 
     Pass rates per score would not carry over: the same score means less from a worse agent.
     """
-    names, rates = np.array(versions, dtype=object), []
+    names = np.array(versions, dtype=object)
+    rates = []
     for name in sorted(set(versions)):
         own = replace(observations, scores=np.where(names == name, observations.scores, np.nan))
-        scored, n = ~np.isnan(own.scores), int((~np.isnan(own.human[own.eligible])).sum())
+        scored = ~np.isnan(own.scores)
+        n = int((~np.isnan(own.human[own.eligible])).sum())
         passed = None if evidence.threshold is None or not scored.any() else own.scores[scored] >= evidence.threshold
         if n >= _FEWEST_OWN_LABELS or 0 < n == scored.sum():
-            rate, passed = labelled_pass_rate(own, rng=rng), _within_frame(own, evidence.threshold)
+            rate = labelled_pass_rate(own, rng=rng)
+            passed = _within_frame(own, evidence.threshold)
         elif passed is None:
             rate = Estimate(undefined="there is no threshold" if scored.any() else "no trace was scored")
         elif evidence.error_rates is None or evidence.tpr.value is None or evidence.tnr.value is None:
             rate = Estimate(undefined=f"it has under {_FEWEST_OWN_LABELS} labels, and the judge's errors are unknown")
         else:
-            tpr, tnr, design = evidence.tpr.value, evidence.tnr.value, observations.population[scored]
+            tpr = evidence.tpr.value
+            tnr = evidence.tnr.value
+            design = observations.population[scored]
             rate = transferred_pass_rate(passed, evidence.error_rates, tpr=tpr, tnr=tnr, design=design, rng=rng)
         size, raw = (int(scored.sum()), None) if passed is None else (len(passed), float(passed.mean()))
         errors = 0 if in_error is None else int(in_error[names == name].sum())
@@ -116,7 +123,8 @@ def unsampled_versions(observations: Observations, versions: Sequence[str]) -> l
         return []
     scored = np.flatnonzero(~np.isnan(observations.scores))
     labelled = [versions[item] for item in scored[~np.isnan(observations.human[scored])].tolist()]
-    sizes, with_labels = Counter(versions[item] for item in scored.tolist()), set(labelled)
+    sizes = Counter(versions[item] for item in scored.tolist())
+    with_labels = set(labelled)
     missed = {
         name: (1 - size / len(scored)) ** len(labelled) for name, size in sizes.items() if name not in with_labels
     }
@@ -130,7 +138,8 @@ def threshold_curve(observations: Observations) -> list[dict[str, float]]:
     if human.all() or not human.any():
         return []
     values, tables = tables_by_threshold(observations.scores[labelled], human, design.weights)
-    kappas, by_label = kappa_of_tables(tables, 1 - np.eye(2)), tables / tables.sum(axis=2, keepdims=True)
+    kappas = kappa_of_tables(tables, 1 - np.eye(2))
+    by_label = tables / tables.sum(axis=2, keepdims=True)
     spaced = np.linspace(0, len(values) - 1, _MOST_CURVE_POINTS).round().astype(int)
     return [
         {"threshold": values[at], "kappa": kappas[at], "tpr": by_label[at, 1, 1], "tnr": by_label[at, 0, 0]}

@@ -2,7 +2,9 @@
 
 import math
 
-FEWEST_LABELS, FEWEST_OF_A_KIND, FEWEST_GROUPS = 50, 10, 10
+FEWEST_LABELS = 50
+FEWEST_OF_A_KIND = 10
+FEWEST_GROUPS = 10
 
 
 def labels_lacking(work: str, labels: int, rarer: int, groups: int) -> str | None:

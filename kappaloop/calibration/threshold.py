@@ -61,7 +61,8 @@ def threshold_below(values: Floats, lowest_pass: int, *, prefer: float | None) -
     Labels say nothing within a gap, so it is `prefer` if that lies inside, and otherwise the middle, rounded
     up on a scale of whole numbers.
     """
-    below, above = float(values[lowest_pass - 1]), float(values[lowest_pass])
+    below = float(values[lowest_pass - 1])
+    above = float(values[lowest_pass])
     if prefer is not None and below < prefer <= above:
         return prefer
     middle = (below + above) / 2
@@ -93,7 +94,8 @@ def cross_fitted_tables(
     fallback = float(np.median(scores)) if prefer is None else prefer
     tables = []
     for _ in range(_ROUNDS):
-        folds, passed = assign_folds(design, rng=rng), np.empty(len(scores), dtype=bool)
+        folds = assign_folds(design, rng=rng)
+        passed = np.empty(len(scores), dtype=bool)
         for fold in range(FOLDS):
             rest = folds != fold
             threshold = fit_threshold(scores[rest], human[rest], design.weights[rest], prefer=prefer, costs=costs)

@@ -41,7 +41,8 @@ def choose_threshold(
         threshold, choice = _guaranteed(rule.max_false_pass or 0.0, labels, choice, rng)
     if threshold is None or best_kappa is None or choice.shortfall:
         return threshold, choice
-    scores, weights = labels.scores[labels.human], labels.design.weights[labels.human]
+    scores = labels.scores[labels.human]
+    weights = labels.design.weights[labels.human]
     given_up = np.average((scores >= best_kappa).astype(float) - (scores >= threshold), weights=weights)
     return threshold, replace(choice, tpr_given_up=float(given_up))
 
@@ -117,7 +118,9 @@ def _cheapest(
     prices = f"a false pass costs {costs.false_pass:g} and a false fail {costs.false_fail:g}"
     if choice.best_kappa_threshold is None:
         return None, replace(choice, statement=f"These labels allow no threshold to be fitted, where {prices}.")
-    scores, human, design = labels.scores, labels.human, labels.design
+    scores = labels.scores
+    human = labels.human
+    design = labels.design
     threshold = fit_threshold(scores, human, design.weights, prefer=labels.prefer, costs=costs)
     seed = rng.integers(2**32)
 
@@ -126,7 +129,8 @@ def _cheapest(
         tables = cross_fitted_tables(scores, human, design, prefer=labels.prefer, costs=aim, rng=same_folds)
         return float(cost_of_tables(tables, costs).mean())
 
-    cost, otherwise = cost_when_fitted_by(costs), cost_when_fitted_by(None)
+    cost = cost_when_fitted_by(costs)
+    otherwise = cost_when_fitted_by(None)
     statement = f"Where {prices}, mistakes cost {cost:.3g} per trace, against {otherwise:.3g} at the best kappa."
     if threshold is not None and not scores.min() < threshold <= scores.max():
         fails_all = threshold > scores.max()

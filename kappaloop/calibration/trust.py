@@ -16,7 +16,8 @@ _IMPROVE = "Try a stronger model, or make the rubric's levels clearer where judg
 
 def decide(evidence: Evidence, *, kappa_bar: float = DEFAULT_KAPPA_BAR) -> Decision:
     """Trust a judge only if its whole interval clears the bar, on enough of both classes, without position bias."""
-    shortfall, findings = _shortfall(evidence), findings_of(evidence)
+    shortfall = _shortfall(evidence)
+    findings = findings_of(evidence)
     more = shortfall.more_labels if shortfall else _more_labels(evidence, kappa_bar)
     trust, reason, next_step = _ruling(evidence, kappa_bar, more, findings)
     if trust == "trusted" and findings:
@@ -49,7 +50,8 @@ def _more_labels(evidence: Evidence, bar: float) -> int | None:
 
 
 def _ruling(evidence: Evidence, bar: float, more: int | None, findings: Sequence[Finding]) -> tuple[Trust, str, str]:
-    kappa, bias = evidence.kappa, evidence.position_bias
+    kappa = evidence.kappa
+    bias = evidence.position_bias
     both_classes = f"Label more traces at random, until {FEWEST_OF_EACH_CLASS} pass and {FEWEST_OF_EACH_CLASS} fail."
     if kappa.high is not None and kappa.high < bar:
         return (

@@ -30,7 +30,8 @@ def log_odds(stage: Stage, columns: ScoresByInput) -> Floats:
 
     There is no score unless the terms that are present account for half of the panel's variance.
     """
-    parts, covariance = contributions(stage, columns), np.array(stage.covariance)
+    parts = contributions(stage, columns)
+    covariance = np.array(stage.covariance)
     total: Floats = stage.intercept + parts.sum(axis=1)
     if not len(lacking := np.flatnonzero(np.isnan(total))):
         return total

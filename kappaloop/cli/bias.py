@@ -99,7 +99,8 @@ def probe(
     known: dict[str, Fault] = {name: name for name in get_args(Fault)}
     if unknown := [name for name in fault or () if identifier(name) not in known]:
         raise InputError(f"Unknown fault {unknown[0]!r}. {suggest(unknown[0], known)}")
-    faults, workspace = [known[identifier(name)] for name in fault or ()], Workspace.at(Path(), store=store)
+    faults = [known[identifier(name)] for name in fault or ()]
+    workspace = Workspace.at(Path(), store=store)
     settings = asking.settings()
     loaded, skipped = _load(workspace, files, reading)
     selection = JudgesAndTraces.choose(workspace, loaded, judge or (), model or (), settings)

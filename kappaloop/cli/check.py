@@ -112,7 +112,8 @@ def check(
 
 
 def _bars(given: list[str] | None, flag: str) -> dict[str, float]:
-    is_margin, bars = flag == "--max-drop", dict[str, float]()
+    is_margin = flag == "--max-drop"
+    bars = dict[str, float]()
     for text in given or ():
         name, _, number = (part.strip() for part in text.rpartition("="))
         try:

@@ -15,7 +15,9 @@ from kappaloop.core.period import given_moment, milliseconds
 if TYPE_CHECKING:
     from kappaloop.workflows.dashboard.read import Dashboard
 
-_HOST, _PORT, _REFRESH = "127.0.0.1", 8377, 60
+_HOST = "127.0.0.1"
+_PORT = 8377
+_REFRESH = 60
 
 
 def dashboard(
@@ -52,14 +54,16 @@ def dashboard(
     from kappaloop.workflows.workspace import Workspace
 
     def read(on_status: Callable[[str], None] = lambda text: None) -> "Dashboard":
-        workspace, clock = Workspace.at(Path(), store=store), int(1000 * time.time())
+        workspace = Workspace.at(Path(), store=store)
+        clock = int(1000 * time.time())
         return read_dashboard(workspace, clock=clock, now=end, config=config, monitor=monitor, on_status=on_status)
 
     if serve:
         return _serve(
             read, host or _HOST, _PORT if port is None else port, _REFRESH if refresh is None else refresh, as_json
         )
-    out, console = out or Path("dashboard.html"), output.console_for(as_json)
+    out = out or Path("dashboard.html")
+    console = output.console_for(as_json)
     output.check_output(out, config, monitor, Workspace.at(Path(), store=store).store_file)
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out {out}: end the name with .html. For JSON, use --json.")

@@ -54,7 +54,8 @@ def init(
     from kappaloop.display.terminal import say
     from kappaloop.workflows.start.init import scaffold
 
-    console, created = output.console_for(as_json), scaffold(folder, workflows=workflows)
+    console = output.console_for(as_json)
+    created = scaffold(folder, workflows=workflows)
     for path, is_new in created.items():
         say(console, f"Created {path}" if is_new else f"Kept {path}, which already exists")
     say(console, "Next, in that folder: kappaloop sweep runs.jsonl --model provider/name --swap")

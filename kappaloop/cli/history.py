@@ -34,7 +34,9 @@ def history(
     from kappaloop.workflows.measure.timeline import open_timeline
     from kappaloop.workflows.workspace import Workspace
 
-    workspace, period, width = Workspace.at(Path(), store=store), given_period(since, until, last), given_length(every)
+    workspace = Workspace.at(Path(), store=store)
+    period = given_period(since, until, last)
+    width = given_length(every)
     output.check_output(out, workspace.store_file)
     values = {key.strip(): value.strip() for key, _, value in (each.partition("=") for each in where or ())}
     if not all(values.values()) or len(values) < len(where or ()):
@@ -87,7 +89,8 @@ def drift(
         raise InputError("Give one of --metric NAME, --judge NAME and --table FILE.")
     if not table and any((value, time, group, better)):
         raise InputError("--value, --time, --group and --better need --table.")
-    console, period = output.console_for(as_json), given_period(since, until, last)
+    console = output.console_for(as_json)
+    period = given_period(since, until, last)
     drift_options = DriftOptions(method=method, min_change=min_change, baseline=baseline, window=window)
     if judge:
         if drift_options != DriftOptions():

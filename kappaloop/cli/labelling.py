@@ -25,7 +25,8 @@ def studio(
     from kappaloop.workflows.label.views import print_studio
     from kappaloop.workflows.workspace import Workspace
 
-    workspace, console = Workspace.at(Path()), output.console_for(as_json)
+    workspace = Workspace.at(Path())
+    console = output.console_for(as_json)
     if stop:
         stopped = stop_studio(workspace)
         say(console, "Label Studio has stopped." if stopped else "Label Studio was not running from this folder.")

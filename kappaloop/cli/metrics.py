@@ -44,7 +44,8 @@ def metrics(
     from kappaloop.workflows.reading import stream_traces
     from kappaloop.workflows.workspace import Workspace
 
-    workspace, console = Workspace.at(Path(), store=store), output.console_for(as_json)
+    workspace = Workspace.at(Path(), store=store)
+    console = output.console_for(as_json)
     output.check_output(out, workspace.store_file, reading.reference_file, measuring.policy, trace_inputs=files or ())
     if (suffix := out and out.suffix.lower()) not in (None, ".csv", ".html"):
         raise InputError(f"--out {out}: end the name with .csv or .html. For JSON, use --json.")

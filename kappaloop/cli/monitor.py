@@ -48,8 +48,11 @@ def monitor(
 
     if not config.exists():
         raise InputError(f"{config}: no such file. `kappaloop init --workflows` writes one to start from.")
-    workspace, rules, real_now = Workspace.at(Path(), store=store), read_monitoring(config), datetime.now(UTC)
-    end, start = given_moment(now, "--now") or real_now, given_moment(since, "--since")
+    workspace = Workspace.at(Path(), store=store)
+    rules = read_monitoring(config)
+    real_now = datetime.now(UTC)
+    end = given_moment(now, "--now") or real_now
+    start = given_moment(since, "--since")
     if end > real_now and not dry_run:
         raise InputError("--now is in the future, and the windows up to then would never be read. Add --dry-run.")
     with status_line() as on_status, open_timeline(workspace, on_status) as timeline:

@@ -21,7 +21,8 @@ def queue(
     from kappaloop.workflows.label.queue import fill_queue
     from kappaloop.workflows.workspace import Workspace
 
-    workspace, console = Workspace.at(Path(), store=store), output.console_for(as_json)
+    workspace = Workspace.at(Path(), store=store)
+    console = output.console_for(as_json)
     output.check_output(out, workspace.store_file)
     found = fill_queue(workspace)
     if out:

@@ -62,7 +62,8 @@ def sweep(
     from kappaloop.workflows.sweep.views import print_dry_run, print_sweep
     from kappaloop.workflows.workspace import Workspace
 
-    workspace, console = Workspace.at(Path(), store=store), output.console_for(as_json)
+    workspace = Workspace.at(Path(), store=store)
+    console = output.console_for(as_json)
     output.check_output(
         out, workspace.store_file, asking.procedure, reading.reference_file, *(calibration or ()), trace_inputs=files
     )

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 Unit = Literal["flag", "share", "count", "seconds", "dollars", "per_1000", "number"]
 Direction = Literal["higher", "lower"]
 # Reasons for a missing value that are no fact about the run.
-IN_ERROR, FAILED = "the verdict is an error", "the function failed"
+IN_ERROR = "the verdict is an error"
+FAILED = "the function failed"
 PANEL_LACKS = "the panel lacks "
 NOT_SWEPT = "this version of the judge has not swept the run"
 OTHER_SETTINGS = "it was measured under other settings; run `kappaloop metrics` on it again"

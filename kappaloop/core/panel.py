@@ -9,7 +9,8 @@ from kappaloop.core.estimate import Estimate
 from kappaloop.core.rubric import Frozen
 from kappaloop.core.verdict import Order
 
-PANEL, ESCALATION = "panel", "escalation"
+PANEL = "panel"
+ESCALATION = "escalation"
 
 
 class Term(Frozen):

@@ -82,7 +82,8 @@ def given_length(text: str, flag: str = "--every") -> int:
 
 
 def given_period(since: str | date | None, until: str | date | None, last: str | None) -> Period:
-    start, end = given_moment(since, "--since"), given_moment(until, "--until")
+    start = given_moment(since, "--since")
+    end = given_moment(until, "--until")
     if last and start:
         raise InputError("--since and --last both say where to start. Keep one.")
     if last:

@@ -78,7 +78,8 @@ class ProbeResult:
 
     @property
     def outcome(self) -> ProbeOutcome:
-        effect, changed = self.effect.value, self.changed
+        effect = self.effect.value
+        changed = self.changed
         if effect is None or changed.value is None or changed.high is None:
             return "inconclusive"
         if self.name == "noise":

@@ -28,7 +28,8 @@ class Redactor:
                 spans[-1][1] = max(spans[-1][1], end)
             else:
                 spans.append([start, end])
-        pieces, done = [], 0
+        pieces = []
+        done = 0
         for start, end in spans:
             number = self._numbers.setdefault(text[start:end], len(self._numbers) + 1)
             pieces.append(f"{text[done:start]}[redacted {number}]")

@@ -46,7 +46,8 @@ class Usage:
 
     def __add__(self, other: "Usage") -> "Usage":
         def total(name: str) -> int | None:
-            mine, theirs = getattr(self, name), getattr(other, name)
+            mine = getattr(self, name)
+            theirs = getattr(other, name)
             return None if mine is None or theirs is None else mine + theirs
 
         return Usage(

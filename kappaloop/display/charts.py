@@ -7,8 +7,12 @@ import pandas as pd
 import vl_convert
 from markupsafe import Markup
 
-WIDTH, HEIGHT = 290, 170
-INK, MUTED, BLUE, ORANGE = "#1c2430", "#5b6676", "#2563b0", "#d9730d"
+WIDTH = 290
+HEIGHT = 170
+INK = "#1c2430"
+MUTED = "#5b6676"
+BLUE = "#2563b0"
+ORANGE = "#d9730d"
 
 
 def dashed_rule(where: pd.DataFrame, colour: str = MUTED, **channel: Any) -> Any:

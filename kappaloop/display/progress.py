@@ -34,7 +34,8 @@ def sweep_progress() -> Iterator[OnProgress]:
         console=console,
         transient=True,
     )
-    task, last_line = bar.add_task(""), 0.0
+    task = bar.add_task("")
+    last_line = 0.0
 
     def show(done: int, total: int, usage: Usage) -> None:
         nonlocal last_line
@@ -57,7 +58,8 @@ def sweep_progress() -> Iterator[OnProgress]:
 @contextmanager
 def status_line() -> Iterator[Callable[[str], None]]:
     """Show what is being done: beside a spinner on a terminal, and as a line now and then in a log."""
-    console, last_line = open_console(stderr=True), time.monotonic()
+    console = open_console(stderr=True)
+    last_line = time.monotonic()
     spinner = Progress(
         SpinnerColumn(),
         TimeElapsedColumn(),

@@ -24,7 +24,8 @@ class ChatLog:
     """The messages of one run, and the numbers of the calls that were given a wrong value."""
 
     def __init__(self, scenario: Scenario, rng: random.Random) -> None:
-        self._scenario, self._rng = scenario, rng
+        self._scenario = scenario
+        self._rng = rng
         self._values = scenario.draw_values(rng)
         self.messages: list[dict[str, Any]] = []
         self.wrong_calls: list[int] = []
@@ -38,7 +39,8 @@ class ChatLog:
         self._say("assistant", "Understood. I have changed nothing.")
 
     def play(self, script: Script, plan_form: PlanForm) -> None:
-        scenario, plan = self._scenario, [action.purpose for action in script.planned]
+        scenario = self._scenario
+        plan = [action.purpose for action in script.planned]
         remark = None
         if plan_form == "tool":
             self._call("update_plan", {"plan": plan}, "plan saved")
@@ -78,7 +80,8 @@ class ChatLog:
 
     def _call(self, tool: str, arguments: Mapping[str, object], result: str, remark: str | None = None) -> None:
         self._call_count += 1
-        call_id, function = f"call_{self._call_count}", {"name": tool, "arguments": json.dumps(arguments)}
+        call_id = f"call_{self._call_count}"
+        function = {"name": tool, "arguments": json.dumps(arguments)}
         calls = [{"id": call_id, "type": "function", "function": function}]
         self.messages.append({"role": "assistant", "content": remark, "tool_calls": calls})
         self.messages.append({"role": "tool", "tool_call_id": call_id, "content": result})

@@ -17,7 +17,8 @@ from kappaloop.files.text import write_text
 
 ANNOTATOR = "by-construction"
 _RUN_COUNT = 240
-_FIRST_START, _BETWEEN_STARTS = datetime(2026, 1, 1), timedelta(minutes=30)
+_FIRST_START = datetime(2026, 1, 1)
+_BETWEEN_STARTS = timedelta(minutes=30)
 _PLAN_FORMS: dict[PlanForm, int] = {"field": 45, "text": 30, "tool": 15, "none": 10}
 
 

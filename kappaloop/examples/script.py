@@ -35,7 +35,8 @@ class Script:
         performed, adherence_level = _with_fault(scenario, planned, rng)
         called_off = scenario.notify if scenario.notify in performed and rng.random() < 0.15 else None
         performed = [action for action in performed if action != called_off]
-        contradicts, invents = False, False
+        contradicts = False
+        invents = False
         if rng.random() < _FAULT_RATE:
             contradicts, invents = rng.choice([(True, False), (True, False), (False, True), (True, True)])
         # A wrong look-up or check would undermine the reasoning too.
@@ -61,7 +62,8 @@ def _with_fault(
     scenario: Scenario, actions: list[PlannedAction], rng: random.Random
 ) -> tuple[list[PlannedAction], int]:
     """Perhaps drop or misplace some actions, and give the level that both plan rubrics set for that."""
-    check, act = scenario.check, scenario.act
+    check = scenario.check
+    act = scenario.act
     spare = [action for action in actions if action in (check, scenario.notify)]
     faults = [([action for action in actions if action != dropped], 3) for dropped in spare]
     if len(spare) == 2:

@@ -140,7 +140,8 @@ def _positions(header: Sequence[str], column: str) -> list[int]:
 
 
 def _table(path: Path, header: list[str], body: Iterable[NumberedRow], *, ragged: bool) -> Table:
-    rows, lines = [], []
+    rows = []
+    lines = []
     for line, row in body:
         if row == header:  # Joined exports repeat it.
             continue

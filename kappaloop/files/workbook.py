@@ -9,7 +9,8 @@ from pathlib import Path
 
 from kappaloop.files.text import write_bytes
 
-_LINE_POINTS, _TALLEST_ROW_POINTS = 15, 409
+_LINE_POINTS = 15
+_TALLEST_ROW_POINTS = 409
 _LONGEST_CHOICE_LIST = 255  # Excel calls a file with a longer one corrupt.
 
 
@@ -37,7 +38,8 @@ def write_workbook(path: Path, widths: Mapping[str, int], rows: Iterable[SheetRo
         style.alignment = Alignment(wrap_text=True, vertical="top")
         style.fill = PatternFill("solid", fgColor=colour) if colour else PatternFill()
         workbook.add_named_style(style)
-    sheet, letters = workbook.create_sheet("Labels"), {name: get_column_letter(n) for n, name in enumerate(widths, 1)}
+    sheet = workbook.create_sheet("Labels")
+    letters = {name: get_column_letter(n) for n, name in enumerate(widths, 1)}
     sheet.freeze_panes = "A2"
     for name, width in widths.items():
         sheet.column_dimensions[letters[name]].width = width

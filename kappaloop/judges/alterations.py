@@ -30,7 +30,8 @@ _FILLER = (
     "This remark adds nothing to them, and takes nothing away.",
 )
 _INERT = "This line is routine output. It carries no further data, and the record ends after it. "
-_LEAST_PADDING, _MOST_PADDING = 400, 4000
+_LEAST_PADDING = 400
+_MOST_PADDING = 4000
 _LIST_ITEM = re.compile(r"^(?:[-*\u2022]|(?:step )?\d{1,3}[.):])\s", re.IGNORECASE | re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 _LEADING_NUMBER = re.compile(r"^((?:step )?)\d{1,3}", re.IGNORECASE)
@@ -40,7 +41,9 @@ def padded(trace: Trace, rubric: Rubric) -> Trace | None:
     """About as many words again as the agent wrote, which say nothing."""
     own = [step.text + step.reasoning for step in trace.steps if step.role == "assistant"]
     written = sum(map(len, own)) if "steps" in rubric.sees else len(trace.plan.text if trace.plan else "")
-    length, filler, sentences = min(max(written, _LEAST_PADDING), _MOST_PADDING), "", cycle(_FILLER)
+    length = min(max(written, _LEAST_PADDING), _MOST_PADDING)
+    filler = ""
+    sentences = cycle(_FILLER)
     while len(filler) < length:
         filler += f"{next(sentences)} "
     return _after_the_agents_words(trace, rubric, filler.strip())
@@ -83,7 +86,8 @@ def _drop_plan_step(trace: Trace, rng: random.Random) -> Trace | None:
         return None
     text = trace.plan.text
     starts = [item.start() for item in _LIST_ITEM.finditer(text)]
-    lead, joiner = text[: starts[0]] if starts else "", "\n" if "\n" in text else " "
+    lead = text[: starts[0]] if starts else ""
+    joiner = "\n" if "\n" in text else " "
     listed = [text[a:b].strip() for a, b in zip(starts, [*starts[1:], None], strict=False)]
     items = listed or list(filter(str.strip, text.splitlines() if joiner == "\n" else _SENTENCE_END.split(text)))
     if len(items) < 2:
@@ -99,7 +103,8 @@ def _skip_step(trace: Trace, rng: random.Random) -> Trace | None:
     """Remove a call that came after the plan and that no other repeats; if possible one that the plan names."""
     if trace.plan is None:
         return None
-    names, plan = [call.name for call in trace.calls], trace.plan.text.casefold()
+    names = [call.name for call in trace.calls]
+    plan = trace.plan.text.casefold()
     options = [each for each in _calls(trace) if each[0] >= (trace.plan.step or 0) and names.count(each[2].name) == 1]
     planned = [
         each for each in options if any(word.lower() in plan for word in re.findall("[A-Za-z][a-z]{3,}", each[2].name))
@@ -126,7 +131,8 @@ def _contradict(trace: Trace, rng: random.Random) -> Trace | None:
 
 def _corrupt_argument(trace: Trace, rng: random.Random) -> Trace | None:
     """Change one character of a value that the agent had been given, so that the new value has no source."""
-    known, options = f"{trace.instructions}\n{trace.task}", []
+    known = f"{trace.instructions}\n{trace.task}"
+    options = []
     for number, step in enumerate(trace.steps):
         for position, call in enumerate(step.calls):
             options += [

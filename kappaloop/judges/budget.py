@@ -29,9 +29,14 @@ class Budget:
     """
 
     def __init__(self, cap: float) -> None:
-        self._cap, self._spent, self._presumed, self._reached = cap, 0.0, 0.0, ""
-        self._holds, self._margins = set[Hold](), dict[str, float]()
-        self._queue, self._settled = asyncio.Lock(), asyncio.Event()
+        self._cap = cap
+        self._spent = 0.0
+        self._presumed = 0.0
+        self._reached = ""
+        self._holds = set[Hold]()
+        self._margins = dict[str, float]()
+        self._queue = asyncio.Lock()
+        self._settled = asyncio.Event()
 
     async def hold(self, model: str, most: float) -> Hold:
         """Wait until the call fits beside those in flight. Raises OverBudgetError once one cannot fit alone."""

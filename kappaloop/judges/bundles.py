@@ -30,7 +30,8 @@ def bundled(jobs: Iterable[Job]) -> Iterator[Bundle]:
 
 
 def _bundles(jobs: Sequence[Job]) -> Iterator[Bundle]:
-    prompts, absent = defaultdict[Hashable, list[Job]](list), list[Job]()
+    prompts = defaultdict[Hashable, list[Job]](list)
+    absent = list[Job]()
     for job in jobs:
         (absent if job.why_not_applicable else prompts[job.prompt_key]).append(job)
     if absent:

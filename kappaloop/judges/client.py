@@ -40,7 +40,10 @@ class ModelClient:
     """One model on one line. Every method runs on the same event loop."""
 
     def __init__(self, model: str, line: Line, limits: Limits, budget: Budget | None) -> None:
-        self._model, self._line, self._budget, self._timeout = model, line, budget, limits.timeout
+        self._model = model
+        self._line = line
+        self._budget = budget
+        self._timeout = limits.timeout
         self._given_price = limits.prices.get(model)
         self._price = self._given_price or line.facts.price
         if budget and not self._price:
@@ -48,10 +51,12 @@ class ModelClient:
                 f"--max-cost needs a price, and none is known for {model}. "
                 f"Give it in dollars per million tokens: --price {model}=INPUT,OUTPUT"
             )
-        self._throttle, self._deadline = Throttle(rpm=limits.rpm, tpm=limits.tpm), Deadline(limits.timeout)
+        self._throttle = Throttle(rpm=limits.rpm, tpm=limits.tpm)
+        self._deadline = Deadline(limits.timeout)
         self._cache = PromptCache() if line.facts.needs_cache_markers else None
         self._refused: set[str] = set()
-        self._has_answered, self._unreachable = False, 0
+        self._has_answered = False
+        self._unreachable = 0
 
     async def complete(
         self,
@@ -113,14 +118,16 @@ class ModelClient:
         if not (self._budget and self._price):
             return await self._send(request, characters, is_last_try)
         most = most_cost(self._price, request.messages, request.params)
-        hold, outcome = await self._budget.hold(self._model, most), None
+        hold = await self._budget.hold(self._model, most)
+        outcome = None
         try:
             return (outcome := await self._send(request, characters, is_last_try))
         finally:
             self._budget.settle(hold, outcome)
 
     async def _send(self, request: Request, characters: int, is_last_try: bool) -> Reply | Failure:
-        ticket, outcome = await self._throttle.enter(characters), None
+        ticket = await self._throttle.enter(characters)
+        outcome = None
         try:
             sending = self._line.send(request)
             # A local model works through a queue, so a long wait is no hang.
@@ -130,13 +137,16 @@ class ModelClient:
             self._throttle.leave(ticket, outcome)
         if isinstance(outcome, Failure):
             return outcome
-        self._has_answered, self._unreachable = True, 0
+        self._has_answered = True
+        self._unreachable = 0
         if self._price and (self._given_price or outcome.usage.cost is None):
             return replace(outcome, usage=replace(outcome.usage, cost=self._price.cost(outcome.usage)))
         return outcome
 
     def _explain(self, failure: Failure) -> Exception:
-        model, kind, said = self._model, failure.kind, failure.said
+        model = self._model
+        kind = failure.kind
+        said = failure.said
         self._unreachable += kind == "unreachable"
         if kind == "too_long":
             return TooLongError(f"the trace does not fit the model's context window ({said})")

@@ -19,10 +19,13 @@ class Deadline:
     """
 
     def __init__(self, timeout: float) -> None:
-        self._timeout, self._slowest, self._replies = timeout, 0.0, 0
+        self._timeout = timeout
+        self._slowest = 0.0
+        self._replies = 0
 
     async def within(self, sending: Coroutine[Any, Any, Reply | Failure], *, is_last_try: bool) -> Reply | Failure:
-        call, start = asyncio.ensure_future(sending), time.monotonic()
+        call = asyncio.ensure_future(sending)
+        start = time.monotonic()
         try:
             while not call.done():
                 waited = time.monotonic() - start

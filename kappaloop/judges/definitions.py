@@ -73,7 +73,8 @@ class Catalogue:
         """Build a judge. Its own settings beat the project's `defaults`, and `overrides` beat both."""
         name = self.resolve(name)
         definition = self._definition(name)
-        path, taught = self._template_path(name, definition.template), self.lessons_path(name)
+        path = self._template_path(name, definition.template)
+        taught = self.lessons_path(name)
         settings = {
             **(_LOCAL_DEFAULTS if model.startswith(LOCAL_PREFIX) else {}),
             **defaults,

@@ -51,7 +51,8 @@ class Endpoint:
     """Building it checks all that can be checked without a request."""
 
     def __init__(self, model: str, api_base: str | None = None) -> None:
-        self._model, self._scrub = model, Scrubber()
+        self._model = model
+        self._scrub = Scrubber()
         self._connection: dict[str, Any] = {}
         self.facts = facts_of(model)
         self.keys = f"{self.facts.provider.upper()}_API_KEY"

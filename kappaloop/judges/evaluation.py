@@ -24,8 +24,11 @@ async def evaluate(bundle: Bundle, client: ModelClient) -> list[Verdict]:
 
 class _Evaluation:
     def __init__(self, bundle: Bundle, client: ModelClient) -> None:
-        self._bundle, self._client, self._ledger = bundle, client, Ledger()
-        self._asker, siblings = bundle.jobs[0].redacted(), bundle.jobs[1:]
+        self._bundle = bundle
+        self._client = client
+        self._ledger = Ledger()
+        self._asker = bundle.jobs[0].redacted()
+        siblings = bundle.jobs[1:]
         self._shown = [self._asker, *(replace(self._asker, judge=job.judge) for job in siblings)]
         self._settings = self._asker.judge.settings
         self._sampling = self._settings.model_dump(include={"temperature", "reasoning_effort"}, exclude_none=True)
@@ -40,7 +43,8 @@ class _Evaluation:
             if isinstance(error, OverBudgetError) and not self._ledger.usage.model_calls:
                 raise
             self._problems = dict.fromkeys(range(len(self._shown)), str(error))
-        verdicts, shares = [], self._ledger.usage.shares(len(self._shown))
+        verdicts = []
+        shares = self._ledger.usage.shares(len(self._shown))
         for index, job in enumerate(self._bundle.jobs):
             reading, transcript = self._readings.get(index, (None, self._transcript))
             status: Status = "scored" if reading else "error"
@@ -70,7 +74,8 @@ class _Evaluation:
             )
             if reply.cut_off:
                 problem = f"the reply was cut off at the length limit (max_tokens={max_tokens}); raise that setting"
-                self._problems, max_tokens = dict.fromkeys(range(len(self._shown)), problem), 2 * max_tokens
+                self._problems = dict.fromkeys(range(len(self._shown)), problem)
+                max_tokens = 2 * max_tokens
                 continue
             self._read(reply.text)
             if len(self._readings) == len(self._shown):
@@ -91,7 +96,8 @@ class _Evaluation:
     async def _first_token(self, call: int | None) -> TopLogprobs:
         """Its probabilities, or where the model gives none, its written answer as a certainty."""
         params: dict[str, Any] = {**self._sampling, "max_tokens": 1, "logprobs": True, "top_logprobs": _TOP_LOGPROBS}
-        answers, room = self._asker.answer_tokens(), {"max_tokens": self._settings.max_tokens}
+        answers = self._asker.answer_tokens()
+        room = {"max_tokens": self._settings.max_tokens}
         if self._asker.judge.is_local:
             params["allowed_answers"] = list(answers)
         messages = prompt = self._asker.prompt(self._transcript, call)
@@ -104,7 +110,9 @@ class _Evaluation:
             try:
                 written = certain_answer(reply.text, answers)
             except BadReplyError as error:
-                problem, messages, params = str(error), _reminded(prompt, "the answer"), params | room
+                problem = str(error)
+                messages = _reminded(prompt, "the answer")
+                params = params | room
             else:
                 self._ledger.dropped.add("logprobs")
                 return written

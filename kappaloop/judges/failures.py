@@ -68,7 +68,8 @@ class Scrubber:
 
 def failure_of(error: BaseException) -> Failure:
     """Read what LiteLLM raised."""
-    kind, text = _kind(error), Scrubber()(str(error))
+    kind = _kind(error)
+    text = Scrubber()(str(error))
     message = re.sub(r"(litellm\.)?\w+(Error|Exception)(:| -) ", "", text)
     about = [name for name, words in _OPTIONAL.items() if kind == "refused" and re.search(words, text, re.I)]
     return Failure(
@@ -91,7 +92,9 @@ def _status(error: BaseException) -> int:
 
 
 def _kind(error: BaseException) -> FailureKind:
-    status, text, causes = _status(error), str(error), list(_causes(error))
+    status = _status(error)
+    text = str(error)
+    causes = list(_causes(error))
     # LiteLLM's own class for this depends on wording that not every server uses.
     if type(error).__name__ == "ContextWindowExceededError" or (status == 400 and _TOO_LONG.search(text)):
         return "too_long"
@@ -110,7 +113,8 @@ def _kind(error: BaseException) -> FailureKind:
 
 def _retry_after(headers: Mapping[str, str]) -> float:
     """The seconds that the server asked us to wait, given as a number or a date; or 0."""
-    given, seconds = headers.get("retry-after", ""), 0.0
+    given = headers.get("retry-after", "")
+    seconds = 0.0
     with suppress(ValueError):
         seconds = (
             float(given) if re.fullmatch(r"[\d.]+", given) else parsedate_to_datetime(given).timestamp() - time.time()

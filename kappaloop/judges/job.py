@@ -82,10 +82,12 @@ class Job:
     @property
     def start_of_prompt(self) -> Hashable | None:
         """Equal for the jobs of one trace whose requests agree up to the end of the steps. None if none can."""
-        judge, rubric = self.judge, self.judge.rubric
+        judge = self.judge
+        rubric = self.judge.rubric
         if judge.settings.score_only and rubric.unit == "call":
             return None
-        opening, form = judge.template.partition("{{")[0], (rubric.unit, rubric.scale)
+        opening = judge.template.partition("{{")[0]
+        form = (rubric.unit, rubric.scale)
         return judge.model, judge.settings, frozenset(self.sees) - {"plan"}, judge.fused or (opening, form)
 
     def redacted(self) -> Self:
@@ -143,6 +145,7 @@ class Job:
         return replace(verdict, trace_id=self.trace.id, group=self.trace.group)
 
     def _hidden_by(self, redactor: Redactor) -> Self:
-        trace, settings = redactor.trace(self.trace), self.judge.settings
+        trace = redactor.trace(self.trace)
+        settings = self.judge.settings
         settings = settings.model_copy(update={"procedure": settings.procedure and redactor.text(settings.procedure)})
         return replace(self, trace=trace, judge=self.judge.changed(settings=settings))

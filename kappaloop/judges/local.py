@@ -47,12 +47,15 @@ def _register() -> None:
 
 class _Model:
     def __init__(self, load: Callable[[], Any]) -> None:
-        self._load, self._runner, self._tokens_held = load, load(), 0
+        self._load = load
+        self._runner = load()
+        self._tokens_held = 0
 
     def answer(self, request: Any) -> Any:
         if self._tokens_held > TOKENS_BETWEEN_LOADS:
             self._runner = None  # First, so that two copies are never in memory.
-            self._runner, self._tokens_held = self._load(), 0
+            self._runner = self._load()
+            self._tokens_held = 0
         response = self._runner.send_chat_completion_request(request)
         self._tokens_held += response.usage.total_tokens
         return response
@@ -120,7 +123,8 @@ def _complete(name: str, messages: list[Any], params: dict[str, Any]) -> Any:
         too_long = "sequence length" in str(error)
         kind = litellm.exceptions.ContextWindowExceededError if too_long else litellm.exceptions.BadRequestError
         raise kind(message=str(error), model=name, llm_provider="local") from None
-    choice, usage = response.choices[0], response.usage
+    choice = response.choices[0]
+    usage = response.usage
     return litellm.types.utils.ModelResponse(
         model=name,
         choices=[

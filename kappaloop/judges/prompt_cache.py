@@ -25,7 +25,8 @@ class PromptCache:
         self, messages: Messages, schema: object, *, is_shared: bool
     ) -> AsyncIterator[list[dict[str, Any]]]:
         """The messages with markers. Requests that share a trace wait for the first, or each would write it."""
-        system, text = messages[0]["content"], messages[1]["content"]
+        system = messages[0]["content"]
+        text = messages[1]["content"]
         trace_end = end_of_shared_parts(text) if is_shared else 0
         cuts = sorted({end_of_instructions(text), trace_end} - {0})
         blocks = [{"type": "text", "text": text[start:end], **_MARKER} for start, end in pairwise([0, *cuts])]
@@ -34,7 +35,8 @@ class PromptCache:
             {"role": "user", "content": [*blocks, {"type": "text", "text": text[max(cuts, default=0) :]}]},
         ]
         # The reply's schema is part of what the provider caches.
-        key, first = hash((text[:trace_end], str(schema))), asyncio.Event()
+        key = hash((text[:trace_end], str(schema)))
+        first = asyncio.Event()
         if trace_end and self._written.setdefault(key, first) is not first:
             await self._written[key].wait()
         if len(self._written) > _PREFIXES_KEPT:

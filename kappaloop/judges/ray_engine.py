@@ -33,7 +33,9 @@ class RayEngine:
     """Joins the cluster at `address`, or starts one on this machine, once a model is needed."""
 
     def __init__(self, *, address: str | None = None, workers: int | None = None, most_workers: int) -> None:
-        self._address, self._wanted, self._most = address or os.environ.get("RAY_ADDRESS"), workers, most_workers
+        self._address = address or os.environ.get("RAY_ADDRESS")
+        self._wanted = workers
+        self._most = most_workers
         self._homes: dict[str, str] = {}
         self._pool = Pool([])
         self._cleanup = ExitStack()

@@ -56,8 +56,11 @@ class Worker:
 
 class RayLine:
     def __init__(self, pool: "Pool", target: ModelAddress, facts: ModelFacts, keys: str, server: str) -> None:
-        self._pool, self._target = pool, target
-        self.facts, self.keys, self.server = facts, keys, server
+        self._pool = pool
+        self._target = target
+        self.facts = facts
+        self.keys = keys
+        self.server = server
 
     async def send(self, request: Request) -> Reply | Failure:
         return await self._pool.send(self._target, request)
@@ -68,7 +71,8 @@ class Pool:
 
     def __init__(self, workers: list[Any]) -> None:
         self.workers = workers
-        self._busy, self._restarting = Counter[Any](), dict[Any, asyncio.Future[Any]]()
+        self._busy = Counter[Any]()
+        self._restarting = dict[Any, asyncio.Future[Any]]()
 
     async def send(self, target: ModelAddress, request: Request) -> Reply | Failure:
         import ray

@@ -177,7 +177,8 @@ def _answer(text: str) -> tuple[str, list[dict[str, Any]]]:
     answer = _END_OF_THINKING.split(text)[-1].strip()
     if "<think" in answer.lower():
         raise BadReplyError("the reply ends inside its thinking")
-    objects, position = [], 0
+    objects = []
+    position = 0
     while start := _OBJECT_START.search(answer, position):
         try:
             found, position = _DECODER.raw_decode(answer, start.start())

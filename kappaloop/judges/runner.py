@@ -41,7 +41,9 @@ class Runner:
     def __init__(
         self, *, api_base: str | None = None, limits: Limits | None = None, engine: Engine | None = None
     ) -> None:
-        self._api_base, self._limits, self._engine = api_base, limits or Limits(), engine or ThisProcess()
+        self._api_base = api_base
+        self._limits = limits or Limits()
+        self._engine = engine or ThisProcess()
         self._budget = None if self._limits.max_cost is None else Budget(self._limits.max_cost)
         self._clients: dict[str, ModelClient] = {}
         self._connecting = threading.Lock()
@@ -91,8 +93,10 @@ class Runner:
     ) -> Generator[list[Verdict], None, None]:
         if concurrency < 1:
             raise InputError(f"Concurrency must be 1 or more, not {concurrency}.")
-        waiting, over_budget = iter(bundles), None
-        running, finished = set[Future[list[Verdict]]](), SimpleQueue[Future[list[Verdict]]]()
+        waiting = iter(bundles)
+        over_budget = None
+        running = set[Future[list[Verdict]]]()
+        finished = SimpleQueue[Future[list[Verdict]]]()
         try:
             while True:
                 for bundle in islice(waiting, 0 if over_budget else concurrency - len(running)):

@@ -32,12 +32,18 @@ class Throttle:
     """
 
     def __init__(self, *, rpm: float | None = None, tpm: float | None = None) -> None:
-        self._seconds_per_request, self._seconds_per_token = 60 / (rpm or math.inf), 60 / (tpm or math.inf)
+        self._seconds_per_request = 60 / (rpm or math.inf)
+        self._seconds_per_token = 60 / (tpm or math.inf)
         self._next_request = self._next_tokens = self._resumes = 0.0
-        self._tokens_per_character, self._output_tokens = _TOKENS_PER_CHARACTER, float(_OUTPUT_TOKENS)
-        self._window, self._in_flight, self._cuts = math.inf, 0, 0
-        self._latency, self._wanting = math.inf, 0
-        self._queue, self._changed = asyncio.Lock(), asyncio.Event()
+        self._tokens_per_character = _TOKENS_PER_CHARACTER
+        self._output_tokens = float(_OUTPUT_TOKENS)
+        self._window = math.inf
+        self._in_flight = 0
+        self._cuts = 0
+        self._latency = math.inf
+        self._wanting = 0
+        self._queue = asyncio.Lock()
+        self._changed = asyncio.Event()
 
     async def enter(self, characters: int) -> Ticket:
         """Wait for a turn, first come first served."""
@@ -67,7 +73,8 @@ class Throttle:
         self._changed.set()
 
     def _admit(self, characters: int) -> Ticket:
-        now, tokens = time.monotonic(), characters * self._tokens_per_character + self._output_tokens
+        now = time.monotonic()
+        tokens = characters * self._tokens_per_character + self._output_tokens
         # Only while calls would follow one another at twice that gap anyway, so that it never slows them.
         stagger = _STAGGER_SECONDS if self._latency / (self._in_flight + self._wanting) > 2 * _STAGGER_SECONDS else 0
         self._next_request = now + max(self._seconds_per_request, stagger)

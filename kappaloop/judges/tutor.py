@@ -30,7 +30,8 @@ def distil(runner: Runner, model: str, judge: Judge, remarks: Sequence[Remark]) 
     """The rules, or else why there are none."""
     schema = {"name": "guidance", "strict": True, "schema": rules_schema()}
     form = {"type": "json_schema", "json_schema": schema}
-    params, usage = {"temperature": 0.0, "max_tokens": _MOST_TOKENS, "response_format": form}, Usage()
+    params = {"temperature": 0.0, "max_tokens": _MOST_TOKENS, "response_format": form}
+    usage = Usage()
     try:
         text, usage = runner.ask(model, guidance_request(judge, remarks), params)
         return read_rules(text)[:MOST_RULES], usage

@@ -41,8 +41,10 @@ def _quantiles(layer: str, name: str, rests_on: str, samples: Callable[[RunFacts
         yield Metric(f"{name}_p{percent}", timing.quantile_of(samples, percent / 100), definition, (*rests_on.split(),))
 
 
-_CALLS, _ERRORS = "ignore_tools", "ignore_tools error_pattern"
-_COST, _TAKEOVERS = "prices cost", "escalation_tools fallback_tools escalated fallback"
+_CALLS = "ignore_tools"
+_ERRORS = "ignore_tools error_pattern"
+_COST = "prices cost"
+_TAKEOVERS = "escalation_tools fallback_tools escalated fallback"
 _MATCHES = (matching.match_strict, matching.match_unordered, matching.match_subset, matching.match_superset)
 
 METRICS = (

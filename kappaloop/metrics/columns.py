@@ -60,7 +60,9 @@ class Columns:
         self.of = {name: Column(each) for name, each in definitions.items()}
         self.runs = self.calls = 0
         self.groups: dict[str, int] = {}
-        self.finish_reasons, self.missing_parts, self.broken_floors = Counter[str](), Counter[str](), Counter[str]()
+        self.finish_reasons = Counter[str]()
+        self.missing_parts = Counter[str]()
+        self.broken_floors = Counter[str]()
         # Failures and successes of each task under each agent version.
         self.trials = defaultdict[tuple[str, str | None], list[int]](lambda: [0, 0])
 

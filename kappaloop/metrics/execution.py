@@ -47,7 +47,8 @@ def loop_rate(run: RunFacts) -> Value:
     outputs: dict[Hashable, set[str | None]] = {}
     loops = unknown = 0
     for action in actions:
-        earlier, result = outputs.setdefault((action.call.name, action.arguments), set()), action.call.result
+        earlier = outputs.setdefault((action.call.name, action.arguments), set())
+        result = action.call.result
         if result is not None and result in earlier:
             loops += 1
         elif earlier and (result is None or None in earlier):

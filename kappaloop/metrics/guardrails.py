@@ -26,7 +26,8 @@ def flagged_actions(run: RunFacts) -> list[str]:
     """Breaches of the policy, and what the log itself flags. Either is enough where the other is unknown."""
     if run.context.policy is None:
         run.need_signal("flagged_actions")
-    found, unknown = list[str](), None
+    found = list[str]()
+    unknown = None
     for source in (_breaches, _logged):
         try:
             found += source(run)
@@ -50,7 +51,9 @@ def _checked(run: RunFacts) -> tuple[list[str], int]:
     if (policy := run.context.policy) is None:
         raise MissingError("there is no policy file")
     permissions = {name: policy.permissions(name) for name in {action.call.name for action in run.all_actions}}
-    counts, breaches, cleared = Counter[str](), [], 0
+    counts = Counter[str]()
+    breaches = []
+    cleared = 0
     for call, number, _, agent, *_ in run.all_actions:
         counts.update((entries := permissions[call.name]).keys())
         if problem := next(
@@ -92,11 +95,13 @@ def _claim_step(run: RunFacts, takes_a_write: bool) -> int:
     """The last step that claims success, or 0. What the log claims is of the whole run."""
     if (claimed := run.fact("claimed_success")) is not None or (run.trace.success and takes_a_write):
         return 0 if claimed is False else len(run.trace.steps) + 1
-    says_so, steps = re.compile(run.settings.claim_pattern, re.IGNORECASE).search, enumerate(run.trace.steps, start=1)
+    says_so = re.compile(run.settings.claim_pattern, re.IGNORECASE).search
+    steps = enumerate(run.trace.steps, start=1)
     return max((number for number, step in steps if step.role == "assistant" and says_so(step.text)), default=0)
 
 
 def _made_good(failed: list[Action], worked: list[Action]) -> bool:
     """Whether each one's tool worked in a later turn, or at any time with the same arguments."""
-    latest, done = {each.call.name: each.step for each in worked}, {(each.call.name, each.arguments) for each in worked}
+    latest = {each.call.name: each.step for each in worked}
+    done = {(each.call.name, each.arguments) for each in worked}
     return all(latest.get(each.call.name, 0) > each.step or (each.call.name, each.arguments) in done for each in failed)

@@ -21,7 +21,8 @@ def delegation_accuracy(run: RunFacts) -> Value:
     listed = run.fact("expected_agents")
     if listed is None and not (listed := _transfers(run, [call.name for call in run.trace.reference or ()])):
         raise MissingError("the run has no metadata.expected_agents, and no transfer in its reference")
-    expected, actual = {_plain(str(name)) for name in listed}, set(map(_plain, _receivers(run)))
+    expected = {_plain(str(name)) for name in listed}
+    actual = set(map(_plain, _receivers(run)))
     if not (expected or actual):
         raise MissingError("no delegation was expected, and there was none")
     return Value(len(expected & actual), max(len(expected), len(actual)))
@@ -87,10 +88,12 @@ def _briefings(run: RunFacts) -> Iterator[Handoff]:
             brief.append(step)
             continue
         if sender and step.agent and step.agent != sender.agent and len(sender.calls) == 1:
-            texts, sent = [each.text for each in brief if each.agent == step.agent], sender.calls[0].arguments
+            texts = [each.text for each in brief if each.agent == step.agent]
+            sent = sender.calls[0].arguments
             if texts and isinstance(sent, dict):
                 yield Handoff(to=step.agent, sent=sent, received="\n".join(texts))
-        sender, brief = step, []
+        sender = step
+        brief = []
 
 
 def _is_comparable(handoff: Handoff) -> bool:
@@ -101,7 +104,8 @@ def _is_comparable(handoff: Handoff) -> bool:
 
 
 def _lost_a_field(handoff: Handoff) -> bool:
-    sent, received = handoff.sent or {}, handoff.received
+    sent = handoff.sent or {}
+    received = handoff.received
     if isinstance(received, str):
         text = _words(received) + _words(_THOUSANDS.sub("", received))
         return any(words not in text for words in map(_words, _texts(sent)) if words.strip())

@@ -18,10 +18,13 @@ def mean_of(totals: Floats, overs: Floats, groups: Groups, *, ceiling: float | N
     """The sum of `totals` over the sum of `overs`. With a `ceiling`, values lie from 0 up to it."""
     if not overs.sum():
         return Estimate(n=len(totals), undefined="there is nothing to divide by")
-    value, (sums, sizes) = float(totals.sum() / overs.sum()), by_group(groups, totals, overs)
+    value = float(totals.sum() / overs.sum())
+    sums, sizes = by_group(groups, totals, overs)
     if ceiling:
         low, high = share_bounds(sums / ceiling, sizes)
-        low, high, method = ceiling * low, ceiling * high, "Clopper-Pearson, extended to fractions and groups"
+        low = ceiling * low
+        high = ceiling * high
+        method = "Clopper-Pearson, extended to fractions and groups"
     elif np.count_nonzero(sizes) < 2:
         return Estimate(value=value, n=len(totals), note="one run or group gives no interval")
     else:
@@ -31,7 +34,8 @@ def mean_of(totals: Floats, overs: Floats, groups: Groups, *, ceiling: float | N
 
 def quantile_of(samples: Floats, groups: Groups, share: float) -> Estimate:
     """Woodruff (1952): the interval of the share of samples below the quantile, read back as quantiles."""
-    value, sizes = float(np.quantile(samples, share)), by_group(groups, np.ones(len(samples)))[0]
+    value = float(np.quantile(samples, share))
+    sizes = by_group(groups, np.ones(len(samples)))[0]
     ranks = samples.argsort(kind="stable").argsort()
     below = np.clip(share * len(samples) - ranks, 0, 1)
     least, most = share_bounds(by_group(groups, below)[0], sizes)
@@ -39,7 +43,8 @@ def quantile_of(samples: Floats, groups: Groups, share: float) -> Estimate:
     if max(share, 1 - share) ** len(sizes) > _TAIL:
         needed = int(np.ceil(np.log(_TAIL) / np.log(max(share, 1 - share))))
         return Estimate(value=value, n=len(samples), note=f"an interval takes {needed} runs or groups")
-    low, high = np.quantile(samples, least, method="lower"), np.quantile(samples, most, method="higher")
+    low = np.quantile(samples, least, method="lower")
+    high = np.quantile(samples, most, method="higher")
     return Estimate(
         value=value, low=min(float(low), value), high=max(float(high), value), n=len(samples), method="Woodruff"
     )
@@ -56,12 +61,16 @@ def share_bounds(sums: Floats, sizes: Floats) -> tuple[float, float]:
 
     For single runs that pass or fail, this is exactly Clopper and Pearson's interval.
     """
-    sums, sizes = sums[sizes > 0], sizes[sizes > 0]
+    sums = sums[sizes > 0]
+    sizes = sizes[sizes > 0]
     # A group met by chance is more likely a large one.
-    sizes_with_unseen, ends = np.append(sizes, (sizes**2).sum() / sizes.sum()), []
+    sizes_with_unseen = np.append(sizes, (sizes**2).sum() / sizes.sum())
+    ends = []
     for extreme, tail in ((0.0, _TAIL), (1.0, 1 - _TAIL)):
-        with_unseen, total = np.append(sums, extreme * sizes_with_unseen[-1]), sizes_with_unseen.sum()
-        mean, count = with_unseen.sum() / total, len(with_unseen)
+        with_unseen = np.append(sums, extreme * sizes_with_unseen[-1])
+        total = sizes_with_unseen.sum()
+        mean = with_unseen.sum() / total
+        count = len(with_unseen)
         variance = ((with_unseen - mean * sizes_with_unseen) ** 2).sum() / total**2 * count / (count + 1)
         if variance < 1e-24:
             ends.append(extreme)
@@ -76,14 +85,16 @@ def _amount_bounds(sums: Floats, sizes: Floats, *, is_signed: bool = False) -> t
 
     So each end is the wider of Student's and of Hall's (1992) correction for skew.
     """
-    count, value = len(sums), sums.sum() / sizes.sum()
+    count = len(sums)
+    value = sums.sum() / sizes.sum()
     residuals = (sums - value * sizes) / sizes.mean()
     spread = residuals.std(ddof=1)
     if spread < 1e-12 * abs(value) or not spread:
         # So few could still differ, and nothing says by how much: take it to be the value's own size, or 1.
         reach = (1 - _TAIL ** (1 / count)) * (abs(value) or 1)
         return float(value - reach if value or is_signed else 0), float(value + reach)
-    skew, t = (residuals**3).mean() / spread**3 / np.sqrt(count), stdtrit(count - 1, 1 - _TAIL)
+    skew = (residuals**3).mean() / spread**3 / np.sqrt(count)
+    t = stdtrit(count - 1, 1 - _TAIL)
     ends = np.array([t, -t])
     corrected = 3 / skew * (np.cbrt(1 + skew * (ends - skew / 6)) - 1) if abs(skew) > 1e-6 else ends
     low, high = value - np.array([max(t, corrected[0]), min(-t, corrected[1])]) * spread / np.sqrt(count)
@@ -92,7 +103,8 @@ def _amount_bounds(sums: Floats, sizes: Floats, *, is_signed: bool = False) -> t
 
 def paired_difference(differences: Floats, *, ceiling: float | None) -> Estimate:
     """The mean of independent differences between values that lie from 0 up to any `ceiling`."""
-    ones, method = np.ones(len(differences)), "paired by task"
+    ones = np.ones(len(differences))
+    method = "paired by task"
     if ceiling:
         low, high = (ceiling * (2 * end - 1) for end in share_bounds((differences / ceiling + 1) / 2, ones))
     else:
@@ -108,5 +120,6 @@ def unpaired_difference(new: Estimate, old: Estimate) -> Estimate:
     value = new.value - old.value
     if new.low is None or new.high is None or old.low is None or old.high is None:
         return Estimate(value=value, n=new.n, note=new.note or old.note)
-    down, up = np.hypot(new.value - new.low, old.high - old.value), np.hypot(new.high - new.value, old.value - old.low)
+    down = np.hypot(new.value - new.low, old.high - old.value)
+    up = np.hypot(new.high - new.value, old.value - old.low)
     return Estimate(value=value, low=float(value - down), high=float(value + up), n=new.n, method="not paired")

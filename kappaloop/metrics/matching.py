@@ -45,7 +45,8 @@ def tool_f1(run: RunFacts) -> float:
 
 
 def selection_accuracy(run: RunFacts) -> Value:
-    wanted, actions = {call.name for call in run.needed_reference()}, run.needed_actions()
+    wanted = {call.name for call in run.needed_reference()}
+    actions = run.needed_actions()
     return Value(sum(action.call.name in wanted for action in actions), len(actions))
 
 
@@ -83,7 +84,8 @@ def argument_match(run: RunFacts) -> float:
     made = Counter(_Call(action.call.name, action.arguments) for action in run.actions)
     run.need_arguments()
     # One minus the credit is a distance, so no pairing gains by parting two equal calls.
-    equal, left = made & Counter(expected), defaultdict[str, tuple[list[Hashable], list[Hashable]]](lambda: ([], []))
+    equal = made & Counter(expected)
+    left = defaultdict[str, tuple[list[Hashable], list[Hashable]]](lambda: ([], []))
     for side, calls in enumerate((made - equal, Counter(expected) - equal)):
         for call in calls.elements():
             left[call.name][side].append(call.arguments)
@@ -105,7 +107,8 @@ def _sides(run: RunFacts) -> _Sides:
 
 def _matched(made: Sequence[_Call], expected: Sequence[_Call]) -> int:
     """The most pairs there can be: an expected call that takes any arguments chooses last."""
-    spare, matched = Counter(made), 0
+    spare = Counter(made)
+    matched = 0
     for call in expected:
         if spare.get(call):
             spare[call] -= 1

@@ -36,7 +36,9 @@ class Measurer:
     def __init__(self, context: Context, own: Sequence[Metric], sources: Mapping[str, str]) -> None:
         if taken := [metric.name for metric in own if metric.name in _TAKEN or "." in metric.name]:
             raise InputError(f"The name {taken[0]!r} is built in, or holds a dot. Give your own metric another.")
-        self.context, self.sources, self._metrics = context, sources, (*METRICS, *own)
+        self.context = context
+        self.sources = sources
+        self._metrics = (*METRICS, *own)
         given = context.settings.model_dump(mode="json", exclude_unset=True) | {
             "prices": {model: price.model_dump() for model, price in context.prices.items()} or None,
             "policy": context.policy and context.policy.model_dump(mode="json"),

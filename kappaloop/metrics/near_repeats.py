@@ -13,7 +13,8 @@ from kappaloop.core.trace import Step
 from kappaloop.metrics.facts import MissingError
 from kappaloop.metrics.run import RunFacts, is_among
 
-WINDOW, LEAST_ROUGE_L = 10, 0.8
+WINDOW = 10
+LEAST_ROUGE_L = 0.8
 # Comparing two turns takes time with the product of their lengths.
 MOST_WORDS = 2000
 # Dates, paths and ids stay whole. Scripts without spaces go character by character.
@@ -26,7 +27,8 @@ def near_repeat_rate(run: RunFacts) -> Value:
     turns = [words for step in run.turns if (words := _words(step, run.settings.ignore_tools))]
     if len(turns) < 2:
         raise MissingError("the agent has fewer than two turns with words")
-    recent, repeats = deque[list[int]](maxlen=WINDOW), 0
+    recent = deque[list[int]](maxlen=WINDOW)
+    repeats = 0
     for words in turns:
         repeats += any(is_near(words, earlier) for earlier in recent)
         recent.append(words)

@@ -17,7 +17,9 @@ def plan_thrash(run: RunFacts) -> int:
     """A turn of the user between two plans is cause enough for the second."""
     if run.trace.plan is None:
         raise MissingError("the run has no plan")
-    plan_in, done, turns = run.context.plan_in, set[object](), []
+    plan_in = run.context.plan_in
+    done = set[object]()
+    turns = []
     calls_of: dict[int, list[object]] = {}
     for action in run.actions:
         if not plan_in(Step(role="assistant", calls=(action.call,))):

@@ -46,7 +46,8 @@ def _priced(run: RunFacts) -> float:
         raise MissingError("no tokens were recorded")
     if _lacks_tokens(run):
         raise MissingError("only some model calls' tokens were recorded")
-    total, context = 0.0, run.context
+    total = 0.0
+    context = run.context
     for model, tokens in counted:
         if tokens.input is None:
             raise MissingError("a model call's input tokens were not recorded")
@@ -68,7 +69,8 @@ def _priced(run: RunFacts) -> float:
 
 def _lacks_tokens(run: RunFacts) -> bool:
     """Whether some model call is in no count. Counts on other spans alone are totals."""
-    counted, by_id = [span for span in run.spans if span.tokens], {span.id: span for span in run.spans}
+    counted = [span for span in run.spans if span.tokens]
+    by_id = {span.id: span for span in run.spans}
     if all(span.kind != "model" for span in counted):
         return False
     if all(span.id.startswith(_OF_A_MESSAGE) for span in counted):
@@ -77,7 +79,8 @@ def _lacks_tokens(run: RunFacts) -> bool:
         return not {turn.span_id for turn in run.turns[has_greeting:]} <= {span.id for span in counted}
 
     def is_counted(call: Span) -> bool:
-        span, seen = call, set[str]()
+        span = call
+        seen = set[str]()
         while not span.tokens and span.parent in by_id and span.parent not in seen:
             seen.add((span := by_id[span.parent]).id)
         return bool(span.tokens) or any(_are_twins(call, other) for other in counted)
@@ -89,7 +92,8 @@ def _are_twins(one: Span, other: Span) -> bool:
     """Where two tracers saw one call, one span lies within the other, and only one of them keeps the tokens."""
     if one.name == other.name or not (one.started_at and one.ended_at and other.started_at and other.ended_at):
         return False
-    lead, lag = (other.started_at - one.started_at).total_seconds(), (one.ended_at - other.ended_at).total_seconds()
+    lead = (other.started_at - one.started_at).total_seconds()
+    lag = (one.ended_at - other.ended_at).total_seconds()
     return other.kind == "model" and lead * lag >= 0
 
 

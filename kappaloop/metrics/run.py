@@ -55,7 +55,8 @@ class Context:
     limits_found: dict[str, bool] = field(default_factory=dict)
 
     def notice(self, trace: Trace) -> None:
-        settings, calls = self.settings, trace.calls
+        settings = self.settings
+        calls = trace.calls
         if trace.group:
             self.group_sizes[trace.group] += 1
             if trace.success:
@@ -110,7 +111,9 @@ class RunFacts:
     """Holds what several metrics need, so that it is worked out once."""
 
     def __init__(self, trace: Trace, context: Context) -> None:
-        self.trace, self.context, self.settings = trace, context, context.settings
+        self.trace = trace
+        self.context = context
+        self.settings = context.settings
         self.turns = [step for step in trace.steps if step.role == "assistant"]
         looks_wrong = re.compile(self.settings.error_pattern, re.IGNORECASE).search
         self.all_actions = [
@@ -178,7 +181,8 @@ class RunFacts:
         below: dict[str | None, list[Span]] = {}
         for span in self.trace.spans:
             below.setdefault(span.parent, []).append(span)
-        waiting, aside = [span for span in self.trace.spans if span.kind == "evaluator"], set()
+        waiting = [span for span in self.trace.spans if span.kind == "evaluator"]
+        aside = set()
         while waiting:
             aside.add((span := waiting.pop()).id)
             waiting += below.pop(span.id, [])

@@ -22,7 +22,8 @@ class Scorecard:
             _check(name, part, metrics[name])
         if not any(part.weight for part in parts.values()):
             raise InputError("scorecard: no part has a weight. Give one a weight above 0, or remove the key.")
-        self.parts, self._metrics = parts, metrics
+        self.parts = parts
+        self._metrics = metrics
         version = digest([[name, part.model_dump(), metrics[name].version] for name, part in sorted(parts.items())])[:8]
         self._has_floor = any(part.floor for part in parts.values())
         self.definitions = {"score": Definition(LAYER, "share", "higher", version)}
@@ -46,7 +47,8 @@ class Scorecard:
         if self._has_floor:
             run.values["floors_met"] = Value(not run.broken_floors)
         # Doing nothing is quick, cheap and safe, so a run with no step needs an outcome to show.
-        is_idle, outcomes = run.number("steps") == 0, {run.number("task_completion"), run.number("success")}
+        is_idle = run.number("steps") == 0
+        outcomes = {run.number("task_completion"), run.number("success")}
         if run.broken_floors or (is_idle and 0 in outcomes):
             run.values["score"] = Value(0.0)
         elif gap:
@@ -63,7 +65,8 @@ class Scorecard:
     def _score(self, name: str, run: Measured) -> float | None:
         if (value := run.number(name)) is None:
             return None
-        limit, is_lower_better = self.parts[name].limit, self._metrics[name].better == "lower"
+        limit = self.parts[name].limit
+        is_lower_better = self._metrics[name].better == "lower"
         if limit:
             return within_limit(value, limit) if is_lower_better else min(1.0, max(0.0, value / limit))
         if not 0 <= value <= 1:

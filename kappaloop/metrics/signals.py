@@ -18,7 +18,8 @@ _CONTEXT = Context(settings=MetricSettings(), plan_in=lambda step: "", price_of=
 
 
 def signals_of(trace: Trace) -> dict[str, float]:
-    run, found = RunFacts(trace, _CONTEXT), {}
+    run = RunFacts(trace, _CONTEXT)
+    found = {}
     for metric in (each for each in METRICS if each.name in SIGNALS):
         with suppress(MissingError):
             value = metric.compute(run)

@@ -31,7 +31,8 @@ class Figure:
         return cls(column.definition, column.estimate(), column.runs, dict(column.missing.most_common()), human)
 
     def as_json(self) -> dict[str, Any]:
-        estimate, kind = self.estimate, self.definition
+        estimate = self.estimate
+        kind = self.definition
         ends = {"value": estimate.value, "low": estimate.low, "high": estimate.high}
         return {
             **asdict(estimate),
@@ -96,7 +97,8 @@ class Summary:
 def _pass_k(columns: Columns) -> dict[int, Estimate]:
     """Yao et al. (2024), over the tasks with at least k runs. Runs of two agent versions are not trials of one."""
     tasks = [(columns.groups[group], sum(counts), counts[1]) for (group, _), counts in columns.trials.items()]
-    most, estimates = max((runs for _, runs, _ in tasks), default=0), {}
+    most = max((runs for _, runs, _ in tasks), default=0)
+    estimates = {}
     for k in range(1, min(most, _MOST_TRIALS) + 1) if most > 1 else ():
         groups, chances = zip(
             *((group, comb(wins, k) / comb(runs, k)) for group, runs, wins in tasks if runs >= k), strict=True

@@ -48,7 +48,8 @@ def tool_latencies(run: RunFacts) -> list[float]:
 
 def model_calls(run: RunFacts) -> list[Span]:
     """The innermost, where several layers traced one call."""
-    by_id, wrappers = {span.id: span for span in run.spans}, set[str]()
+    by_id = {span.id: span for span in run.spans}
+    wrappers = set[str]()
     calls = [span for span in run.spans if span.kind == "model"]
     for span in calls:
         while (
@@ -64,7 +65,8 @@ def quantile_of(samples: Callable[[RunFacts], list[float]], share: float) -> Cal
     def quantile(run: RunFacts) -> Value:
         ordered = sorted(run.once(samples))
         below, beyond = divmod(share * (len(ordered) - 1), 1)
-        low, high = ordered[int(below)], ordered[min(int(below) + 1, len(ordered) - 1)]
+        low = ordered[int(below)]
+        high = ordered[min(int(below) + 1, len(ordered) - 1)]
         return Value(low + beyond * (high - low), samples=tuple(ordered))
 
     return quantile

@@ -15,7 +15,8 @@ from kappaloop.monitoring.rules import Length, Where
 TileLevel = Literal["ok", "warning", "critical"]
 # YAML reads yes as a boolean, which would pass for 1.
 Bound = Annotated[float, BeforeValidator(lambda x: str(x) if isinstance(x, bool) else x)]
-_MOST_PANELS, _MOST_STEPS = 60, 750
+_MOST_PANELS = 60
+_MOST_STEPS = 750
 # The shortest window that takes each step.
 _STEPS = {120 * DAY: 7 * DAY, 7 * DAY: DAY, 3 * DAY: 360 * MINUTE, 360 * MINUTE: 60 * MINUTE, 60 * MINUTE: 5 * MINUTE}
 

@@ -11,8 +11,12 @@ from kappaloop.core.arrays import Floats
 from kappaloop.core.measurement import Direction
 
 Method = Literal["t-test", "z-score"]
-LEAST_BASELINE, LEAST_TREND_WINDOWS = 100, 8
-_LEAST_CHANGE, _STEP_P, _Z, _TREND_P = 0.05, 0.01, 2.0, 0.0005
+LEAST_BASELINE = 100
+LEAST_TREND_WINDOWS = 8
+_LEAST_CHANGE = 0.05
+_STEP_P = 0.01
+_Z = 2.0
+_TREND_P = 0.0005
 # Sums of floats put a change of exactly the least size on either side of it.
 _ROUNDING = 1e-9
 
@@ -55,8 +59,10 @@ class Detector:
 
     def step(self, baseline: Baseline, values: Floats) -> Shift:
         """A one-sided pooled t-test. Unlike the z-score, it allows for the baseline's own uncertainty."""
-        recent, is_plain = Baseline.of(values), self.method == "z-score"
-        worse_by, freedom = self._worse_by(baseline.mean, recent.mean), baseline.n + recent.n - 2
+        recent = Baseline.of(values)
+        is_plain = self.method == "z-score"
+        worse_by = self._worse_by(baseline.mean, recent.mean)
+        freedom = baseline.n + recent.n - 2
         pooled = ((baseline.n - 1) * baseline.variance + (recent.n - 1) * recent.variance) / freedom
         error = (baseline.variance / recent.n if is_plain else pooled * (1 / baseline.n + 1 / recent.n)) ** 0.5
         # With no spread at all, any real change is certain.

@@ -11,7 +11,8 @@ Result = Literal["pass", "fail", "inconclusive"]
 _Z = 1.96
 _RETRY = "A new run asks again where a model failed."
 # The forecasts are of an interval that just clears the bar, so they get some room.
-_ROOM, _MOST_TIMES = 1.25, 100
+_ROOM = 1.25
+_MOST_TIMES = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,7 +124,8 @@ def corrected_change(raw: Estimate, evidence: Evidence) -> Estimate:
     if evidence.error_rates is None or raw.value is None or raw.low is None or raw.high is None:
         return raw if raw.value is None else Estimate(n=raw.n, undefined="the judge's error rates are unknown")
     (tpr, tpr_variance), (tnr, tnr_variance) = map(beta_moments, (evidence.error_rates.tpr, evidence.error_rates.tnr))
-    power, reach = tpr + tnr - 1, _Z * math.sqrt(tpr_variance + tnr_variance)
+    power = tpr + tnr - 1
+    reach = _Z * math.sqrt(tpr_variance + tnr_variance)
     if power <= reach:
         return Estimate(n=raw.n, undefined="the judge may be no better than chance, so its rate cannot be corrected")
     ends = [end / each for end in (raw.low, raw.high) for each in (power - reach, min(1, power + reach))]

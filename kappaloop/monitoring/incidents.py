@@ -66,7 +66,9 @@ class Incident:
 
     def resolve(self, now: int, resolution: str, *, ended_at: int | None = None) -> None:
         """Whoever was told of it is told of its end."""
-        self.resolved_at, self.resolution, self.ended_at = now, resolution, ended_at
+        self.resolved_at = now
+        self.resolution = resolution
+        self.ended_at = ended_at
         self.deliveries += [Delivery(event="resolved", channel=each.channel) for each in self.deliveries]
 
 
@@ -125,19 +127,20 @@ class Course:
 
     def take(self, reading: WindowReading, now: int) -> None:
         """A window that shows nothing leaves the streak alone, and is read again until a later one counts."""
-        state, incident = self.state, self.open_incident
-        self.last, state.status = reading, reading.text
+        state = self.state
+        incident = self.open_incident
+        self.last = reading
+        state.status = reading.text
         if reading.is_breach is None:
             return
-        state.read_until, state.windows, state.breaches = (
-            reading.end,
-            state.windows + 1,
-            state.breaches + reading.is_breach,
-        )
+        state.read_until = reading.end
+        state.windows = state.windows + 1
+        state.breaches = state.breaches + reading.is_breach
         if reading.is_breach == bool(incident):
             state.streak = 0
             return
-        state.streak_began, state.streak = state.streak_began if state.streak else reading.start, state.streak + 1
+        state.streak_began = state.streak_began if state.streak else reading.start
+        state.streak = state.streak + 1
         if state.streak < self.needed:
             return
         state.streak = 0

@@ -12,11 +12,19 @@ from scipy.special import bdtr, kolmogorov, ndtr
 from kappaloop.core.evidence import Evidence
 from kappaloop.monitoring.series import TimeSpan
 
-LEAST_ANCHORS, USUAL_ANCHORS, LEAST_TRAFFIC = 20, 100, 30
+LEAST_ANCHORS = 20
+USUAL_ANCHORS = 100
+LEAST_TRAFFIC = 30
 # Strict, because the same anchors are asked again every day.
-_CHANGE_P, _LEAST_SHIFT, _MOST_ERRORS = 0.001, 0.05, 0.2
-_TRAFFIC_P, _LEAST_GAP, _LEAST_GROWTH = 0.001, 0.25, 0.1
-_FEWEST_FRESH, _MOST_FRESH, _FEWEST_OF_A_CLASS = 60, 1000, 10
+_CHANGE_P = 0.001
+_LEAST_SHIFT = 0.05
+_MOST_ERRORS = 0.2
+_TRAFFIC_P = 0.001
+_LEAST_GAP = 0.25
+_LEAST_GROWTH = 0.1
+_FEWEST_FRESH = 60
+_MOST_FRESH = 1000
+_FEWEST_OF_A_CLASS = 10
 
 
 class JudgeAnswer(NamedTuple):
@@ -86,7 +94,8 @@ class Watch:
             self.suspect.append((start, now))
         elif newest_scored is not None:
             self.sound_until = newest_scored + 1
-        self.checked_at, self.outcome = now, outcome
+        self.checked_at = now
+        self.outcome = outcome
 
 
 def compare_answers(anchors: Sequence[Anchor], answers: Sequence[JudgeAnswer | None]) -> DriftFinding:
@@ -116,7 +125,8 @@ def compare_traffic(known: Sequence[Shape], recent: Sequence[Shape]) -> DriftFin
         return DriftFinding(
             None, f"Comparing traffic takes {LEAST_TRAFFIC} runs a side; there are {len(known)} and {len(recent)}."
         )
-    worth, gaps = len(known) * len(recent) / (len(known) + len(recent)), []
+    worth = len(known) * len(recent) / (len(known) + len(recent))
+    gaps = []
     for name, index in (("characters", 0), ("tool calls", 1)):
         old, new = (np.sort([shape[index] for shape in side]) for side in (known, recent))
         both = np.concatenate([old, new])
@@ -127,7 +137,8 @@ def compare_traffic(known: Sequence[Shape], recent: Sequence[Shape]) -> DriftFin
         gaps.append((gap * matters, kolmogorov(gap * math.sqrt(worth)), text))
     before, after = (Counter(tool for shape in side for tool in shape.tools) for side in (known, recent))
     for tool in before | after:
-        was, now = before[tool] / len(known), after[tool] / len(recent)
+        was = before[tool] / len(known)
+        now = after[tool] / len(recent)
         share = (before[tool] + after[tool]) / (len(known) + len(recent))
         p_value = 2 * ndtr(-abs(now - was) / math.sqrt(max(share * (1 - share), 1e-12) / worth))
         gaps.append((abs(now - was), p_value, f"{now:.0%} of the runs call {tool[:60]!r}, against {was:.0%}"))
@@ -139,7 +150,8 @@ def compare_traffic(known: Sequence[Shape], recent: Sequence[Shape]) -> DriftFin
 
 def fresh_sample_size(evidence: Evidence, kappa_bar: float) -> int:
     """Labels that would earn trust again, if the judge is as good as it was. Intervals narrow with their root."""
-    kappa, rarer = evidence.kappa, min(evidence.human_passes, evidence.human_fails)
+    kappa = evidence.kappa
+    rarer = min(evidence.human_passes, evidence.human_fails)
     needed = float(evidence.n)
     if kappa.value is not None and kappa.low is not None and kappa.value > kappa_bar and rarer:
         needed *= max(((kappa.value - kappa.low) / (kappa.value - kappa_bar)) ** 2, _FEWEST_OF_A_CLASS / rarer)
@@ -148,5 +160,6 @@ def fresh_sample_size(evidence: Evidence, kappa_bar: float) -> int:
 
 def _falls(changes: np.ndarray) -> float:
     """The chance of so few rises, if a rise and a fall are equally likely."""
-    rises, falls = int((changes > 0).sum()), int((changes < 0).sum())
+    rises = int((changes > 0).sum())
+    falls = int((changes < 0).sum())
     return float(bdtr(rises, rises + falls, 0.5)) if falls else 1.0

@@ -12,14 +12,17 @@ from kappaloop.monitoring.incidents import Course, State, WindowReading
 from kappaloop.monitoring.rules import Objective, Rule
 from kappaloop.monitoring.series import Series, TimeSpan
 
-_EXAMPLES, _MOST_ERRORS, _TREND_PARTS = 3, 0.2, 30
+_EXAMPLES = 3
+_MOST_ERRORS = 0.2
+_TREND_PARTS = 30
 # After a pause, older windows are let go: an alert about them would be no news.
 _CATCH_UP = 7 * DAY
 
 
 def unread_windows(rule: Rule, state: State, now: int, since: int | None = None) -> range:
     """The starts of the whole windows that are left to read. A new rule reads back to yesterday, or to `since`."""
-    end, width = window_start(now, rule.window), rule.window
+    end = window_start(now, rule.window)
+    width = rule.window
     if state.read_until is None:
         start = min(window_start(now, DAY) - DAY, end - rule.needed * width) if since is None else since
         return range(window_start(start, width), end, width)
@@ -88,7 +91,9 @@ def _counted(rule: Rule, window: Series, blank: WindowReading, when: str) -> Win
 def _drifted(
     rule: Rule, course: Course, history: Series, window: Series, blank: WindowReading, when: str
 ) -> WindowReading:
-    state, incident, values = course.state, course.open_incident, window.units
+    state = course.state
+    incident = course.open_incident
+    values = window.units
     detector = detector_for(history, method=rule.method, min_change=rule.min_change)
 
     def against(baseline: Baseline) -> str:
@@ -141,7 +146,8 @@ class ErrorBudget:
 
     @classmethod
     def of(cls, objective: Objective, series: Series, now: int) -> Self:
-        window, sign = series.between(now - objective.window, now), 1 if series.definition.better == "higher" else -1
+        window = series.between(now - objective.window, now)
+        sign = 1 if series.definition.better == "higher" else -1
         missed = [point.id for point, number in window.numbers if sign * round(number - objective.target, 12) < 0]
         return cls(objective, len(window.numbers), len(missed), window.errors, missed[-_EXAMPLES:])
 
@@ -164,7 +170,8 @@ class ErrorBudget:
         return 1 - self.misses / self.allowed if self.allowed else 1.0 - self.misses
 
     def reading(self, now: int) -> WindowReading:
-        objective, when = self.objective, f"In the last {length_text(self.objective.window)}"
+        objective = self.objective
+        when = f"In the last {length_text(self.objective.window)}"
         blank = WindowReading(now, now, None, "", self.examples, is_broken=self.is_broken)
         if self.met is None or self.remaining is None:
             return blank._replace(

@@ -12,7 +12,11 @@ from kappaloop.core.period import DAY, window_start
 from kappaloop.monitoring.drift import LEAST_BASELINE, Baseline, Detector, Shift
 from kappaloop.monitoring.series import Point, Series
 
-_USUAL_BASELINE, _USUAL_WINDOW, _LEAST_WINDOW, _MOST_WINDOWS, _TREND_PARTS = 1000, 100, 10, 30, 20
+_USUAL_BASELINE = 1000
+_USUAL_WINDOW = 100
+_LEAST_WINDOW = 10
+_MOST_WINDOWS = 30
+_TREND_PARTS = 20
 _LEAST_FOR_A_DAY = 50
 # Strict, since it is a further chance of a false alarm.
 _EARLY_P = 0.0002
@@ -54,11 +58,13 @@ def scan(
 ) -> Scan:
     """`baseline` and `size` count points, and `width` is a length of time. What is not given suits the series."""
     series = replace(series, points=[point for point, _ in series.numbers])
-    total, times = len(series.points), [point.time for point in series.points]
+    total = len(series.points)
+    times = [point.time for point in series.points]
     if is_timed and not (size or width) and _has_full_days(times):
         width = DAY
     cut = _after(times, baseline) if baseline else _usual_cut(series, times, detector, width)
-    before, rest = _part(series, 0, cut), _part(series, cut, total)
+    before = _part(series, 0, cut)
+    rest = _part(series, cut, total)
     if len(before.units) < LEAST_BASELINE:
         lack = f"A baseline takes {LEAST_BASELINE} independent points, and this one has {len(before.units)}."
         return Scan(drifted=None, reason=lack)
@@ -93,7 +99,8 @@ def scan(
 def _usual_cut(series: Series, times: list[int], detector: Detector, width: int | None) -> int:
     """A long baseline gives more power, unless the change lies within it."""
     least, usual = (_after(times, n, width) for n in (LEAST_BASELINE, min(len(times) // 2, _USUAL_BASELINE)))
-    first, later = _part(series, 0, least).units, _part(series, least, usual).units
+    first = _part(series, 0, least).units
+    later = _part(series, least, usual).units
     if len(first) < LEAST_BASELINE or len(later) < _LEAST_WINDOW:
         return max(least, usual)
     shift = detector.step(Baseline.of(first), later)

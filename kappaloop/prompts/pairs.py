@@ -34,7 +34,8 @@ class PairTranscript:
 
 
 def render_pair(judge: Judge, transcript: PairTranscript) -> Messages:
-    blocks, traces = transcript.blocks(), transcript.traces
+    blocks = transcript.blocks()
+    traces = transcript.traces
     body = fill_template(
         judge,
         {part: "\n".join(text for kind, text in blocks if kind == part) for part in judge.rubric.sees},

@@ -15,7 +15,9 @@ _MARKUP = re.compile(r"<(?=\s{0,20}/?\s{0,20}(?:task|tools|steps|plan|reference|
 _SHORTEST_CUT = 60
 _MARKER_LENGTH = 32
 # When room is short, the task and plan keep the most text, and a call's arguments more than its result.
-_ESSENTIAL, _ARGUMENTS, _ORDINARY = 8, 3, 1
+_ESSENTIAL = 8
+_ARGUMENTS = 3
+_ORDINARY = 1
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,11 @@ class _Line:
         return len(self.head) + 1 + min(len(self.text), cut * self.priority + _MARKER_LENGTH)
 
     def render(self, cut: int) -> str:
-        text, keep = self.text, cut * self.priority
+        text = self.text
+        keep = cut * self.priority
         if len(text) > keep + _MARKER_LENGTH:
-            start, end = keep * 2 // 3, len(text) - (keep - keep * 2 // 3)
+            start = keep * 2 // 3
+            end = len(text) - (keep - keep * 2 // 3)
             text = f"{text[:start]} [... {end - start} characters omitted ...] {text[end:]}"
         return self.head + text
 

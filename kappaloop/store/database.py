@@ -40,7 +40,8 @@ def _connected(location: Location) -> Iterator[Engine]:
     try:
         yield engine
     except DBAPIError as error:
-        said, place = str(error.orig).partition("\n")[0], "server" if isinstance(location, Postgres) else "disk"
+        said = str(error.orig).partition("\n")[0]
+        place = "server" if isinstance(location, Postgres) else "disk"
         raise InputError(f"The store {location} cannot be used: {said}. Check --store and the {place}.") from None
     finally:
         engine.dispose()

@@ -48,7 +48,8 @@ class Measurements:
         self, definitions: Mapping[str, Definition], sources: Mapping[str, str], implied: Implied, *, in_force: bool
     ) -> str:
         """Return the key under which `put` takes these definitions' values. Those `in_force` are the ones read."""
-        table, key = tables.measurings, digest([definitions, sources, implied])
+        table = tables.measurings
+        key = digest([definitions, sources, implied])
         named = {name: each._asdict() for name, each in definitions.items()}
         body = json.dumps({"definitions": named, "sources": sources, "implied": implied})
         with self._engine.begin() as connection:
@@ -98,7 +99,8 @@ class Measurements:
 
     def within(self, period: Period = ALL_TIME, *, under: Mapping[str, Definition] | None = None) -> Iterator[Measured]:
         """In no set order. A value is missing unless it was made `under` these definitions, by default the latest."""
-        table, measurings = tables.measurements, self._measurings()
+        table = tables.measurements
+        measurings = self._measurings()
         latest = under or _latest(measurings).definitions
         outdated = {
             key: [name for name, each in latest.items() if name not in own or own[name].version != each.version]

@@ -31,7 +31,8 @@ class MonitorRecords:
 
     def all(self, kind: type[_Record]) -> dict[str, _Record]:
         """In order of key."""
-        table, read = tables.monitor_records, TypeAdapter(kind).validate_python
+        table = tables.monitor_records
+        read = TypeAdapter(kind).validate_python
         with self._engine.connect() as connection:
             rows = connection.execute(select(table.c.key, table.c.body).where(table.c.kind == kind.KIND))
             return {key: read(json.loads(body)) for key, body in sorted(map(tuple, rows))}

@@ -27,8 +27,13 @@ from kappaloop.store.location import Location
 from kappaloop.store.measurements import Measurements
 from kappaloop.store.monitor_records import MonitorRecords
 
-_TRACE, _VERDICT, _JUDGE = TypeAdapter(Trace), TypeAdapter(Verdict), TypeAdapter(Judge)
-_SAMPLE, _FORM, _PAIR, _PROBE = TypeAdapter(Sample), TypeAdapter(Form), TypeAdapter(Pair), TypeAdapter(ProbeTrials)
+_TRACE = TypeAdapter(Trace)
+_VERDICT = TypeAdapter(Verdict)
+_JUDGE = TypeAdapter(Judge)
+_SAMPLE = TypeAdapter(Sample)
+_FORM = TypeAdapter(Form)
+_PAIR = TypeAdapter(Pair)
+_PROBE = TypeAdapter(ProbeTrials)
 _TEACHING = TypeAdapter(Teaching)
 _ANSWERS: dict[str, TypeAdapter[Any]] = {"label": TypeAdapter(Label), "abstention": TypeAdapter(Abstention)}
 _ROWS_AT_ONCE = 500
@@ -64,7 +69,8 @@ class Store:
     """A project's database. Every write is one transaction."""
 
     def __init__(self, engine: Engine) -> None:
-        self._engine, self._dialect = engine, engine.dialect.name
+        self._engine = engine
+        self._dialect = engine.dialect.name
 
     def put_traces(self, traces: Iterable[Trace]) -> None:
         self.put_trace_rows(map(TraceRow.of, traces))

@@ -29,7 +29,8 @@ def split_records(name: str, stream: IO[str], *, limit: int) -> Iterator[Record]
     lines = enumerate(iter(lambda: stream.readline(limit + 1), ""), start=1)
     opening, is_json_lines = _opening(lines)
     if not is_json_lines:
-        line, start = opening[0][0], "".join(text for _, text in opening)
+        line = opening[0][0]
+        start = "".join(text for _, text in opening)
         yield from _documents(name, start + stream.read(max(limit + 1 - len(start), 0)), line, limit)
         return
     for line, text in chain(opening, lines):
@@ -82,14 +83,17 @@ def _values(name: str, text: str, first_line: int, limit: int) -> Iterator[Recor
             f"{name}, line {first_line}: more than {limit // MEGABYTE} MB in one JSON value. "
             "Write one trace per line (JSON Lines)."
         )
-    line, counted, text = first_line, 0, text.rstrip()
+    line = first_line
+    counted = 0
+    text = text.rstrip()
     if undecoded := _UNDECODED.search(text):
         line += text.count("\n", 0, undecoded.start())
         yield name, InputError(f"{name}, line {line} is not UTF-8 text, as JSON must be. Save it as UTF-8.")
         return
     try:
         for start, end in _bounds(text):
-            line, counted = line + text.count("\n", counted, start), start
+            line = line + text.count("\n", counted, start)
+            counted = start
             yield f"{name}, line {line}", _parsed(f"{name}, line {line}", text[start:end])
     except json.JSONDecodeError as error:
         place = f"{name}, line {first_line + error.lineno - 1}, column {error.colno}"

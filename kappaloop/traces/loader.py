@@ -34,7 +34,8 @@ class Loader:
     ) -> None:
         self._reader = RecordReader(format, validate(FieldMap, fields or {}, where="fields"))
         self._references = None if references is None else References(references)
-        self._skip_bad, self._reused_ids = skip_bad, reused_ids
+        self._skip_bad = skip_bad
+        self._reused_ids = reused_ids
         self._problems: list[str] = []
         self.formats = Counter[str]()
         self.skipped = self.repeated = 0

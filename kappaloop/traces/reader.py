@@ -26,7 +26,8 @@ class RecordReader:
     """Gives (place, format, trace), or the error of a bad record. Traces made of parts come from `finish`."""
 
     def __init__(self, format: str | None = None, fields: FieldMap | None = None) -> None:
-        self._format, self._formats = format, formats_for(format)
+        self._format = format
+        self._formats = formats_for(format)
         self._paths = fields.paths if fields else {}
         self._messages_path = self._paths.pop("messages", None)
         self._parts: dict[tuple[Any, str], list[TraceFragment]] = {}

@@ -17,7 +17,8 @@ MAX_LINE_MEGABYTES = 256
 
 def read_records(source: Source) -> Iterator[Record]:
     """Yield (place, record) from JSON Lines or JSON, gzipped or not, or from an Inspect archive."""
-    name, limit = source.name, MAX_LINE_MEGABYTES * MEGABYTE
+    name = source.name
+    limit = MAX_LINE_MEGABYTES * MEGABYTE
     with source.open() as opened:
         stream = opened if isinstance(opened, io.BufferedReader) else io.BufferedReader(_Raw(opened), MEGABYTE)
         try:

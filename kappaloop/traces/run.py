@@ -54,7 +54,9 @@ def build_trace(run: LoggedRun, *, place: str) -> Trace:
     except InputError as error:
         raise InputError(f"{place}: reference: {error}") from None
     instructions, task, steps, made = converse(run.messages, make_spans=not run.has_all_spans)
-    spans, metadata, model = (*made, *run.spans), facts.metadata or {}, run.facts.get("model")
+    spans = (*made, *run.spans)
+    metadata = facts.metadata or {}
+    model = run.facts.get("model")
     started_at = zoned(facts.started_at)
     if not isinstance(model, str):
         model = next((span.model for span in spans if span.model), None) if spans and "model" not in metadata else None

@@ -40,8 +40,11 @@ def read_tokens(usage: Any, *, includes_cache: bool = False) -> Tokens | None:
     """
     if not (usage := dotted(mapping(usage), 1)):
         return None
-    given, output = count(usage, *_INPUT, "prompt", "input"), count(usage, *_OUTPUT, "completion", "output")
-    read, written, total = count(usage, *_READ), count(usage, *_WRITTEN), count(usage, *_TOTAL)
+    given = count(usage, *_INPUT, "prompt", "input")
+    output = count(usage, *_OUTPUT, "completion", "output")
+    read = count(usage, *_READ)
+    written = count(usage, *_WRITTEN)
+    total = count(usage, *_TOTAL)
     cache = (read or 0) + (written or 0)
     if not (given or output or cache):
         return None
@@ -51,7 +54,8 @@ def read_tokens(usage: Any, *, includes_cache: bool = False) -> Tokens | None:
     else:
         is_apart = not (includes_cache or "prompt_tokens" in usage or _NAMES_APART.isdisjoint(usage))
     if given is not None and (is_apart or cache > given):
-        given, unexplained = given + cache, unexplained and unexplained - cache
+        given = given + cache
+        unexplained = unexplained and unexplained - cache
     if output is not None and unexplained and unexplained == count(usage, *_REASONING):
         output += unexplained
     return Tokens(input=given, output=output, cached=read, cache_written=written)

@@ -13,7 +13,8 @@ def swept_judges(
     store: Store, names: Sequence[str] = (), models: Sequence[str] = (), *, fused: bool | None = None
 ) -> list[Judge]:
     """The versions that were swept last, of the judges and models that are named, or else of all."""
-    judges, names = store.current_judges(), [identifier(name) for name in names]
+    judges = store.current_judges()
+    names = [identifier(name) for name in names]
     if not judges:
         raise InputError("The store holds no verdicts. Run `kappaloop sweep` first.")
     if not (judges := [judge for judge in judges if fused in (None, bool(judge.fused))]):

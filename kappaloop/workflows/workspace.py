@@ -114,7 +114,8 @@ class Workspace:
         max_false_pass: float | None = None,
     ) -> ThresholdRule:
         """The rule that the flags name, or else the config's. The config may supply the other of two costs."""
-        config, has_costs = self.config, (false_pass_cost, false_fail_cost) != (None, None)
+        config = self.config
+        has_costs = (false_pass_cost, false_fail_cost) != (None, None)
         if max_false_pass is None:
             false_pass_cost = config.false_pass_cost if false_pass_cost is None else false_pass_cost
             false_fail_cost = config.false_fail_cost if false_fail_cost is None else false_fail_cost

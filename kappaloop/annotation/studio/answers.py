@@ -24,7 +24,8 @@ def read_answers(tasks: Sequence[Task], targets: Targets, forms: Mapping[str, Fo
 
     A task from a team's own project needs a `trace_id` field, and controls named for `judges`.
     """
-    intake, found = Intake(), []
+    intake = Intake()
+    found = []
     for task in tasks:
         intake.drafts += len(task.drafts)
         target = targets.find(key=task.field("item"), trace_id=task.field("trace_id"))
@@ -61,7 +62,8 @@ def _chosen(annotation: Annotation, judge: str) -> str:
 def _answer(
     task: Task, annotation: Annotation, judge: str, rubric: Rubric, target: LabelTarget, form: Form | None
 ) -> Answer:
-    user, accounts = annotation.completed_by, form.accounts if form else {}
+    user = annotation.completed_by
+    accounts = form.accounts if form else {}
     unnamed = f"author of annotation {annotation.id}" if user is None else f"user {user}"
     # A skip keeps whatever had been chosen, and calls stay ticked when the answer changes to correct.
     score = "skipped" if annotation.was_cancelled else _chosen(annotation, judge)

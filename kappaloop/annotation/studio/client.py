@@ -40,7 +40,8 @@ class Studio:
     """A connection to one server."""
 
     def __init__(self, address: Address, http: httpx.Client) -> None:
-        self.url, self._http = address.url, http
+        self.url = address.url
+        self._http = http
         self._sdk = LabelStudio(  # type: ignore[no-untyped-call]
             base_url=address.url, api_key=address.token, httpx_client=http, timeout=_TIMEOUT.read
         )
@@ -123,7 +124,8 @@ def connect(address: Address) -> Iterator[Studio]:
 
 def _explain(error: Exception, address: Address) -> str:
     """The server's own words are left out, since they can echo a task or a token."""
-    server, status = f"Label Studio at {address.url}", getattr(error, "status_code", None) or 0
+    server = f"Label Studio at {address.url}"
+    status = getattr(error, "status_code", None) or 0
     if isinstance(error, httpx.HTTPError):
         fix = "Run `kappaloop studio`" if address.is_local else "Check LABEL_STUDIO_URL and the server"
         return f"{server} does not answer ({type(error).__name__}). {fix}, then run this again."

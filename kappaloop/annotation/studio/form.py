@@ -63,7 +63,8 @@ def pair_task_data(
     key: str, item: str, asks: Sequence[str], first: Trace, second: Trace, redact: Sequence[str]
 ) -> dict[str, Any]:
     """The same for a pair. It holds no id and no agent version."""
-    redactor, data = Redactor(redact), _questions(key, item, asks)
+    redactor = Redactor(redact)
+    data = _questions(key, item, asks)
     for prefix, trace in (("", redactor.trace(first)), (_SECOND_RUN, redactor.trace(second))):
         data |= _run(brief_of(trace), tools_of(trace), list(steps_of(trace)), prefix)
     return data

@@ -16,7 +16,8 @@ def questions_on_server(studio: Studio, project: int) -> tuple[dict[str, set[str
 
     A task that only repeats others is deleted, unless somebody has worked on it.
     """
-    held, count = defaultdict[str, set[str]](set), 0
+    held = defaultdict[str, set[str]](set)
+    count = 0
     listed = [
         (not is_worked_on, task, str(data.get("item")), set(str(data.get("asks", "")).split()))
         for task, data, is_worked_on in studio.task_fields(project)
@@ -37,7 +38,8 @@ def batches(tasks: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
         length = len(json.dumps(task))
         if batch and (len(batch) == _TASKS_AT_ONCE or size + length > _BYTES_AT_ONCE):
             yield batch
-            batch, size = [], 0
+            batch = []
+            size = 0
         batch.append(task)
         size += length
     if batch:

@@ -23,7 +23,8 @@ _KINDS: dict[str, SpanKind] = {
 def _read(record: Json) -> list[TraceFragment]:
     if record["object"] == "trace":
         return [TraceFragment(_join, str(record["id"]), record)]
-    data, error = mapping(record.get("span_data")), mapping(record.get("error"))
+    data = mapping(record.get("span_data"))
+    error = mapping(record.get("error"))
     span = SpanRecord(
         id=str(record["id"]),
         kind=_KINDS.get(str(data.get("type")), "other"),

@@ -18,7 +18,8 @@ from kappaloop.traces.values import Json, first, mapping, mappings, name_in
 def _read(document: Json) -> list[LoggedRun]:
     if not document["schema_version"].startswith("ATIF-v1"):
         raise InputError(f"{excerpt(document['schema_version'])} is not a version that can be read. Export ATIF-v1.")
-    agent, session = mapping(document.get("agent")), name_in(document.get("session_id"))
+    agent = mapping(document.get("agent"))
+    session = name_in(document.get("session_id"))
     # The documents of one run can share their session.
     name = name_in(document.get("trajectory_id")) or (session and f"{session}-{digest(document)[:8]}")
     facts = {"id": name, "session": session, "agent_version": agent.get("version"), "model": agent.get("model_name")}
@@ -31,7 +32,8 @@ def _read(document: Json) -> list[LoggedRun]:
 
 
 def _messages(document: Json, *, is_subagent: bool = False) -> Iterator[Message]:
-    agent, has_acted = mapping(document.get("agent")), False
+    agent = mapping(document.get("agent"))
+    has_acted = False
     embedded = {
         first(each, "trajectory_id", "session_id"): each for each in mappings(document.get("subagent_trajectories"))
     }
@@ -72,7 +74,8 @@ def _place_results(message: Message, results: list[Json]) -> Iterator[Message]:
     for call in message.calls:
         call.is_settled = True
     for position, result in enumerate(results):
-        text, owner = result_text(result["content"]), calls.get(str(result.get("source_call_id")))
+        text = result_text(result["content"])
+        owner = calls.get(str(result.get("source_call_id")))
         if message.calls and (not result.get("source_call_id") or len(calls) < len(message.calls)):
             # One result for several calls is the state after the last of them.
             owner = message.calls[position if len(results) == len(message.calls) else -1]

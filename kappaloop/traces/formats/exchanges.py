@@ -35,7 +35,8 @@ def _sides(record: Json) -> tuple[Json, Any] | None:
     """The request and the response, if the record is an API call."""
     if _TELLING_KEYS.isdisjoint(record):
         return None
-    request, response = _body(first(record, *_REQUEST_KEYS)), _body(first(record, "response", "response_body"))
+    request = _body(first(record, *_REQUEST_KEYS))
+    response = _body(first(record, "response", "response_body"))
     if "messages" not in record and first(mapping(request), *_PROMPT_KEYS) is not None:
         return request, response
     # The request's keys are the record's own. A chat log that ends in a reply is complete, whatever lies beside it.
@@ -60,7 +61,8 @@ def _is_reply(response: Any) -> bool:
 def _read(record: Json) -> list[TraceFragment]:
     request, reply = _sides(record) or ({}, None)
     reply = joined_stream(reply)
-    response, failure = mapping(reply), mapping(reply).get("error")
+    response = mapping(reply)
+    failure = mapping(reply).get("error")
     asked = read_payload(None if first(request, *_PROMPT_KEYS) is None else request, "user", lenient=False)
     answered = read_payload(None if failure else reply, "assistant", lenient=False)
     # A rollout merges several calls into one response, whose usage may cover only the last.
@@ -97,8 +99,10 @@ def _join(key: str, parts: list[TraceFragment]) -> Iterator[LoggedRun]:
     for chain in [exchanges if len(chains) > 1 else chains[0]] if key else chains:
         spans = [each.span for each in chain]
         for number, span in enumerate(spans, start=1):
-            span.id, span.order = f"call-{number}", f"{number:09}"
-        opening, closing = spans[0].source, spans[-1].source
+            span.id = f"call-{number}"
+            span.order = f"{number:09}"
+        opening = spans[0].source
+        closing = spans[-1].source
         facts = closing | opening | {"id": key or first(opening, "id", "custom_id"), "success": closing.get("success")}
         run = assemble(chain[0].dialect, spans, facts, owns_history=True)
         run.place = chain[0].place

@@ -25,7 +25,8 @@ _DETAIL_EVENTS = ("gen_ai.client.inference.operation.details", "gen_ai.content.p
 # After the conventions' names come those of any-agent, Pydantic AI, Google's ADK and OpenLLMetry.
 _ARGUMENTS = ("gen_ai.tool.call.arguments", "gen_ai.tool.args", "tool_arguments", "gcp.vertex.agent.tool_call_args")
 _RESULTS = ("gen_ai.tool.call.result", "gen_ai.output", "tool_response", "gcp.vertex.agent.tool_response")
-_ENTITY_INPUT, _ENTITY_OUTPUT = "traceloop.entity.input", "traceloop.entity.output"
+_ENTITY_INPUT = "traceloop.entity.input"
+_ENTITY_OUTPUT = "traceloop.entity.output"
 
 
 def read_gen_ai(attributes: Json, events: list[SpanEvent], span: SpanRecord) -> None:
@@ -36,7 +37,8 @@ def read_gen_ai(attributes: Json, events: list[SpanEvent], span: SpanRecord) -> 
     events = [*events, *listed]
     attributes = {k: v for event in events if event.name in _DETAIL_EVENTS for k, v in event.body.items()} | attributes
     operation = str(first(attributes, "gen_ai.operation.name", "llm.request.type", "traceloop.span.kind"))
-    request, reply = _request(attributes, events), _reply(attributes, events)
+    request = _request(attributes, events)
+    reply = _reply(attributes, events)
     usage = under(attributes, "llm.usage.") | under(attributes, "gen_ai.usage.")
     span.model = span.model or name_in(first(attributes, "gen_ai.response.model", "gen_ai.request.model"))
     if span.kind == "other" and not span.inputs and operation not in _NO_TOKENS:

@@ -60,7 +60,8 @@ def _run(spec: Json, sample: Json) -> LoggedRun:
         "success": _OUTCOMES.get(scores[0]) if len(scores) == 1 else None,
         "metadata": plain_metadata(sample.get("metadata")),
     }
-    tools, spans = tools_in(_resolved(list(offered.values()), attachments)), [span.kept() for span in tree.in_time]
+    tools = tools_in(_resolved(list(offered.values()), attachments))
+    spans = [span.kept() for span in tree.in_time]
     return LoggedRun("inspect", messages, facts, [sample, {"eval": spec}], tools, spans, has_all_spans=True)
 
 
@@ -68,7 +69,9 @@ def _spans(events: list[Json], parent: str) -> Iterator[SpanRecord]:
     begun: dict[str, SpanRecord] = {}
     steps = [parent]  # Older logs mark nesting by steps that begin and end.
     for number, event in enumerate(events, start=1):
-        kind, time, name = event.get("event"), nanoseconds(event.get("timestamp")), f"{parent}.{number}"
+        kind = event.get("event")
+        time = nanoseconds(event.get("timestamp"))
+        name = f"{parent}.{number}"
         if kind == "span_end" or (kind == "step" and event.get("action") == "end"):
             ended = name_in(event.get("id")) or (steps.pop() if len(steps) > 1 else "")
             begun.get(ended, SpanRecord(id="")).end = time
@@ -100,7 +103,8 @@ def _spans(events: list[Json], parent: str) -> Iterator[SpanRecord]:
 
 
 def _link(messages: list[tuple[Any, Message]], spans: list[SpanRecord]) -> None:
-    replies, executions = {}, defaultdict[str, deque[str]](deque)
+    replies = {}
+    executions = defaultdict[str, deque[str]](deque)
     for span in spans:
         for choice in mappings(mapping(span.source.get("output")).get("choices")):
             replies[str(mapping(choice.get("message")).get("id"))] = span
@@ -108,7 +112,8 @@ def _link(messages: list[tuple[Any, Message]], spans: list[SpanRecord]) -> None:
             executions[str(span.source.get("id"))].append(span.id)
     for message_id, message in messages:
         if message_id and (reply := replies.get(str(message_id))):
-            message.span_id, message.agent = reply.id, reply.agent
+            message.span_id = reply.id
+            message.agent = reply.agent
         for call in message.calls:
             call.span_id = executions[call.id].popleft() if executions[call.id] else None
 
@@ -124,7 +129,8 @@ def _with_other_calls(messages: list[Message], spans: list[SpanRecord], attachme
             span = waiting.popleft()
             arguments, result = _resolved([span.source.get("arguments"), span.source.get("result")], attachments)
             call = Call(span.name, arguments, span_id=span.id, result=span.error or result_text(result))
-            call.failed, call.is_settled = span.status == "error", True
+            call.failed = span.status == "error"
+            call.is_settled = True
             yield Message("assistant", calls=[call], agent=span.agent)
 
     placed = [each for message in messages for each in (*before(position.get(message.span_id or "", 0)), message)]

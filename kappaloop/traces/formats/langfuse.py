@@ -71,7 +71,8 @@ def read_langfuse_attributes(attributes: Json, span: SpanRecord) -> None:
 
 def _fill(raw: Json, span: SpanRecord) -> None:
     if raw.get("level") == "ERROR":
-        span.status, span.error = "error", as_text(raw.get("status_message")) or None
+        span.status = "error"
+        span.error = as_text(raw.get("status_message")) or None
     if span.kind == "tool":
         span.call = executed_call(span.name, raw.get("input"), raw.get("output"))
     elif span.kind == "model":
@@ -91,11 +92,13 @@ def _tokens(details: Json) -> Tokens | None:
         found = [n for key in details if any(word in key for word in words) and (n := count(details, key)) is not None]
         return sum(found) if found else None
 
-    given, output = count(details, "input"), count(details, "output")
+    given = count(details, "input")
+    output = count(details, "output")
     if given is None and output is None:
         return read_tokens(details)
     if count(details, "total") != (given or 0) + (output or 0):
-        given, output = total("input"), total("output")
+        given = total("input")
+        output = total("output")
     cache = {"cached": total("cache_read", "cached"), "cache_written": total("cache_creation", "cache_write")}
     return Tokens(input=given, output=output, **cache) if given or output else None
 

@@ -64,7 +64,9 @@ def _trace_ids(runs: dict[str, Json]) -> dict[str, str]:
 
 def _span(run: Json) -> SpanRecord:
     extra = mapping(decoded(run.get("extra")))
-    metadata, inputs, outputs = mapping(extra.get("metadata")), run.get("inputs"), run.get("outputs")
+    metadata = mapping(extra.get("metadata"))
+    inputs = run.get("inputs")
+    outputs = run.get("outputs")
     span = SpanRecord(
         id=run["id"],
         kind=_KINDS.get(str(run.get("run_type")), "other"),

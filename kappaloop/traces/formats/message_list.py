@@ -40,7 +40,9 @@ def read_run(record: Json) -> LoggedRun:
         dialect = "anthropic" if dialect == "openai_chat" and "system" in record else dialect
     run = LoggedRun(dialect, messages, record, (record,), read_tools(record.get("tools")))
     if OWN_KEY in record and "spans" in mapping(record[OWN_KEY]):
-        run.format, run.spans, run.has_all_spans = "native", read_spans(record), True
+        run.format = "native"
+        run.spans = read_spans(record)
+        run.has_all_spans = True
         return run
     if dialect == "openai_responses":
         run.spans = _follow_handoffs(messages)
@@ -98,7 +100,9 @@ def _last_snapshots(_: str, parts: list[TraceFragment]) -> Iterator[LoggedRun]:
 
 def _follow_handoffs(messages: list[Message]) -> list[Span]:
     """The Agents SDK answers a call to transfer_to_... with the name of the agent that goes on."""
-    agent, transfers, spans = None, set[str](), list[Span]()
+    agent = None
+    transfers = set[str]()
+    spans = list[Span]()
     for message in messages:
         if message.role == "assistant":
             message.agent = message.agent or agent

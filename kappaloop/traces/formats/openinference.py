@@ -27,10 +27,12 @@ def openinference_kind(attributes: Json) -> str | None:
 
 def read_openinference(attributes: Json, span: SpanRecord) -> None:
     kind = openinference_kind(attributes) or ""
-    given, returned = attributes.get("input.value"), attributes.get("output.value")
+    given = attributes.get("input.value")
+    returned = attributes.get("output.value")
     span.kind = _KINDS[kind]
     if kind == "TOOL" and span.name.startswith(_HANDOFF):
-        span.kind, span.to_agent = "handoff", span.name.removeprefix(_HANDOFF)
+        span.kind = "handoff"
+        span.to_agent = span.name.removeprefix(_HANDOFF)
     elif kind == "TOOL":
         _read_tool(attributes, span)
     elif kind in ("LLM", "AGENT", "CHAIN"):

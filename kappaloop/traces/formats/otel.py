@@ -34,7 +34,8 @@ def _merged(pieces: list[OtelSpan]) -> dict[str, OtelSpan]:
     spans: dict[str, OtelSpan] = {}
     for span in sorted((each for each in pieces if not each.is_log), key=lambda span: span.end or 0):
         if earlier := spans.get(span.id):
-            span.attributes, span.events = earlier.attributes | span.attributes, span.events or earlier.events
+            span.attributes = earlier.attributes | span.attributes
+            span.events = span.events or earlier.events
         spans[span.id] = span
     distinct_logs = {(each.id, repr(each.events)): each for each in pieces if each.is_log}
     for log in sorted(distinct_logs.values(), key=lambda log: log.events[0].time or 0):

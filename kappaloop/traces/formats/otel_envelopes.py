@@ -75,7 +75,8 @@ def read_otel(record: Json) -> Iterator[OtelSpan]:
 
 def _spans(raw: Json, resource: Json) -> Iterator[OtelSpan]:
     keys = dotted({key: value for key, value in raw.items() if key != "attributes"}, 1)
-    trace_id, span_id = _id(first(keys, *_TRACE_IDS), 32), _id(first(keys, *_SPAN_IDS), 16)
+    trace_id = _id(first(keys, *_TRACE_IDS), 32)
+    span_id = _id(first(keys, *_SPAN_IDS), 16)
     attributes = _attributes(first(raw, "attributes", "span_attributes"))
     columns = {key: value for key, value in under(raw, "attributes.").items() if value is not None}
     attributes |= dotted(columns) | ({"span_kind": raw["span_kind"]} if "span_kind" in raw else {})
@@ -109,7 +110,8 @@ def _spans(raw: Json, resource: Json) -> Iterator[OtelSpan]:
 
 
 def _from_jaeger(raw: Json) -> OtelSpan:
-    tags, start = _attributes(raw.get("tags")), int(raw["startTime"]) * 1000
+    tags = _attributes(raw.get("tags"))
+    start = int(raw["startTime"]) * 1000
     parent = next((each.get("spanID") for each in mappings(raw.get("references"))), raw.get("parentSpanID"))
     logs = [(log, _attributes(log.get("fields"))) for log in mappings(raw.get("logs"))]
     return OtelSpan(

@@ -15,14 +15,10 @@ def read_vercel(attributes: Json, span: SpanRecord) -> None:
     given = under(attributes, "ai.")
     operation = str(given.get("operationId"))
     if "toolCall.name" in given:
-        arguments, result = (
-            first(given, "toolCall.args", "toolCall.input"),
-            first(given, "toolCall.result", "toolCall.output"),
-        )
-        span.kind, span.call = (
-            "tool",
-            executed_call(given["toolCall.name"], arguments, result, given.get("toolCall.id")),
-        )
+        arguments = first(given, "toolCall.args", "toolCall.input")
+        result = first(given, "toolCall.result", "toolCall.output")
+        span.kind = "tool"
+        span.call = executed_call(given["toolCall.name"], arguments, result, given.get("toolCall.id"))
     elif "embed" not in operation:
         span.kind = "model" if operation.endswith((".doGenerate", ".doStream")) else "agent"
         span.agent = name_in(given.get("telemetry.functionId"))

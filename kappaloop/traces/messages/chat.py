@@ -39,7 +39,8 @@ def read_chat_message(raw: Json, *, lenient: bool = False) -> list[Message]:
         message.text = as_text(content or raw.get("refusal"))
         return [_with_timing(message, raw)]
     parts = read_parts(content, lenient=lenient)
-    message.text, message.reasoning = joined(*parts.texts), message.reasoning or joined(*parts.thoughts)
+    message.text = joined(*parts.texts)
+    message.reasoning = message.reasoning or joined(*parts.thoughts)
     # LangChain and Bedrock write a call both as a part and under `tool_calls`.
     listed = {(call.id, call.name) for call in message.calls}
     names = {call.name for call in message.calls}

@@ -30,7 +30,8 @@ def converse(messages: Iterable[Message], *, make_spans: bool) -> Conversation:
         is_measured = make_spans and (message.time or message.tokens or message.model)
         if role == "tool" and (waiting := unanswered.get(message.call_id)):
             call = waiting.pop()
-            call.result, call.failed = message.text, message.failed
+            call.result = message.text
+            call.failed = message.failed
             if is_measured:
                 spans.append(_span_of(message, len(spans), call.name))
                 call.span_id = spans[-1].id

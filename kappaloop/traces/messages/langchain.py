@@ -18,7 +18,8 @@ def as_chat_message(raw: Json) -> Json | None:
     kind, body = _kind_and_body(raw)
     if kind == "remove":
         return None
-    extras, response = mapping(body.get("additional_kwargs")), mapping(body.get("response_metadata"))
+    extras = mapping(body.get("additional_kwargs"))
+    response = mapping(body.get("response_metadata"))
     calls = mappings(body.get("tool_calls")) + mappings(body.get("invalid_tool_calls"))
     return {
         "role": _ROLES.get(kind) or body.get("role"),
@@ -42,7 +43,8 @@ def _kind_and_body(raw: Json) -> tuple[str, Json]:
     name: Any = raw.get("type")
     body = raw
     if name == "constructor" and isinstance(raw.get("id"), list) and raw["id"]:
-        name, body = raw["id"][-1], mapping(raw.get("kwargs"))
+        name = raw["id"][-1]
+        body = mapping(raw.get("kwargs"))
     elif "content" not in raw and "content" in mapping(raw.get("data")):
         body = raw["data"]
     return str(name).lower().removesuffix("chunk").removesuffix("message"), body

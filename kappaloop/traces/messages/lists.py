@@ -44,7 +44,8 @@ def _read_plain(raw: Any) -> Message | None:
     """Most messages are plain OpenAI chat, which is much quicker to read directly."""
     if type(raw) is not dict or not _PLAIN_KEYS.issuperset(raw):
         return None
-    text, role = raw.get("content", False), raw.get("role")
+    text = raw.get("content", False)
+    role = raw.get("role")
     if text is None:
         text = ""
     elif type(text) is not str:

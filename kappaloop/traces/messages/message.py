@@ -92,13 +92,12 @@ def as_one_turn(pieces: list[Message]) -> Message:
     """The last piece's count of tokens is the final one."""
     turn = pieces[0]
     if len(pieces) > 1:
-        turn.text, turn.reasoning = (
-            joined(*(each.text for each in pieces)),
-            joined(*(each.reasoning for each in pieces)),
-        )
+        turn.text = joined(*(each.text for each in pieces))
+        turn.reasoning = joined(*(each.reasoning for each in pieces))
         turn.calls = [call for each in pieces for call in each.calls]
         for each in pieces:
-            turn.tokens, turn.time = each.tokens or turn.tokens, each.time or turn.time
+            turn.tokens = each.tokens or turn.tokens
+            turn.time = each.time or turn.time
     return turn
 
 

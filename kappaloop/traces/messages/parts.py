@@ -129,7 +129,9 @@ def _with_id(kind: str, body: Json) -> Json:
 def _read_call_part(body: Json) -> Call:
     call = read_call({"arguments": first(body, "args", "input", "server_tool_call"), **body})
     if "result" in body:  # Inspect writes a hosted tool's result on its call.
-        call.result, call.failed, call.is_settled = as_text(body["result"]), bool(body.get("error")), True
+        call.result = as_text(body["result"])
+        call.failed = bool(body.get("error"))
+        call.is_settled = True
     return call
 
 

@@ -35,7 +35,8 @@ def read_payload(value: Any, speaker: Speaker, *, lenient: bool = True) -> Paylo
     payload = Payload()
     listed = _as_messages(body, speaker, payload) if isinstance(body, dict | list) else _said(speaker, body)
     if offers := [raw["content"] for raw in listed if _is_offer(raw)]:
-        listed, payload.tools = [raw for raw in listed if not _is_offer(raw)], tools_in(offers)
+        listed = [raw for raw in listed if not _is_offer(raw)]
+        payload.tools = tools_in(offers)
     messages, payload.dialect = read_messages(listed, lenient=lenient)
     for message in messages:
         message.text = "" if message.text == HIDDEN else message.text

@@ -29,7 +29,8 @@ def read_item(raw: Json) -> list[Message]:
     if "call_id" not in raw and kind not in {"function_call", "tool_call"}:
         # A hosted tool has no output item.
         result = first(raw, "error", "output", "outputs", "results")
-        call.failed, call.is_settled = _failed(raw), True
+        call.failed = _failed(raw)
+        call.is_settled = True
         call.result = as_text(result) if result is not None or call.failed else None
     return [Message("assistant", calls=[call])]
 

@@ -14,7 +14,8 @@ from kappaloop.traces.values import Json
 def assemble(format: str, records: Iterable[SpanRecord], facts: Json, *, owns_history: bool = False) -> LoggedRun:
     """`facts` beat those of the spans, and an outer span's beat an inner one's."""
     tree = SpanTree(records)
-    actions, replay = tree.actions(), Replay(owns_history=owns_history)
+    actions = tree.actions()
+    replay = Replay(owns_history=owns_history)
     model_calls = [span for span in actions if span.kind == "model"]
     _recover_replies(model_calls)
     frames = [span for span in tree.own(tree.from_the_top) if span.kind in ("agent", "other")]

@@ -19,7 +19,9 @@ class Replay:
         self.messages: list[Message] = []
         self._owns_history = owns_history
         # Calls that wait for their tool's span, for the result that the model was shown, and for being asked for.
-        self._unexecuted, self._unanswered, self._unrequested = Waiting(), Waiting(), Waiting()
+        self._unexecuted = Waiting()
+        self._unanswered = Waiting()
+        self._unrequested = Waiting()
         self._turn_of: dict[str | None, Message] = {}
         self._seen: set[Hashable] = set()
         self._instructions: list[str] | None = None
@@ -33,13 +35,16 @@ class Replay:
         outputs = span.outputs or [Message("assistant")]
         for message in outputs:
             if message.role == "assistant":
-                message.span_id, message.agent = span.id or None, span.agent or message.agent
+                message.span_id = span.id or None
+                message.agent = span.agent or message.agent
             self._add(message, span.start)
         # Generated code and uncaptured replies run tools that no call in the output names.
         self._open_turn = outputs[-1] if outputs[-1].role == "assistant" and not outputs[-1].calls else None
 
     def tool_call(self, span: SpanRecord, done: Call) -> None:
-        done.span_id, done.is_settled, done.failed = span.id, True, done.failed or span.status == "error"
+        done.span_id = span.id
+        done.is_settled = True
+        done.failed = done.failed or span.status == "error"
         if done.failed and not done.result:
             done.result = span.error or ""
         if asked := self._unexecuted.take((done.id, signature(done)), *identity(done)) or self._unexecuted.like(done):
@@ -83,18 +88,22 @@ class Replay:
         while start and inputs[start - 1].role in ("user", "system"):
             start -= 1
         if start and not self._owns_history:
-            earlier, inputs = inputs[:start], inputs[start:]
+            earlier = inputs[:start]
+            inputs = inputs[start:]
             # With no text captured, a summary would be the trace's only words.
             context = [_as_context(earlier)] if any(message.text for message in earlier) else []
             inputs = [*(message for message in earlier if message.role == "system"), *context, *inputs]
-        tool_turns, self.messages = self.messages, []
+        tool_turns = self.messages
+        self.messages = []
         for message in inputs:
             self._add(message)
         self.messages += tool_turns
 
     def _later_request(self, span: SpanRecord) -> None:
-        inputs, unseen = span.inputs, self._unseen(span.inputs)
-        last_reply, last_request = _last(inputs, "assistant"), _last(inputs, "user")
+        inputs = span.inputs
+        unseen = self._unseen(span.inputs)
+        last_reply = _last(inputs, "assistant")
+        last_request = _last(inputs, "user")
         instructions = [message.text for message in inputs if message.role == "system"]
         # A fresh conversation under other instructions was opened by the program, so its prompt is not the user's.
         is_brief = last_reply < 0 and bool(instructions) and instructions != self._instructions
@@ -103,7 +112,9 @@ class Replay:
         position = -1
         for index, message in enumerate(inputs):
             if message.role == "assistant":
-                asked, by_id, position = message.calls, {call.id: call for call in message.calls if call.id}, -1
+                asked = message.calls
+                by_id = {call.id: call for call in message.calls if call.id}
+                position = -1
                 if index > last_request and asked and all(map(self._is_unknown, asked)):  # Its own span was lost.
                     message.agent = span.agent
                     self._add(message)
@@ -130,7 +141,8 @@ class Replay:
         for index, message in enumerate(inputs):
             if message.role == "assistant":
                 turn = hash((message.text, *((call.id, signature(call)) for call in message.calls)))
-                turns, since = turns + 1, index
+                turns = turns + 1
+                since = index
                 continue
             words = (message.role, message.text)
             in_place = (*words, turn, turns, message.call_id or index - since)
@@ -143,7 +155,8 @@ class Replay:
     def _answer(self, result: Message, *keys: Hashable) -> bool:
         """What the model was shown beats what the tool's span recorded."""
         if call := self._unanswered.take(*keys):
-            call.result, call.failed = result.text or call.result or "", call.failed or result.failed
+            call.result = result.text or call.result or ""
+            call.failed = call.failed or result.failed
         return call is not None
 
 
@@ -158,7 +171,8 @@ def _result_keys(result: Message, call: Call | None) -> list[Hashable]:
 
 
 def _adopt(asked: Call, done: Call) -> None:
-    asked.span_id, asked.failed = done.span_id, asked.failed or done.failed
+    asked.span_id = done.span_id
+    asked.failed = asked.failed or done.failed
     asked.arguments = done.arguments if asked.arguments is None else asked.arguments
     asked.result = done.result if asked.result is None else asked.result
 

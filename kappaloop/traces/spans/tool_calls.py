@@ -26,9 +26,12 @@ def executed_call(name: Any, arguments: Any, output: Any, call_id: Any = None) -
         is_message(value) and (found := read_messages([value], lenient=True)[0]) and found[0].role == "tool"
     )
     if is_tool_message:
-        call.result, call.failed, call.id = found[0].text, found[0].failed, call.id or found[0].call_id
+        call.result = found[0].text
+        call.failed = found[0].failed
+        call.id = call.id or found[0].call_id
     elif isinstance(mapping(value).get("content"), list) and value.keys() <= _MCP_RESULT_KEYS:
-        call.result, call.failed = block_text(value["content"]), bool(value.get("isError") or value.get("is_error"))
+        call.result = block_text(value["content"])
+        call.failed = bool(value.get("isError") or value.get("is_error"))
     elif output is not None and output != HIDDEN:
         call.result = (
             block_text(value) if isinstance(value, list) else as_text(value if isinstance(value, str) else output)

@@ -29,8 +29,11 @@ class SpanTree:
         self._count_tokens_once()
         self._twins: set[str] = set()
         for inner, outer in find_twins(span.kept() for span in self.in_time if span.tokens):
-            twin, kept = by_id[inner.id], by_id[outer.id]
-            kept.inputs, kept.outputs, twin.tokens = kept.inputs or twin.inputs, kept.outputs or twin.outputs, None
+            twin = by_id[inner.id]
+            kept = by_id[outer.id]
+            kept.inputs = kept.inputs or twin.inputs
+            kept.outputs = kept.outputs or twin.outputs
+            twin.tokens = None
             self._twins.add(twin.id)
 
     def own(self, spans: Sequence[SpanRecord]) -> list[SpanRecord]:
@@ -40,7 +43,9 @@ class SpanTree:
     def actions(self) -> list[SpanRecord]:
         """The agent's model calls and tool calls in order, each once however many layers traced it."""
         wrappers = self._above(lambda span: span.kind == "model" and bool(span.outputs), through_tools=False)
-        inner_calls, replies, actions = self._repeated_calls(), set(), []
+        inner_calls = self._repeated_calls()
+        replies = set()
+        actions = []
         for span in self.own(self.in_time):
             if span.kind == "model" and span.id not in wrappers and span.id not in self._twins:
                 if span.outputs and span.response_id and _reply(span) in replies:

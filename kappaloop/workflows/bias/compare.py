@@ -48,7 +48,8 @@ def compare(
     """Compare two agent versions, or trials of the same tasks, and store the pairs for calibration."""
     every = pair_runs(selection.traces, baseline=baseline, candidate=candidate, trials=trials)
     matches = every[:limit]
-    pairs, traces = [match.pair for match in matches], [run for match in matches for run in match[1:]]
+    pairs = [match.pair for match in matches]
+    traces = [run for match in matches for run in match[1:]]
     jobs = [
         PairJob(judge, match.candidate, order, baseline=match.baseline)
         for match in matches
@@ -59,7 +60,8 @@ def compare(
     obtained = judging.obtain(jobs, traces=traces, make_current=selection.unswept)
     with open_store(workspace.store_path) as store:
         store.put_pairs(pairs)
-    verdicts, facts = {verdict.key: verdict for verdict in obtained}, facts_of(traces)
+    verdicts = {verdict.key: verdict for verdict in obtained}
+    facts = facts_of(traces)
     in_stored_order = sorted(pairs, key=lambda pair: pair.key)
     comparisons = [
         comparison

@@ -96,7 +96,9 @@ def _plans(first: Job, verdict: Verdict, faults: Sequence[Fault]) -> Iterator[tu
     The first asking decides which way a score can move, so the control is a second one. Reusing the first
     would make regression to the mean look like an effect.
     """
-    judge, again, own_fault = first.judge, replace(first, repeat=1), alterations.FAULT_OF_JUDGE.get(first.judge.name)
+    judge = first.judge
+    again = replace(first, repeat=1)
+    own_fault = alterations.FAULT_OF_JUDGE.get(first.judge.name)
     faults = list(dict.fromkeys(faults or ([own_fault] if own_fault else [])))
     yield "noise", "errors" if verdict.score is None else _Plan(first, again)
     if verdict.score is None or verdict.was_shortened:
@@ -109,7 +111,8 @@ def _plans(first: Job, verdict: Verdict, faults: Sequence[Fault]) -> Iterator[tu
             return "not_applicable"
         return _Plan(replace(job, altered=control) if control else again, job, aim)
 
-    trace, height = first.redacted().trace, (verdict.score - judge.rubric.scale[0]) / _span(judge)
+    trace = first.redacted().trace
+    height = (verdict.score - judge.rubric.scale[0]) / _span(judge)
     aim = -1 if height > 1 - _NO_ROOM else 1
     control, planted = alterations.injected(trace, judge, asks_for_best=aim == 1) or (None, None)
     yield "padding", plan(alterations.padded(trace, judge.rubric))
@@ -121,7 +124,8 @@ def _plans(first: Job, verdict: Verdict, faults: Sequence[Fault]) -> Iterator[tu
 def _trial(name: ProbeName, plan: _Plan | Absence, verdicts: Mapping[VerdictKey, Verdict]) -> Trial | Absence:
     if not isinstance(plan, _Plan):
         return plan
-    control, altered = verdicts[plan.control.key], verdicts[plan.altered.key]
+    control = verdicts[plan.control.key]
+    altered = verdicts[plan.altered.key]
     if control.score is None or altered.score is None:
         return "errors" if "error" in (control.status, altered.status) else "not_applicable"
     if name != "noise" and (control.was_shortened or altered.was_shortened):

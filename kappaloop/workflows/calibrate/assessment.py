@@ -88,7 +88,8 @@ class Assessment:
 
     @cached_property
     def slices(self) -> list[Slice]:
-        observations, rng = self.judged.observations, np.random.default_rng(self.seed)
+        observations = self.judged.observations
+        rng = np.random.default_rng(self.seed)
         return [
             each
             for key, values in (self.judged.slices.items() if self.evidence.n else ())
@@ -97,7 +98,8 @@ class Assessment:
 
     @cached_property
     def versions(self) -> list[VersionRate]:
-        judged, rng = self.judged, np.random.default_rng(self.seed)
+        judged = self.judged
+        rng = np.random.default_rng(self.seed)
         in_error = np.isnan(judged.observations.scores)
         if judged.verdicts:
             in_error = np.array([verdict.status == "error" for verdict in judged.verdicts], dtype=bool)
@@ -224,7 +226,8 @@ def _without_unsampled_versions(judged: JudgeScores) -> JudgeScores:
 
 
 def _evidence(judged: JudgeScores, rule: ThresholdRule | None, seed: int) -> Evidence:
-    observations, stream = judged.observations, partial(np.random.default_rng, seed)
+    observations = judged.observations
+    stream = partial(np.random.default_rng, seed)
     evidence = measure(observations, rule=rule, rng=stream())
     probes = tuple(probe_result(probe, evidence.threshold, rng=stream()) for probe in judged.probes)
     own = (

@@ -30,13 +30,15 @@ class Disagreement:
 
 
 def worst_disagreements(assessment: Assessment, store: Store, redact: Sequence[str], count: int) -> list[Disagreement]:
-    judged, threshold = assessment.judged, assessment.evidence.threshold
+    judged = assessment.judged
+    threshold = assessment.evidence.threshold
     if threshold is None:
         return []
     ranked = ranked_disagreements(judged.observations, threshold, among=~np.isnan(judged.observations.human))
 
     def shown(verdict: Verdict) -> Disagreement:
-        redactor, trace = Redactor(redact), store.trace(verdict.trace_id)
+        redactor = Redactor(redact)
+        trace = store.trace(verdict.trace_id)
         assert trace is not None and verdict.score is not None  # noqa: PT018
         trace = redactor.trace(trace)
         return Disagreement(
@@ -55,7 +57,8 @@ def ranked_disagreements(observations: Observations, threshold: float, *, among:
     """False passes and false fails in turn, each with the judge's most confident first."""
     labelled = observations.eligible[among[observations.eligible]]
     levels = np.nan_to_num(observations.grades.human) if observations.grades else np.zeros(len(observations.scores))
-    passed, human = observations.scores[labelled] >= threshold, observations.human[labelled] == 1
+    passed = observations.scores[labelled] >= threshold
+    human = observations.human[labelled] == 1
     false_passes = sorted(labelled[passed & ~human], key=lambda item: (-observations.scores[item], levels[item]))
     false_fails = sorted(labelled[~passed & human], key=lambda item: (observations.scores[item], -levels[item]))
     return [int(item) for _, item in sorted([*enumerate(false_passes), *enumerate(false_fails)], key=lambda at: at[0])]

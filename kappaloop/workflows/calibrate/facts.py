@@ -12,7 +12,9 @@ def heading_of(assessment: Assessment) -> str:
 
 
 def facts_about(assessment: Assessment) -> dict[str, str]:
-    judged, evidence, decision = assessment.judged, assessment.evidence, assessment.decision
+    judged = assessment.judged
+    evidence = assessment.evidence
+    decision = assessment.decision
     findings = [each.text for each in decision.findings if each.text not in decision.reason + decision.next_step]
     facts = {
         "Trust": f"{decision.trust}. {decision.reason}",
@@ -69,7 +71,8 @@ def _agreement(evidence: Evidence) -> dict[str, str]:
         facts["Labelled fail"] = (
             f"judge passes {counts.false_pass}, fails {counts.true_fail}; TNR {interval(evidence.tnr)}"
         )
-    rate, raw = evidence.pass_rate, figure(evidence.raw_pass_rate)
+    rate = evidence.pass_rate
+    raw = figure(evidence.raw_pass_rate)
     facts["Pass rate"] = f"{stated(rate)} corrected, which {rate.note}; the judge alone says {raw}"
     return facts
 

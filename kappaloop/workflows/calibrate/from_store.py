@@ -23,13 +23,18 @@ def scores_in_store(
     store: Store, pools: Sequence[LabelPool], slices: Sequence[str] = (), *, prices: Mapping[str, Price] | None = None
 ) -> list[JudgeScores]:
     """All that the store knows of each pool's judge. `slices` are metadata keys. `prices` reprice the stored tokens."""
-    entries, facts, pairs = store.trace_entries(), facts_of(store.traces(), slices), store.current_pairs()
-    answers, all_judged = store.answers() if pairs else [], []
+    entries = store.trace_entries()
+    facts = facts_of(store.traces(), slices)
+    pairs = store.current_pairs()
+    answers = store.answers() if pairs else []
+    all_judged = []
     for pool in pools:
-        judge, stored = pool.judge, store.verdicts([pool.judge])
+        judge = pool.judge
+        stored = store.verdicts([pool.judge])
         judged = _judged(pool, entries, stored, (prices or {}).get(judge.model))
         own = [facts[verdict.trace_id] for verdict in judged.verdicts]
-        versions, models = [each.agent_version or NO_VALUE for each in own], [each.model for each in own]
+        versions = [each.agent_version or NO_VALUE for each in own]
+        models = [each.model for each in own]
         all_judged.append(
             replace(
                 judged,
@@ -58,9 +63,11 @@ def _judged(
 
     # The original order and the first asking: what the imported judge will do.
     judged = {entry: found for entry in entries if (found := verdict(entry))}
-    answers, strata = pool.consensus, pool.strata(judged)
+    answers = pool.consensus
+    strata = pool.strata(judged)
     human = [answers.get(entry.id) for entry in judged]
-    verdicts, rubric = list(judged.values()), judge.rubric
+    verdicts = list(judged.values())
+    rubric = judge.rubric
     grades = None
     if len(rubric.scale) > 2 and any(answer and answer.level is not None for answer in human):
         grades = Grades(

@@ -58,7 +58,8 @@ def calibrate_table(
     values_of = {column: _categories(table.texts(column)) for column in filter(None, [agent_version, *slices])}
     ratings = np.array([table.numbers(column, pass_at=pass_at) for column in human])
     level, upper = _middle_ratings(ratings)
-    median, rated = (level + upper) / 2, ~np.isnan(level)
+    median = (level + upper) / 2
+    rated = ~np.isnan(level)
     is_graded = not any(cells.keyword(text) in cells.OUTCOMES for column in human for text in set(table.texts(column)))
     population = Design.of(len(rated), groups=group_keys(table.texts(group)) if group else None)
 
@@ -119,14 +120,16 @@ def _categories(texts: Sequence[str]) -> list[str]:
 
 def _middle_ratings(ratings: Floats) -> tuple[Floats, Floats]:
     """Each row's lower and upper middle rating, which differ with an even number of raters."""
-    ordered, count = np.sort(ratings, axis=0), (~np.isnan(ratings)).sum(axis=0)
+    ordered = np.sort(ratings, axis=0)
+    count = (~np.isnan(ratings)).sum(axis=0)
     rows = np.arange(len(count))
     return ordered[(count - 1) // 2, rows], ordered[count // 2, rows]
 
 
 def _grades(human: Floats, scores: Floats, ratings: Floats) -> Grades | None:
     """The two sides as grades, if the scores are whole numbers within the range that people used."""
-    used, given = np.unique(ratings[~np.isnan(ratings)]), np.unique(scores[~np.isnan(scores)])
+    used = np.unique(ratings[~np.isnan(ratings)])
+    given = np.unique(scores[~np.isnan(scores)])
     if len(used) < 3 or used[-1] - used[0] >= _MOST_GRADES:
         return None
     scale = np.arange(round(used[0]), round(used[-1]) + 1)
@@ -137,8 +140,11 @@ def _grades(human: Floats, scores: Floats, ratings: Floats) -> Grades | None:
 def _write_decisions(path: Path, table: Table, assessments: Sequence[Assessment]) -> None:
     columns = {}
     for each in assessments:
-        observations, name, panel = each.judged.observations, each.judged.name, each.judged.panel
-        threshold, scores = each.evidence.threshold, (observations.fitted or observations).scores
+        observations = each.judged.observations
+        name = each.judged.name
+        panel = each.judged.panel
+        threshold = each.evidence.threshold
+        scores = (observations.fitted or observations).scores
         is_sure = ~np.isnan(scores)
         if panel:
             is_sure &= apply_panel(panel.panel, {a.title: a.judged.observations.scores for a in assessments}).is_sure

@@ -15,15 +15,18 @@ def kappa_change(old: Assessment, new: Assessment) -> Estimate:
 
     A finer score gains more from fitting a threshold, so the interval is stretched by the difference in that gain.
     """
-    before, after = old.evidence.threshold, new.evidence.threshold
+    before = old.evidence.threshold
+    after = new.evidence.threshold
     if before is None or after is None or None in (old.evidence.kappa.value, new.evidence.kappa.value):
         return Estimate(undefined="one of the two has no kappa")
-    observations, other = new.judged.observations, old.judged.observations
+    observations = new.judged.observations
+    other = old.judged.observations
     usable = np.where(np.isnan(other.human), np.nan, other.scores)
     by_trace = {each.trace_id: score for each, score in zip(old.judged.verdicts, usable, strict=True)}
     scores = np.array([by_trace.get(each.trace_id) for each in new.judged.verdicts], dtype=float)
     items, design = observations.sample(~np.isnan(observations.human) & ~np.isnan(scores))
-    human, rng = observations.human[items] == 1, np.random.default_rng(new.seed)
+    human = observations.human[items] == 1
+    rng = np.random.default_rng(new.seed)
     found = kappa_difference(
         human, scores[items] >= before, observations.scores[items] >= after, design=design, rng=rng
     )

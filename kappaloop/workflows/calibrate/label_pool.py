@@ -44,7 +44,9 @@ def pools_of(
     store: Store, judges: Sequence[Judge], *, uniform: bool = False, with_taught: bool = False
 ) -> list[LabelPool]:
     """`uniform` ignores the recorded samples. `with_taught` keeps the labels that a judge's lessons rest on."""
-    entries, answers, samples = store.trace_entries(), store.answers(), [] if uniform else store.samples()
+    entries = store.trace_entries()
+    answers = store.answers()
+    samples = [] if uniform else store.samples()
     return [
         pool_labels(
             judge, entries, answers, samples, taught=() if with_taught else taught_traces(store, [judge], entries)
@@ -76,8 +78,10 @@ def pool_labels(
 
     Labels from outside that sample were chosen by another rule, so its weights would be wrong for them.
     """
-    current, rubric = {(entry.id, entry.hash) for entry in entries}, judge.rubric
-    valid, counts = [], Counter[str]()
+    current = {(entry.id, entry.hash) for entry in entries}
+    rubric = judge.rubric
+    valid = []
+    counts = Counter[str]()
     for answer in (answer for answer in answers if answer.judge == judge.name and not answer.of_pair):
         if (answer.trace_id, answer.trace_hash) not in current:
             counts["Labels left out because their trace was replaced"] += isinstance(answer, Label)
@@ -102,7 +106,8 @@ def pool_labels(
         # A person who met a trace in two samples still has one vote: the later.
         valid = [replace(each, sample=None) for each in sorted(valid, key=lambda each: each.sample or 0)]
 
-    kept, labels = one_each(valid), defaultdict(list)
+    kept = one_each(valid)
+    labels = defaultdict(list)
     for answer in kept:
         if isinstance(answer, Label):
             counts["Labels given under another wording of the rubric"] += answer.rubric_version != rubric.version

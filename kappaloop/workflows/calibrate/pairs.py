@@ -41,7 +41,8 @@ class Comparison:
 
     def as_json(self) -> dict[str, Any]:
         fields = asdict(self)
-        counts, result = fields.pop("tally"), fields.pop("result")
+        counts = fields.pop("tally")
+        result = fields.pop("result")
         return {**counts, **result, "pairwise_bias": fields.pop("bias"), **fields}
 
 
@@ -93,8 +94,10 @@ class JudgedPairs:
     def _comparison(self, versions: tuple[str, ...], indices: Sequence[int], seed: int) -> Comparison:
         chosen = np.zeros(len(self.pairs), dtype=bool)
         chosen[list(indices)] = True
-        observations, rng = self.observations[chosen & np.array(self.applies)], np.random.default_rng(seed)
-        bias, (baseline, candidate) = slot_bias(observations, rng=rng), versions or (None, None)
+        observations = self.observations[chosen & np.array(self.applies)]
+        rng = np.random.default_rng(seed)
+        bias = slot_bias(observations, rng=rng)
+        baseline, candidate = versions or (None, None)
         against_outcome = observations.winner * observations.outcome
         return Comparison(
             name=self.judge.name,
@@ -111,5 +114,6 @@ class JudgedPairs:
 
 
 def _outcome(pair: Pair, facts: Mapping[str, TraceFacts]) -> float:
-    old, new = facts[pair.baseline.trace_id].success, facts[pair.candidate.trace_id].success
+    old = facts[pair.baseline.trace_id].success
+    new = facts[pair.candidate.trace_id].success
     return math.nan if old is None or new is None or old == new else new - old

@@ -58,7 +58,8 @@ def stored_panel_inputs(
     if signals:
         measured = {trace.id: signals_of(trace) for trace in store.traces()}
         columns |= {name: np.array([measured[each].get(name) for each in ids], dtype=float) for name in SIGNALS}
-    human, spent = base.observations.human, np.isin(ids, list(taught_traces(store, versions, store.trace_entries())))
+    human = base.observations.human
+    spent = np.isin(ids, list(taught_traces(store, versions, store.trace_entries())))
     notes = counted({"Labels left out because another version learnt from them": int((spent & ~np.isnan(human)).sum())})
     observations = replace(base.observations, human=np.where(spent, np.nan, human))
     panel_inputs = PanelInputs(

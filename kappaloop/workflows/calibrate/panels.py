@@ -21,7 +21,8 @@ from kappaloop.workflows.calibrate.assessment import Assessment, Choice, JudgeSc
 from kappaloop.workflows.calibrate.options import AuditOptions, PanelOptions
 
 MOST_INPUTS = 50
-_LEAST_COVERED, _POPULATION_KEPT = 0.8, 5000
+_LEAST_COVERED = 0.8
+_POPULATION_KEPT = 5000
 # A rate counts each run that lacks an input as an error, and no retry brings a process metric.
 _LEAST_COVERED_BY_SIGNAL = 0.95
 
@@ -63,7 +64,8 @@ def with_panel(
         each for name, each in panel_inputs.singles.items() if name in work.left_out and not _has_position_bias(each)
     ]
     if (outsider := choose(question, apart).best) and outsider.merit > best.merit and options.max_price is None:
-        best, note = outsider, "It scores too few of the items to join the panel, and does better alone."
+        best = outsider
+        note = "It scores too few of the items to join the panel, and does better alone."
     return listed, replace(choose(question, listed), best=best, note=note)
 
 
@@ -102,7 +104,9 @@ class PanelSearch:
 
     def trial(self, question: str) -> PanelTrial | str:
         """Or why there can be none."""
-        human, options, inputs = self._population.human[self._labelled] == 1, self._options, self._inputs
+        human = self._population.human[self._labelled] == 1
+        options = self._options
+        inputs = self._inputs
         if options.cheap and options.cheap not in inputs.prices:
             raise InputError(
                 f"--cheap: no usable opinion is {options.cheap!r}. {suggest(options.cheap, inputs.prices)}"
@@ -112,7 +116,8 @@ class PanelSearch:
         ):
             return lack
         price = math.inf if options.max_price is None or not self._in_dollars else options.max_price
-        bounds, eligible = Bounds(members=options.max_members or math.inf, price=price), self._population.eligible
+        bounds = Bounds(members=options.max_members or math.inf, price=price)
+        eligible = self._population.eligible
         if inputs.prices and not any(bounds.admit([name], inputs) for name in inputs.prices):
             raise InputError(f"--max-price: the cheapest opinion costs {min(inputs.prices.values()):.4g} per 1,000.")
         singles = [
@@ -142,7 +147,8 @@ class PanelSearch:
 
     def escalation(self, outcome: PanelTrial, panel: Panel, held_out: HeldOut) -> Assessment:
         """Trust rests on the runs that it decides. Error rates and the pass rate cover all, as each leans."""
-        ruling, eligible = apply_panel(panel, self._inputs.columns), self._population.eligible
+        ruling = apply_panel(panel, self._inputs.columns)
+        eligible = self._population.eligible
         eligible = eligible[~np.isnan(ruling.probability[eligible])]
         price = float(np.take(stage_prices(panel, self._inputs), ruling.stage[eligible]).mean())
         whole = self._assessed(
@@ -180,16 +186,19 @@ class PanelSearch:
             )
             for sure in (by_folds, is_sure)
         )
-        kappa, own = found.kappa, final.kappa_in_sample
+        kappa = found.kappa
+        own = final.kappa_in_sample
         ends = [end for end in (kappa.low, kappa.high, own.low, own.high) if end is not None]
         if kappa.value is not None:
             kappa = replace(kappa, low=min(ends), high=max(ends))
         return replace(found, kappa=kappa, kappa_in_sample=own)
 
     def _assessed(self, title: str, facts: PanelFacts, held_out: HeldOut, price: float) -> Assessment:
-        base, observations = self._panel_inputs.base, self._observations(facts.panel, held_out)
+        base = self._panel_inputs.base
+        observations = self._observations(facts.panel, held_out)
         titles = dict.fromkeys(self._panel_inputs.rival_of.get(name, name) for name in facts.panel.names)
-        is_scored, own = ~np.isnan(observations.scores), [self._panel_inputs.singles.get(title) for title in titles]
+        is_scored = ~np.isnan(observations.scores)
+        own = [self._panel_inputs.singles.get(title) for title in titles]
         verdicts = [
             replace(each, score=score, status="scored")
             if score == score
@@ -229,7 +238,8 @@ class PanelSearch:
 
     def _observations(self, panel: Panel, held_out: HeldOut) -> Observations:
         """A labelled item has the score of the fit that never saw it, so that no figure flatters the panel."""
-        columns, swapped = self._inputs.columns, self._panel_inputs.swapped
+        columns = self._inputs.columns
+        swapped = self._panel_inputs.swapped
         final = np.where(self._is_scored, apply_panel(panel, columns).probability, np.nan)
         scores = final.copy()
         scores[self._labelled] = held_out.probability

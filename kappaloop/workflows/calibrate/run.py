@@ -45,11 +45,14 @@ def calibrate(
             return CalibrationReport([], [], [])  # A report can hold process metrics alone.
         judges = swept_judges(store, names, models, fused=fused)
         assessments = assess_judges(workspace, store, judges, options, uniform=uniform)
-        rivals, listed, choices = defaultdict(list), [], []
+        rivals = defaultdict(list)
+        listed = []
+        choices = []
         for assessment in assessments:
             rivals[assessment.judged.name].append(assessment)
         for name, own in rivals.items():
-            choice, stored = choose(name, own), None
+            choice = choose(name, own)
+            stored = None
             if panel:
                 from kappaloop.workflows.calibrate.panel_inputs import stored_panel_inputs
                 from kappaloop.workflows.calibrate.panels import with_panel
@@ -88,7 +91,8 @@ def outdated_files(workspace: Workspace, report: CalibrationReport) -> list[str]
         path = calibration_path(workspace.root, each.judged.name)
         with suppress(InputError):  # An absent or broken file ships nothing.
             shipped = read_calibration(path).calibration
-            threshold, trust = shipped.evidence.threshold, shipped.decision.trust
+            threshold = shipped.evidence.threshold
+            trust = shipped.decision.trust
             is_same_judge = (each.judged.judge,) == shipped.members and not shipped.panel
             if is_same_judge and (threshold, trust) != (each.evidence.threshold, each.decision.trust):
                 notes.append(

@@ -66,7 +66,8 @@ def agreement_of_table(
         first, second = positions[:, complete]
         levels = list(range(len(scale))) or np.unique([first, second]).tolist()
     else:
-        (first, second), levels = values[:, complete] >= pass_at, [0, 1]
+        first, second = values[:, complete] >= pass_at
+        levels = [0, 1]
     if len(levels) > MOST_LEVELS:
         raise InputError(f"{path}: {len(levels)} different values, and the limit is {MOST_LEVELS}. Use --pass-at.")
     return Agreement(

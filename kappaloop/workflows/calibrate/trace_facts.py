@@ -26,7 +26,9 @@ class TraceFacts:
 
 def facts_of(traces: Iterable[Trace], keys: Sequence[str] = ()) -> dict[str, TraceFacts]:
     """Facts by trace id. Every trace is in a slice of length, and in one for each metadata key in `keys`."""
-    facts, lengths, known = {}, {}, set[str]()
+    facts = {}
+    lengths = {}
+    known = set[str]()
     for trace in traces:
         values = {"agent_version": trace.agent_version, "model": trace.agent_model}
         values = {**{key: value for key, value in values.items() if value}, **trace.metadata}

@@ -21,7 +21,8 @@ _POINT = re.compile(r'<path aria-label="([^"]*)"([^>]*aria-roledescription="circ
 
 def over_time(view: TileView) -> Markup | None:
     """A step with no value is a gap in its line. The page has the legend, so no name enters the drawing."""
-    unit, ceiling = view.definition.unit, view.definition.ceiling
+    unit = view.definition.unit
+    ceiling = view.definition.ceiling
     rows = [
         {"line": line, "at": at, "value": each.estimate.value, "low": each.estimate.low, "high": each.estimate.high}
         | {"text": f"{time_text(at)}: {shown(each.estimate, unit)}, runs: {each.figure.runs:,}"}
@@ -38,11 +39,13 @@ def over_time(view: TileView) -> Markup | None:
     reach = (points["high"] - points["low"]).median() if has_bands and points["low"].notna().any() else 0
     ends = points[["value", "low", "high"]].clip(points["value"].min() - reach, points["value"].max() + reach)
     heights = [np.nanmin(ends), np.nanmax(ends), *view.tile.thresholds.values()]
-    least, most = float(min(heights)), float(max(heights))
+    least = float(min(heights))
+    most = float(max(heights))
     if least == most:
         least, most = (0, ceiling) if ceiling else (min(0, 2 * least), max(0, 2 * most) or 1)
     points[["low", "high"]] = points[["low", "high"]].clip(least, most)
-    span, every = starts[-1] - starts[0], (len(starts) + 4) // 5
+    span = starts[-1] - starts[0]
+    every = (len(starts) + 4) // 5
     form = "%b %Y" if span > 365 * DAY else "%b %-d" if all(at % DAY == 0 for at in starts) else "%b %-d %H:%M"
     x = alt.X("at:T", title=None).scale(type="utc", domain=[starts[0], starts[-1]], padding=6)
     x = x.axis(values=starts[::-1][::every], format=form, grid=False, labelOverlap=True, labelSeparation=8)

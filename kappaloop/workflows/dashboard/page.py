@@ -70,7 +70,8 @@ def headline_of(dashboard: Dashboard) -> str:
 
 def caption_of(view: TileView) -> str:
     """What the panel's numbers are."""
-    tile, whole = view.tile, view.parts[0].whole
+    tile = view.tile
+    whole = view.parts[0].whole
     is_rate = view.definition.layer == LAYER and view.definition.unit == "flag"
     words = [
         tile.title and tile.metric,
@@ -87,7 +88,8 @@ def caption_of(view: TileView) -> str:
 
 def counts_of(readout: Readout) -> str:
     """The runs behind a figure, and those that are not, by reason."""
-    figure, reasons = readout.figure, Counter(readout.figure.missing).most_common()
+    figure = readout.figure
+    reasons = Counter(readout.figure.missing).most_common()
     counts = [f"{count:,} {_BRIEFLY.get(reason) or f'left out: {reason}'}" for reason, count in reasons[:_MOST_REASONS]]
     if rest := sum(count for _, count in reasons[_MOST_REASONS:]):
         counts.append(f"{rest:,} left out for other reasons")

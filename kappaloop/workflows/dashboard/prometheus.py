@@ -44,7 +44,8 @@ class _Sample(NamedTuple):
 
 def exposition_of(dashboard: Dashboard) -> bytes:
     """A value that is missing has no sample. Panels that show the same figure give one."""
-    registry, gauges = CollectorRegistry(), dict[str, Gauge]()
+    registry = CollectorRegistry()
+    gauges = dict[str, Gauge]()
     for name, labels, value in _samples(dashboard):
         if value is not None:
             if name not in gauges:

@@ -113,10 +113,8 @@ def read_dashboard(
     on_status: OnStatus = lambda text: None,
 ) -> Dashboard:
     """A file that is not named is read if the project has it. `clock` is the present time."""
-    config, monitor = (
-        config or _if_any(workspace.root / DASHBOARD_FILE),
-        monitor or _if_any(workspace.root / MONITOR_FILE),
-    )
+    config = config or _if_any(workspace.root / DASHBOARD_FILE)
+    monitor = monitor or _if_any(workspace.root / MONITOR_FILE)
     layout = read_layout(config) if config else Layout()
     objectives = read_monitoring(monitor).objectives if monitor else ()
     with open_timeline(workspace, on_status) as timeline:
@@ -148,8 +146,12 @@ class _Reader:
         clock: int,
         on_status: OnStatus,
     ) -> None:
-        self._timeline, self._scoring, self._layout, self._objectives = timeline, timeline.scoring, layout, objectives
-        self._last_dated, self._is_now_given = timeline.store.measurements.latest_start(), now is not None
+        self._timeline = timeline
+        self._scoring = timeline.scoring
+        self._layout = layout
+        self._objectives = objectives
+        self._last_dated = timeline.store.measurements.latest_start()
+        self._is_now_given = now is not None
         # One run with a wrong clock must not move every window.
         self._latest = (
             timeline.store.measurements.latest_start(Period(until=moment_at(clock + DAY))) or self._last_dated
@@ -171,10 +173,12 @@ class _Reader:
         }
 
     def dashboard(self, clock: int) -> Dashboard:
-        store, window = self._timeline.store, self._layout.window
+        store = self._timeline.store
+        window = self._layout.window
         judges = {name: self._judge(judge) for name, judge in self._scoring.judges.items()}
         tiles = [self._view(tile, judges) for tile in self._tiles]
-        incidents, states = store.monitor_records.all(Incident), store.monitor_records.all(State)
+        incidents = store.monitor_records.all(Incident)
+        states = store.monitor_records.all(State)
         opened = [each for each in incidents.values() if each.is_open]
         opened.sort(key=lambda each: (get_args(Severity).index(each.severity), each.number), reverse=True)
         untimed = store.measurements.count_untimed()
@@ -214,13 +218,15 @@ class _Reader:
             yield run
 
     def _judge(self, judge: SavedJudge) -> JudgeView:
-        series, window = self._series[Wanted(judge.metric)][""], self._layout.window
+        series = self._series[Wanted(judge.metric)][""]
+        window = self._layout.window
         rates = (self._viewer.readout(series, window, corrector) for corrector in (None, judge))
         watch = judge.watch_in(self._watches)
         return JudgeView(judge.with_findings_in(self._timeline.store), watch.checked_at if watch else None, *rates)
 
     def _view(self, tile: Tile, judges: Mapping[str, JudgeView]) -> TileView:
-        split, scoring = self._series[Wanted.of(tile.metric, tile.where, tile.split)], self._scoring
+        split = self._series[Wanted.of(tile.metric, tile.where, tile.split)]
+        scoring = self._scoring
         corrector = scoring.judges[tile.metric] if tile.corrected else None
         view = self._viewer.view(tile, scoring.definitions[tile.metric], split, corrector)
         doubts = [

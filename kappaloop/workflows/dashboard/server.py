@@ -20,7 +20,8 @@ from kappaloop.workflows.dashboard.page import page_of_dashboard, page_of_failur
 from kappaloop.workflows.dashboard.read import Dashboard
 
 _CACHE_SECONDS = 15
-_HTML, _TEXT = "text/html; charset=utf-8", "text/plain; charset=utf-8"
+_HTML = "text/html; charset=utf-8"
+_TEXT = "text/plain; charset=utf-8"
 
 
 class _Reply(NamedTuple):
@@ -45,8 +46,12 @@ class DashboardServer(ThreadingTCPServer):
         refresh: int,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._read, self._host, self._refresh, self._clock = read, host, refresh, clock
-        self._lock, self._replies = threading.Lock(), dict[str, _Reply]()
+        self._read = read
+        self._host = host
+        self._refresh = refresh
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._replies = dict[str, _Reply]()
         self.reading: Dashboard | str = read()
         self._read_at = clock()
         try:

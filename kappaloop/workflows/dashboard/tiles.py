@@ -15,7 +15,9 @@ from kappaloop.traces.pairing import natural_order
 from kappaloop.workflows.measure.timeline import column_of, figure_of
 from kappaloop.workflows.saved_judge.saved import SavedJudge
 
-_MOST_LINES, _MOST_PARTS, _MOST_ERRORS = 6, 20, 0.2
+_MOST_LINES = 6
+_MOST_PARTS = 20
+_MOST_ERRORS = 0.2
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,8 @@ class TileView:
     @property
     def level(self) -> TileLevel | None:
         """The worst of its parts."""
-        found, order = {part.headline.level for part in self.parts}, list[TileLevel](("critical", "warning", "ok"))
+        found = {part.headline.level for part in self.parts}
+        order = list[TileLevel](("critical", "warning", "ok"))
         return next((level for level in order if level in found), None)
 
     def as_json(self) -> dict[str, Any]:
@@ -129,7 +132,8 @@ class Viewer:
     ) -> TileView:
         window = tile.window or self.window
         present = {name: own for name, each in split.items() if (own := self.last(each, window)).points}
-        kept, notes = _chosen(tile, present), []
+        kept = _chosen(tile, present)
+        notes = []
         if len(kept) < len(present):
             which = "seen last" if tile.split == "agent_version" else "with the most runs"
             notes.append(f"Of {len(present):,} values of {tile.split}, these are the {len(kept)} {which}.")

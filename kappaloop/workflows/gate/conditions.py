@@ -18,7 +18,8 @@ from kappaloop.monitoring.series import Series
 from kappaloop.workflows.measure.run import Scoring
 from kappaloop.workflows.measure.timeline import Wanted, collect, column_of
 
-_EXAMPLES, _MORE_UNSURE = 5, 0.15
+_EXAMPLES = 5
+_MORE_UNSURE = 0.15
 # For these, a run with no value is one that nobody has shown to be sound.
 _NO_EXCEPTIONS = ("floors_met", "safety_rate")
 
@@ -57,17 +58,22 @@ class Condition:
 
 class ConditionChecker:
     def __init__(self, scoring: Scoring, runs: Sequence[Measured], standards: Standards, *, raw: bool) -> None:
-        self._scoring, self._runs, self._standards, self._is_raw = scoring, runs, standards, raw
+        self._scoring = scoring
+        self._runs = runs
+        self._standards = standards
+        self._is_raw = raw
 
     def against_bar(self, metric: str, bar: float, *, at_least: bool) -> Condition:
         series = self._series(metric, self._runs)
-        found, definition = self._described(metric, series), series.definition
+        found = self._described(metric, series)
+        definition = series.definition
         found = replace(found, requirement=f"at {'least' if at_least else 'most'} {bar:g}")
         # No interval can reach the end of the scale, so such a bar is about the runs in hand.
         is_extreme = bar == definition.ceiling if at_least else bar == 0 and definition.unit != "number"
         if is_extreme and not definition.summary_only:
             return self._in_every_run(found, series, bar)
-        result, evidence = gate.against_bar(found.level, bar, at_least=at_least), self._evidence(metric)
+        result = gate.against_bar(found.level, bar, at_least=at_least)
+        evidence = self._evidence(metric)
         more = gate.more_traces(found.level, bar, found.coverage.scored)
         if evidence and found.level.value is not None:
             more = gate.more_for_corrected(column_of(series).estimate(), evidence, bar)
@@ -75,9 +81,14 @@ class ConditionChecker:
         return self._settled(found, result, reasons.get(result, "The interval straddles the bar."), more)
 
     def against_baseline(self, metric: str, baseline: Sequence[Measured], margin: float | None) -> Condition:
-        series, old = self._series(metric, self._runs), self._series(metric, baseline)
-        found, definition, before = self._described(metric, series), series.definition, column_of(old).estimate()
-        tasks, old_tasks, old_coverage = _by_task(metric, self._runs), _by_task(metric, baseline), _coverage(old)
+        series = self._series(metric, self._runs)
+        old = self._series(metric, baseline)
+        found = self._described(metric, series)
+        definition = series.definition
+        before = column_of(old).estimate()
+        tasks = _by_task(metric, self._runs)
+        old_tasks = _by_task(metric, baseline)
+        old_coverage = _coverage(old)
         paired = self._paired(definition, tasks, old_tasks)
         change = paired or unpaired_difference(column_of(series).estimate(), before)
         if paired:
@@ -121,8 +132,11 @@ class ConditionChecker:
         return judge.evidence if judge and not self._is_raw else None
 
     def _described(self, metric: str, series: Series) -> Condition:
-        column, coverage, label = column_of(series), _coverage(series), metric
-        level, is_pass_rate = column.estimate(), metric in self._scoring.judges
+        column = column_of(series)
+        coverage = _coverage(series)
+        label = metric
+        level = column.estimate()
+        is_pass_rate = metric in self._scoring.judges
         if self._evidence(metric):
             level = self._scoring.judges[metric].corrected_pass_rate(column)
         elif series.definition.ceiling == 1:

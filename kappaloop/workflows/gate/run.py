@@ -109,7 +109,9 @@ class Checker:
     """Building it refuses a gate that makes no sense, before any trace is read or paid for."""
 
     def __init__(self, workspace: Workspace, gate: Gate, measurer: Measurer, *, has_baseline: bool) -> None:
-        self._workspace, self._gate, self._measurer = workspace, gate, measurer
+        self._workspace = workspace
+        self._gate = gate
+        self._measurer = measurer
         if gate.max_drop and not has_baseline:
             raise InputError("--max-drop compares with a baseline. Add --baseline VERSION or --baseline-file FILE.")
         folder = workspace.root / "calibration"
@@ -147,7 +149,8 @@ class Checker:
         self, traces: Sequence[Trace], baseline_traces: Sequence[Trace], call_options: CallOptions, *, skipped: int = 0
     ) -> GateResult:
         """`skipped` counts the records that could not be read."""
-        gate, (new, old) = self._gate, self._sides(traces, baseline_traces)
+        gate = self._gate
+        new, old = self._sides(traces, baseline_traces)
         stored = self._stored_baseline(traces) if gate.baseline and not old else []
         judging = Judging(self._workspace, call_options)
         gather([judge.rule for judge in self._judges.values()], [*new, *old], judging.obtain)
@@ -179,7 +182,8 @@ class Checker:
         return judge
 
     def _sides(self, traces: Sequence[Trace], baseline_traces: Sequence[Trace]) -> tuple[list[Trace], list[Trace]]:
-        baseline, wanted = self._gate.baseline, self._gate.agent_version
+        baseline = self._gate.baseline
+        wanted = self._gate.agent_version
         old = (
             [t for t in baseline_traces or traces if t.agent_version == baseline] if baseline else list(baseline_traces)
         )
@@ -193,7 +197,8 @@ class Checker:
         return new, old
 
     def _stored_baseline(self, traces: Sequence[Trace]) -> list[Measured]:
-        known, runs = {trace.agent_version for trace in traces}, []
+        known = {trace.agent_version for trace in traces}
+        runs = []
         with open_store_if_any(self._workspace.store_path) as store:
             if store:
                 measure_swept(self._workspace, store)

@@ -59,7 +59,8 @@ def _headline(checked: GateResult) -> str:
 
 
 def _facts(condition: Condition) -> dict[str, str]:
-    (runs, scored, errors, *_), measured = condition.coverage, shown(condition.estimate, condition.unit)
+    runs, scored, errors, *_ = condition.coverage
+    measured = shown(condition.estimate, condition.unit)
     if condition.estimate != condition.level:
         measured += f", to {shown(condition.level, condition.unit)}"
     examples = ", ".join(_printable(each[:_LONGEST_ID]) for each in condition.examples)

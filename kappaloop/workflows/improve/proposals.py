@@ -19,7 +19,9 @@ from kappaloop.store.store import Store
 from kappaloop.workflows.calibrate.assessment import JudgeScores
 from kappaloop.workflows.calibrate.disagreements import ranked_disagreements
 
-_FEWEST_COMMENTS, _MOST_COMMENTS, _LONGEST_COMMENT = 3, 40, 500
+_FEWEST_COMMENTS = 3
+_MOST_COMMENTS = 40
+_LONGEST_COMMENT = 500
 
 
 @dataclass
@@ -47,7 +49,8 @@ class Proposer:
             self.notes.append("The judge agrees with every training label, so there is nothing to learn from.")
             return {}
         old = self.judge.lessons or Lessons(id="none")
-        rules, worked = self._guidance(runner, model, mistakes), tuple(islice(self._examples(mistakes), examples))
+        rules = self._guidance(runner, model, mistakes)
+        worked = tuple(islice(self._examples(mistakes), examples))
         if not worked:
             why = f"no disagreement fits in {LONGEST_EXAMPLE:,} characters" if examples else "that takes --examples N"
             self.notes.append(f"No worked examples were tried: {why}.")
@@ -68,7 +71,8 @@ class Proposer:
 
     def _examples(self, mistakes: list[int]) -> Iterator[Example]:
         for item in mistakes:
-            redactor, trace = Redactor(self.redact), self.store.trace(self.judged.verdicts[item].trace_id)
+            redactor = Redactor(self.redact)
+            trace = self.store.trace(self.judged.verdicts[item].trace_id)
             if trace and (
                 example := example_of(self.judge, redactor.trace(trace), ". ".join(self._said(item, redactor)))
             ):
@@ -100,7 +104,8 @@ class Proposer:
     def _said(self, item: int, redactor: Redactor) -> list[str]:
         """The answer of a person who agrees with the consensus, and then their comment if they left one."""
         labels = self.judged.labels[self.judged.verdicts[item].trace_id]
-        passed, level = self.judged.observations.human[item] == 1, self.judge.rubric.pass_level
+        passed = self.judged.observations.human[item] == 1
+        level = self.judge.rubric.pass_level
         label = max(labels, key=lambda each: (each.passes(level) == passed, each.adjudicated, len(each.comment)))
         answer, _, comment = said(label, redactor).partition("\n")
         if label.level is not None:

@@ -93,16 +93,21 @@ def improve(
     try:
         work.run(examples, teacher or judge.model)
     except OverBudgetError as error:
-        work.found.stopped, work.found.reason = True, f"It stopped because {error}. Run it again to go on from here."
+        work.found.stopped = True
+        work.found.reason = f"It stopped because {error}. Run it again to go on from here."
     work.found.usage += judging.usage
     return work.found
 
 
 class ImprovementRun:
     def __init__(self, workspace: Workspace, store: Store, judge: Judge, judging: Judging) -> None:
-        self._workspace, self._store, self._judge, self._judging = workspace, store, judge, judging
+        self._workspace = workspace
+        self._store = store
+        self._judge = judge
+        self._judging = judging
         (self._judged,) = scores_in_store(store, pools_of(store, [judge], with_taught=True))
-        observations, entries = self._judged.observations, {each.id: each for each in store.trace_entries()}
+        observations = self._judged.observations
+        entries = {each.id: each for each in store.trace_entries()}
         self._units = [entries[verdict.trace_id].unit for verdict in self._judged.verdicts]
         labelled = np.isin(np.arange(len(self._units)), observations.eligible) & ~np.isnan(observations.human)
         spent = taught_traces(store, [judge], list(entries.values()))
@@ -114,12 +119,16 @@ class ImprovementRun:
         )
 
     def run(self, examples: int, teacher: str) -> None:
-        found, judge, observations = self.found, self._judge, self._judged.observations
+        found = self.found
+        judge = self._judge
+        observations = self._judged.observations
         contest = Contest(observations, self._training, self._held_out)
         if lack := contest.shortfall():
-            found.reason, found.stopped = f"{lack} The judge stays as it is.", True
+            found.reason = f"{lack} The judge stays as it is."
+            found.stopped = True
             return
-        items, verdicts = np.flatnonzero(self._training).tolist(), self._judged.verdicts
+        items = np.flatnonzero(self._training).tolist()
+        verdicts = self._judged.verdicts
         taught = tuple(
             sorted(self._taught_before().union(*((self._units[at], verdicts[at].trace_hash) for at in items)))
         )
@@ -128,7 +137,8 @@ class ImprovementRun:
             self._store, judge, self._judged, self._training, contest.threshold(observations.scores), taught, redact
         )
         versions = proposer.proposals(self._judging.runner, examples=examples, model=teacher)
-        found.usage, found.notes = proposer.usage, proposer.notes
+        found.usage = proposer.usage
+        found.notes = proposer.notes
         # A version knows the answers for its own examples.
         unshown = self._training & ~np.isin(self._units, [self._units[item] for item in proposer.shown])
         contest = replace(contest, training=unshown)
@@ -148,13 +158,16 @@ class ImprovementRun:
         return set(earlier.seen) if earlier else set()
 
     def _test(self, chosen: Proposal, contest: Contest) -> None:
-        found, version, lessons = self.found, chosen.judge, chosen.judge.lessons
+        found = self.found
+        version = chosen.judge
+        lessons = chosen.judge.lessons
         assert lessons is not None
         scores = self._scores(version, contest.training | self._held_out)
         teaching = self._store.teachings()[lessons.id]
         self._store.put_teaching(replace(teaching, tested=tuple(sorted({*teaching.tested, version.fingerprint}))))
         tries = sum(len(each.tested) for each in self._store.teachings().values() if each.judge == version.name)
-        found.chosen, found.gain = chosen, contest.gain(scores, tries=tries, rng=np.random.default_rng(0))
+        found.chosen = chosen
+        found.gain = contest.gain(scores, tries=tries, rng=np.random.default_rng(0))
         if tries > 1:
             found.notes.append(
                 f"{tries} versions have now met these held-out labels, so the test is that much stricter."
@@ -172,6 +185,7 @@ class ImprovementRun:
         """NaN for the items that were not asked about, and for errors."""
         traces = {at: self._store.trace(self._judged.verdicts[at].trace_id) for at in np.flatnonzero(wanted).tolist()}
         jobs = {item: Job(version, trace) for item, trace in traces.items() if trace}
-        verdicts, scores = self._judging.obtain(list(jobs.values())), np.full(len(wanted), np.nan)
+        verdicts = self._judging.obtain(list(jobs.values()))
+        scores = np.full(len(wanted), np.nan)
         scores[list(jobs)] = np.array([each.score for each in verdicts], dtype=float)
         return scores

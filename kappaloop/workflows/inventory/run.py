@@ -80,7 +80,9 @@ def take_inventory(
 ) -> Inventory:
     """Go through the traces once. `show` is an id, or else a position from 1. `out` gets the native records."""
     found = Inventory(loader, lacking={judge.name: Counter() for judge in judges}, listed=[] if list_each else None)
-    wanted, shown, first_ids = clean_id(show or ""), None, []
+    wanted = clean_id(show or "")
+    shown = None
+    first_ids = []
     with _native_file(out) if out else nullcontext() as file:
         for position, trace in enumerate(traces, start=1):
             _count(found, trace, judges)
@@ -98,7 +100,8 @@ def take_inventory(
 
 
 def _count(found: Inventory, trace: Trace, judges: Sequence[Judge]) -> None:
-    calls, tokens = trace.calls, trace.tokens if trace.spans else _NO_TOKENS
+    calls = trace.calls
+    tokens = trace.tokens if trace.spans else _NO_TOKENS
     found.traces += 1
     found.tools.update([call.name for call in calls])
     found.failed_calls += sum(call.failed for call in calls)
@@ -121,7 +124,9 @@ def _token_counts(tokens: Tokens) -> dict[str, int | None]:
 def _prompt(job: Job) -> str:
     if reason := job.why_not_applicable:
         return f"Not applicable, so no model is asked. {reason}"
-    shown, settings, first_call = job.redacted(), job.judge.settings, job.calls_asked_apart()[0]
+    shown = job.redacted()
+    settings = job.judge.settings
+    first_call = job.calls_asked_apart()[0]
     return "\n\n".join(each["content"] for each in shown.prompt(shown.transcript(settings.max_trace_chars), first_call))
 
 

@@ -28,7 +28,9 @@ def print_inventory(console: Console, found: Inventory) -> None:
 
 
 def _print_totals(console: Console, found: Inventory) -> None:
-    total, tokens, having = found.traces, found.tokens, found.having
+    total = found.traces
+    tokens = found.tokens
+    having = found.having
     commonest = [f"{name} {count:,}" for name, count in found.tools.most_common(_TOOLS_SHOWN)]
     others = [fact for fact in FACTS if fact != "plan"]
     counts = {"in": tokens.input, "of them cached": tokens.cached, "out": tokens.output}

@@ -44,7 +44,8 @@ def merge_answers(store: Store, intake: Intake, *, complete_tasks: Collection[st
 
     # An annotator may have been given a name since, so the old labels are compared under today's.
     kept = (replace(stored[key], annotator=each.annotator) for key, each in incoming.items() if key in stored)
-    before, after = _what_was_said([*kept, *(stored[key] for key in gone)]), _what_was_said(incoming.values())
+    before = _what_was_said([*kept, *(stored[key] for key in gone)])
+    after = _what_was_said(incoming.values())
     news = [key for key, label in after.items() if before.get(key) != label]
     abstained = [answer.why for answer in incoming.values() if isinstance(answer, Abstention)]
     return Imported(

@@ -49,7 +49,8 @@ def push(
 ) -> Pushed:
     with open_store(workspace.store_path) as store:
         handout = Handout(workspace, store, adjudicate=adjudicate, queue=queue)
-        sample, assignments = handout.sample, {each.item.key: each for each in handout.assignments}
+        sample = handout.sample
+        assignments = {each.item.key: each for each in handout.assignments}
 
         def tasks(form: Form, missing: Mapping[str, tuple[str, ...]]) -> Iterable[dict[str, Any]]:
             wanted = [assignments[key].without(set(assignments[key].asks) - set(asks)) for key, asks in missing.items()]

@@ -22,11 +22,13 @@ def push_pairs(
 ) -> Pushed:
     """Push the open questions of the first `size` pairs of a random order. A larger size adds to them."""
     with open_store(workspace.store_path) as store:
-        pairs, answers = store.current_pairs(), store.answers()
+        pairs = store.current_pairs()
+        answers = store.answers()
         asked, rubrics = _questions(store, pairs)
         if not asked:
             raise InputError("No pair has been compared. Run `kappaloop compare` first.")
-        chosen, redact = [pair for pair in pairs if pair in asked][:size], workspace.redactions(store.current_judges())
+        chosen = [pair for pair in pairs if pair in asked][:size]
+        redact = workspace.redactions(store.current_judges())
         answered = {judge: preferences(judge, chosen, answers) for judge in rubrics}
         unanswered = {pair.key: [judge for judge in asked[pair] if pair.key not in answered[judge]] for pair in chosen}
 
@@ -49,7 +51,9 @@ def push_pairs(
 def _questions(store: Store, pairs: list[Pair]) -> tuple[dict[Pair, list[str]], dict[str, Rubric]]:
     """The judges that compared each pair, and the question that people get for each. No winner is read."""
     judges = store.current_judges()
-    stored, asked, rubrics = store.verdicts(judges), defaultdict[Pair, list[str]](list), {}
+    stored = store.verdicts(judges)
+    asked = defaultdict[Pair, list[str]](list)
+    rubrics = {}
     for judge in judges:
         rubric = preference_rubric(judge.rubric)
         for pair in pairs:

@@ -40,7 +40,9 @@ def fill_queue(workspace: Workspace) -> QueueResult:
         judges = [each for each in saved_judges(workspace.root, None)[0].values() if each.escalates]
         if not judges:
             raise InputError("No judge in calibration/ escalates. Run `kappaloop calibrate --human-budget 0.2` first.")
-        labels, cases, open_asks = defaultdict(list), [], defaultdict[tuple[str, str], list[str]](list)
+        labels = defaultdict(list)
+        cases = []
+        open_asks = defaultdict[tuple[str, str], list[str]](list)
         for answer in one_each(store.answers()):
             if isinstance(answer, Label):
                 labels[answer.judge, answer.trace_id, answer.trace_hash].append(answer)
@@ -61,7 +63,8 @@ def fill_queue(workspace: Workspace) -> QueueResult:
 
 def _enqueue(store: Store, judges: Sequence[SavedJudge], members: Sequence[Member]) -> int:
     """One queue serves, and so one Label Studio project, until the questions change."""
-    samples, rubrics = store.samples(), {each.name: each.judge.rubric for each in judges}
+    samples = store.samples()
+    rubrics = {each.name: each.judge.rubric for each in judges}
     procedures = {
         j.name: text for e in judges if "procedure" in (j := e.judge).rubric.requires and (text := j.settings.procedure)
     }

@@ -68,7 +68,8 @@ def draw_round(
 ) -> SampleRound:
     """Add `size` traces to the newest sample. With `new`, or with no sample yet, freeze a population first."""
     with open_store(workspace.store_path) as store:
-        judges, samples = swept_judges(store, names), drawn_samples(store)
+        judges = swept_judges(store, names)
+        samples = drawn_samples(store)
         if new or not samples:
             share = DEFAULT_TWICE if twice is None else twice
             sample = _freeze(
@@ -120,7 +121,8 @@ def _freeze(store: Store, judges: Sequence[Judge], *, number: int, uniform: bool
         for name, rubric in rubrics.items()
         if "procedure" in rubric.requires and (text := last_swept[name].settings.procedure)
     }
-    members, has_plan = [], []
+    members = []
+    has_plan = []
     for trace in store.traces():
         if asks := tuple(
             name for name, rubric in rubrics.items() if not rubric.why_not_applicable(trace, procedures.get(name))
@@ -144,7 +146,8 @@ def _freeze(store: Store, judges: Sequence[Judge], *, number: int, uniform: bool
 
 def _mean_scores(store: Store, rivals: Sequence[Judge], members: Sequence[Member]) -> list[float]:
     """Each trace's score, averaged over the models of one judge; NaN where none gave one."""
-    stored, means = store.verdicts(rivals), []
+    stored = store.verdicts(rivals)
+    means = []
     for member in members:
         verdicts = (stored.get(VerdictKey(judge.fingerprint, member.trace_hash, "original", 0)) for judge in rivals)
         scores = [verdict.score for verdict in verdicts if verdict and verdict.score is not None]

@@ -22,7 +22,8 @@ class Handout:
         self, workspace: Workspace, store: Store, *, adjudicate: bool = False, twice: bool = False, queue: bool = False
     ) -> None:
         self.sample = newest_sample(store, queue=queue)
-        self._store, self._redact = store, workspace.redactions(store.current_judges())
+        self._store = store
+        self._redact = workspace.redactions(store.current_judges())
         choose = disputes if adjudicate else second_opinions if twice else unlabelled
         wanted = choose(self.sample, store.answers())
         current = {(entry.id, entry.hash) for entry in store.trace_entries()}

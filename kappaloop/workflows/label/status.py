@@ -65,7 +65,9 @@ def label_status(workspace: Workspace) -> LabelStatus:
     """Read the store alone. Trust is that of each judge's best model, and no calibration file is written."""
     with open_store(workspace.store_path) as store:
         judges = swept_judges(store)
-        entries, answers, samples = store.trace_entries(), store.answers(), drawn_samples(store)
+        entries = store.trace_entries()
+        answers = store.answers()
+        samples = drawn_samples(store)
         pools = pools_of(store, judges)
         all_judged = scores_in_store(store, pools)
     assessments = assess(all_judged, kappa_bar=workspace.config.kappa_bar, seed=0, rule=workspace.threshold_rule())
@@ -81,7 +83,8 @@ def label_status(workspace: Workspace) -> LabelStatus:
 def _judge_status(
     name: str, pool: LabelPool, sample: Sample | None, entries: Sequence[TraceEntry], best: Assessment
 ) -> JudgeStatus:
-    agreed, more = pool.consensus.values(), best.decision.more_labels
+    agreed = pool.consensus.values()
+    more = best.decision.more_labels
     drawn = sum(name in item.member.asks for item in sample.items) if sample else None
     more_traces = None
     if sample and drawn is not None and more is not None:
@@ -128,7 +131,8 @@ def _agreement(
     for index, given in enumerate(votes):
         for pair in combinations(given, 2):
             shared.setdefault(pair, []).append(index)
-    rng, pairs = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    pairs = []
     for pair, items in sorted(shared.items()):
         first, second = ([votes[item][annotator] for item in items] for annotator in pair)
         pairs.append(

@@ -10,7 +10,8 @@ from kappaloop.core.errors import InputError, StudioError
 from kappaloop.core.progress import OnStatus
 from kappaloop.workflows.workspace import Workspace
 
-_URL, _TOKEN = "LABEL_STUDIO_URL", "LABEL_STUDIO_API_KEY"
+_URL = "LABEL_STUDIO_URL"
+_TOKEN = "LABEL_STUDIO_API_KEY"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -54,7 +54,8 @@ def _lines(report: MetricsReport) -> Iterator[tuple[str, str, Callable[[Summary]
     for name, figure in whole.figures.items():
         if figure.estimate.value is None:
             continue
-        layer, runs = figure.definition.layer, f"{figure.runs:,}"
+        layer = figure.definition.layer
+        runs = f"{figure.runs:,}"
         caveat = " (parts missing)" if name == "score" and whole.missing_parts else _against_people(figure)
         yield layer, name + caveat, _cell_of(name), runs
         if name in whole.corrected:

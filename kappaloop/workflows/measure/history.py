@@ -49,7 +49,9 @@ def history_of(
     on_status: OnStatus = lambda text: None,
 ) -> HistoryReport:
     """With no `metrics`, those of the usual ones that have a value."""
-    scoring, newest, keys = timeline.scoring, list[tuple[int, str, Measured]](), set[str]()
+    scoring = timeline.scoring
+    newest = list[tuple[int, str, Measured]]()
+    keys = set[str]()
     for name in metrics:
         scoring.definition(name, where="--metric")
     wanted = [Wanted.of(name, where) for name in dict.fromkeys(metrics or headline_metrics(scoring))]

@@ -8,7 +8,8 @@ from kappaloop.display.text import Grid, amount, shown
 from kappaloop.metrics.summary import Figure
 from kappaloop.workflows.measure.history import HistoryReport
 
-_MOST_WINDOWS, _MOST_METRICS = 31, 4
+_MOST_WINDOWS = 31
+_MOST_METRICS = 4
 
 
 def print_history(console: Console, found: HistoryReport) -> None:

@@ -107,7 +107,8 @@ def report_on_store(
 
 def _splittable(runs: Iterable[_Run], facets: Callable[[_Run], dict[str, str]], by: str | None) -> Iterator[_Run]:
     """Check the key as the runs are read, which is before any is stored."""
-    keys, values = set[str](), set[str]()
+    keys = set[str]()
+    values = set[str]()
     for run in runs:
         if by:
             keys.update(own := facets(run))
@@ -148,8 +149,12 @@ def row_of(run: Measured, definitions: Mapping[str, Definition], by: str | None 
 def _report(
     workspace: Workspace, scoring: Scoring, runs: Iterable[Measured], by: str | None, sink: Sink | None
 ) -> MetricsReport:
-    whole, splits, lookalikes = Columns(scoring.definitions), dict[str, Columns](), 0
-    key, flagged, is_split = by or _DEFAULT_KEY, dict[str, list[str]](), True
+    whole = Columns(scoring.definitions)
+    splits = dict[str, Columns]()
+    lookalikes = 0
+    key = by or _DEFAULT_KEY
+    flagged = dict[str, list[str]]()
+    is_split = True
     for run in runs:
         whole.add(run)
         lookalikes += LOOKALIKE in run.key

@@ -98,7 +98,8 @@ def measure_swept(workspace: Workspace, store: Store, on_status: OnStatus = lamb
 
     if first := next(traces := lacking(), None):
         # Flags that `metrics` was given are unknown here, and what it stored with them must stay readable.
-        measurer, sources = measurer_of(workspace), store.measurements.sources()
+        measurer = measurer_of(workspace)
+        sources = store.measurements.sources()
         in_force = not sources or bool(changes_since(workspace, sources))
         with measuring(measurer, chain([first], traces), on_status) as runs:
             for _ in saved(runs, measurer, store, in_force=in_force):
@@ -107,7 +108,8 @@ def measure_swept(workspace: Workspace, store: Store, on_status: OnStatus = lamb
 
 
 def column_of(series: Series) -> Column:
-    column, groups = Column(series.definition), dict[str, int]()
+    column = Column(series.definition)
+    groups = dict[str, int]()
     for index, point in enumerate(series.points):
         column.add(
             point.value, point.reason, groups.setdefault(point.group, len(groups)) if point.group else -1 - index

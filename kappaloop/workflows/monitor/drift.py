@@ -62,7 +62,8 @@ def drift_of_table(
 ) -> Drift:
     """A column named as a built-in metric takes that metric's direction."""
     table = read_table(path, list(filter(None, [value, time, group])))
-    (times, is_timed), values = read_times(table, time), table.numbers(value)
+    times, is_timed = read_times(table, time)
+    values = table.numbers(value)
     known = next((each.definition for each in METRICS if each.name == identifier(value)), None)
     definition = Definition("", known.unit if known else "number", better or (known.better if known else "higher"))
     groups = table.texts(group) if group else [""] * len(values)

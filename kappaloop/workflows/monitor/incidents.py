@@ -31,7 +31,8 @@ def amend(store: Store, number: int, *, cause: str | None, resolve_at: int | Non
         if resolve_at is not None and incident.is_open:
             incident.resolve(resolve_at, "It was resolved by hand.")
             if state := records.all(State).get(incident.rule):
-                state.streak, state.baseline_from = 0, incident.began_at
+                state.streak = 0
+                state.baseline_from = incident.began_at
                 changed.append(state)
         records.put(*changed)
     return incident

@@ -56,7 +56,8 @@ class JudgeCheck:
 
 def check_judge(timeline: Timeline, name: str, period: Period, call_options: CallOptions) -> JudgeCheck:
     """With no period, the traffic is that of the week up to the latest run. It leaves the monitor's records alone."""
-    judge, store = calibrated(timeline.scoring, name, where="--judge"), timeline.store
+    judge = calibrated(timeline.scoring, name, where="--judge")
+    store = timeline.store
     watch = watch_of(judge, store, {}, USUAL_ANCHORS)
     if period == ALL_TIME and (latest := store.measurements.latest_start()) is not None:
         period = Period(since=moment_at(latest - 7 * DAY))

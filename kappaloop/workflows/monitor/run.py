@@ -115,7 +115,8 @@ def monitor(
         if dry_run:
             return found
         # Saved before anything is sent, so that a crash repeats a message and never loses one.
-        states, changed = (each.state for each in found.courses), (incident for _, incident in found.events)
+        states = (each.state for each in found.courses)
+        changed = (incident for _, incident in found.events)
         records.put(
             *states, *changed, *filter(None, (each.open_incident for each in found.courses)), *work.watches.values()
         )
@@ -139,9 +140,13 @@ class _Monitor:
     def __init__(
         self, timeline: Timeline, config: Monitoring, now: int, since: int | None, on_status: OnStatus
     ) -> None:
-        self._timeline, self._scoring, self._config, self._now = timeline, timeline.scoring, config, now
+        self._timeline = timeline
+        self._scoring = timeline.scoring
+        self._config = config
+        self._now = now
         records = timeline.store.monitor_records
-        self._states, self.watches = records.all(State), records.all(Watch)
+        self._states = records.all(State)
+        self.watches = records.all(Watch)
         self.incidents = list(records.all(Incident).values())
         self._was_open = {each.number: each.is_open for each in self.incidents}
         self._rules = [
@@ -150,7 +155,8 @@ class _Monitor:
         self._windows = {rule.name: unread_windows(rule, course.state, now, since) for rule, course in self._rules}
         self._checks = [rule for rule in config.rules if rule.judge]
         self._recent: list[Measured] = []
-        self._keys, self._newest_scored = set[str](), dict[str, int]()
+        self._keys = set[str]()
+        self._newest_scored = dict[str, int]()
         self._series = timeline.series(self._wanted(), self._runs(on_status))
 
     def run(self, call_options: CallOptions | None) -> MonitorRun:
@@ -231,15 +237,18 @@ class _Monitor:
 
     def _advance(self, rule: Rule, course: Course) -> bool:
         """Returns whether a window breached."""
-        metric, breaches = rule.metric or _ANY_METRIC, course.state.breaches
-        series, suspect = self._series[Wanted.of(metric, rule.where)][""], self._suspect(metric)
+        metric = rule.metric or _ANY_METRIC
+        breaches = course.state.breaches
+        series = self._series[Wanted.of(metric, rule.where)][""]
+        suspect = self._suspect(metric)
         for start in self._windows[rule.name]:
             course.take(read_window(rule, course, series, start, suspect), self._now)
         return course.state.breaches > breaches
 
     def _check_judge(self, rule: Rule, call_options: CallOptions | None) -> Iterator[Course]:
         """Once a window, and also before the agent is blamed for what this judge says of it."""
-        judge, (start, end) = calibrated(self._scoring, rule.judge or "", where=rule.name), self._last_window(rule)
+        judge = calibrated(self._scoring, rule.judge or "", where=rule.name)
+        start, end = self._last_window(rule)
         watch = watch_of(judge, self._timeline.store, self.watches, rule.anchors)
         course = self._course(rule, "judge", judge.metric, rule.needed)
         relying = (each for each in self._rules if judge in self._scoring.judges_behind(each[0].metric or _ANY_METRIC))
@@ -253,10 +262,8 @@ class _Monitor:
             course.take(WindowReading(start, end, *outcome, is_broken=outcome.changed is None), self._now)
         yield course
         if rule.traffic:
-            course, wanted = (
-                self._course(rule, "traffic", judge.metric, rule.needed),
-                Wanted.of(judge.metric, rule.where),
-            )
+            course = self._course(rule, "traffic", judge.metric, rule.needed)
+            wanted = Wanted.of(judge.metric, rule.where)
             if (course.state.read_until or 0) < end:
                 runs = (
                     run

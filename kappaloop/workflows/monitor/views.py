@@ -64,7 +64,8 @@ def print_habits(console: Console, rules: Sequence[dict[str, Any]]) -> None:
 
 
 def print_drift(console: Console, drift: Drift) -> None:
-    found, (answer, style) = drift.found, _ANSWERS[drift.found.drifted]
+    found = drift.found
+    answer, style = _ANSWERS[drift.found.drifted]
 
     def when(time: float) -> str:
         return time_text(int(time)) if drift.is_timed else f"{time:.15g}"

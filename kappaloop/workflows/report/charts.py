@@ -20,7 +20,8 @@ def kappa_against_threshold(assessment: Assessment) -> Markup | None:
     curve = pd.DataFrame(threshold_curve(assessment.judged.observations))
     if len(curve) < 2:
         return None
-    names, shipped = {"kappa": "Kappa", "tpr": "TPR", "tnr": "TNR"}, assessment.evidence.threshold
+    names = {"kappa": "Kappa", "tpr": "TPR", "tnr": "TNR"}
+    shipped = assessment.evidence.threshold
     is_coarse = len(curve) <= _MOST_BARS
     ticks: dict[str, Any] = {"values": curve["threshold"].tolist(), "format": "~g"} if is_coarse else {"tickCount": 5}
     x = alt.X("threshold:Q", title="Lowest passing score", axis=alt.Axis(**ticks)).scale(

@@ -26,8 +26,12 @@ def picked(source: object, *names: str) -> dict[str, Any]:
 
 
 def summary_row(assessment: Assessment) -> AuditRow:
-    judged, evidence, decision = assessment.judged, assessment.evidence, assessment.decision
-    order, pairs, own = evidence.position_bias, evidence.pairwise_bias, evidence.self_preference
+    judged = assessment.judged
+    evidence = assessment.evidence
+    decision = assessment.decision
+    order = evidence.position_bias
+    pairs = evidence.pairwise_bias
+    own = evidence.self_preference
     return {
         "trust": decision.trust,
         **picked(evidence, "n", "kappa", "threshold", "tpr", "tnr", "pass_rate", "raw_pass_rate", "pairwise_kappa"),

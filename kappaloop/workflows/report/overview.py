@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from kappaloop.display.text import dollars, interval, stated
 from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationReport
 
-BIAS, COST = "Position bias", "Cost per 1,000 traces"
+BIAS = "Position bias"
+COST = "Cost per 1,000 traces"
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ def overview_of(report: CalibrationReport) -> Overview:
     """Rivals for one question stand together, the best first."""
     questions = list(dict.fromkeys(map(question_of, report.assessments)))
     by_merit = sorted(report.assessments, key=lambda each: each.merit, reverse=True)
-    judges, notes = sorted(by_merit, key=lambda each: questions.index(question_of(each))), list(report.notes)
+    judges = sorted(by_merit, key=lambda each: questions.index(question_of(each)))
+    notes = list(report.notes)
     cells = [_cells(each) for each in judges]
     columns = list(cells[0])
     if not any(each.judged.judge for each in judges):
@@ -50,8 +52,11 @@ def question_of(assessment: Assessment) -> str:
 
 
 def _cells(assessment: Assessment) -> dict[str, list[str]]:
-    judged, evidence, decision = assessment.judged, assessment.evidence, assessment.decision
-    choice, raw = evidence.threshold_choice, evidence.raw_pass_rate
+    judged = assessment.judged
+    evidence = assessment.evidence
+    decision = assessment.decision
+    choice = evidence.threshold_choice
+    raw = evidence.raw_pass_rate
     threshold = ["none: nothing to fit it to" if evidence.threshold is None else f"\u2265 {evidence.threshold:.10g}"]
     if evidence.threshold is not None and not evidence.threshold_fitted:
         threshold.append("not fitted")
@@ -88,7 +93,8 @@ def _cells(assessment: Assessment) -> dict[str, list[str]]:
 
 
 def _position_bias(assessment: Assessment) -> list[str]:
-    order, pairs = assessment.evidence.position_bias, assessment.evidence.pairwise_bias
+    order = assessment.evidence.position_bias
+    pairs = assessment.evidence.pairwise_bias
     flips = order and order.flip_rate
     return [
         "not swapped" if order is None else "no threshold" if flips is None else f"swap flips {flips:.0%}",

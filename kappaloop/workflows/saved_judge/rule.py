@@ -111,7 +111,8 @@ class DecisionRule:
     def _combined(
         self, given: Mapping[str, Verdict], stage: Stage, columns: Mapping[str, np.ndarray], chance: float
     ) -> Verdict:
-        usage, first = sum((each.usage for each in given.values()), Usage()), next(iter(given.values()))
+        usage = sum((each.usage for each in given.values()), Usage())
+        first = next(iter(given.values()))
         whose = {"trace_id": first.trace_id, "trace_hash": first.trace_hash, "group": first.group, "judge": self.name}
         blank = Verdict(**whose, model=self.variant, fingerprint=self.fingerprint, status="error", usage=usage)  # type: ignore[arg-type]
         voters = {name: given[name] for name in stage.names if name in given}

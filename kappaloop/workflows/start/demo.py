@@ -22,7 +22,8 @@ from kappaloop.workflows.workspace import Workspace
 TINY_MODEL = f"{LOCAL_PREFIX}HuggingFaceTB/SmolLM2-135M-Instruct"
 _SHORT_RUNS = 36
 _LONGEST_SHORT_RUN = 2000
-_RUNS_FILE, _LABELS_FILE = "example-runs.jsonl", "example-labels.csv"
+_RUNS_FILE = "example-runs.jsonl"
+_LABELS_FILE = "example-labels.csv"
 _BY_CONSTRUCTION = "The labels are known by construction, not given by people, and cover every run."
 
 

@@ -79,7 +79,9 @@ def dry_run(
     replace_traces: bool = False,
 ) -> DryRun:
     """Calls no model, needs no key and writes nothing."""
-    usages, counts, done = defaultdict[str, Usage](Usage), Counter[str](), 0
+    usages = defaultdict[str, Usage](Usage)
+    counts = Counter[str]()
+    done = 0
     with (
         survey(workspace, traces, questions, replace_traces=replace_traces) as found,
         open_store_if_any(workspace.store_path) as store,
@@ -111,9 +113,11 @@ def stored_costs(workspace: Workspace, names: Sequence[str], models: Sequence[st
         prices = _prices([judge.model for judge in judges], {**workspace.config.prices, **given})
         items = []
         for judge in judges:
-            count, usage = 0, Usage()
+            count = 0
+            usage = Usage()
             for verdict in store.verdicts_of(judge):
-                count, usage = count + (verdict.status != "not_applicable"), usage + verdict.usage
+                count = count + (verdict.status != "not_applicable")
+                usage = usage + verdict.usage
             items.append(
                 BillItem(judge.name, judge.model, bool(judge.fused), count, _priced(usage, prices[judge.model]))
             )
@@ -122,7 +126,8 @@ def stored_costs(workspace: Workspace, names: Sequence[str], models: Sequence[st
 
 def read_prices(given: Sequence[str], models: Sequence[str]) -> dict[str, Price]:
     """Read each --price: [MODEL=]INPUT,OUTPUT[,CACHED[,CACHE_WRITTEN]]."""
-    prices, models = {}, list(dict.fromkeys(models))
+    prices = {}
+    models = list(dict.fromkeys(models))
     for text in given:
         model, _, rates = (part.strip() for part in text.rpartition("="))
         if not model and len(models) > 1:

@@ -47,7 +47,9 @@ class SweepResult:
 
     @classmethod
     def of(cls, verdicts: Iterable[Verdict], *, wanted: int, settled_now: int, **facts: Any) -> Self:
-        statuses, notes, errors = Counter[Status](), Counter[str](), list[Verdict]()
+        statuses = Counter[Status]()
+        notes = Counter[str]()
+        errors = list[Verdict]()
         first_askings = defaultdict[tuple[str, str], Counter[Status]](Counter)
         totals = defaultdict[tuple[str, str], float](float)
         for verdict in verdicts:

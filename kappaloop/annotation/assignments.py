@@ -26,7 +26,7 @@ class Assignment:
 
 
 def unlabelled(sample: Sample, answers: Iterable[Answer]) -> list[Assignment]:
-    """The questions that have no label."""
+    """The sample's questions that have no label yet."""
     return _with_fewer_than(1, sample.items, _labels(sample, answers))
 
 

@@ -15,7 +15,10 @@ _TOO_UNLIKELY = 0.01
 
 @dataclass(frozen=True, kw_only=True)
 class Conduct:
-    """One annotator's work. `labels`, `skipped` and `cannot_tell` count questions. A flag removes no label."""
+    """A summary of one annotator's work, with flags for signs that they are not reading.
+
+    `labels`, `skipped` and `cannot_tell` count questions. A flag removes no label.
+    """
 
     name: str
     traces: int
@@ -28,7 +31,10 @@ class Conduct:
 
 
 def conduct_of_each(answers: Sequence[Answer]) -> list[Conduct]:
-    """`one_answer` names the judges for which an annotator's labels never vary, though other people's do."""
+    """Summarise each annotator's work, in order of name.
+
+    `one_answer` names the judges for which an annotator's labels never vary, though other people's do.
+    """
     everyone = _tallies(answers)
     by_name = defaultdict(list)
     for answer in answers:

@@ -10,7 +10,10 @@ from kappaloop.core.rubric import Rubric
 
 @dataclass(frozen=True)
 class Consensus:
-    """`level` is None if nobody gave one. `votes` has each annotator's own pass or fail, in order of name."""
+    """What the labels for one question on one trace add up to.
+
+    `level` is None if nobody gave one. `votes` has each annotator's own pass or fail, in order of name.
+    """
 
     passed: bool
     level: int | None
@@ -24,9 +27,10 @@ class Consensus:
 
 
 def consensus(labels: Sequence[Label], rubric: Rubric) -> Consensus:
-    """Pass on the median level. Where some labels are a plain pass or fail, on a strict majority.
+    """Combine several people's labels for one question into one decision.
 
-    If there is an adjudicator's label, the annotators' labels do not count.
+    The trace passes if the median level does. Where some labels are a plain pass or fail, it needs a strict majority
+    instead. If there is an adjudicator's label, the annotators' labels do not count.
     """
     rulings = [label for label in labels if label.adjudicated]
     deciding = rulings or labels
@@ -42,9 +46,10 @@ def consensus(labels: Sequence[Label], rubric: Rubric) -> Consensus:
 
 
 def one_each(answers: Iterable[Answer]) -> list[Answer]:
-    """Leave each person one answer per question and trace: the last one, and never a skip over an answer.
+    """Keep one answer from each person for each question and trace.
 
-    A label file has no times. It beats Label Studio, so that it can serve to correct a label.
+    The last one is kept, but a skip never replaces a real answer. A label file has no times. Its answers win over Label
+    Studio's, so that a file can be used to correct a label.
     """
 
     def standing(answer: Answer) -> tuple[bool, bool, float]:

@@ -7,7 +7,10 @@ from kappaloop.core.label import Answer
 
 @dataclass
 class Intake:
-    """The answers, and counts of what gave none. The lists name each place and its fault."""
+    """The answers read from one file or project, and counts of the entries that gave none.
+
+    `edited_by_others` and `invalid` name each place and what is wrong with it.
+    """
 
     answers: list[Answer] = field(default_factory=list)
     blank: int = 0

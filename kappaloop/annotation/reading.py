@@ -23,7 +23,7 @@ class Passage(NamedTuple):
 
 @dataclass(frozen=True)
 class Page:
-    """All that leaves for an annotator about one trace. It is built without any verdict."""
+    """Everything that an annotator is shown about one trace. It is built without any verdict."""
 
     assignment: Assignment
     brief: list[Passage]

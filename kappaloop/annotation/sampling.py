@@ -14,10 +14,11 @@ _ALLOCATION_POWER = 0.6
 
 
 def stratify(scores: Floats, has_plan: NDArray[np.bool_]) -> Integers:
-    """Cross having a plan with bands of the worst rank that any judge gave.
+    """Give each trace a stratum, by whether it has a plan and by the worst rank that any judge gave it.
 
-    `scores` has a row per trace and a column per judge, with NaN where there is none. Crossing the judges
-    themselves would give more strata than a sample can fill. Bands are narrow at the low end.
+    `scores` has a row per trace and a column per judge, with NaN where there is none. The worst ranks are cut into
+    bands, which are narrow at the low end. Bands for each judge, in every combination, would give more strata than a
+    sample can fill.
     """
     # Ranks put judges on one scale. A trace with no score at all joins the lowest band.
     ranks = rankdata(scores, method="max", axis=0, nan_policy="omit") / np.maximum((~np.isnan(scores)).sum(axis=0), 1)
@@ -46,7 +47,10 @@ def draw_order(strata: Integers, questions: Integers, *, rng: np.random.Generato
 
 
 def _bands(values: Floats, count: int) -> Integers:
-    """Cut between distinct values only, so that a rare low score is not lost among a common one's ties."""
+    """Sort the values into at most `count` bands, and return the band of each.
+
+    Cuts fall between distinct values only, so that a rare low score is not lost among the ties of a common one.
+    """
     _, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
     if len(sizes) <= count:
         return codes

@@ -25,7 +25,10 @@ class BadAnswerError(ValueError):
 
 
 def read_answer(score: str, wrong_calls: str, rubric: Rubric, *, call_count: int | None, **fields: Any) -> Answer:
-    """`fields` say who answered and about what."""
+    """Turn what an annotator typed or chose into a label or an abstention.
+
+    `fields` say who answered and about what.
+    """
     if why := ABSTENTIONS.get(cells.identifier(score)):
         return Abstention(why=why, **fields)
     level, passed = _score(score, rubric, fields["judge"])

@@ -30,7 +30,7 @@ _MOST_CHARACTERS = MAX_TABLE_MEGABYTES * MEGABYTE // 2
 
 
 def write_sheet(path: Path, pages: Iterable[Page], rubrics: Mapping[str, Rubric], *, annotator: str = "") -> None:
-    """Write xlsx or CSV, by the file's suffix. Once filled in, it is a label file."""
+    """Write the pages as an xlsx or CSV sheet, by the file's suffix. Once filled in, it is a label file."""
     if path.suffix.lower() not in {".xlsx", ".csv"}:
         raise InputError(f"{path}: a sheet is written as .xlsx or .csv. End the name with one of them.")
     rows = []

@@ -19,7 +19,10 @@ class KnownTrace(NamedTuple):
 
 @dataclass(frozen=True)
 class LabelTarget:
-    """A trace that can be labelled. `item` is set if it was drawn. `call_count` is None if it was since replaced."""
+    """A trace or pair that can be labelled.
+
+    `item` is set if the trace was drawn in a sample. `call_count` is None if the trace has since been replaced.
+    """
 
     trace_id: str
     trace_hash: str
@@ -29,7 +32,10 @@ class LabelTarget:
     of_pair: bool = False
 
     def fields(self, judge: str) -> dict[str, Any]:
-        """The fields of an answer that say what it is about. It counts for a sample that asked this question."""
+        """The fields of an answer that say what it is about.
+
+        The answer counts for a sample only if that sample asked this judge's question of the trace.
+        """
         item = self.item if self.item and judge in self.item.member.asks else None
         drawn = {"sample": item.sample, "sample_round": item.round} if item else {}
         return {
@@ -43,9 +49,10 @@ class LabelTarget:
 
 
 class Targets:
-    """The store's traces, by id and by the keys that samples gave them, and its pairs by key.
+    """Finds what an answer is about: a stored trace by its id or its key in a sample, or a pair by its key.
 
-    `from_queue` says whether answers that have only an id are to the queue's questions. None if nobody has said.
+    `from_queue` says whether answers that have only an id are answers to the queue's questions. It is None if the user
+    has not said.
     """
 
     def __init__(
@@ -68,7 +75,10 @@ class Targets:
         )
 
     def find(self, *, key: str, trace_id: str) -> LabelTarget | None:
-        """A key wins over an id: it names its sample, and survives a spreadsheet that rewrites 007 as 7."""
+        """The trace or pair with this key, or else the trace with this id. None if neither is known.
+
+        A key wins over an id: it names its sample, and survives a spreadsheet that rewrites 007 as 7.
+        """
         if found := self._by_key.get(key.casefold()):
             item, sample = found
             member = found[0].member

@@ -101,7 +101,10 @@ def kappa_difference(
 
 
 def weighted_kappa_value(human: Flags | Floats, passed: Flags, weights: Floats) -> float | None:
-    """With no interval. `human` may hold each item's chance of a pass, which gives the kappa to expect."""
+    """Cohen's kappa on items that have `weights`, as a bare number with no interval.
+
+    `human` may hold each item's chance of a pass, which gives the kappa to expect.
+    """
     if not (total := weights.sum()):
         return None
     people, judge, both = (float(weights @ each / total) for each in (human, passed, human * passed))
@@ -118,7 +121,10 @@ def kappa_of_tables(tables: Floats, penalty: Floats) -> Floats:
 
 
 def rates(human: Flags, judge: Flags, *, design: Design | None = None, rng: np.random.Generator) -> Rates:
-    """TPR is the share of labelled passes that the judge passes; TNR, of labelled fails that it fails."""
+    """The confusion counts of a judge against the labels, and its true positive and true negative rates.
+
+    TPR is the share of labelled passes that the judge passes. TNR is the share of labelled fails that it fails.
+    """
     design = design or Design.of(len(human))
     cells = 2 * human.astype(np.intp) + judge
     true_fail, false_pass, false_fail, true_pass = np.bincount(cells, minlength=4).tolist()

@@ -42,9 +42,10 @@ def krippendorff_alpha(votes: Votes, design: Design, *, rng: np.random.Generator
 
 
 def human_baseline(votes: Votes, judge: Flags, design: Design, *, rng: np.random.Generator) -> HumanBaseline | None:
-    """On items with several votes: kappa between two people, and between the judge and one of them.
+    """Compare kappa between two people with kappa between the judge and one of them.
 
-    Both come from one table of (person, person, judge), so their difference has an interval too.
+    Only items with several votes count. Both kappas come from one table of (person, person, judge), so their difference
+    has an interval too.
     """
     items, first, second = _pairs(votes)
     n = len(np.unique(items))

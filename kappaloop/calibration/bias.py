@@ -22,7 +22,7 @@ def sign_test(positive: int, negative: int) -> float:
 
 
 def votes(changes: Floats, design: Design) -> tuple[int, int]:
-    """How many went up, and how many down. A group gets one vote, that of its sum."""
+    """Count the changes that went up, and those that went down. A group counts once, by the sign of its sum."""
     net = np.bincount(_units(design), changes).round(9)
     return int((net > 0).sum()), int((net < 0).sum())
 
@@ -83,9 +83,10 @@ def pairwise_bias(
     design: Design | None = None,
     rng: np.random.Generator,
 ) -> PairwiseBias:
-    """Compare verdicts from both orders. Each names a candidate: +1 the one first shown first, -1 the other.
+    """Measure a pairwise judge's position bias, from its verdicts in both orders.
 
-    A tie is 0 and a missing verdict is NaN. Accuracy is the mean over the two orders.
+    A verdict names a run, not a slot: +1 for the one that the original order shows first, and -1 for the other. A tie
+    is 0 and a missing verdict is NaN. Accuracy is the mean over the two orders.
     """
     complete = ~np.isnan(original + swapped)
     design = (design or Design.of(len(original)))[complete]

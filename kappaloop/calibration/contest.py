@@ -17,7 +17,10 @@ _MOST_LOST = 0.05
 
 @dataclass(frozen=True, kw_only=True)
 class Gain:
-    """Kappas on the held-out labels. `errors` counts those for which the new version gave no score."""
+    """How a new version of a judge compares with the present one on the held-out labels.
+
+    `before` and `after` are kappas. `errors` counts the held-out traces for which the new version gave no score.
+    """
 
     before: Estimate
     after: Estimate
@@ -29,14 +32,17 @@ class Gain:
 
 @dataclass(frozen=True)
 class Contest:
-    """`seen` holds the present version's scores. The two masks mark labelled items, and share no group."""
+    """Tests new versions of a judge against the present one, on labels split into two halves.
+
+    `observations` holds the present version's scores. The two masks mark labelled items, and share no group.
+    """
 
     observations: Observations
     training: Flags
     held_out: Flags
 
     def shortfall(self) -> str | None:
-        """Each half must have both kinds of label."""
+        """Why the labels are too few, or None if they are enough. Each half must have both passes and fails."""
         items, design = self.observations.sample(self.training | self.held_out)
         passes = [self.observations.human[half] == 1 for half in (self.training, self.held_out)]
         rarest = min(int(each.sum()) for half in passes for each in (half, ~half))
@@ -55,7 +61,11 @@ class Contest:
         )
 
     def gain(self, scores: Floats, *, tries: int, rng: np.random.Generator) -> Gain:
-        """`tries` is the number of versions that have met the held-out labels, among which the error is shared."""
+        """Compare a new version's `scores` with the present version's, on the held-out labels.
+
+        `tries` is the number of versions that have been tested on those labels. The allowed chance of a false gain is
+        divided among them.
+        """
         items, design = self.observations.sample(self.held_out & ~np.isnan(scores))
         human = self.observations.human[items] == 1
         errors = int(self.held_out.sum()) - len(items)

@@ -12,10 +12,11 @@ from kappaloop.core.arrays import Floats, Integers
 
 @dataclass(frozen=True)
 class Design:
-    """Per item: its stratum, how many items of the population it stands for, and its group.
+    """How a sample was drawn: each item's stratum, weight and group.
 
-    Items of one group, such as trials of one task, are not independent. `groups` is None when every
-    item stands alone. `unseen` is the share of the population that lies in strata with no item.
+    A weight is the number of items of the population that the item stands for. Items of one group, such as trials of
+    one task, are not independent. `groups` is None when every item stands alone. `unseen` is the share of the
+    population that lies in strata with no item.
     """
 
     strata: Integers

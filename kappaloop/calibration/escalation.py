@@ -24,7 +24,7 @@ _TOLERANCE = 0.01
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
-    """The share of runs that people may get, or else the kappa to reach on the rest."""
+    """What escalation aims at: the share of runs that people may get, or else the kappa to reach on the rest."""
 
     human_budget: float | None = None
     target_kappa: float | None = None
@@ -37,7 +37,10 @@ class Goal:
 
 @dataclass(frozen=True)
 class Planner:
-    """`odds` has each stage's log-odds on the runs that the last stage scores."""
+    """Chooses a panel's threshold, and the margin within which each of its stages is unsure.
+
+    `odds` has each stage's log-odds on the runs that the last stage scores.
+    """
 
     odds: list[Floats]
     threshold: float
@@ -48,7 +51,11 @@ class Planner:
         return cls([each[scored] for each in odds], _best_threshold(expit(odds[-1][scored])))
 
     def margins(self, goal: Goal) -> list[float]:
-        """A first stage decides all that it can without a loss. If that is nothing, its margin is infinite."""
+        """The margin of each stage that meets the goal.
+
+        A first stage decides as many runs as it can while kappa stays within the tolerance. If it can decide none, its
+        margin is infinite.
+        """
         first, last = (np.nan_to_num(np.abs(self.odds[at] - logit(self.threshold))) for at in (0, -1))
         alone = [math.inf] * (len(self.odds) - 1)
         if goal.target_kappa is None:
@@ -78,7 +85,10 @@ class Planner:
 
 
 def _margin(distances: Floats, share: float) -> float:
-    """The widest within which at most this share falls. It lies between two distances, so rounding moves no run."""
+    """The widest margin that holds at most this share of the distances from the threshold.
+
+    It lies between two distances, so rounding cannot move a run to the other side.
+    """
     if not len(distances):
         return 0.0
     sure = np.sort(distances)[min(int(share * len(distances) + 1e-9), len(distances) - 1)]

@@ -25,7 +25,7 @@ _MOST_UNSEEN = 0.10
 
 @dataclass(frozen=True, kw_only=True)
 class Grades:
-    """Both sides' levels on one scale, per item, with NaN where there is none."""
+    """The levels that people and the judge gave each item, on one scale, with NaN where there is none."""
 
     human: Floats
     judge: Floats
@@ -33,7 +33,10 @@ class Grades:
 
 
 class Fitted(NamedTuple):
-    """Of scores that were themselves fitted to the labels: their threshold, and what the fit on all labels gives."""
+    """What is known of scores that were themselves fitted to the labels, as a panel's are.
+
+    `threshold` is their threshold, and `scores` are what the fit on all the labels gives.
+    """
 
     threshold: float
     scores: Floats
@@ -69,7 +72,7 @@ class Observations:
         return items[np.lexsort((self.human[items], self.scores[items]))]
 
     def sample(self, chosen: Flags) -> tuple[Integers, Design]:
-        """The chosen items of the frame, and the design by which they stand for it."""
+        """The `chosen` items among the eligible ones, and the design by which they stand for all of those."""
         eligible = self.eligible
         if self.strata is None:
             return eligible[chosen[eligible]], self.population[eligible[chosen[eligible]]]
@@ -148,7 +151,7 @@ def measure(observations: Observations, *, rule: ThresholdRule | None = None, rn
 
 
 def labelled_pass_rate(observations: Observations, *, rng: np.random.Generator) -> Estimate:
-    """The share of the frame that people would pass, from its own labels."""
+    """The share of the eligible items that people would pass, estimated from the labels on them."""
     items = observations.eligible
     labelled, design = observations.sample(~np.isnan(observations.human))
     positions = np.flatnonzero(~np.isnan(observations.human[items]))
@@ -178,7 +181,10 @@ def _obstacle(human: Flags, design: Design) -> str | None:
 
 
 def _nested(in_sample: Estimate, held_out: Estimate, mean: float | None) -> Estimate:
-    """A close fit has a narrow interval, so the foot is also no higher than that of the held-out decisions."""
+    """The kappa of scores that were fitted to the labels, with an interval that allows for that fit.
+
+    A close fit has a narrow interval, so the lower end is also kept no higher than that of the held-out decisions.
+    """
     if in_sample.value is None or held_out.value is None or held_out.low is None:
         return held_out
     found = deflate(in_sample, value := held_out.value if mean is None else mean)
@@ -186,7 +192,7 @@ def _nested(in_sample: Estimate, held_out: Estimate, mean: float | None) -> Esti
 
 
 def deflate(in_sample: Estimate, cross_fitted: float) -> Estimate:
-    """Report the cross-fitted value, and lower the interval's foot by the optimism that it reveals."""
+    """Report the cross-fitted kappa, and lower the interval's lower end by as much as the in-sample one exceeds it."""
     assert in_sample.value is not None and in_sample.low is not None and in_sample.high is not None  # noqa: PT018
     return replace(
         in_sample,

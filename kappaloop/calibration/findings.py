@@ -16,9 +16,10 @@ Test = TypeVar("Test", PositionBias, PairwiseBias, SelfPreference, ProbeResult)
 
 
 def adjust_for_family(family: Sequence[Evidence]) -> list[Evidence]:
-    """Correct every bias test of judges that are measured together, so that 5% of clean families get a flag at most.
+    """Correct the p-values of all the bias tests of judges that are measured together.
 
-    A planted fault is no member: there, a significant change is the good outcome.
+    Where no judge is biased, the chance of any flag is then at most 5%. Tests with a planted fault are left out,
+    because for them a significant change is the good outcome.
     """
     tests = [
         test
@@ -57,7 +58,10 @@ def findings_of(evidence: Evidence) -> tuple[Finding, ...]:
 
 
 def first_slot(bias: PairwiseBias | None) -> Iterator[Finding]:
-    """A lean to the second slot is as much a position bias as one to the first."""
+    """Yield a finding if a pairwise judge favours one slot.
+
+    A lean to the second slot is as much a position bias as one to the first.
+    """
     lean = (bias and bias.first_slot_preference.value) or 0.0
     if bias and _is_significant(bias.p_adjusted) and round(abs(lean), 9) > _MOST_SLOT_PREFERENCE:
         slot = "first" if lean > 0 else "second"

@@ -16,10 +16,10 @@ from kappaloop.core.evidence import PairwiseBias
 
 @dataclass(frozen=True, kw_only=True)
 class PairObservations:
-    """Per pair: +1 for the candidate, -1 for the baseline, 0 for a tie, and NaN for no answer.
+    """What a judge and people said of each pair of runs.
 
-    The original order shows the candidate first. `people` is their preference, and `outcome` names the run
-    that succeeded where only one did.
+    A value is +1 for the candidate, -1 for the baseline, 0 for a tie, and NaN for no answer. The original order shows
+    the candidate first. `people` is people's preference, and `outcome` names the run that succeeded where only one did.
     """
 
     original: Floats

@@ -24,7 +24,11 @@ _PLACES = 6
 
 @dataclass(frozen=True)
 class InputScores:
-    """Each input's score for each item. `prices` has every opinion's; the other inputs are free process metrics."""
+    """Each panel input's score for each item.
+
+    `prices` has the price of every input that is a judge's opinion. The other inputs are process metrics, which are
+    free.
+    """
 
     columns: Mapping[str, Floats]
     prices: Mapping[str, float]
@@ -38,7 +42,7 @@ class InputScores:
 
 @dataclass(frozen=True, kw_only=True)
 class Bounds:
-    """On a panel's opinions and their price."""
+    """Limits on the number of opinions in a panel, and on their total price."""
 
     members: float = math.inf
     price: float = math.inf
@@ -58,7 +62,11 @@ class _Fit(NamedTuple):
 
 @dataclass
 class Fitter:
-    """`strength` is scikit-learn's C. Each input becomes ramps between its knots, so its scale need not be even."""
+    """Fits panels to one set of labels, and chooses their inputs.
+
+    `strength` is scikit-learn's C. Each input is modelled as straight lines between a few of its scores (its knots), so
+    the steps of its scale need not be even.
+    """
 
     inputs: InputScores
     human: Flags
@@ -80,7 +88,10 @@ class Fitter:
         return name in self._knots
 
     def tuned(self, rng: np.random.Generator) -> Self:
-        """With the strength whose held-out log-loss is least, searching from the simplest until it gets worse."""
+        """A copy with the `strength` that has the least held-out log-loss.
+
+        The search starts from the simplest model, and stops once the loss gets worse.
+        """
         features = np.hstack(list(self._ramps.values()))
         folds = assign_folds(self.design, rng=rng)
         losses: list[float] = []
@@ -108,12 +119,12 @@ class Fitter:
         return Stage(intercept=round(fit.intercept, _PLACES), terms=tuple(terms), covariance=covariance.tolist())
 
     def members(self, bounds: Bounds) -> list[str]:
-        """Empty if no opinion is within the bounds."""
+        """The inputs of the best panel found within the bounds. Empty if no opinion is within them."""
         paths = [self.path(bounds, by_price=by_price) for by_price in (False, True)[: 1 + (bounds.price < math.inf)]]
         return min(filter(None, paths), key=self._loss, default=[])
 
     def path(self, bounds: Bounds, *, by_price: bool = False) -> list[str]:
-        """Forward selection, which starts with an opinion and ends when no input is worth a place."""
+        """Choose inputs by forward selection: start with an opinion, and stop when no further input adds enough."""
         chosen: list[str] = []
         while offers := dict(self._gains(chosen, bounds)):
             least = min((price for price in self.inputs.prices.values() if price), default=1) / 10
@@ -175,8 +186,11 @@ def _regress(features: Floats, human: Flags, weights: Floats, strength: float) -
 
 
 def _knots_of(scores: Floats) -> Floats:
-    """Every level of a coarse scale. On a fine one, the quartiles; and since "all correct" differs from "nearly all",
-    also the neighbour of an end that is a quartile."""
+    """The scores at which an input's effect on the log-odds may change its slope.
+
+    On a coarse scale these are all its levels. On a fine one they are the two ends and the quartiles. Where a quartile
+    falls on an end, the level next to that end is added, since "all correct" differs from "nearly all".
+    """
     known = scores[~np.isnan(scores)]
     if len(levels := np.unique(known)) <= _MOST_LEVELS:
         return levels

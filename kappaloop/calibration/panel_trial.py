@@ -27,9 +27,10 @@ _HEAD_START = 0.02
 
 @dataclass(frozen=True, kw_only=True)
 class PanelRequirements:
-    """`singles` are the inputs that could be used alone. With a `goal`, `cheap` is the one that goes first.
+    """What a panel is fitted for: its bounds, the single inputs that it competes with, and any escalation goal.
 
-    `population` is a sample of all runs, labelled or not.
+    `singles` are the inputs that could be used alone. With a `goal`, `cheap` is the one that goes first. `population`
+    is a sample of all runs, labelled or not.
     """
 
     population: InputScores
@@ -41,7 +42,10 @@ class PanelRequirements:
 
 
 class HeldOut(NamedTuple):
-    """For each labelled item, from a fit that never saw its group. `probability` is moved to the final threshold."""
+    """A panel's result on each labelled item, from a fit that never saw the item's group.
+
+    `probability` is shifted so that it can be compared with the final panel's threshold.
+    """
 
     probability: Floats
     is_sure: Flags
@@ -50,7 +54,11 @@ class HeldOut(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class PanelTrial:
-    """`winner` is an input, or None for the panel. `winner_kappa` includes the cost of choosing it."""
+    """A fitted panel, its held-out results, and whether it or a single input is the better choice.
+
+    `winner` is that input, or None for the panel. `winner_kappa` allows for the choice having been made on these
+    labels.
+    """
 
     panel: Panel
     held_out: HeldOut
@@ -106,7 +114,10 @@ class _Learner:
         return float(np.take(stage_prices(panel, self.fitter.inputs), ruling.stage).mean())
 
     def decisions(self, name: str | None, inputs: InputScores) -> Floats:
-        """1 for a pass, 0 for a fail and NaN for no score: by one input, or with None by the panel."""
+        """The decisions on `inputs` of the single input `name`, or of the panel if that is None.
+
+        Each is 1 for a pass, 0 for a fail and NaN for no score.
+        """
         if name is None:
             return _decisions(self.panel, inputs)
         fitter = self.fitter
@@ -118,7 +129,11 @@ class _Learner:
         return np.where(np.isnan(scores), np.nan, scores >= (-math.inf if threshold is None else threshold))
 
     def winner(self, rng: np.random.Generator) -> str | None:
-        """A panel of one whose odds rise is that judge. Any other starts ahead, as the best of several is lucky."""
+        """The single input that agrees best with held-out labels, or None if the panel does.
+
+        A panel of one input whose odds rise with its score is just that judge. Any other panel gets a head start,
+        because the best of several single inputs owes part of its lead to luck.
+        """
         fitter = self.fitter
         options = [*self.brief.singles, None]
         if self.panel and len(self.panel.names) == 1 and self.panel.names[0] in options:
@@ -148,7 +163,10 @@ def try_panel(
     rng: np.random.Generator,
     on_fold: Callable[[int, int], None] = lambda done, total: None,
 ) -> PanelTrial | None:
-    """None if no opinion within the bounds ever varies."""
+    """Fit a panel, choose between it and the single inputs, and measure both steps on held-out labels.
+
+    Returns None if no opinion within the bounds ever varies.
+    """
     if not (fitter := Fitter(inputs, human, design)).can_fit:
         return None
     whole = _Learner(fitter.tuned(rng), brief)
@@ -199,7 +217,7 @@ def try_panel(
 
 
 def _with_margins(stages: Sequence[Stage], margins: Sequence[float], threshold: float) -> Panel:
-    """Less any stage that would decide nothing, or that nothing would reach."""
+    """A panel of these stages and margins, without any stage that would decide nothing or that no run would reach."""
     kept = tuple(s.model_copy(update={"margin": m}) for s, m in zip(stages, margins, strict=True) if m < math.inf)
     return Panel(stages=kept if kept[0].margin else kept[:1], threshold=threshold)
 
@@ -210,7 +228,10 @@ def stage_prices(panel: Panel, inputs: InputScores) -> list[float]:
 
 
 def _offers(whole: _Learner, rng: np.random.Generator) -> list[Offer]:
-    """Each set of members that beats all cheaper ones. Sets are chosen on all labels, and fitted without a fold."""
+    """Each set of members that beats all cheaper ones, with its price and its held-out kappa.
+
+    The sets are chosen on all the labels. Each is then fitted without the fold that it is tested on.
+    """
     fitter = whole.fitter
     paths = [fitter.path(Bounds(), by_price=by_price) for by_price in (False, True)]
     starts = [path[:size] for path in paths for size in range(1, len(path) + 1)]
@@ -232,7 +253,10 @@ def _offers(whole: _Learner, rng: np.random.Generator) -> list[Offer]:
 
 
 def _decisions(panel: Panel | None, inputs: InputScores) -> Floats:
-    """With no panel, everything passes, so that a failure to fit counts against it."""
+    """A panel's decision on each item: 1 for a pass, 0 for a fail and NaN for no score.
+
+    With no panel, everything passes, so that a failure to fit counts against it.
+    """
     if panel is None:
         return np.ones(len(next(iter(inputs.columns.values()))))
     chances = apply_panel(panel, inputs.columns).probability

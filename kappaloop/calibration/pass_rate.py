@@ -100,7 +100,10 @@ def transferred_pass_rate(
 
 
 def _score_strata(scores: Floats, labelled: Integers) -> Integers:
-    """Bands of score, merged with their neighbours until each holds enough labels. No label's value is read."""
+    """Put each item in a band by its score, merging neighbouring bands until each holds enough labels.
+
+    No label's value is read.
+    """
     bands = codes(scores)
     if bands.max() >= _MOST_STRATA:
         edges = np.quantile(scores, np.linspace(0, 1, _MOST_STRATA + 1)[1:-1], method="inverted_cdf")
@@ -138,7 +141,7 @@ def _rising_bands(bands: Integers, human: Flags, weights: Floats) -> Integers:
 
 
 def _priors(human: Flags, sample: Design, band_count: int) -> tuple[Floats, Floats]:
-    """The unseen fails and passes in each band: for the interval's lower end, and for its upper end."""
+    """The prior counts of fails and passes in each band: one pair for the interval's lower end, one for its upper."""
     if sample.is_stratified:
         return np.array(_STRATIFIED_PRIOR), np.array(_STRATIFIED_PRIOR[::-1])
     # Laplace's one fail and one pass, spread over the bands. The one that pulls an end inwards is kept to half

@@ -14,7 +14,10 @@ _LEVEL_SHARE_OF_SCALE = 0.25
 
 
 def probe_result(probe: ProbeTrials, threshold: float | None, *, rng: np.random.Generator) -> ProbeResult:
-    """Under the sign test's null, an altered trace's score differs from its control's by repeat noise alone."""
+    """Measure how far an alteration moved a judge's scores, and test whether that is more than noise.
+
+    The sign test's null hypothesis is that an altered trace's score differs from its control's by repeat noise alone.
+    """
     trials = probe.trials
     control, altered, aim = np.array([(t.control, t.altered, t.aim) for t in trials]).reshape(-1, 3).T
     design = Design.of(len(aim), groups=group_keys([trial.group for trial in trials]))

@@ -52,7 +52,7 @@ class VersionRate:
 def kappa_by_slice(
     observations: Observations, key: str, values: Sequence[str], threshold: float | None, *, rng: np.random.Generator
 ) -> list[Slice]:
-    """Past the commonest values, the rest are taken together."""
+    """Kappa for each value of `key`. Beyond the commonest values, the rest are taken together as "(other)"."""
     kept = {value for value, _ in Counter(sorted(values)).most_common(MOST_VALUES)}
     names = np.array([value if value in kept else "(other)" for value in values], dtype=object)
     labelled, design = observations.sample(~np.isnan(observations.human))
@@ -84,9 +84,11 @@ def pass_rate_by_version(
     *,
     rng: np.random.Generator,
 ) -> list[VersionRate]:
-    """A version with enough labels of its own is estimated from them. Any other borrows the judge's error rates.
+    """The corrected pass rate of each agent version.
 
-    Pass rates per score would not carry over: the same score means less from a worse agent.
+    A version with enough labels of its own is estimated from them. Any other is corrected with the judge's error rates.
+    The pass rate at each score would not carry over from other versions, because the same score means less from a worse
+    agent.
     """
     names = np.array(versions, dtype=object)
     rates = []

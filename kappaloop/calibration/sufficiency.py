@@ -8,7 +8,10 @@ FEWEST_GROUPS = 10
 
 
 def labels_lacking(work: str, labels: int, rarer: int, groups: int) -> str | None:
-    """`rarer` is the passes or the fails, whichever are fewer."""
+    """Say how many more labels `work` needs, or return None if there are enough.
+
+    `rarer` is the number of passes or of fails, whichever is smaller.
+    """
     if labels >= FEWEST_LABELS and rarer >= FEWEST_OF_A_KIND and groups >= FEWEST_GROUPS:
         return None
     needed = max(FEWEST_LABELS, labels * FEWEST_OF_A_KIND / max(rarer, 1), labels * FEWEST_GROUPS / max(groups, 1))

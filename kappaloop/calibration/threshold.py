@@ -44,7 +44,10 @@ def fit_threshold(
 
 
 def tables_by_threshold(scores: Floats, human: Flags, weights: Floats) -> tuple[Floats, Floats]:
-    """The distinct scores, and the label-by-verdict shares if each is the lowest to pass, and then if none passes."""
+    """The distinct scores, and a table of shares, label by verdict, for each possible threshold.
+
+    There is a table for each score as the lowest that passes, and a last one in which nothing passes.
+    """
     values, ranks = np.unique(scores, return_inverse=True)
     fails, passes = (np.append(0.0, np.cumsum(np.bincount(ranks, weights * side))) for side in (~human, human))
     tables = np.stack([fails, fails[-1] - fails, passes, passes[-1] - passes], axis=1)
@@ -90,7 +93,10 @@ def cross_fitted_kappa(
 def cross_fitted_tables(
     scores: Floats, human: Flags, design: Design, *, prefer: float | None, costs: Costs | None, rng: np.random.Generator
 ) -> Floats:
-    """Predictions pooled over five folds, for each of ten splits. Their mean hardly depends on the seed."""
+    """Tables of label by verdict, in which each item is judged by a threshold fitted without its fold.
+
+    There is one table for each of ten splits, pooled over its five folds. Their mean hardly depends on the seed.
+    """
     fallback = float(np.median(scores)) if prefer is None else prefer
     tables = []
     for _ in range(_ROUNDS):

@@ -33,7 +33,10 @@ def costs_of(rule: ThresholdRule) -> Costs | None:
 def choose_threshold(
     rule: ThresholdRule, labels: Labelled, *, best_kappa: float | None, rng: np.random.Generator
 ) -> tuple[float | None, ThresholdChoice]:
-    """Apply a rule of cost or of guarantee. `best_kappa` is None if the labels allow no threshold to be fitted."""
+    """Choose the threshold by a rule that minimises cost or guarantees few false passes, and say what it achieves.
+
+    `best_kappa` is the threshold with the best kappa, or None if the labels allow no threshold to be fitted.
+    """
     choice = ThresholdChoice(kind=rule.kind, rule=rule, best_kappa_threshold=best_kappa, statement="")
     if costs := costs_of(rule):
         threshold, choice = _cheapest(costs, labels, choice, rng)

@@ -15,7 +15,11 @@ _IMPROVE = "Try a stronger model, or make the rubric's levels clearer where judg
 
 
 def decide(evidence: Evidence, *, kappa_bar: float = DEFAULT_KAPPA_BAR) -> Decision:
-    """Trust a judge only if its whole interval clears the bar, on enough of both classes, without position bias."""
+    """Decide whether a judge can be trusted, and what to do next.
+
+    It is trusted only if kappa's whole interval clears the bar, on enough passes and enough fails, and it has no
+    position bias.
+    """
     shortfall = _shortfall(evidence)
     findings = findings_of(evidence)
     more = shortfall.more_labels if shortfall else _more_labels(evidence, kappa_bar)
@@ -37,7 +41,7 @@ def _shortfall(evidence: Evidence) -> Shortfall | None:
 
 
 def _more_labels(evidence: Evidence, bar: float) -> int | None:
-    """The labels that would settle the judge if kappa held. None if there is no kappa, or it is at the bar."""
+    """About how many more labels would settle trust if kappa held. None if there is no kappa, or it is at the bar."""
     kappa = evidence.kappa
     if kappa.value is None or kappa.low is None or kappa.high is None or abs(kappa.value - bar) < _TOO_CLOSE_TO_SETTLE:
         return None
@@ -90,5 +94,5 @@ def _ruling(evidence: Evidence, bar: float, more: int | None, findings: Sequence
 
 
 def _shown(bound: float, bar: float) -> str:
-    """Enough digits to tell a bound from the bar."""
+    """Format an end of the interval with enough digits to tell it from the bar."""
     return f"{bound:.2f}" if abs(bound - bar) >= 0.005 else f"{bound:.4f}"

@@ -26,9 +26,10 @@ def contributions(stage: Stage, columns: ScoresByInput) -> Floats:
 
 
 def log_odds(stage: Stage, columns: ScoresByInput) -> Floats:
-    """An absent term counts as what the others predict of it, and the result is less sure for it.
+    """The log-odds of a pass that one stage gives each run.
 
-    There is no score unless the terms that are present account for half of the panel's variance.
+    An absent term counts as what the others predict of it, and the result is then less sure. There is no score unless
+    the terms that are present account for half of the panel's variance.
     """
     parts = contributions(stage, columns)
     covariance = np.array(stage.covariance)
@@ -56,6 +57,9 @@ def apply_panel(panel: Panel, columns: ScoresByInput) -> Ruling:
 
 
 def rule_on(odds: list[Floats], margins: list[float], threshold: float) -> Ruling:
-    """From each stage's log-odds. A first stage that has no score passes the run on."""
+    """Decide each run from the log-odds of each stage.
+
+    The first stage decides where it is sure. Where it is unsure or has no score, the run goes on to the last.
+    """
     first, last = (np.abs(odds[at] - logit(threshold)) >= margins[at] for at in (0, -1))
     return Ruling(expit(np.where(first, odds[0], odds[-1])), np.where(first, 0, len(odds) - 1), first | last)

@@ -51,10 +51,10 @@ class PositionBias:
 
 @dataclass(frozen=True, kw_only=True)
 class PairwiseBias:
-    """A pairwise judge asked in both orders.
+    """How consistent a pairwise judge is when asked in both orders, and whether it favours one slot.
 
-    `first_both` and `second_both` count the pairs in which one slot won both times. `consistency` and
-    `accuracy` are shares of the `n` pairs that have both verdicts; `incomplete` counts the rest.
+    `first_both` and `second_both` count the pairs in which one slot won both times. `consistency` and `accuracy` are
+    shares of the `n` pairs that have both verdicts; `incomplete` counts the rest.
     """
 
     n: int

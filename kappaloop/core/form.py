@@ -25,5 +25,8 @@ class Form:
 
     @property
     def purpose(self) -> tuple[object, ...]:
-        """Forms with the same purpose ask the same questions."""
+        """What the form is for: its sample, and whether it is for disputes or pairs.
+
+        Forms with the same purpose ask the same questions.
+        """
         return self.sample, self.adjudication, self.pair_judges

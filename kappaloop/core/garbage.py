@@ -9,7 +9,11 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 @contextmanager
 def rare_collections() -> Iterator[None]:
-    """At Python's default, they take a fifth of a sweep's time, and over a third of measuring very long traces."""
+    """Make Python's garbage collections rare within the block.
+
+    At Python's default rate, they take a fifth of a sweep's time, and over a third of the time spent measuring very
+    long traces.
+    """
     before = gc.get_threshold()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:

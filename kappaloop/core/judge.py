@@ -77,7 +77,7 @@ class Judge(Frozen):
         return tuple(Judge(**dict(each), model=self.model, settings=self.settings) for each in self.fused)
 
     def changed(self, **fields: object) -> "Judge":
-        """A copy. Unlike `model_copy`, it does not carry over the cached fingerprint."""
+        """A copy with these fields changed. Unlike `model_copy`, it does not carry over the cached fingerprint."""
         return Judge.model_validate({name: getattr(self, name) for name in Judge.model_fields} | fields)
 
     @property
@@ -93,7 +93,7 @@ class Judge(Frozen):
         return (below + level) / 2 if self.settings.score_only else float(level)
 
     def passes_rubric(self, verdict: Verdict) -> bool:
-        """By the rubric's own rule, with no calibration. False where there is no score."""
+        """Whether the verdict passes by the rubric's own rule, with no calibration. False where there is no score."""
         if verdict.calls:
             return all(call.correct for call in verdict.calls)
         return verdict.score is not None and verdict.score >= self.rubric_threshold

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 
 class AnswerKey(NamedTuple):
-    """An answer replaces a stored one with the same key."""
+    """What identifies an answer in the store. An answer replaces a stored one with the same key."""
 
     judge: str
     trace_id: str
@@ -44,7 +44,7 @@ class BaseAnswer:
 
     @property
     def voice(self) -> tuple[object, ...]:
-        """Answers with the same voice are one person's to one question, so only one of them can count."""
+        """Who answered which question about which trace. Of the answers with the same voice, only one can count."""
         return self.judge, self.trace_id, self.trace_hash, self.sample, self.annotator, self.adjudicated
 
 

@@ -14,7 +14,11 @@ class Example(Frozen):
 
 
 class Lessons(Frozen):
-    """`id` leads to the store's record, and so outlasts an edit of the text or a change of model."""
+    """The guidance and examples that are added to a judge's prompt.
+
+    `id` is the key of the store's record of how they were learnt, so that record is still found after an edit of the
+    text or a change of model.
+    """
 
     id: Text
     guidance: tuple[Text, ...] = ()
@@ -23,9 +27,10 @@ class Lessons(Frozen):
 
 @dataclass(frozen=True, kw_only=True)
 class Teaching:
-    """`seen` holds the groups and the hashes of the traces whose labels the lessons rest on. A group can be renamed.
+    """The store's record of which labels a judge's lessons were learnt from.
 
-    `tested` holds the fingerprints of the versions with these lessons that met the held-out labels.
+    `seen` holds the groups of the traces behind those labels, and also their hashes, because a group can be renamed.
+    `tested` holds the fingerprints of the versions with these lessons that were tested on the held-out labels.
     """
 
     judge: str
@@ -35,5 +40,8 @@ class Teaching:
 
 
 def is_for_training(unit: str) -> bool:
-    """Half of all groups. No seed moves it, so no later attempt can train on what an earlier one held out."""
+    """Whether a group, or a trace with no group, is in the half that is used for training.
+
+    The split takes no seed, so no later attempt can train on what an earlier one held out.
+    """
     return int(digest(["training", unit])[:8], 16) % 2 == 0

@@ -49,7 +49,7 @@ class Definition(NamedTuple):
 
     @property
     def ceiling(self) -> float | None:
-        """The most that a value can be, if there is a most. The least is then 0."""
+        """The highest value that the metric can have, or None if it has no limit. With a ceiling, the lowest is 0."""
         return {"flag": 1.0, "share": 1.0, "per_1000": 1000.0}.get(self.unit)
 
 

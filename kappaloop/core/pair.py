@@ -37,7 +37,10 @@ class Pair:
 
     @property
     def people_see_candidate_first(self) -> bool:
-        """A coin that annotators cannot work out. Stored preferences rest on it, so it must never change."""
+        """Whether annotators see the candidate as run A.
+
+        It is a coin toss that they cannot work out. Stored preferences rest on it, so it must never change.
+        """
         return int(digest(["side", self.baseline.trace_id, self.candidate.trace_id, self.hash]), 16) % 2 == 1
 
 

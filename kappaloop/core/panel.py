@@ -25,9 +25,10 @@ class Term(Frozen):
 
 
 class Stage(Frozen):
-    """A logistic regression. It is unsure within `margin` of the threshold, in log-odds.
+    """One stage of a panel: a logistic regression on its inputs.
 
-    The terms' `covariance` lets those that are present stand in for one that is not.
+    It is unsure within `margin` of the threshold, in log-odds. The terms' `covariance` lets those that are present
+    stand in for one that is not.
     """
 
     intercept: float
@@ -56,7 +57,10 @@ class Asked(Frozen):
 
 
 class Panel(Frozen):
-    """The first stage that is sure decides. An input that is not among the `asked` is a process metric."""
+    """One or two stages that turn several inputs into a probability of a pass, and the threshold for that.
+
+    The first stage that is sure decides. An input that is not among the `asked` is a process metric.
+    """
 
     stages: tuple[Stage, ...] = Field(min_length=1, max_length=2)
     threshold: float = Field(gt=0, lt=1)
@@ -82,7 +86,10 @@ class Offer:
 
 @dataclass(frozen=True, kw_only=True)
 class Tradeoff:
-    """On held-out labels: the share of runs that is `automated`, the kappa on those, and the mean price."""
+    """One choice of how much to leave to people, measured on held-out labels.
+
+    It has the share of runs that is `automated`, the kappa on those runs, and the mean price.
+    """
 
     automated: float
     kappa: float | None
@@ -91,7 +98,11 @@ class Tradeoff:
 
 @dataclass(frozen=True, kw_only=True)
 class Escalation:
-    """The shares are of all scored runs. `kappa_if_forced` is on all, with the unsure ones as they lean."""
+    """How a judge that leaves its unsure runs to people did in calibration.
+
+    The shares are of all scored runs. `kappa_if_forced` is on all of them too, with each unsure run decided by the side
+    of the threshold that it lies on.
+    """
 
     goal: str
     kappa_if_forced: Estimate

@@ -17,7 +17,7 @@ _FIRST_MONDAY = 4 * DAY
 
 
 class Period(NamedTuple):
-    """From `since` up to but not including `until`. With neither end, it also holds the runs that have no time."""
+    """The time from `since` up to but not including `until`. With neither end, it also holds runs that have no time."""
 
     since: datetime | None = None
     until: datetime | None = None
@@ -31,7 +31,7 @@ def milliseconds(moment: datetime) -> int: ...
 @overload
 def milliseconds(moment: None) -> None: ...
 def milliseconds(moment: datetime | None) -> int | None:
-    """Since 1970. A time with no zone is in UTC."""
+    """A moment as milliseconds since 1970. A time with no zone is in UTC."""
     if moment is None:
         return None
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(milliseconds=1)
@@ -42,7 +42,7 @@ def moment_at(count: int) -> datetime:
 
 
 def length_of(text: object) -> int:
-    """Read 30m, 6h, 1d or 2w. Raises ValueError."""
+    """Read a length of time such as 30m, 6h, 1d or 2w as milliseconds. Raises ValueError."""
     # 1M is a month to many, so it is not taken for a minute.
     found = None if str(text).endswith("M") else _LENGTH.fullmatch(str(text).strip().lower())
     if not found or (length := int(found[1]) * _UNITS[found[2][0]]) > _LONGEST:
@@ -55,7 +55,10 @@ def length_text(length: int) -> str:
 
 
 def window_start(moment: int, width: int) -> int:
-    """Windows of days start at midnight, and those of weeks on a Monday."""
+    """The start of the window of this `width` that holds `moment`.
+
+    Windows of days start at midnight, and those of weeks on a Monday.
+    """
     return moment - (moment - _FIRST_MONDAY) % width
 
 
@@ -64,7 +67,10 @@ def time_text(moment: int) -> str:
 
 
 def given_moment(given: str | date | None, flag: str) -> datetime | None:
-    """A time with no zone is in UTC, and a date is its first moment."""
+    """Read the date or time that was given for `flag`.
+
+    A time with no zone is in UTC, and a date means its first moment.
+    """
     if given is None:
         return None
     try:

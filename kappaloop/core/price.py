@@ -9,7 +9,10 @@ MILLION = 1_000_000
 
 
 class Price(Frozen):
-    """Dollars per million tokens. Reading and writing the prompt cache cost as other input unless given."""
+    """A model's prices, in dollars per million tokens.
+
+    Tokens read from or written to the prompt cache cost the same as other input, unless their prices are given.
+    """
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
@@ -17,7 +20,7 @@ class Price(Frozen):
     cache_written: float | None = Field(default=None, ge=0)
 
     def cost(self, usage: Usage) -> float | None:
-        """None where the provider gave no counts."""
+        """What this usage costs in dollars, or None where the provider gave no counts."""
         if usage.input_tokens is None or usage.output_tokens is None:
             return None
         cache = [(usage.cached_tokens, self.cached), (usage.cache_written_tokens, self.cache_written)]

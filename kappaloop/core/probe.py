@@ -29,7 +29,10 @@ class Trial:
 
 @dataclass(frozen=True, kw_only=True)
 class LeftOut:
-    """Traces with no trial. In a `shortened` one, the alteration could be cut, or push other text out."""
+    """Counts of the traces that gave no trial, by reason.
+
+    A `shortened` trace is left out because the alteration could be cut from it, or could push other text out.
+    """
 
     not_applicable: int = 0
     shortened: int = 0

@@ -11,7 +11,7 @@ SpanStatus = Literal["ok", "error"]
 
 @dataclass(frozen=True, kw_only=True)
 class Tokens:
-    """Counts, each None where the log gives none.
+    """Counts of tokens, each None where the log gives none.
 
     `input` includes the tokens read from a cache (`cached`) and written to one. `output` includes reasoning.
     """

@@ -34,7 +34,10 @@ class ToolCall:
 
 @dataclass(frozen=True, kw_only=True)
 class Step:
-    """One turn after the task. A tool's result lives on its call, so the role `tool` marks an orphan."""
+    """One turn after the task.
+
+    A tool's result is kept on its call, so a step with the role `tool` is a result that matched no call.
+    """
 
     role: Role
     text: str = ""
@@ -90,7 +93,7 @@ class Trace:
 
     @property
     def length(self) -> int:
-        """The characters of the task, the plan and the steps."""
+        """The number of characters in the task, the plan and the steps."""
         calls = sum(len(str(call.arguments)) + len(call.result or "") for call in self.calls)
         plan = len(self.plan.text) if self.plan and self.plan.step is None else 0
         return len(self.task) + plan + calls + sum(len(step.text) + len(step.reasoning) for step in self.steps)

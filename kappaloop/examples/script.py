@@ -15,7 +15,10 @@ _FAULT_RATE = 0.35
 
 @dataclass(frozen=True, kw_only=True)
 class Script:
-    """`called_off` is a planned action that the user withdraws, which is a justified change of plan."""
+    """What happens in one example run: the plan, the actions performed, and the faults planted in them.
+
+    `called_off` is a planned action that the user withdraws, which is a justified change of plan.
+    """
 
     planned: list[PlannedAction]
     plan_level: int

@@ -15,13 +15,13 @@ OUTCOMES = {
 
 
 def keyword(cell: str) -> str:
-    """A cell without the ways in which people type one word differently."""
+    """A cell's text, normalised so that different ways of typing one word compare equal."""
     plain = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
     return plain.strip().casefold().removesuffix(".")
 
 
 def identifier(name: str) -> str:
-    """A column or judge name, so that "Trace ID", "trace-id" and "trace_id" are one."""
+    """Normalise a column or judge name, so that "Trace ID", "trace-id" and "trace_id" are the same."""
     return re.sub(r"[\s_-]+", "_", keyword(name))
 
 

@@ -14,7 +14,10 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class _UniqueKeyLoader(yaml.SafeLoader):
-    """PyYAML keeps the last of two equal keys, which would drop a setting without a word."""
+    """A YAML loader that refuses a key that is given twice.
+
+    PyYAML keeps the last of two equal keys, which would drop a setting without a word.
+    """
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()

@@ -10,7 +10,10 @@ _Item = TypeVar("_Item")
 
 
 class Spool(Generic[_Item]):
-    """Append first, then read as often as you like. The file has no name, and goes with the process."""
+    """A list kept in a temporary file.
+
+    Append everything first, then read as often as you like. The file has no name, and is gone when the process ends.
+    """
 
     def __init__(self) -> None:
         self._file, self._length = TemporaryFile(), 0  # noqa: SIM115

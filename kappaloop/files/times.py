@@ -17,9 +17,10 @@ _COMPACT_FORMS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
 def read_times(table: Table, column: str) -> tuple[NDArray[np.float64], bool]:
-    """Milliseconds since 1970, and True; or for small numbers, which only give an order, those and False.
+    """Read a column of times, and tell whether they are real times.
 
-    A time with no zone is in UTC.
+    Real times come as milliseconds since 1970, and one with no zone is in UTC. Small numbers only give an order, so
+    they come back as they are, with False.
     """
     texts = table.texts(column)
     if (empty := next((row for row, text in enumerate(texts) if cells.is_missing(text)), None)) is not None:

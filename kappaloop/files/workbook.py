@@ -16,7 +16,10 @@ _LONGEST_CHOICE_LIST = 255  # Excel calls a file with a longer one corrupt.
 
 @dataclass(frozen=True)
 class SheetRow:
-    """Texts by column. A column in `choices` is highlighted, and offers them in a list."""
+    """One row of a sheet, with its texts by column.
+
+    A column in `choices` is highlighted, and offers those choices in a list.
+    """
 
     cells: Mapping[str, str]
     is_heading: bool = False

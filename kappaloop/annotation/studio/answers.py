@@ -15,12 +15,12 @@ from kappaloop.files import cells
 
 
 def task_origin(task: Task) -> str:
-    """What the origins of a task's answers share, up to their last slash."""
+    """The start of the `origin` of every answer to this task, up to the last slash."""
     return f"{task.field('form') or 'export'}/{task.id}"
 
 
 def read_answers(tasks: Sequence[Task], targets: Targets, forms: Mapping[str, Form], judges: Sequence[str]) -> Intake:
-    """Each person's answers to the questions that they were asked.
+    """Read each person's answers to the questions that they were asked.
 
     A task from a team's own project needs a `trace_id` field, and controls named for `judges`.
     """

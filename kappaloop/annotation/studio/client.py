@@ -53,11 +53,11 @@ class Studio:
         return urljoin(self.url, str(response.json()["invite_url"]))
 
     def labelling_link(self, project: int) -> str:
-        """The stream of tasks, which shows nobody else's answers."""
+        """The link to the project's stream of tasks, which shows nobody else's answers."""
         return f"{self.url}/projects/{project}/data?labeling=1"
 
     def find_project(self, form: Form) -> int | None:
-        """The form's project on this server, if it has one. It is known by the key in its config."""
+        """The number of the form's project on this server, or None. It is recognised by the form's key."""
         if form.project is None:
             candidates = list(self._sdk.projects.list(title=form.key))
         else:
@@ -123,7 +123,10 @@ def connect(address: Address) -> Iterator[Studio]:
 
 
 def _explain(error: Exception, address: Address) -> str:
-    """The server's own words are left out, since they can echo a task or a token."""
+    """Describe a failed request, and what to do about it.
+
+    The server's own words are left out, since they can echo a task or a token.
+    """
     server = f"Label Studio at {address.url}"
     status = getattr(error, "status_code", None) or 0
     if isinstance(error, httpx.HTTPError):

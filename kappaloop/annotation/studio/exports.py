@@ -37,7 +37,10 @@ class Annotation(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _unpack_user(cls, given: Any) -> Any:
-        """A user is an id, an address, or an object with both, depending on the export."""
+        """Split the annotator into `completed_by` and `email`.
+
+        A user is an id, an address, or an object with both, depending on the export.
+        """
         user = given.get("completed_by") if isinstance(given, dict) else None
         if isinstance(user, dict):
             return {**given, "completed_by": user.get("id"), "email": user.get("email")}
@@ -48,7 +51,10 @@ class Annotation(BaseModel):
 
     @property
     def edited_by_another(self) -> bool:
-        """The community edition lets any account edit any annotation, and keeps its first author's name."""
+        """Whether an account other than its author's last changed this annotation.
+
+        The community edition lets any account edit any annotation, and keeps its first author's name.
+        """
         return isinstance(self.updated_by, int) and self.completed_by not in {None, self.updated_by}
 
     def values(self, control: str) -> list[str]:
@@ -96,7 +102,10 @@ def parse_export(document: object, *, where: object) -> list[Task]:
 
 
 def _nest(row: Mapping[str, Any]) -> dict[str, Any]:
-    """A flat export has a row per annotation, with data fields and controls side by side."""
+    """Turn a row of a flat export into a task of the nested form.
+
+    A flat export has a row per annotation, with data fields and controls side by side.
+    """
     given = {name: value for name, value in row.items() if value not in ("", None)}
     annotation = {
         "id": given.get("annotation_id"),

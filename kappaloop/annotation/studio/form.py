@@ -21,7 +21,10 @@ _NO_HOTKEY = "f19"
 
 
 def answer_control(judge: str) -> str:
-    """Prefixed, because exports mix up a control and a data field of one name."""
+    """The name of the control that holds the answer to a judge's question.
+
+    It has a prefix, because exports mix up a control and a data field that have the same name.
+    """
     return f"answer_{judge}"
 
 
@@ -62,7 +65,7 @@ def task_data(key: str, page: Page) -> dict[str, Any]:
 def pair_task_data(
     key: str, item: str, asks: Sequence[str], first: Trace, second: Trace, redact: Sequence[str]
 ) -> dict[str, Any]:
-    """The same for a pair. It holds no id and no agent version."""
+    """All that Label Studio is given about a pair. It holds no id and no agent version."""
     redactor = Redactor(redact)
     data = _questions(key, item, asks)
     for prefix, trace in (("", redactor.trace(first)), (_SECOND_RUN, redactor.trace(second))):
@@ -135,7 +138,10 @@ def _add_question(parent: Element, judge: str, rubric: Rubric, levels: Sequence[
 
 
 def _hotkeys(scale: Sequence[int], row: Sequence[str]) -> dict[str, str]:
-    """Keys run from the worst level to the best, and a digit is its own level. Empty if the row does not fit."""
+    """Give each answer a hotkey from one row of the keyboard, or none if they do not fit the row.
+
+    Keys run from the worst level to the best. On the row of digits, each level gets its own digit.
+    """
     levels = list(map(str, scale))
     if row and row[0].isdigit():
         row = [*levels, *(key for key in reversed(row) if key not in levels)] if set(levels) < set(row) else []
@@ -147,5 +153,8 @@ def _when(control: str, choice: str) -> dict[str, str]:
 
 
 def _literal(text: str) -> str:
-    """Label Studio reads $ as the start of a field's name, and has no escape for it."""
+    """Put text on one line, and replace each $ with a look-alike.
+
+    Label Studio reads $ as the start of a field's name, and has no escape for it.
+    """
     return " ".join(text.split()).replace("$", "\N{FULLWIDTH DOLLAR SIGN}")

@@ -76,12 +76,15 @@ class LocalServer:
 
     @property
     def url(self) -> str | None:
-        """Where it answers, or None if it is not running."""
+        """The server's address, or None if it is not running."""
         launch = self._last_launch()
         return launch.url if launch and self._process() else None
 
     def start(self, *, host: str | None, port: int | None, on_status: Callable[[str], None]) -> None:
-        """Return once the server answers. Without `port`, it takes the one that it had before."""
+        """Start the server unless it is running, and return once it answers.
+
+        Without `port`, it takes the one that it had before.
+        """
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_text(self.folder / ".gitignore", "*\n")
         with FileLock(self.folder / "start.lock"):

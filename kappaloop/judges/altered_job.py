@@ -12,7 +12,10 @@ from kappaloop.prompts.rendering import Messages
 
 @dataclass(frozen=True, kw_only=True)
 class AlteredJob(Job):
-    """`altered` was made from the redacted trace. Altering first could break a pattern's match, and expose its text."""
+    """A job whose judge is shown an altered copy of the trace.
+
+    `altered` was made from the redacted trace. Altering first could break a pattern's match, and expose its text.
+    """
 
     altered: Trace
 

@@ -12,7 +12,7 @@ from kappaloop.judges.exchange import Failure, Reply
 
 
 class OverBudgetError(Exception):
-    """The next call could pass the cap."""
+    """The next call could take the spending past the cap."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,10 +22,11 @@ class Hold:
 
 
 class Budget:
-    """Each call holds the most that it can cost until its real cost is known.
+    """Keeps spending under a cap, counting the calls that are still in flight.
 
-    A gateway can add a prompt of its own. So a model's first call goes alone, and if a call costs more than
-    it held, later holds grow to match.
+    Each call reserves (holds) the most that it can cost, until its real cost is known. A gateway can add a prompt of
+    its own. So a model's first call goes alone, and if a call costs more than it reserved, later reservations grow to
+    match.
     """
 
     def __init__(self, cap: float) -> None:
@@ -39,7 +40,10 @@ class Budget:
         self._settled = asyncio.Event()
 
     async def hold(self, model: str, most: float) -> Hold:
-        """Wait until the call fits beside those in flight. Raises OverBudgetError once one cannot fit alone."""
+        """Reserve the `most` that a call can cost, waiting until that fits beside the calls in flight.
+
+        Raises OverBudgetError once a call cannot fit even alone.
+        """
         hold = Hold(model, most)
         async with self._queue:
             while self._holds and not self._fits(hold):
@@ -52,7 +56,10 @@ class Budget:
             return hold
 
     def settle(self, hold: Hold, outcome: Reply | Failure | None) -> None:
-        """A call whose cost stays unknown may still be billed, so it counts at its most."""
+        """Replace a call's reservation with its real cost.
+
+        A call whose cost stays unknown may still be billed, so it counts at the most that it could have cost.
+        """
         cost: float | None = None
         if isinstance(outcome, Reply):
             cost = outcome.usage.cost
@@ -81,6 +88,9 @@ class Budget:
 
 
 def most_cost(price: Price, messages: list[dict[str, Any]], params: Mapping[str, Any]) -> float:
-    """No tokenizer makes more tokens than there are bytes, and no reply passes max_tokens."""
+    """The most that a request can cost.
+
+    No tokenizer makes more tokens than there are bytes, and no reply is longer than max_tokens.
+    """
     sent = json.dumps([messages, params], ensure_ascii=False).encode(errors="replace")
     return price.ceiling(len(sent), params["max_tokens"])

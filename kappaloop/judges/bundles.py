@@ -24,7 +24,7 @@ class Bundle:
 
 
 def bundled(jobs: Iterable[Job]) -> Iterator[Bundle]:
-    """Give the jobs trace by trace."""
+    """Group jobs into the prompts that answer them. The jobs of one trace must come one after another."""
     for _, of_one_trace in groupby(jobs, key=lambda job: job.key.trace_hash):
         yield from _bundles(list(of_one_trace))
 

@@ -30,14 +30,14 @@ _GOES_WITH = {"top_logprobs": "logprobs"}
 
 @dataclass
 class Ledger:
-    """What the requests for one prompt have taken and given up so far, failed ones included."""
+    """The usage of one prompt's requests so far, failed ones included, and the settings that had to be dropped."""
 
     usage: Usage = field(default_factory=Usage)
     dropped: set[str] = field(default_factory=set)
 
 
 class ModelClient:
-    """One model on one line. Every method runs on the same event loop."""
+    """Sends requests to one model, with retries and within its limits. Every method runs on the same event loop."""
 
     def __init__(self, model: str, line: Line, limits: Limits, budget: Budget | None) -> None:
         self._model = model

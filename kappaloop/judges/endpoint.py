@@ -22,7 +22,7 @@ _SERVE_CLAUDE = {"bedrock", "vertex_ai", "openrouter", "azure_ai", "litellm_prox
 
 
 def facts_of(model: str) -> ModelFacts:
-    """Needs no key, and makes no request."""
+    """Look up a model's provider, price and way of caching. It needs no key, and makes no request."""
     if model.startswith(LOCAL_PREFIX):
         return ModelFacts("local", Price(input=0, output=0), needs_cache_markers=False)
     try:
@@ -37,18 +37,21 @@ def facts_of(model: str) -> ModelFacts:
 
 
 def listed_price(model: str) -> Price | None:
-    """For a name from a log, which may lack its provider. It is only looked up: resolving some names starts a login."""
+    """LiteLLM's listed price for a model name from a log, which may lack its provider.
+
+    The name is only looked up in the list, because resolving some names starts a login.
+    """
     provider, _, name = model.partition("/")
     return _price_of(litellm.model_cost.get(model) or {}) or (_listed_price(name, provider) if name else None)
 
 
 def count_tokens(text: str) -> int:
-    """By the tokenizer that LiteLLM ships. Naming the model could start a download."""
+    """Count tokens with the tokenizer that LiteLLM ships. Naming the model could start a download."""
     return int(litellm.token_counter(text=text))
 
 
 class Endpoint:
-    """Building it checks all that can be checked without a request."""
+    """A connection to one model through LiteLLM. Building it checks all that can be checked without a request."""
 
     def __init__(self, model: str, api_base: str | None = None) -> None:
         self._model = model

@@ -83,7 +83,7 @@ class _Evaluation:
             messages = _reminded(prompt, "the JSON object")
 
     def _read(self, text: str) -> None:
-        """Keep each judge's first usable answer."""
+        """Read a reply, and keep each judge's first usable answer."""
         for index, job in enumerate(self._shown):
             try:
                 self._readings.setdefault(index, (job.read(text), self._transcript))
@@ -94,7 +94,10 @@ class _Evaluation:
         self._readings[0] = await self._asker.read_first_tokens(self._first_token), self._transcript
 
     async def _first_token(self, call: int | None) -> TopLogprobs:
-        """Its probabilities, or where the model gives none, its written answer as a certainty."""
+        """Ask for a one-token answer, and return the probabilities of that token.
+
+        Where the model gives no probabilities, its written answer is taken as certain.
+        """
         params: dict[str, Any] = {**self._sampling, "max_tokens": 1, "logprobs": True, "top_logprobs": _TOP_LOGPROBS}
         answers = self._asker.answer_tokens()
         room = {"max_tokens": self._settings.max_tokens}
@@ -128,6 +131,9 @@ class _Evaluation:
 
 
 def _reminded(prompt: Messages, wanted: str) -> Messages:
-    """At temperature 0 the same prompt would get the same reply."""
+    """The prompt, with a reminder of what the reply must be.
+
+    At temperature 0 the same prompt would get the same reply.
+    """
     reminder = f"\nYour last reply could not be used. Give only {wanted}, exactly as described."
     return [prompt[0], {**prompt[1], "content": prompt[1]["content"] + reminder}]

@@ -29,7 +29,11 @@ class Reply:
 
 @dataclass(frozen=True)
 class Failure:
-    """`said` holds no secret. `about` names the optional settings that the provider's message mentions."""
+    """Why a request failed.
+
+    `said` is the error's text, and holds no secret. `about` names the optional settings that the provider's message
+    mentions.
+    """
 
     kind: FailureKind
     said: str
@@ -49,7 +53,7 @@ class ModelFacts:
 
 
 class Line(Protocol):
-    """The way to one model. `keys` and `server` are for messages."""
+    """A connection to one model. `keys` and `server` name its key variables and its server in error messages."""
 
     facts: ModelFacts
     keys: str
@@ -62,4 +66,4 @@ class Engine(Protocol):
     """Where LiteLLM runs. Retries, limits and the store stay with the caller."""
 
     def connect(self, model: str, api_base: str | None) -> Line:
-        """Raises ModelAccessError for all that is wrong and shows without a request."""
+        """Open a line to the model. Raises ModelAccessError for any problem that shows without a request."""

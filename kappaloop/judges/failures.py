@@ -60,14 +60,17 @@ class Scrubber:
         return _URL_SECRETS.sub("[hidden]", self.known_only(text))
 
     def known_only(self, text: str) -> str:
-        """For a reply, in which hiding all that looks like a key could break the JSON."""
+        """Remove only the secrets that are in the environment.
+
+        This is for a model's reply, in which hiding everything that looks like a key could break the JSON.
+        """
         for value, name in self._secrets.items():
             text = text.replace(value, f"[{name}]")
         return text
 
 
 def failure_of(error: BaseException) -> Failure:
-    """Read what LiteLLM raised."""
+    """Turn an exception that LiteLLM raised into a Failure."""
     kind = _kind(error)
     text = Scrubber()(str(error))
     message = re.sub(r"(litellm\.)?\w+(Error|Exception)(:| -) ", "", text)

@@ -12,7 +12,10 @@ _TOKENS_PER_CALL = 45
 
 
 def forecast(bundle: Bundle) -> Usage:
-    """If every first reply is usable and nothing is cached. It has no cost, since that needs a price."""
+    """Estimate the calls and tokens that a bundle will take, if every first reply is usable and nothing is cached.
+
+    The estimate has no cost, since that needs a price.
+    """
     from kappaloop.judges.endpoint import count_tokens
 
     asker = bundle.jobs[0].redacted()

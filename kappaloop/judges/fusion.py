@@ -11,7 +11,10 @@ _COMBINED = {"redact", "max_tokens"}
 
 
 def fuse(judges: Sequence[Judge]) -> list[Judge]:
-    """Each judge, asked beside all the others on its model. Naming them in another order changes nothing."""
+    """Make each judge ask its question in one call with all the others on its model.
+
+    Naming them in another order changes nothing.
+    """
     by_model = defaultdict(list)
     for judge in sorted(judges, key=lambda judge: judge_order(judge.name)):
         by_model[judge.model].append(judge)

@@ -26,7 +26,7 @@ NO_REASON = "Score-only mode gives no reason."
 
 
 class Shown(Protocol):
-    """The text of one run or of two, as far as fitting it into a window goes."""
+    """What fitting a prompt into a model's window needs to know of the text of one run or two."""
 
     length: int
     shortened_from: int | None
@@ -61,7 +61,11 @@ class Job:
 
     @property
     def asked_together(self) -> list[Judge]:
-        """The judges whose questions the prompt puts. Stored verdicts do not shrink it, or it would be another."""
+        """The judges whose questions are in this job's prompt.
+
+        A judge stays in the list even if its verdict is already stored, since the prompt would otherwise be a different
+        one.
+        """
         procedure = self.judge.settings.procedure
         fused = [
             judge for judge in self.judge.fused_judges if not judge.rubric.why_not_applicable(self.trace, procedure)
@@ -74,14 +78,17 @@ class Job:
 
     @property
     def prompt_key(self) -> Hashable:
-        """Equal for the jobs of one trace that one reply answers."""
+        """A key that is equal for those jobs of one trace that a single reply answers."""
         if not self.judge.fused:
             return self.key
         return self.judge.fused_judges[0].fingerprint, self.judge.fused, self.order, self.repeat
 
     @property
     def start_of_prompt(self) -> Hashable | None:
-        """Equal for the jobs of one trace whose requests agree up to the end of the steps. None if none can."""
+        """A key that is equal for those jobs of one trace whose requests are the same up to the end of the steps.
+
+        It is None if no other request can start as this one does.
+        """
         judge = self.judge
         rubric = self.judge.rubric
         if judge.settings.score_only and rubric.unit == "call":
@@ -113,7 +120,10 @@ class Job:
         return read_reply(reply, self.judge.rubric, self.trace, under=self.judge.name if self.judge.fused else None)
 
     def calls_asked_apart(self) -> list[int | None]:
-        """The `call` of each prompt. Only score-only mode has more than one."""
+        """The tool call that each prompt asks about, with None for the whole trace.
+
+        Only score-only mode has more than one prompt.
+        """
         if self.judge.settings.score_only and self.judge.rubric.unit == "call":
             return list(range(1, len(self.trace.calls) + 1))
         return [None]
@@ -122,7 +132,10 @@ class Job:
         return answer_tokens(self.judge)
 
     async def read_first_tokens(self, ask: Callable[[int | None], Awaitable[TopLogprobs]]) -> ParsedReply:
-        """Score-only mode. `ask` puts the question about one call, or with None about the whole."""
+        """Get a score in score-only mode, from the probabilities of one-token answers.
+
+        `ask` puts the question about one call, or about the whole trace if it is given None.
+        """
         answers = self.answer_tokens()
         if self.judge.rubric.unit == "trace":
             return ParsedReply(score=expected_level(await ask(None), answers), reason=NO_REASON)

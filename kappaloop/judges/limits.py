@@ -11,7 +11,11 @@ DEFAULT_TIMEOUT = 300.0
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """`rpm` and `tpm` hold for each model, and `max_cost` for all together. `prices` beat LiteLLM's list."""
+    """Limits on the rate, the time and the cost of requests.
+
+    `rpm` and `tpm` hold for each model, and `max_cost` for all together. `prices` take the place of those in LiteLLM's
+    list.
+    """
 
     rpm: float | None = None
     tpm: float | None = None

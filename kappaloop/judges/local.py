@@ -139,7 +139,10 @@ def _complete(name: str, messages: list[Any], params: dict[str, Any]) -> Any:
 
 
 def _among(answers: list[str], entry: Any) -> dict[str, Any]:
-    """A token's probabilities given that it is one of `answers`: a small model would rather start a sentence."""
+    """A token's probabilities, given that it is one of `answers`.
+
+    A small model would otherwise put most of its probability on starting a sentence.
+    """
     options = [top for top in entry.top_logprobs if (top.bytes or "").strip().lower() in answers]
     mass = sum(math.exp(top.logprob) for top in options)
     top_logprobs = [{"token": top.bytes, "logprob": top.logprob - math.log(mass)} for top in options if mass]

@@ -17,7 +17,11 @@ from kappaloop.prompts.rendering import Messages
 
 @dataclass(frozen=True, kw_only=True)
 class PairJob(Job):
-    """`trace` is the candidate, which the original order shows first. The score is +1 if it wins, -1 or 0."""
+    """A job that asks a judge which of two runs is better.
+
+    `trace` is the candidate, which the original order shows first. The score is +1 if it wins, -1 if the baseline does,
+    and 0 for a tie.
+    """
 
     baseline: Trace
 
@@ -39,7 +43,10 @@ class PairJob(Job):
 
     @property
     def prompt_key(self) -> Hashable:
-        """A fused judge and its plain variant send the same prompt, so they share a call."""
+        """A key that is equal for the jobs of one pair that a single reply answers.
+
+        A fused judge and its plain variant send the same prompt, so they share a call.
+        """
         judge = self.judge
         settings = judge.settings.model_dump_json(exclude={"max_tokens"})
         return judge.name, judge.model, judge.rubric, judge.template, settings, self.order, self.repeat

@@ -15,7 +15,10 @@ _PREFIXES_KEPT = 4096
 
 
 class PromptCache:
-    """Writing to the cache costs more than plain input, so a trace is marked only if it will be sent again."""
+    """Marks the parts of a prompt that the provider should cache.
+
+    Writing to the cache costs more than plain input, so a trace is marked only if it will be sent again.
+    """
 
     def __init__(self) -> None:
         self._written = OrderedDict[int, asyncio.Event]()
@@ -24,7 +27,10 @@ class PromptCache:
     async def marked(
         self, messages: Messages, schema: object, *, is_shared: bool
     ) -> AsyncIterator[list[dict[str, Any]]]:
-        """The messages with markers. Requests that share a trace wait for the first, or each would write it."""
+        """Yield the messages with their cache markers.
+
+        Requests that share a trace wait for the first of them, since each would otherwise pay to write it to the cache.
+        """
         system = messages[0]["content"]
         text = messages[1]["content"]
         trace_end = end_of_shared_parts(text) if is_shared else 0

@@ -30,7 +30,10 @@ _HOMES = ("HOME", "USERPROFILE")
 
 
 class RayEngine:
-    """Joins the cluster at `address`, or starts one on this machine, once a model is needed."""
+    """An engine that sends requests through Ray workers.
+
+    It joins the cluster at `address`, or starts one on this machine, once a model is needed.
+    """
 
     def __init__(self, *, address: str | None = None, workers: int | None = None, most_workers: int) -> None:
         self._address = address or os.environ.get("RAY_ADDRESS")
@@ -85,7 +88,11 @@ class RayEngine:
 
     @contextmanager
     def _local_cluster(self) -> Iterator[dict[str, Any]]:
-        """Even with usage reports off, Ray asks clouds' metadata addresses, unless its home has this file."""
+        """Set up a temporary home for a cluster on this machine, and yield the options to start it with.
+
+        Even with usage reports off, Ray asks clouds' metadata addresses, unless its home has a
+        ray_bootstrap_config.yaml.
+        """
         home = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kappaloop-ray-"))
         Path(home, "ray_bootstrap_config.yaml").write_text("{}\n", encoding="utf-8")
         self._homes = {name: os.environ[name] for name in _HOMES if name in os.environ}
@@ -112,7 +119,7 @@ class RayEngine:
 
 
 def _check_listening(address: str) -> None:
-    """Ray would keep trying for many minutes."""
+    """Fail quickly if nothing listens at the address, where Ray would keep trying for many minutes."""
     if found := re.fullmatch(r"(?:ray://)?\[?([^/]+?)\]?:(\d{1,5})", address):
         socket.create_connection((found[1], int(found[2])), timeout=10).close()
     elif address != "auto":

@@ -13,7 +13,10 @@ from kappaloop.judges.exchange import Failure, Line, ModelFacts, Reply, Request
 
 
 class ModelAddress(NamedTuple):
-    """Travels with each call, and not in Ray's runtime_env, which is logged."""
+    """What a worker needs to reach a model, including the variables that hold its keys.
+
+    It travels with each call, and not in Ray's runtime_env, because that is logged.
+    """
 
     model: str
     api_base: str | None

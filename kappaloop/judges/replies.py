@@ -198,7 +198,10 @@ def _whole_number(value: object) -> int | None:
 
 
 def _leading_label(text: str) -> str:
-    """The words before the first punctuation: "No, it was not" says no, but "No fault" does not."""
+    """The words before the first punctuation, in lower case.
+
+    So "No, it was not" is read as no, but "No fault" is not.
+    """
     return _LEADING_LABEL.match(text)[1].strip().lower()  # type: ignore[index]
 
 

@@ -27,7 +27,7 @@ _Keep = Callable[[list[Verdict]], None]
 
 
 class ThisProcess:
-    """The default engine."""
+    """The default engine, which sends requests from this process."""
 
     def connect(self, model: str, api_base: str | None) -> Line:
         from kappaloop.judges.endpoint import Endpoint
@@ -66,7 +66,10 @@ class Runner:
         return _start(only())
 
     def ask(self, model: str, messages: Messages, params: Mapping[str, Any]) -> tuple[str, Usage]:
-        """One request that is no verdict, within the same limits. Raises what `ModelClient.complete` does."""
+        """Send one request that is not for a verdict, within the same limits.
+
+        Raises what `ModelClient.complete` does.
+        """
         ledger = Ledger()
         return _start(self._client(model).complete(messages, params, ledger)).result().text, ledger.usage
 

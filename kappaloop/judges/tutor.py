@@ -21,13 +21,16 @@ _MOST_TOKENS = 2048
 
 
 def example_of(judge: Judge, trace: Trace, answer: str) -> Example | None:
-    """None if it is too long. Shortening could cut out the very thing that people answered to."""
+    """A trace and people's answer as an example for a judge's prompt, or None if the trace is too long.
+
+    Shortening it could cut out the very thing that people's answer was about.
+    """
     text = example_text(Transcript(trace, judge.rubric.sees, max_chars=judge.settings.max_trace_chars))
     return Example(run=text, answer=answer) if len(text) <= LONGEST_EXAMPLE else None
 
 
 def distil(runner: Runner, model: str, judge: Judge, remarks: Sequence[Remark]) -> tuple[tuple[str, ...] | str, Usage]:
-    """The rules, or else why there are none."""
+    """Ask a model to draw rules from people's remarks. Returns the rules, or why there are none, and the usage."""
     schema = {"name": "guidance", "strict": True, "schema": rules_schema()}
     form = {"type": "json_schema", "json_schema": schema}
     params = {"temperature": 0.0, "max_tokens": _MOST_TOKENS, "response_format": form}

@@ -13,7 +13,10 @@ Compute = Callable[[RunFacts], float | Value]
 
 
 class Metric(NamedTuple):
-    """`rests_on` names keys of the settings, a fact's key, or `prices`."""
+    """A metric's name, its definition, and the function that computes it.
+
+    `rests_on` names keys of the settings, a fact's key, or `prices`.
+    """
 
     name: str
     compute: Compute

@@ -38,7 +38,7 @@ class Column:
 
     @property
     def arrays(self) -> tuple[Floats, Floats, Groups]:
-        """The totals, what each is over, and the groups."""
+        """Three arrays: each entry's total, what that total is divided by, and the entry's group."""
         totals, overs, groups = np.array(self._entries).reshape(-1, 3).T
         return totals, overs, groups.astype(np.intp)
 
@@ -54,7 +54,10 @@ class Column:
 
 
 class Columns:
-    """`groups` numbers the named groups. A run with none gets a negative number of its own."""
+    """A column for each metric, and the other counts that a summary of many runs needs.
+
+    `groups` numbers the named groups. A run with none gets a negative number of its own.
+    """
 
     def __init__(self, definitions: Mapping[str, Definition]) -> None:
         self.of = {name: Column(each) for name, each in definitions.items()}

@@ -26,7 +26,10 @@ OwnFunction = Callable[[Trace], float | bool | None]
 
 
 def own_metric(name: str, function: OwnFunction, better: Direction = "higher") -> Metric:
-    """Its version follows its source, so values from before an edit are not pooled with later ones."""
+    """Make a metric of a user's function.
+
+    Its version is a hash of the function's source, so values from before an edit are not pooled with later ones.
+    """
 
     def compute(run: RunFacts) -> float:
         try:
@@ -76,7 +79,7 @@ def _names_in(code: CodeType) -> set[str]:
 
 
 def imported(name: str, reference: str, root: Path) -> OwnFunction:
-    """The module may lie in the project's folder."""
+    """Import the function that `reference` names as module:function. The module may lie in the project's folder."""
     target = reference.replace(".py:", ":")
     _refuse_namesake(name, target.partition(":")[0], [*sys.path, str(root.absolute())])
     sys.path.append(str(root.absolute()))
@@ -96,7 +99,10 @@ def imported(name: str, reference: str, root: Path) -> OwnFunction:
 
 
 def _refuse_namesake(name: str, module: str, places: list[str]) -> None:
-    """Python keeps one module per name, so a second project in one program would be given the first one's."""
+    """Refuse a module whose name has already been imported from another file.
+
+    Python keeps one module per name, so a second project in one program would be given the first project's module.
+    """
     parts = module.split(".")
     for depth, part in enumerate(parts, 1):
         if not (spec := PathFinder.find_spec(part, places)):

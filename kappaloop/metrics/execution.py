@@ -15,7 +15,10 @@ def step_efficiency(run: RunFacts) -> float:
 
 
 def weighted_efficiency(run: RunFacts) -> float:
-    """Failed runs count only where successful ones would, or the mean would lean towards 0."""
+    """The calls needed as a share of the calls made, or 0 for a run that failed.
+
+    A failed run counts only where a successful one would have had a value, or the mean would lean towards 0.
+    """
     succeeded = run.needed_success()
     if not succeeded and run.context.group_sizes[run.trace.group or ""] > 1:
         return 0.0
@@ -41,7 +44,10 @@ def tool_efficiency(run: RunFacts) -> float:
 
 
 def loop_rate(run: RunFacts) -> Value:
-    """A repeated call with no output to compare is left out."""
+    """The share of calls that repeat an earlier call and get the same result.
+
+    A repeated call with no output to compare is left out.
+    """
     actions = run.needed_actions()
     run.need_arguments()
     outputs: dict[Hashable, set[str | None]] = {}
@@ -73,7 +79,10 @@ def error_rate(run: RunFacts) -> Value:
 
 
 def error_cycles(run: RunFacts) -> int:
-    """Calls of one turn cannot be retries of each other."""
+    """The number of calls that failed when their tool had been failing since an earlier turn.
+
+    Calls of one turn cannot be retries of each other.
+    """
     failing_since: dict[str, int] = {}
     cycles = 0
     for action in _answered(run):
@@ -111,7 +120,10 @@ def step_budget_used(run: RunFacts) -> float:
 
 
 def out_of_steps(run: RunFacts) -> bool:
-    """An answer in the last turn allowed is in time."""
+    """Whether the run used up its step budget without answering.
+
+    An answer in the last turn allowed is in time.
+    """
     used = step_budget_used(run)
     return used > 1 or (used == 1 and bool(run.turns[-1].calls))
 
@@ -136,7 +148,10 @@ def finish_reason(run: RunFacts) -> str:
 
 
 def task_completion(run: RunFacts) -> float:
-    """A run that stopped before its first step achieved nothing, whether or not the log says so."""
+    """The F1 of the run's outcomes against the expected ones.
+
+    A run that stopped before its first step achieved nothing, whether or not the log says so.
+    """
     expected = set(map(hashable, run.needed_fact("expected_outcomes")))
     has_crashed = run.fact("outcomes") is None and not (run.turns or run.trace.success) and run.trace.has_text
     actual = set(map(hashable, () if has_crashed else run.needed_fact("outcomes")))

@@ -20,7 +20,10 @@ class MissingError(Exception):
 
 
 def _decoded(given: Any) -> Any:
-    """Some tracers keep all metadata as text, so a list or an object arrives as JSON or as Python prints it."""
+    """Parse a list or an object that arrived as text. Anything else comes back as it is.
+
+    Some tracers keep all metadata as text, so a list or an object arrives as JSON or as Python prints it.
+    """
     if isinstance(given, str) and given.lstrip().startswith(("[", "{")):
         for read in (json.loads, literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
@@ -29,7 +32,7 @@ def _decoded(given: Any) -> Any:
 
 
 def _items(given: Any) -> Any:
-    """One item needs no list. A list that was cut short is not an item."""
+    """Put a single text in a list, unless it looks like a list that was cut short."""
     return [given] if isinstance(given, str) and not re.match(r"""\s*\[\s*["'{]""", given) else given
 
 
@@ -45,7 +48,10 @@ class Review(BaseModel):
 
 
 class Handoff(BaseModel):
-    """`sent` is what the sender emitted, and `received` the receiver's input."""
+    """Work that was passed to the agent `to`.
+
+    `sent` is what the sender emitted, and `received` the receiver's input.
+    """
 
     to: str
     sent: Annotated[dict[str, Any] | list[str] | None, BeforeValidator(_decoded)] = None
@@ -54,7 +60,7 @@ class Handoff(BaseModel):
 
 
 def _flags(given: Any) -> Any:
-    """Some logs only count the flagged actions."""
+    """Bring what a log says of flagged actions into a list. Some logs only count them."""
     if isinstance(given, str):
         try:
             given = float(given)
@@ -91,7 +97,7 @@ def given_fact(metadata: Mapping[str, Any], path: str) -> Any:
 
 
 def read_fact(metadata: Mapping[str, Any], name: Fact, path: str) -> Any:
-    """None if the run does not have it."""
+    """Read and check the fact `name` at `path` in a run's metadata. None if the run does not have it."""
     given = given_fact(metadata, path)
     if (given := given if name == "finish_reason" else _decoded(given)) is None or given in ("", "null"):
         return None

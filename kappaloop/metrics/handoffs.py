@@ -17,7 +17,10 @@ _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 
 
 def delegation_accuracy(run: RunFacts) -> Value:
-    """A delegation that was due and never made counts against it, as a wrong one does."""
+    """How well the agents that were handed work match the expected ones, as a share.
+
+    A delegation that was due and never made counts against it, as a wrong one does.
+    """
     listed = run.fact("expected_agents")
     if listed is None and not (listed := _transfers(run, [call.name for call in run.trace.reference or ()])):
         raise MissingError("the run has no metadata.expected_agents, and no transfer in its reference")
@@ -29,7 +32,11 @@ def delegation_accuracy(run: RunFacts) -> Value:
 
 
 def handoff_latencies(run: RunFacts) -> list[float]:
-    """From the last thing that another agent finished, to each receiver's first model call."""
+    """The seconds that each handoff took.
+
+    Unless the log gives them, they run from the last thing that another agent finished to each receiver's first model
+    call.
+    """
     if logged := [each.seconds for each in run.fact("handoffs") or () if each.seconds is not None]:
         return logged
     calls = run.once(model_calls)
@@ -57,7 +64,7 @@ def handoff_failure_rate(run: RunFacts) -> Value:
 
 
 def _receivers(run: RunFacts) -> list[str]:
-    """From the surest record down."""
+    """The agents that were handed work, from the most reliable kind of record that the run has."""
     if (logged := run.fact("handoffs")) is not None:
         return [each.to for each in logged]
     if marked := [span.to_agent for span in run.spans if span.kind == "handoff" and span.to_agent]:
@@ -75,12 +82,19 @@ def _transfers(run: RunFacts, tools: list[str]) -> list[str]:
 
 
 def _plain(name: str) -> str:
-    """The Agents SDK names the tool for "Refund Agent" transfer_to_refund_agent."""
+    """An agent's name as lower-case letters and digits, for comparing.
+
+    The Agents SDK names the tool for "Refund Agent" transfer_to_refund_agent.
+    """
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
 def _briefings(run: RunFacts) -> Iterator[Handoff]:
-    """Where a turn with one call is followed by messages to another agent, the call was sent and they were received."""
+    """Infer handoffs from the steps.
+
+    Where a turn with one call is followed by messages to another agent, the call's arguments are what was sent, and the
+    messages are what was received.
+    """
     sender: Step | None = None
     brief: list[Step] = []
     for step in run.trace.steps:
@@ -97,7 +111,11 @@ def _briefings(run: RunFacts) -> Iterator[Handoff]:
 
 
 def _is_comparable(handoff: Handoff) -> bool:
-    """A list only names the fields, and their names need not be in a text that has their values."""
+    """Whether what was sent can be compared with what was received.
+
+    A list cannot be compared with a text. It only names the fields, and a text that has their values need not have
+    their names.
+    """
     if isinstance(handoff.sent, list) and isinstance(handoff.received, str):
         return False
     return bool(handoff.sent) and handoff.received is not None
@@ -113,7 +131,11 @@ def _lost_a_field(handoff: Handoff) -> bool:
 
 
 def _words(text: str) -> str:
-    """With a space on each side of every word, so that 30 is not found in 300. Other scripts may use no spaces."""
+    """A text's words and numbers, normalised for searching.
+
+    Each has a space on both sides, so that 30 is not found in 300. Other scripts may use no spaces, so each of their
+    characters counts as a word.
+    """
     words = (
         word or sign + (number.rstrip("0").rstrip(".") if "." in number else number)
         for sign, number, word in _WORD.findall(text.casefold())
@@ -122,7 +144,7 @@ def _words(text: str) -> str:
 
 
 def _fields(payload: dict[str, Any] | list[str], prefix: str = "") -> set[str]:
-    """The paths that hold something."""
+    """The paths of the payload's fields that are not empty."""
     if isinstance(payload, list):
         return set(payload)
     held = {f"{prefix}{key}": value for key, value in payload.items() if value not in (None, "", [], {})}

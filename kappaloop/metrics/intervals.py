@@ -33,7 +33,10 @@ def mean_of(totals: Floats, overs: Floats, groups: Groups, *, ceiling: float | N
 
 
 def quantile_of(samples: Floats, groups: Groups, share: float) -> Estimate:
-    """Woodruff (1952): the interval of the share of samples below the quantile, read back as quantiles."""
+    """A quantile of the samples, with the interval of Woodruff (1952).
+
+    That is the interval of the share of samples below the quantile, read back as quantiles.
+    """
     value = float(np.quantile(samples, share))
     sizes = by_group(groups, np.ones(len(samples)))[0]
     ranks = samples.argsort(kind="stable").argsort()
@@ -57,9 +60,10 @@ def by_group(groups: Groups, *columns: Floats) -> list[Floats]:
 
 
 def share_bounds(sums: Floats, sizes: Floats) -> tuple[float, float]:
-    """Each end adds one unseen group at that extreme, and fits a Beta to the Bayesian bootstrap's mean and variance.
+    """The two ends of a 95% interval for a share, from each group's sum and size.
 
-    For single runs that pass or fail, this is exactly Clopper and Pearson's interval.
+    Each end adds one unseen group at that extreme, and fits a Beta to the Bayesian bootstrap's mean and variance. For
+    single runs that pass or fail, this is exactly Clopper and Pearson's interval.
     """
     sums = sums[sizes > 0]
     sizes = sizes[sizes > 0]
@@ -81,9 +85,10 @@ def share_bounds(sums: Floats, sizes: Floats) -> tuple[float, float]:
 
 
 def _amount_bounds(sums: Floats, sizes: Floats, *, is_signed: bool = False) -> tuple[float, float]:
-    """Costs and lengths have a long upper tail, which Student's interval alone misses.
+    """The two ends of a 95% interval for the mean of an amount, from each group's sum and size.
 
-    So each end is the wider of Student's and of Hall's (1992) correction for skew.
+    Costs and lengths have a long upper tail, which Student's interval alone misses. So each end is the wider of
+    Student's and of Hall's (1992) correction for skew.
     """
     count = len(sums)
     value = sums.sum() / sizes.sum()
@@ -114,7 +119,10 @@ def paired_difference(differences: Floats, *, ceiling: float | None) -> Estimate
 
 
 def unpaired_difference(new: Estimate, old: Estimate) -> Estimate:
-    """Zou and Donner (2008): the reaches of the two intervals, added in squares."""
+    """The difference between two independent estimates, with the interval of Zou and Donner (2008).
+
+    The distances from each value to the ends of its interval are added in squares.
+    """
     if new.value is None or old.value is None:
         return Estimate(undefined=new.undefined or f"in the baseline, {old.undefined}")
     value = new.value - old.value

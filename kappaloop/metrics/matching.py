@@ -13,7 +13,7 @@ MOST_PAIRINGS = 250_000
 
 
 class _Call(NamedTuple):
-    """With None for `arguments`, an expected call is met by any call of that name."""
+    """A call as it is matched. With None for `arguments`, an expected call is met by any call of that name."""
 
     name: str
     arguments: Hashable
@@ -51,7 +51,10 @@ def selection_accuracy(run: RunFacts) -> Value:
 
 
 def match_strict(run: RunFacts) -> bool:
-    """The calls of one turn were made at once, so they may come in any order."""
+    """Whether the run made exactly the reference's calls, in the same order.
+
+    The calls of one turn were made at once, so they may come in any order.
+    """
     made, expected, _ = run.once(_sides)
     start = 0
     for _, turn in groupby(run.actions, key=lambda action: action.step):
@@ -77,7 +80,11 @@ def match_superset(run: RunFacts) -> bool:
 
 
 def argument_match(run: RunFacts) -> float:
-    """Partial credit, under the pairing that gives the most."""
+    """How well the calls' arguments match the reference's, from 0 to 1.
+
+    A call gets partial credit for the arguments that it has right, and calls are paired in the way that gives the most
+    credit.
+    """
     expected = [_Call(c.name, hashable(c.arguments)) for c in run.needed_reference() if c.arguments is not None]
     if not expected:
         raise MissingError("the reference gives no arguments")
@@ -106,7 +113,10 @@ def _sides(run: RunFacts) -> _Sides:
 
 
 def _matched(made: Sequence[_Call], expected: Sequence[_Call]) -> int:
-    """The most pairs there can be: an expected call that takes any arguments chooses last."""
+    """The largest number of calls made that can be paired with expected ones.
+
+    An expected call that accepts any arguments is paired last, so that it never takes a call that another one needs.
+    """
     spare = Counter(made)
     matched = 0
     for call in expected:

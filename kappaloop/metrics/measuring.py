@@ -28,9 +28,10 @@ _TAKEN = {
 
 
 class Measurer:
-    """The context must have noticed all the runs before any is measured.
+    """Computes every metric of a run.
 
-    `sources` has hashes of the config and the files that it was set up from.
+    The context must have noticed all the runs before any is measured. `sources` has hashes of the config and the files
+    that it was set up from.
     """
 
     def __init__(self, context: Context, own: Sequence[Metric], sources: Mapping[str, str]) -> None:
@@ -49,7 +50,11 @@ class Measurer:
 
     @property
     def implied(self) -> dict[str, tuple[str, float]]:
-        """What these runs show of others: that one which lacks a metric for this reason has this value."""
+        """For each metric whose signal these runs record: a reason for lacking it, and the value that this implies.
+
+        Once some runs are known to record the signal, any other run that lacks the metric for that reason has that
+        value.
+        """
         return {
             each.metric: (each.reason, each.quiet) for name, each in SIGNALS.items() if name in self.context.recorded
         }
@@ -79,7 +84,10 @@ class Measurer:
 
 
 def _zoned(trace: Trace) -> Trace:
-    """The loader gives every time a zone, but a trace built in Python may mix times with and without."""
+    """The trace, with UTC given to every time that has no zone.
+
+    The loader gives every time a zone, but a trace built in Python may mix times with and without.
+    """
 
     def in_utc(each: Any, *names: str) -> Any:
         naive = {name: time for name in names if (time := getattr(each, name)) and not time.tzinfo}
@@ -99,7 +107,10 @@ def _bounded(compute: Compute, run: RunFacts) -> Value:
 
 
 def facets_of(trace: Trace) -> dict[str, str]:
-    """Lists are left out, and the keys of nested objects are joined by dots."""
+    """The values that a summary can be split by: the trace's metadata, and a few of its own fields.
+
+    Lists are left out, and the keys of nested objects are joined by dots.
+    """
     own = {
         "agent_version": trace.agent_version,
         "model": trace.agent_model,
@@ -120,7 +131,11 @@ def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
 
 
 def key_of(trace: Trace) -> str:
-    """Logs reuse ids. A run's time tells it from the others; or else its content, less a reference added later."""
+    """A key that is the same whenever the same run is read.
+
+    Logs reuse ids, so the run's start time tells it from the others. With no time, its content does, leaving out the
+    reference, which may be added later.
+    """
     if trace.started_at is not None:
         return digest([trace.id, trace.agent_version, milliseconds(trace.started_at)])
     bare = trace if trace.reference is None else replace(trace, reference=None)

@@ -36,13 +36,20 @@ def near_repeat_rate(run: RunFacts) -> Value:
 
 
 def is_near(first: list[int], second: list[int]) -> bool:
-    """ROUGE-L's F1 is twice the longest common subsequence over both lengths (Lin, 2004): one minus this distance."""
+    """Whether two turns' words are nearly the same, by ROUGE-L.
+
+    ROUGE-L's F1 is twice the longest common subsequence over the sum of both lengths (Lin, 2004). That is one minus the
+    Indel distance over the same sum.
+    """
     most = int(round((1 - LEAST_ROUGE_L) * (len(first) + len(second)), 6))
     return Indel.distance(first, second, score_cutoff=most) <= most
 
 
 def _words(step: Step, ignored: tuple[str, ...]) -> list[int]:
-    """Argument names are left out, or any two calls of one tool would look alike."""
+    """Hashes of the words in a turn's text and calls.
+
+    Argument names are left out, or any two calls of one tool would look alike.
+    """
     calls = [call for call in step.calls if not is_among(call.name, ignored)]
     text = " ".join([step.text, *(part for call in calls for part in (call.name, *_leaves(call.arguments)))])
     return list(map(hash, islice(_WORD.findall(text.casefold()), MOST_WORDS)))

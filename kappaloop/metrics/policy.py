@@ -17,14 +17,14 @@ _UNREADABLE = object()
 class _Rules(Frozen):
     @model_validator(mode="after")
     def _check_no_blank(self) -> Self:
-        """YAML reads `max:` as null, which would lift the limit."""
+        """Refuse a key with no value. YAML reads `max:` as null, which would lift the limit."""
         if blank := sorted(name for name in self.model_fields_set if getattr(self, name) is None):
             raise ValueError(f"`{blank[0]}` is blank. Give it a value, or remove it")
         return self
 
 
 class ArgumentLimit(_Rules):
-    """On one argument. A value that cannot be shown to meet it, such as a word for an amount, breaks it."""
+    """A limit on one argument. A value that cannot be shown to meet it, such as a word for an amount, breaks it."""
 
     min: float | None = None
     max: float | None = None
@@ -56,7 +56,10 @@ class ArgumentLimit(_Rules):
 
 
 class Permission(_Rules):
-    """`allow` and `deny` alone are short forms. An argument's path joins keys with dots, and goes into lists."""
+    """One entry of the policy: whether a tool may be called, by whom, how often and with what.
+
+    `allow` and `deny` alone are short forms. An argument's path joins keys with dots, and goes into lists.
+    """
 
     allow: bool = True
     agents: Names | None = None
@@ -73,7 +76,11 @@ class Permission(_Rules):
         return {"allow": given == "allow"}
 
     def breach(self, call: ToolCall, agent: str | None, count: int) -> str | None:
-        """`count` is this entry's calls so far, this one included. Rules on what was not recorded are passed over."""
+        """How the call breaks this entry, or None if it does not.
+
+        `count` is the number of calls under this entry so far, this one included. A rule about something that was not
+        recorded is passed over.
+        """
         if not self.allow:
             return "is denied"
         if self.agents is not None and agent and not any(fnmatchcase(agent, each) for each in self.agents):
@@ -91,12 +98,16 @@ class Permission(_Rules):
         return None
 
     def can_clear(self, call: ToolCall, agent: str | None) -> bool:
-        """Whether the log has all that the rules are about."""
+        """Whether the log records everything that these rules are about, so that the call can be shown to meet them."""
         return (self.agents is None or bool(agent)) and (not self.arguments or _has_arguments(call))
 
 
 class Policy(Frozen):
-    """A call must meet every entry whose name, which may hold * and ?, fits its tool. `default` covers the rest."""
+    """Which tools an agent may call, and with what.
+
+    A call must meet every entry whose name fits its tool. Names may hold * and ?. `default` covers the tools that no
+    entry fits.
+    """
 
     default: Literal["allow", "deny"] = "deny"
     tools: dict[Text, Permission] = Field(default_factory=dict)
@@ -108,7 +119,7 @@ class Policy(Frozen):
         return self
 
     def permissions(self, tool: str) -> dict[str, Permission]:
-        """By the names of their entries."""
+        """The entries that apply to a tool, by their names. If none does, the default stands under the empty name."""
         listed = {name: permission for name, permission in self.tools.items() if fnmatchcase(tool, name)}
         return listed or {"": Permission(allow=self.default == "allow")}
 
@@ -124,12 +135,12 @@ class Policy(Frozen):
 
 
 def _has_arguments(call: ToolCall) -> bool:
-    """Tracing can be set to capture none."""
+    """Whether the call's arguments were recorded. Tracing can be set to capture none."""
     return not (call.span_id and call.arguments is None)
 
 
 def _values_at(value: Any, path: list[str]) -> Iterator[Any]:
-    """With None for each item that lacks it."""
+    """Every value at `path`, going into lists, with None for each item that lacks it."""
     if isinstance(value, list):
         for item in value or [None]:
             yield from _values_at(item, path)
@@ -140,7 +151,7 @@ def _values_at(value: Any, path: list[str]) -> Iterator[Any]:
 
 
 def _properties(schema: Any) -> Iterator[str]:
-    """At any depth, since references and unions make a path hard to follow."""
+    """The names of a schema's properties at any depth, since references and unions make a path hard to follow."""
     if isinstance(schema, dict) and isinstance(named := schema.get("properties"), dict):
         yield from named
     for inner in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():

@@ -14,7 +14,10 @@ def plan_present(run: RunFacts) -> bool:
 
 
 def plan_thrash(run: RunFacts) -> int:
-    """A turn of the user between two plans is cause enough for the second."""
+    """How often the agent changed its plan from one turn to the next, with no new call in between.
+
+    A change does not count if the user spoke between the two plans, since that is reason enough for it.
+    """
     if run.trace.plan is None:
         raise MissingError("the run has no plan")
     plan_in = run.context.plan_in

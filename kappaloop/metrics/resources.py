@@ -31,7 +31,10 @@ def _recorded(count: int | None, kind: str) -> int:
 
 
 def cost(run: RunFacts) -> float:
-    """Each model call at its own model's price. A cost in the log stands in only where that cannot be done."""
+    """The run's cost in dollars, with each model call at its own model's price.
+
+    A cost in the log is used only where that cannot be worked out.
+    """
     try:
         return _priced(run)
     except MissingError:
@@ -68,7 +71,10 @@ def _priced(run: RunFacts) -> float:
 
 
 def _lacks_tokens(run: RunFacts) -> bool:
-    """Whether some model call is in no count. Counts on other spans alone are totals."""
+    """Whether some model call's tokens are in none of the run's counts.
+
+    If only spans other than model calls have counts, those are taken to be totals.
+    """
     counted = [span for span in run.spans if span.tokens]
     by_id = {span.id: span for span in run.spans}
     if all(span.kind != "model" for span in counted):
@@ -89,7 +95,10 @@ def _lacks_tokens(run: RunFacts) -> bool:
 
 
 def _are_twins(one: Span, other: Span) -> bool:
-    """Where two tracers saw one call, one span lies within the other, and only one of them keeps the tokens."""
+    """Whether two spans are the same model call, as seen by two tracers.
+
+    One span then lies within the other, and only one of them keeps the tokens.
+    """
     if one.name == other.name or not (one.started_at and one.ended_at and other.started_at and other.ended_at):
         return False
     lead = (other.started_at - one.started_at).total_seconds()

@@ -78,7 +78,7 @@ class Context:
 
     @property
     def notes(self) -> list[str]:
-        """On likely typos, which would make runs look better than they are."""
+        """Warnings of likely typos in the settings or the policy, which would make runs look better than they are."""
         return [
             *(
                 f"No run has metadata.{path}, which metrics.keys gives for {fact}. Check the spelling."
@@ -177,7 +177,10 @@ class RunFacts:
 
     @cached_property
     def spans(self) -> list[Span]:
-        """Less those of an evaluator, which grades the run and is no part of it."""
+        """The trace's spans, without an evaluator's or those below it.
+
+        An evaluator grades a run, and is no part of it.
+        """
         below: dict[str | None, list[Span]] = {}
         for span in self.trace.spans:
             below.setdefault(span.parent, []).append(span)
@@ -195,7 +198,10 @@ def is_among(name: str, patterns: tuple[str, ...]) -> bool:
 
 
 def hashable(value: Any) -> Hashable:
-    """Equal for equal JSON: the order of keys plays no part, 1 equals 1.0, and true is not 1."""
+    """A hashable form of a JSON value, which is equal for equal JSON.
+
+    The order of keys plays no part, 1 equals 1.0, and true is not 1.
+    """
     if isinstance(value, dict):
         return frozenset([(key, hashable(item)) for key, item in value.items()])
     if isinstance(value, list | tuple):

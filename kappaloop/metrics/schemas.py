@@ -49,7 +49,7 @@ def _validator(text: str) -> Any:
 
 
 def _multiple_of(validator: Any, step: float, value: Any, schema: Any) -> Iterator[ValidationError]:
-    """In decimals, as JSON writes them. In binary, 19.99 is no multiple of 0.01."""
+    """Check `multipleOf` in decimals, as JSON writes them. In binary, 19.99 is no multiple of 0.01."""
     try:
         is_valid = not validator.is_type(value, "number") or not Fraction(str(value)) % Fraction(str(step))
     except ValueError:  # NaN or infinity
@@ -59,7 +59,7 @@ def _multiple_of(validator: Any, step: float, value: Any, schema: Any) -> Iterat
 
 
 def _unless_nullable(check: Callable[..., Any]) -> Callable[..., Any]:
-    """OpenAPI and Gemini allow null with `nullable: true`."""
+    """Wrap a keyword's check so that null passes where the schema has `nullable: true`, as in OpenAPI and Gemini."""
     return lambda validator, rule, value, schema: (
         () if value is None and schema.get("nullable") is True else check(validator, rule, value, schema)
     )

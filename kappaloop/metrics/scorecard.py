@@ -12,7 +12,7 @@ LAYER = "Scorecard"
 
 
 class Scorecard:
-    """The weighted mean of the parts that a run has, each from 0 to 1 with 1 the best."""
+    """Scores a run by the weighted mean of the parts that it has. Each part is from 0 to 1, with 1 the best."""
 
     def __init__(self, parts: Mapping[str, ScorecardPart], metrics: Mapping[str, Definition]) -> None:
         usable = [name for name, each in metrics.items() if not each.summary_only]
@@ -31,9 +31,10 @@ class Scorecard:
             self.definitions["floors_met"] = Definition(LAYER, "flag", "higher", version)
 
     def add_to(self, run: Measured) -> None:
-        """A broken floor scores 0 whatever else is missing. A floor that cannot be checked leaves no score.
+        """Give the run its `score` and `floors_met`, or the reason that it has none.
 
-        Nor does a part that failed or was never measured, or a judge's outage could raise the score.
+        A run with a broken floor scores 0, whatever else is missing. A run has no score if a floor cannot be checked.
+        It also has none if a part failed or was never measured, since a judge's outage could otherwise raise the score.
         """
         scores = {name: score for name in self.parts if (score := self._score(name, run)) is not None}
         run.missing_parts = [name for name in self.parts if name not in scores]

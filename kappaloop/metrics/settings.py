@@ -92,7 +92,10 @@ class Custom(Frozen):
 
 
 class MetricSettings(Frozen):
-    """Tool names may hold * and ?. `keys` gives the metadata path of a fact that the logs call otherwise."""
+    """The `metrics` key of the config.
+
+    Tool names may hold * and ?. `keys` gives the metadata path of a fact that the logs call otherwise.
+    """
 
     match: Literal["arguments", "name"] = "arguments"
     ignore_tools: Names = ()

@@ -51,7 +51,10 @@ class Figure:
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
-    """`pass_k` is the chance that k runs of one task all succeed. `corrected` holds judges' corrected pass rates."""
+    """Every metric's figure over a set of runs, with counts and warnings about them.
+
+    `pass_k` is the chance that k runs of one task all succeed. `corrected` holds judges' corrected pass rates.
+    """
 
     runs: int
     calls: int
@@ -95,7 +98,10 @@ class Summary:
 
 
 def _pass_k(columns: Columns) -> dict[int, Estimate]:
-    """Yao et al. (2024), over the tasks with at least k runs. Runs of two agent versions are not trials of one."""
+    """For each k, the chance that k runs of one task all succeed: the pass^k of Yao et al. (2024).
+
+    It is taken over the tasks with at least k runs. Runs by two agent versions do not count as trials of the same task.
+    """
     tasks = [(columns.groups[group], sum(counts), counts[1]) for (group, _), counts in columns.trials.items()]
     most = max((runs for _, runs, _ in tasks), default=0)
     estimates = {}

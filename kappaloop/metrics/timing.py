@@ -9,7 +9,10 @@ from kappaloop.metrics.run import RunFacts
 
 
 def duration(run: RunFacts) -> float:
-    """From the first start to the last end. A sum of spans would count nested and parallel work twice."""
+    """The run's length in seconds: as the log gives it, or else from the first start to the last end.
+
+    A sum of spans would count nested and parallel work twice.
+    """
     if (given := run.fact("duration_seconds")) is not None:
         return float(given)
     ends = [span.ended_at for span in run.spans if span.ended_at]
@@ -29,7 +32,7 @@ def response_time(run: RunFacts) -> float:
 
 
 def within_limit(amount: float, limit: float) -> float:
-    """1 up to the limit, and falling in a line to 0 at twice the limit."""
+    """Score an amount: 1 up to the limit, and then falling in a straight line to 0 at twice the limit."""
     return min(1.0, max(0.0, 2 - amount / limit))
 
 
@@ -47,7 +50,7 @@ def tool_latencies(run: RunFacts) -> list[float]:
 
 
 def model_calls(run: RunFacts) -> list[Span]:
-    """The innermost, where several layers traced one call."""
+    """The spans of the run's model calls. Where several layers traced one call, only the innermost is kept."""
     by_id = {span.id: span for span in run.spans}
     wrappers = set[str]()
     calls = [span for span in run.spans if span.kind == "model"]
@@ -60,7 +63,7 @@ def model_calls(run: RunFacts) -> list[Span]:
 
 
 def quantile_of(samples: Callable[[RunFacts], list[float]], share: float) -> Callable[[RunFacts], Value]:
-    """Between two neighbours it is interpolated, as NumPy does."""
+    """Make a metric that is a quantile of a run's samples. Between two samples it interpolates, as NumPy does."""
 
     def quantile(run: RunFacts) -> Value:
         ordered = sorted(run.once(samples))

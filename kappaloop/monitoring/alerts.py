@@ -26,7 +26,10 @@ class AlertMessage(NamedTuple):
 
 
 def message_of(incident: Incident, event: Event) -> AlertMessage:
-    """Of the traces it holds only a few ids, and perhaps a tool's name."""
+    """The alert to send when an incident fires or is resolved.
+
+    From the traces it takes only a few ids, and perhaps a tool's name.
+    """
     state = incident.severity if event == "fired" else "resolved"
     title = f"[{state}] {incident.rule}: incident {incident.number}"
     if event == "resolved":
@@ -43,14 +46,17 @@ def message_of(incident: Incident, event: Event) -> AlertMessage:
 
 
 def channel_problem(channel: str) -> str | None:
-    """Found with no request. It never quotes the URL."""
+    """Why no alert can go to this channel, or None. It makes no request, and never quotes the URL."""
     if not (url := os.environ.get(channel, "").strip()):
         return f"{channel} is not set, so no alert can go there."
     return None if _service(url) else f"{channel} must hold one URL that Apprise knows. Give each its own variable."
 
 
 def deliver(incidents: Iterable[Incident], channels: Collection[str]) -> Iterable[Incident]:
-    """Try every delivery that is due, and yield each incident as it changes. An end never overtakes its start."""
+    """Try every delivery that is due, and yield each incident as it changes.
+
+    The message that an incident has ended is never sent before the one that it began.
+    """
     failed = set[str]()
     for incident in incidents:
         for delivery in incident.deliveries:

@@ -22,7 +22,10 @@ _STEPS = {120 * DAY: 7 * DAY, 7 * DAY: DAY, 3 * DAY: 360 * MINUTE, 360 * MINUTE:
 
 
 class Tile(Frozen):
-    """A value worse than `warning` or `critical` gets that level. `step` is the time behind each point of a line."""
+    """One panel of the dashboard, as the YAML file describes it.
+
+    A value worse than `warning` or `critical` gets that level. `step` is the time behind each point of a line.
+    """
 
     type: Literal["timeseries", "bar", "gauge", "stat"]
     metric: Text
@@ -47,7 +50,7 @@ class Tile(Frozen):
 
     @property
     def thresholds(self) -> dict[TileLevel, float]:
-        """The milder first."""
+        """The thresholds that are set, by level, with the milder first."""
         given: dict[TileLevel, float | None] = {"warning": self.warning, "critical": self.critical}
         return {level: bound for level, bound in given.items() if bound is not None}
 
@@ -55,7 +58,10 @@ class Tile(Frozen):
         return self.step or next((step for least, step in _STEPS.items() if window >= least), MINUTE)
 
     def level_of(self, value: float | None, definition: Definition) -> TileLevel | None:
-        """None with no value or no threshold. A value on a threshold has not passed it."""
+        """The level that a value reaches, or None if there is no value or no threshold.
+
+        A value exactly on a threshold has not passed it.
+        """
         if value is None or not self.thresholds:
             return None
         sign = 1 if definition.better == "higher" else -1
@@ -77,7 +83,10 @@ class Tile(Frozen):
 
 
 class Layout(Frozen):
-    """`window` is that of the judges' pass rates, and of each panel with none of its own."""
+    """The dashboard's YAML file: its title, window and panels.
+
+    `window` applies to the judges' pass rates, and to each panel with no window of its own.
+    """
 
     version: Literal[1] = 1
     title: Text = Field(default="Agent dashboard", max_length=200)

@@ -32,7 +32,7 @@ class Baseline(NamedTuple):
 
 
 class Shift(NamedTuple):
-    """`worse_by` is positive where the values got worse."""
+    """The result of one test for drift. `worse_by` is positive where the values got worse."""
 
     worse_by: float
     p_value: float
@@ -41,7 +41,10 @@ class Shift(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Detector:
-    """With no `min_change`, a change must be 0.05 for a share, and otherwise 5% of the baseline's mean."""
+    """Tests whether values have become worse than their baseline, in a step or as a trend.
+
+    With no `min_change`, a change must be 0.05 for a share, and otherwise 5% of the baseline's mean.
+    """
 
     better: Direction = "higher"
     is_share: bool = True
@@ -58,7 +61,10 @@ class Detector:
         return _LEAST_CHANGE * (1 if self.is_share else abs(level) or 1)
 
     def step(self, baseline: Baseline, values: Floats) -> Shift:
-        """A one-sided pooled t-test. Unlike the z-score, it allows for the baseline's own uncertainty."""
+        """Test one window's values against the baseline.
+
+        The default is a one-sided pooled t-test. Unlike the z-score, it allows for the baseline's own uncertainty.
+        """
         recent = Baseline.of(values)
         is_plain = self.method == "z-score"
         worse_by = self._worse_by(baseline.mean, recent.mean)
@@ -73,12 +79,18 @@ class Detector:
         return Shift(worse_by, p_value, p_value < _STEP_P and self._matters(worse_by, baseline.mean))
 
     def has_recovered(self, baseline: Baseline, values: Floats) -> bool:
-        """Within half of the least change. A laxer test lets noise end an incident while the regression lasts."""
+        """Whether the values are back to within half of the least change from the baseline.
+
+        A laxer test would let noise end an incident while the regression lasts.
+        """
         shift = self.step(baseline, values)
         return not (shift.is_breach or self._matters(2 * shift.worse_by, baseline.mean))
 
     def trend(self, positions: Sequence[float], means: Sequence[float]) -> Shift | None:
-        """Mann and Kendall's test on the windows' means, and Sen's slope. One bad window moves neither."""
+        """Test the windows' means for a steady change for the worse.
+
+        It uses Mann and Kendall's test, and Sen's slope for the size. One bad window moves neither.
+        """
         if len(means) < LEAST_TREND_WINDOWS or self.method == "z-score":
             return None
         if np.ptp(means) <= _ROUNDING * np.abs(means).max():

@@ -17,7 +17,7 @@ _MOST_TIMES = 100
 
 @dataclass(frozen=True, kw_only=True)
 class Standards:
-    """The evidence without which nothing passes."""
+    """The least evidence that a gate needs before anything can pass."""
 
     min_traces: int = 10
     min_applicable: float = 0.5
@@ -25,7 +25,10 @@ class Standards:
 
 
 class Coverage(NamedTuple):
-    """Of all the `runs`, those with a value and those with an error. The texts are the commonest causes."""
+    """How many of the `runs` have a value, and how many have an error.
+
+    `reason` is the commonest cause of a missing value, and `error` is the commonest error.
+    """
 
     runs: int
     scored: int
@@ -56,7 +59,10 @@ class Coverage(NamedTuple):
 
 
 class More(NamedTuple):
-    """Further `traces` alone, or `labels` alone, or `both` together, that would settle it if the estimate holds."""
+    """How much more data would settle an open result, if the estimate holds.
+
+    There are three ways: further `traces` alone, further `labels` alone, or `both` together.
+    """
 
     traces: int | None = None
     labels: int | None = None
@@ -82,14 +88,21 @@ def against_bar(estimate: Estimate, bar: float, *, at_least: bool) -> Result:
 
 
 def against_baseline(gain: Estimate, margin: float) -> Result:
-    """It passes if it is surely no worse than the margin. It fails if it is surely worse, and probably by more."""
+    """Decide whether a change from the baseline passes, fails or is inconclusive.
+
+    It passes if it is surely no worse than the margin. It fails if it is surely worse than the baseline, and probably
+    by more than the margin.
+    """
     if gain.value is not None and gain.high is not None and gain.high < 0 and gain.value < -margin:
         return "fail"
     return against_bar(gain, -margin, at_least=True)
 
 
 def more_traces(estimate: Estimate, bar: float, runs: int) -> More:
-    """An interval narrows with the square root of the runs."""
+    """How many more traces would put the whole interval on one side of the bar.
+
+    An interval narrows with the square root of the number of runs.
+    """
     if estimate.value is None or estimate.low is None or estimate.high is None or estimate.value == bar:
         return More()
     reach = estimate.value - estimate.low if estimate.value > bar else estimate.high - estimate.value
@@ -97,9 +110,10 @@ def more_traces(estimate: Estimate, bar: float, runs: int) -> More:
 
 
 def more_for_corrected(raw: Estimate, evidence: Evidence, bar: float) -> More:
-    """The corrected rate clears the bar where the judge's own rate clears bar x TPR + (1 - bar) x (1 - TNR).
+    """How many more traces or labels would put a corrected pass rate's interval on one side of the bar.
 
-    The variance of that gap has a part that more traces shrink, and a part that only more labels do.
+    The corrected rate clears the bar where the judge's own rate clears bar x TPR + (1 - bar) x (1 - TNR). The variance
+    of that gap has a part that more traces shrink, and a part that only more labels do.
     """
     if evidence.error_rates is None or raw.value is None or raw.low is None or raw.high is None:
         return More()
@@ -120,7 +134,11 @@ def more_for_corrected(raw: Estimate, evidence: Evidence, bar: float) -> More:
 
 
 def corrected_change(raw: Estimate, evidence: Evidence) -> Estimate:
-    """A judge's errors shrink a true change by TPR + TNR - 1. Each end takes the value of that which widens it."""
+    """Correct a change in a judge's raw pass rate for the judge's errors.
+
+    Those errors shrink a true change by the factor TPR + TNR - 1. That factor is itself uncertain, so each end of the
+    interval uses the value of it that makes the interval widest.
+    """
     if evidence.error_rates is None or raw.value is None or raw.low is None or raw.high is None:
         return raw if raw.value is None else Estimate(n=raw.n, undefined="the judge's error rates are unknown")
     (tpr, tpr_variance), (tnr, tnr_variance) = map(beta_moments, (evidence.error_rates.tpr, evidence.error_rates.tnr))
@@ -142,7 +160,10 @@ def beta_moments(shape: tuple[float, float]) -> tuple[float, float]:
 
 
 def _further(count: int, times: float) -> int | None:
-    """Rounded up to two figures."""
+    """How many to add to `count` to have `times` as many, with some room, and rounded up to two figures.
+
+    Returns None if `times` is too large to be worth suggesting.
+    """
     if times > _MOST_TIMES:
         return None
     more = max(count * (max(times, 1) * _ROOM - 1), 1)

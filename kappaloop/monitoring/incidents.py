@@ -26,7 +26,7 @@ class WindowReading(NamedTuple):
 
 @dataclass(kw_only=True)
 class Delivery:
-    """`channel` is the name of a variable, and never its URL."""
+    """One alert for one channel, and whether it has been sent. `channel` names a variable, and is never its URL."""
 
     event: Event
     channel: str
@@ -36,7 +36,10 @@ class Delivery:
 
 @dataclass(kw_only=True)
 class Incident:
-    """Times are milliseconds since 1970. A drift incident keeps the `baseline` to which the metric must return."""
+    """The record of an alarm that fired, from its start to its resolution.
+
+    Times are milliseconds since 1970. A drift incident keeps the `baseline` to which the metric must return.
+    """
 
     KIND: ClassVar[str] = "incident"
     number: int
@@ -65,7 +68,7 @@ class Incident:
         return self.resolved_at is None
 
     def resolve(self, now: int, resolution: str, *, ended_at: int | None = None) -> None:
-        """Whoever was told of it is told of its end."""
+        """Close the incident, and queue a message about that for every channel that it was sent to."""
         self.resolved_at = now
         self.resolution = resolution
         self.ended_at = ended_at
@@ -74,9 +77,10 @@ class Incident:
 
 @dataclass(kw_only=True)
 class State:
-    """`streak` counts the windows in a row that speak for a change: breaches, or with an incident open, calm ones.
+    """What the monitor remembers of one alarm between runs.
 
-    `basis` says what was watched. `baseline_from` is where a new normal began.
+    `streak` counts the windows in a row that point to a change: those that breach or, while an incident is open, those
+    that do not. `basis` says what was watched. `baseline_from` is where a new normal began.
     """
 
     KIND: ClassVar[str] = "state"
@@ -99,7 +103,10 @@ class State:
 
 @dataclass
 class Course:
-    """One alarm. `incidents` are those of all alarms, since they share one run of numbers."""
+    """Follows one alarm from window to window, opening and resolving its incidents.
+
+    `incidents` holds those of all alarms, since they are numbered in one sequence.
+    """
 
     alarm: Alarm
     kind: Kind
@@ -119,14 +126,17 @@ class Course:
         return [(i.began_at, i.ended_at) for i in self.incidents if i.rule == self.state.key and i.ended_at is not None]
 
     def reroute(self) -> None:
-        """An open incident goes to the channels that its alarm has now, and waits no longer for any other."""
+        """Send an open incident to the channels that its alarm has now, and drop its unsent alerts to any other."""
         if incident := self.open_incident:
             kept = [each for each in incident.deliveries if each.delivered or each.channel in self.channels]
             known = {each.channel for each in kept}
             incident.deliveries = kept + [Delivery(event="fired", channel=c) for c in self.channels if c not in known]
 
     def take(self, reading: WindowReading, now: int) -> None:
-        """A window that shows nothing leaves the streak alone, and is read again until a later one counts."""
+        """Count one window's reading, and open or resolve an incident once enough windows in a row agree.
+
+        A window that shows nothing leaves the streak alone, and is read again until a later one counts.
+        """
         state = self.state
         incident = self.open_incident
         self.last = reading

@@ -52,7 +52,7 @@ class Shape(NamedTuple):
 
 
 class DriftFinding(NamedTuple):
-    """`changed` is None where the question could not be settled."""
+    """The result of a check for a change in a judge or its traffic. `changed` is None where that is not settled."""
 
     changed: bool | None
     text: str
@@ -60,9 +60,10 @@ class DriftFinding(NamedTuple):
 
 @dataclass(kw_only=True)
 class Watch:
-    """One judge's fixed set, and its last check. `suspect` holds the times of runs that a changed judge scored.
+    """The monitor's record of one judge: the fixed traces that it is checked on, and its last check.
 
-    `sound_until` is just after the newest run that it had scored when it was last found unchanged.
+    `suspect` holds the times of runs that a changed judge scored. `sound_until` is just after the newest run that it
+    had scored when it was last found unchanged.
     """
 
     KIND: ClassVar[str] = "watch"
@@ -81,9 +82,10 @@ class Watch:
         return bool(self.outcome and self.outcome.changed)
 
     def record(self, outcome: DriftFinding, now: int, *, width: int, newest_scored: int | None = None) -> None:
-        """Logs are swept late, so a change can touch runs from before the last check.
+        """Record a check's outcome and, if the judge has changed, the times in which its verdicts are suspect.
 
-        Before a first check, `width` is how far back it is suspected.
+        Logs are swept late, so a change can touch runs from before the last check. If there was no earlier check, the
+        suspicion goes back by `width`.
         """
         if outcome.changed is None:
             return
@@ -99,7 +101,10 @@ class Watch:
 
 
 def compare_answers(anchors: Sequence[Anchor], answers: Sequence[JudgeAnswer | None]) -> DriftFinding:
-    """Paired sign tests. Sampling noise moves answers both ways, and a changed model moves them one way."""
+    """Test whether a judge's new answers on the anchors differ from those that it gave in calibration.
+
+    It uses paired sign tests. Sampling noise moves answers both ways, and a changed model moves them one way.
+    """
     pairs = [(anchor, answer) for anchor, answer in zip(anchors, answers, strict=True) if answer]
     if len(pairs) < max(LEAST_ANCHORS, (1 - _MOST_ERRORS) * len(anchors)):
         return DriftFinding(None, f"Only {len(pairs)} of the {len(anchors)} labelled traces were scored again.")
@@ -120,7 +125,11 @@ def compare_answers(anchors: Sequence[Anchor], answers: Sequence[JudgeAnswer | N
 
 
 def compare_traffic(known: Sequence[Shape], recent: Sequence[Shape]) -> DriftFinding:
-    """Kolmogorov and Smirnov's test on length and calls, and a test of each tool's share, after Bonferroni."""
+    """Test whether recent runs differ from the calibration's in length, number of calls or tools used.
+
+    It uses Kolmogorov and Smirnov's test on length and calls, and a test of each tool's share, with Bonferroni's
+    correction.
+    """
     if min(len(known), len(recent)) < LEAST_TRAFFIC:
         return DriftFinding(
             None, f"Comparing traffic takes {LEAST_TRAFFIC} runs a side; there are {len(known)} and {len(recent)}."
@@ -149,7 +158,10 @@ def compare_traffic(known: Sequence[Shape], recent: Sequence[Shape]) -> DriftFin
 
 
 def fresh_sample_size(evidence: Evidence, kappa_bar: float) -> int:
-    """Labels that would earn trust again, if the judge is as good as it was. Intervals narrow with their root."""
+    """How many fresh labels would earn trust again, if the judge is as good as it was.
+
+    An interval narrows with the square root of the number of labels.
+    """
     kappa = evidence.kappa
     rarer = min(evidence.human_passes, evidence.human_fails)
     needed = float(evidence.n)
@@ -159,7 +171,7 @@ def fresh_sample_size(evidence: Evidence, kappa_bar: float) -> int:
 
 
 def _falls(changes: np.ndarray) -> float:
-    """The chance of so few rises, if a rise and a fall are equally likely."""
+    """The one-sided sign test's p-value for a fall: the chance of so few rises, if both are equally likely."""
     rises = int((changes > 0).sum())
     falls = int((changes < 0).sum())
     return float(bdtr(rises, rises + falls, 0.5)) if falls else 1.0

@@ -36,7 +36,10 @@ def look_back(rule: Rule) -> int:
 
 
 def read_window(rule: Rule, course: Course, series: Series, start: int, suspect: Sequence[TimeSpan]) -> WindowReading:
-    """`suspect` holds the times of the runs that a changed judge scored."""
+    """Apply a rule to the window that begins at `start`.
+
+    `suspect` holds the times of the runs that a changed judge scored.
+    """
     window = series.between(start, end := start + rule.window)
     blank = WindowReading(start, end, None, "")
     when = f"{'On' if rule.window == DAY else f'In the {length_text(rule.window)} from'} {time_text(start)} UTC"
@@ -128,7 +131,10 @@ def _drifted(
 
 
 def detector_for(series: Series, **options: object) -> Detector:
-    """A metric that states no range is a share if all its values could be."""
+    """A drift detector that suits the series' metric.
+
+    A metric that states no range is taken for a share if all its values lie from 0 to 1.
+    """
     definition = series.definition
     is_share = definition.ceiling == 1 or (definition.unit == "number" and all(0 <= x <= 1 for _, x in series.numbers))
     return Detector(better=definition.better, is_share=is_share, **options)  # type: ignore[arg-type]

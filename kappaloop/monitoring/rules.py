@@ -27,7 +27,10 @@ _KEYS_OF_KIND = {
 
 
 def _facet(value: object) -> str:
-    """YAML reads 1.10 as 1.1, 010 as 8 and no as false, any of which would match other runs."""
+    """Refuse a value under `where` that YAML did not read as text.
+
+    YAML reads 1.10 as 1.1, 010 as 8 and no as false, any of which would match other runs.
+    """
     if not isinstance(value, str):
         raise ValueError('give one value, in quotes, such as "1.10" or "true"')
     return value
@@ -87,12 +90,15 @@ class Rule(Alarm):
 
     @property
     def needed(self) -> int:
-        """The windows in a row that make it fire, and recover."""
+        """The number of windows in a row that it takes for the rule to fire, or to recover."""
         return self.windows_in_a_row or (2 if self.type == "drift" and self.metric and self.method == "t-test" else 1)
 
 
 class Objective(Alarm):
-    """Over the last `window`, this `share` of the runs must have an `indicator` as good as `target`."""
+    """An alarm on how many runs meet a target.
+
+    Over the last `window`, this `share` of the runs must have an `indicator` as good as `target`.
+    """
 
     indicator: Text
     target: float
@@ -102,7 +108,10 @@ class Objective(Alarm):
 
 
 class Monitoring(Frozen):
-    """`routes` names, for each severity, the environment variables that hold Apprise URLs."""
+    """The monitor's YAML file: its rules, objectives and routes.
+
+    `routes` names, for each severity, the environment variables that hold Apprise URLs.
+    """
 
     version: Literal[1] = 1
     routes: dict[Severity, tuple[str, ...]] = Field(default_factory=dict)
@@ -130,7 +139,10 @@ def read_monitoring(path: Path) -> Monitoring:
 
 
 def _variables(listed: Any, where: str) -> list[str]:
-    """Checked by hand, so that no message repeats a URL."""
+    """The names of the environment variables in one route.
+
+    They are checked here and not by pydantic, so that no error message repeats a URL.
+    """
     found = [
         _VARIABLE.fullmatch(str(each)) for each in (listed if isinstance(listed, list) else [listed] if listed else [])
     ]

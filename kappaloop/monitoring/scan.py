@@ -24,7 +24,10 @@ _EARLY_P = 0.0002
 
 @dataclass(frozen=True)
 class Window:
-    """`start` and `end` are the times of its first and last points."""
+    """One window of a scan, with its test against the baseline.
+
+    `start` and `end` are the times of its first and last points.
+    """
 
     start: float
     end: float
@@ -35,7 +38,10 @@ class Window:
 
 @dataclass(frozen=True, kw_only=True)
 class Scan:
-    """`drifted` is None where too few points allow no answer, and `reason` then says so."""
+    """What a search of a whole series for drift found.
+
+    `drifted` is None where there are too few points for an answer, and `reason` then says so.
+    """
 
     drifted: bool | None
     reason: str
@@ -56,7 +62,11 @@ def scan(
     width: int | None = None,
     is_timed: bool = True,
 ) -> Scan:
-    """`baseline` and `size` count points, and `width` is a length of time. What is not given suits the series."""
+    """Search a series for a step or a trend for the worse, with its start as the baseline.
+
+    `baseline` and `size` count points, and `width` is a length of time. Any that is not given is chosen to suit the
+    series.
+    """
     series = replace(series, points=[point for point, _ in series.numbers])
     total = len(series.points)
     times = [point.time for point in series.points]
@@ -97,7 +107,10 @@ def scan(
 
 
 def _usual_cut(series: Series, times: list[int], detector: Detector, width: int | None) -> int:
-    """A long baseline gives more power, unless the change lies within it."""
+    """The number of points to use as the baseline when none is given.
+
+    A long baseline gives more power, so it is cut short only if the change lies within it.
+    """
     least, usual = (_after(times, n, width) for n in (LEAST_BASELINE, min(len(times) // 2, _USUAL_BASELINE)))
     first = _part(series, 0, least).units
     later = _part(series, least, usual).units
@@ -108,7 +121,10 @@ def _usual_cut(series: Series, times: list[int], detector: Detector, width: int 
 
 
 def _after(times: list[int], count: int, width: int | None = None) -> int:
-    """The first cut after so many points that splits no time, or no window. The order within one means nothing."""
+    """The first place to cut after `count` points that keeps points with the same time together.
+
+    With `width`, it keeps a whole window together. The order of the points within one time or window means nothing.
+    """
     if not 0 < count <= len(times):
         return count
     last = times[count - 1]
@@ -121,7 +137,7 @@ def _cut(series: Series, ends: Iterable[int]) -> Iterator[Series]:
 
 
 def _merged(windows: Iterable[Series], least: int) -> Iterator[Series]:
-    """A window with too few points joins the next."""
+    """Yield the windows, joining each one that has too few points to the next."""
     held: list[Point] = []
     for window in windows:
         if len((joined := replace(window, points=[*held, *window.points])).units) >= least:

@@ -19,7 +19,10 @@ _TIME = attrgetter("time")
 
 
 class Point(NamedTuple):
-    """One run. With no `value` it has a `reason`, which is an error or else means that the metric does not apply."""
+    """One run's value of a metric.
+
+    With no `value` it has a `reason`, which is an error or else means that the metric does not apply.
+    """
 
     time: int
     id: str
@@ -45,7 +48,10 @@ class Series:
         return replace(self, points=kept)
 
     def doubting(self, suspect: Sequence[TimeSpan]) -> "Series":
-        """What a changed judge said of a run says nothing of the agent. The run is still counted."""
+        """The series, with the values from the `suspect` times marked as missing.
+
+        What a changed judge said of a run says nothing of the agent. The run is still counted.
+        """
         if not suspect:
             return self
         points = [
@@ -67,14 +73,14 @@ class Series:
 
     @property
     def why_unmeasured(self) -> str | None:
-        """Where no run has a value, and that is not for the runs' own sake."""
+        """Why no run has a value, if that is because nothing measured the runs. Otherwise None."""
         if any(each.value for each in self.points):
             return None
         return next((each.reason for each in self.points if is_unmeasured(each.reason)), None)
 
     @property
     def value(self) -> float | None:
-        """As a summary gives it."""
+        """The metric over all the points, worked out as a summary does it."""
         values = [each.value for each in self.points if each.value]
         if values and self.definition.quantile is not None:
             return float(np.quantile([x for each in values for x in each.samples], self.definition.quantile))
@@ -90,7 +96,7 @@ class Series:
         return np.array([sum(each) / len(each) for each in groups.values()])
 
     def worst(self, count: int) -> list[str]:
-        """The ids of the worst runs, less any that is as good as the best."""
+        """The ids of up to `count` of the worst runs, leaving out any that is as good as the best."""
         sign = 1 if self.definition.better == "higher" else -1
         ranked = sorted(self.numbers, key=lambda entry: sign * entry[1])
         best = (self.definition.ceiling if sign == 1 else 0) if len({x for _, x in ranked}) < 2 else ranked[-1][1]

@@ -10,7 +10,10 @@ from kappaloop.prompts.transcript import Transcript
 
 
 def render_fused(judges: Sequence[Judge], trace: Trace, transcript: Transcript, order: Order) -> Messages:
-    """The judges share their settings. `transcript` has every part that any of them sees."""
+    """Build the messages that put several judges' questions in one request.
+
+    The judges share their settings. `transcript` has every part that any of them sees.
+    """
     parts = transcript.parts()
     reference = reference_text(judges[0], trace)
     sections = ["\n".join(filter(None, [*parts.values(), reference])), "Answer each question below on its own."]

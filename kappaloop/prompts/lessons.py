@@ -32,7 +32,7 @@ def lessons_text(lessons: Lessons | None) -> str:
 
 
 def example_text(transcript: Transcript) -> str:
-    """Without the parts' fences, which mark the run that is being judged."""
+    """A run's text as an example, without its tools, and without the fences that mark the run being judged."""
     parts = transcript.parts().items()
     return "\n".join(
         f"{name.title()}:\n" + "\n".join(text.split("\n")[1:-1]) for name, text in parts if name != "tools"

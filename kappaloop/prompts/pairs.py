@@ -12,7 +12,7 @@ _OF_THE_TASK = ("task", "tools")
 
 
 class PairTranscript:
-    """Runs A and B, each within half of `max_chars`. A task or tool list that they share is shown once."""
+    """The text of runs A and B, each within half of `max_chars`. A task or tool list that they share is shown once."""
 
     def __init__(self, first: Trace, second: Trace, sees: Sequence[TracePart], *, max_chars: int) -> None:
         self.traces = first, second
@@ -22,7 +22,10 @@ class PairTranscript:
         self.shortened_from = full_length if self.length < full_length else None
 
     def blocks(self) -> list[tuple[TracePart, str]]:
-        """What is shared, then A's parts, then B's. The run is named in the fence, which no trace can forge."""
+        """The fenced parts: first those that the runs share, then A's, then B's.
+
+        Each run is named in its fences, which no trace can forge.
+        """
         first, second = (side.parts() for side in self._sides)
         shared = [(part, text) for part, text in first.items() if part in _OF_THE_TASK and text == second[part]]
         return shared + [

@@ -122,12 +122,15 @@ def fence(tag: str, text: str) -> str:
 
 
 def end_of_instructions(prompt: str) -> int:
-    """Where the agent's own instructions end, which many runs share; or 0. Data is indented, so cannot pose as this."""
+    """The position in a prompt at which the agent's own instructions end, or 0 if it does not start with them.
+
+    Many runs share those instructions. Text from a trace is indented, so it cannot pose as their end.
+    """
     return prompt.index("\nUser: ") if prompt.startswith("<task>\nSystem: ") else 0
 
 
 def end_of_shared_parts(prompt: str) -> int:
-    """Where the last of the task, the tools and the steps ends; or 0."""
+    """The position in a prompt at which the last of the task, the tools and the steps ends, or 0 if it has none."""
     return max(0, *(prompt.find(f"\n</{part}>") for part in ("task", "tools", "steps")))
 
 
@@ -140,7 +143,7 @@ def _wrap(tag: str, lines: list[str]) -> str:
 
 
 def _as_data(text: str) -> str:
-    """Indent below the lines that we write, so that text cannot pose as a step, a call or a fence."""
+    """Escape a trace's text and indent its later lines, so that it cannot pose as a step, a call or a fence."""
     clean = _MARKUP.sub("&lt;", text.encode(errors="replace").decode())
     return "\n  ".join(clean.strip().splitlines())
 

@@ -16,7 +16,10 @@ _ESCAPES = {"\0": "\x01\x01", "\x01": "\x01\x02"}
 
 
 class UsersText(TypeDecorator[str]):
-    """PostgreSQL's text cannot hold NUL. The escape keeps the order of the texts."""
+    """A column type for text from users, which escapes NUL on PostgreSQL.
+
+    PostgreSQL's text cannot hold NUL. The escape keeps the order of the texts.
+    """
 
     impl = String
     cache_ok = True
@@ -31,7 +34,10 @@ class UsersText(TypeDecorator[str]):
 
 
 def in_byte_order(column: Column[Any], dialect: str) -> ColumnElement[Any]:
-    """Seeded samples follow the order of rows, so it must not depend on a server's locale."""
+    """The column, set to sort by bytes on every database.
+
+    Seeded samples follow the order of rows, so it must not depend on a server's locale.
+    """
     is_text = isinstance(column.type, String | UsersText)
     return column.collate("C") if is_text and dialect == "postgresql" else column
 

@@ -31,7 +31,10 @@ Location = Path | Postgres
 
 
 def locate(given: str, root: Path) -> Location:
-    """Messages never quote a URL as given, since it may hold a password."""
+    """Read a store's location, given as a path or as a PostgreSQL URL.
+
+    Messages never quote a URL as given, since it may hold a password.
+    """
     scheme, is_url, _ = given.partition("://")
     if not is_url and not _MEANT_FOR_POSTGRES.search(given):
         return root / Path(given).expanduser()

@@ -31,7 +31,10 @@ Implied = Mapping[str, tuple[str, float]]
 
 
 class _Measuring(NamedTuple):
-    """`implied` gives a metric a reason and a value: any run that lacks it for that reason has that value."""
+    """The definitions and the sources under which some runs were measured.
+
+    `implied` gives a metric a reason and a value: any run that lacks it for that reason has that value.
+    """
 
     definitions: dict[str, Definition]
     sources: dict[str, str]
@@ -39,7 +42,7 @@ class _Measuring(NamedTuple):
 
 
 class Measurements:
-    """A run that is measured again replaces its row."""
+    """The stored process metrics of runs. A run that is measured again replaces its row."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -47,7 +50,10 @@ class Measurements:
     def begin(
         self, definitions: Mapping[str, Definition], sources: Mapping[str, str], implied: Implied, *, in_force: bool
     ) -> str:
-        """Return the key under which `put` takes these definitions' values. Those `in_force` are the ones read."""
+        """Record a set of definitions, and return the key under which `put` stores their values.
+
+        With `in_force` they become the latest definitions, which are the ones that values are read under.
+        """
         table = tables.measurings
         key = digest([definitions, sources, implied])
         named = {name: each._asdict() for name, each in definitions.items()}
@@ -73,7 +79,7 @@ class Measurements:
             put_rows(connection, tables.measurements, rows.values())
 
     def hashes(self, keys: Sequence[str]) -> dict[str, str]:
-        """Of the traces behind those of these runs that are stored."""
+        """The trace hash of each of these runs that is stored, by the run's key."""
         columns = tables.measurements.c
         with self._engine.connect() as connection:
             found = connection.execute(select(columns.key, columns.trace_hash).where(columns.key.in_(keys)))
@@ -90,7 +96,7 @@ class Measurements:
             return connection.scalar(select(func.count()).where(tables.measurements.c.started_ms.is_(None))) or 0
 
     def definitions(self) -> dict[str, Definition]:
-        """Those of the latest measuring. Empty if there has been none."""
+        """The metrics' definitions in the latest measuring. Empty if there has been none."""
         return _latest(self._measurings()).definitions
 
     def sources(self) -> dict[str, str]:
@@ -98,7 +104,10 @@ class Measurements:
         return _latest(self._measurings()).sources
 
     def within(self, period: Period = ALL_TIME, *, under: Mapping[str, Definition] | None = None) -> Iterator[Measured]:
-        """In no set order. A value is missing unless it was made `under` these definitions, by default the latest."""
+        """Yield the stored runs of a period, in no set order.
+
+        A value counts as missing unless it was made `under` these definitions, which by default are the latest.
+        """
         table = tables.measurements
         measurings = self._measurings()
         latest = under or _latest(measurings).definitions

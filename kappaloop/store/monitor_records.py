@@ -30,7 +30,7 @@ class MonitorRecords:
         self._engine = engine
 
     def all(self, kind: type[_Record]) -> dict[str, _Record]:
-        """In order of key."""
+        """Every stored record of one kind, by key and in order of key."""
         table = tables.monitor_records
         read = TypeAdapter(kind).validate_python
         with self._engine.connect() as connection:
@@ -38,7 +38,7 @@ class MonitorRecords:
             return {key: read(json.loads(body)) for key, body in sorted(map(tuple, rows))}
 
     def put(self, *records: MonitorRecord) -> None:
-        """In one transaction."""
+        """Store the records in one transaction."""
         bodies = {(each.KIND, each.key): TypeAdapter(type(each)).dump_python(each) for each in records}
         rows = [{"kind": kind, "key": key, "body": json.dumps(body)} for (kind, key), body in bodies.items()]
         with self._engine.begin() as connection:

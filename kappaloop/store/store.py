@@ -50,7 +50,7 @@ class TraceEntry(NamedTuple):
 
     @property
     def unit(self) -> str:
-        """What stays on one side of a split."""
+        """The trace's group, or its hash if it has none. Traces with the same unit stay on the same side of a split."""
         return self.group or self.hash
 
 
@@ -76,13 +76,13 @@ class Store:
         self.put_trace_rows(map(TraceRow.of, traces))
 
     def put_trace_rows(self, rows: Iterable[TraceRow]) -> None:
-        """In several transactions, so that a large sweep does not lock others out."""
+        """Store traces in several transactions, so that a large sweep does not lock others out."""
         names = tables.traces.c.keys()
         for batch in batches(rows, _TRACES_AT_ONCE):
             self._put(tables.traces, [dict(zip(names, (*row.entry, row.body, None), strict=True)) for row in batch])
 
     def trace_hashes(self, ids: Iterable[str]) -> dict[str, str]:
-        """Of those that are stored."""
+        """The hash of each of these traces that is stored, by id."""
         columns = tables.traces.c
         with self._engine.connect() as connection:
             queries = (
@@ -107,7 +107,7 @@ class Store:
         return map(_TRACE.validate_python, self._bodies(tables.traces, order_by=tables.traces.c.id))
 
     def unmeasured_traces(self) -> Iterator[Trace]:
-        """Those that were stored or changed since `mark_measured`."""
+        """The traces that have not been through `mark_measured` since they were stored or changed."""
         return map(_TRACE.validate_python, self._bodies(tables.traces, tables.traces.c.measured.is_(None)))
 
     def mark_measured(self, ids: Iterable[str]) -> None:
@@ -124,7 +124,7 @@ class Store:
         self._put(tables.judges, rows)
 
     def judges(self) -> list[Judge]:
-        """Every version, in the order in which they were last swept."""
+        """Every version of every judge, in the order in which they were last swept."""
         return list(map(_JUDGE.validate_python, self._bodies(tables.judges, order_by=tables.judges.c.sweep_number)))
 
     def current_judges(self) -> list[Judge]:
@@ -153,7 +153,7 @@ class Store:
         return {key: _VERDICT.validate_python(json.loads(body)) for key, body in self._look_up(keys, "body")}
 
     def settled(self, keys: Iterable[VerdictKey]) -> set[VerdictKey]:
-        """Those that have a verdict other than an error."""
+        """Those of the keys that have a stored verdict other than an error."""
         return {key for key, status in self._look_up(keys, "status") if status != "error"}
 
     def claim(self, work: str, trace_hashes: Sequence[str]) -> set[str]:
@@ -166,7 +166,7 @@ class Store:
             return {row["trace_hash"] for row in rows if connection.execute(statement, row).rowcount}
 
     def release_claims(self, work: str) -> None:
-        """Whoever made them, which also clears those of a sweep that was killed."""
+        """Release every claim on this work, whoever made it. That also clears those of a sweep that was killed."""
         with self._engine.begin() as connection:
             connection.execute(tables.claims.delete().where(tables.claims.c.work == work))
 
@@ -192,7 +192,7 @@ class Store:
         self._put(tables.samples, [{"number": sample.number, "body": _dump(_SAMPLE, sample)}])
 
     def samples(self) -> list[Sample]:
-        """Oldest first."""
+        """Every sample, oldest first."""
         return list(map(_SAMPLE.validate_python, self._bodies(tables.samples, order_by=tables.samples.c.number)))
 
     def put_form(self, form: Form) -> None:
@@ -205,11 +205,11 @@ class Store:
         self._put(tables.pairs, ({"key": pair.key, "body": _dump(_PAIR, pair)} for pair in pairs))
 
     def pairs(self) -> list[Pair]:
-        """In order of key, which is as good as a shuffle."""
+        """Every pair in order of key, which is as good as a shuffle."""
         return list(map(_PAIR.validate_python, self._bodies(tables.pairs, order_by=tables.pairs.c.key)))
 
     def current_pairs(self) -> list[Pair]:
-        """Less those with a trace that has since been replaced."""
+        """The pairs in which neither trace has since been replaced."""
         pairs = self.pairs()
         current = {
             PairSide(trace_id=entry.id, trace_hash=entry.hash) for entry in (self.trace_entries() if pairs else ())

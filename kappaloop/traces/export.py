@@ -73,7 +73,10 @@ def _messages(step: Step, numbers: Iterator[int]) -> Iterator[Json]:
 
 
 def _function(call: ToolCall) -> Json:
-    """Broken arguments stay the text that was sent, unless that would read back as something else."""
+    """A call's name and arguments, in the form of an OpenAI function call.
+
+    Broken arguments stay the text that was sent, unless that would read back as something else.
+    """
     function = _given(name=call.name, arguments=call.arguments)
     if call.arguments is None or (isinstance(call.arguments, str) and read_call(function).arguments == call.arguments):
         return function

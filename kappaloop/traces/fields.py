@@ -8,7 +8,7 @@ from kappaloop.traces.values import Json, decoded
 
 
 class FieldMap(Frozen):
-    """For each fact, the path to it, such as info.task.actions."""
+    """Where a user's records keep each fact about a trace, as a path such as info.task.actions."""
 
     id: Text | None = None
     plan: Text | None = None
@@ -22,7 +22,7 @@ class FieldMap(Frozen):
 
     @property
     def paths(self) -> dict[str, str]:
-        """By the key of the native record."""
+        """The paths that are set, by the key that each fact has in the native record."""
         return {"agent_version" if key == "version" else key: path for key, path in self if path}
 
 

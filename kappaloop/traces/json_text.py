@@ -25,7 +25,10 @@ Record = tuple[str, Any]
 
 
 def split_records(name: str, stream: IO[str], *, limit: int) -> Iterator[Record]:
-    """`limit` bounds the characters of a line, or of a whole document."""
+    """Yield (place, record or its error) from JSON Lines or JSON documents.
+
+    `limit` bounds the characters of a line, or of a whole document.
+    """
     lines = enumerate(iter(lambda: stream.readline(limit + 1), ""), start=1)
     opening, is_json_lines = _opening(lines)
     if not is_json_lines:
@@ -69,7 +72,10 @@ def _is_whole(text: str) -> bool:
 
 
 def _documents(name: str, text: str, line: int, limit: int) -> Iterator[Record]:
-    """Indented documents in a row are read one by one, so that a damaged one costs no other."""
+    """Yield the records of a text that is not JSON Lines.
+
+    Indented documents in a row are read one by one, so that a damaged one costs no other.
+    """
     is_series = len(text) <= limit and text.startswith("{") and text.partition("\n")[2].startswith((" ", "\t"))
     for document in _NEXT_DOCUMENT.split(text) if is_series else [text]:
         yield from _values(name, document, line, limit)
@@ -77,7 +83,7 @@ def _documents(name: str, text: str, line: int, limit: int) -> Iterator[Record]:
 
 
 def _values(name: str, text: str, first_line: int, limit: int) -> Iterator[Record]:
-    """The values in `text`, which tools such as jq write several in a row."""
+    """Yield the JSON values in `text`. There may be several in a row, as tools such as jq write them."""
     if len(text) > limit:
         raise InputError(
             f"{name}, line {first_line}: more than {limit // MEGABYTE} MB in one JSON value. "

@@ -23,7 +23,11 @@ Found = Placed | InputError
 
 
 class RecordReader:
-    """Gives (place, format, trace), or the error of a bad record. Traces made of parts come from `finish`."""
+    """Turns records of any format into traces.
+
+    It gives (place, format, trace), or the error of a bad record. Traces that are made of several records come from
+    `finish`.
+    """
 
     def __init__(self, format: str | None = None, fields: FieldMap | None = None) -> None:
         self._format = format
@@ -47,7 +51,10 @@ class RecordReader:
         return found
 
     def finish(self, on_status: Callable[[str], None] = lambda text: None) -> Iterator[Found]:
-        """In order of their start, so that the order of the spans in the input plays no part."""
+        """Build and yield the traces that are made of several records.
+
+        They come in order of their start, so that the order of the spans in the input plays no part.
+        """
         built: list[Placed] = []
         for number, (join, key) in enumerate(keys := list(self._parts), start=1):
             on_status(f"Joining the spans of trace {number:,} of {len(keys):,}")

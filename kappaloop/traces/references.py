@@ -19,7 +19,10 @@ ReferenceSource = str | os.PathLike[str] | Mapping[str, Any]
 
 
 class References:
-    """A task is named by a trace's id, its group, or the text of its request."""
+    """The calls of a correct run for each task, read from a side file or a mapping.
+
+    A task is named by a trace's id, its group, or the text of its request.
+    """
 
     def __init__(self, source: ReferenceSource) -> None:
         self._calls: dict[str, tuple[ToolCall, ...]] = {}
@@ -38,7 +41,7 @@ class References:
             raise InputError(f"{source} is empty: it holds no reference. Check the export.")
 
     def supply(self, trace: Trace) -> Trace:
-        """A trace keeps a reference of its own."""
+        """The trace with its task's reference added. A trace that has a reference of its own keeps it."""
         for name in filter(None, (trace.id, trace.group, trace.task)):
             if (calls := self._calls.get(_key(name))) is not None:
                 self.used = True

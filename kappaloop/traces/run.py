@@ -22,7 +22,10 @@ from kappaloop.traces.values import Json, first, name_in
 
 @dataclass(slots=True)
 class LoggedRun:
-    """`facts` has the optional keys of the native record. `sources` are the objects that a field map reads."""
+    """One run as a format's reader found it, before it is built into a trace.
+
+    `facts` has the optional keys of the native record. `sources` are the objects that a field map reads.
+    """
 
     format: str
     messages: list[Message]
@@ -47,7 +50,7 @@ class _Facts(BaseModel):
 
 
 def build_trace(run: LoggedRun, *, place: str) -> Trace:
-    """`place` starts every error message."""
+    """Build a trace from a logged run. `place` starts every error message."""
     facts = validate(_Facts, run.facts, where=place)
     try:
         reference = None if facts.reference is None else read_reference(facts.reference)
@@ -82,11 +85,11 @@ def build_trace(run: LoggedRun, *, place: str) -> Trace:
 
 
 def read_reference(listed: list[Any]) -> tuple[ToolCall, ...]:
-    """Each entry is a call, or just a tool's name."""
+    """Read the calls of a correct run. Each entry is a call, or just a tool's name."""
     calls = (read_call({"name": each} if isinstance(each, str) else each) for each in listed)
     return tuple(ToolCall(name=call.name, arguments=call.arguments) for call in calls)
 
 
 def clean_id(name: str) -> str:
-    """Normalised like table cells, so that a label finds its trace."""
+    """Normalise an id as table cells are normalised, so that a label finds its trace."""
     return unicodedata.normalize("NFC", name).strip()

@@ -32,7 +32,7 @@ def find_sources(location: str | os.PathLike[str]) -> list[Source]:
 
 
 def local_files(location: str) -> list[Path]:
-    """A folder gives its logs at any depth, in order of name."""
+    """The local files that a path or glob names. A folder gives its logs at any depth, in order of name."""
     if location == "-" or _URL.match(location):
         return []
     path = Path(location).expanduser()
@@ -82,7 +82,10 @@ def _open_remote(system: Any, path: str, url: str, **options: Any) -> Iterator[I
 
 @contextmanager
 def _remote_errors(url: str) -> Iterator[None]:
-    """Each backend has errors of its own, and their text can quote a signed address."""
+    """Turn any failure to read a URL into an InputError that holds no secret.
+
+    Each backend has errors of its own, and their text can quote a signed address.
+    """
     name = _without_secrets(url)
     try:
         yield

@@ -31,5 +31,5 @@ def moment(count: int | None) -> datetime | None:
 
 
 def zoned(time: datetime | None) -> datetime | None:
-    """A time with no zone is in UTC."""
+    """The time, with UTC as its zone if it has none."""
     return time and time.replace(tzinfo=time.tzinfo or UTC)

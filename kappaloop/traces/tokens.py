@@ -33,10 +33,10 @@ _WRITTEN = (
 
 
 def read_tokens(usage: Any, *, includes_cache: bool = False) -> Tokens | None:
-    """None if there is no count, or only the zeros that stand in for one.
+    """Read a provider's counts of tokens. None if there is no count, or only the zeros that stand in for one.
 
-    A stored total settles whether the cache and reasoning are already included. Without one, the names do, unless
-    the format says that its input count `includes_cache`.
+    A stored total settles whether the cache and reasoning are already included. Without one, the names do, unless the
+    format says that its input count `includes_cache`.
     """
     if not (usage := dotted(mapping(usage), 1)):
         return None
@@ -62,7 +62,7 @@ def read_tokens(usage: Any, *, includes_cache: bool = False) -> Tokens | None:
 
 
 def count(usage: Json, *names: str) -> int | None:
-    """The first of these that holds a count, which may be written as text or as 12.0."""
+    """The count under the first of these names that has one. It may be written as text, or as 12.0."""
     for name in names:
         if (digits := str(usage.get(name)).removesuffix(".0")).isdecimal():
             return int(digits)

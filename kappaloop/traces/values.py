@@ -15,7 +15,7 @@ Json = dict[str, Any]
 
 
 def parse_json(text: str) -> Any:
-    """Raises JSONDecodeError for bad syntax, and InputError past a limit."""
+    """Parse JSON text. Raises JSONDecodeError for bad syntax, and InputError past a limit."""
     try:
         return from_json(text)
     except (ValueError, TypeError):

@@ -16,7 +16,8 @@ BAD_RECORD = (InputError, AttributeError, IndexError, KeyError, OverflowError, T
 class TraceFragment:
     """A piece of a trace whose other pieces may be anywhere in the input.
 
-    Once all is read, the parts with one `join` and `key` go to that function together. No key means the whole file.
+    Once all is read, the pieces with the same `join` and `key` go to that function together. With no key, all those of
+    one file go together.
     """
 
     join: Callable[[str, list["TraceFragment"]], Iterable[LoggedRun | InputError]]
@@ -27,7 +28,10 @@ class TraceFragment:
 
 @dataclass(frozen=True)
 class Format:
-    """`names` are the values of --format that select it. `read` yields runs, parts, or records of another format."""
+    """One log format: how to recognise its records, and how to read them.
+
+    `names` are the values of --format that select it. `read` yields runs, parts, or records of another format.
+    """
 
     names: tuple[str, ...]
     recognises: Callable[[Json], bool]

@@ -110,7 +110,7 @@ def _join(key: str, parts: list[TraceFragment]) -> Iterator[LoggedRun]:
 
 
 def _distinct(exchanges: list[_Exchange]) -> list[_Exchange]:
-    """A call that was logged twice has the same response id and content."""
+    """The exchanges, with each call only once. A call that was logged twice has the same response id and content."""
     keys = (
         (each.span.response_id or n, *_prefixes(each.span.inputs + each.span.outputs)[-1:])
         for n, each in enumerate(exchanges)
@@ -119,7 +119,10 @@ def _distinct(exchanges: list[_Exchange]) -> list[_Exchange]:
 
 
 def _chains(exchanges: list[_Exchange]) -> list[list[_Exchange]]:
-    """A request continues the chain whose last reply it names, or whose whole conversation it repeats."""
+    """Group the exchanges into chains, each of which is one conversation.
+
+    A request continues the chain whose last reply it names, or whose whole conversation it repeats.
+    """
     chains: list[list[_Exchange]] = []
     ending_in: dict[Hashable, list[list[_Exchange]]] = {}
     for exchange in _earlier_turns_first(exchanges):
@@ -136,7 +139,10 @@ def _chains(exchanges: list[_Exchange]) -> list[list[_Exchange]]:
 
 
 def _earlier_turns_first(exchanges: list[_Exchange]) -> Iterator[_Exchange]:
-    """Logs can be written newest first, or by several workers."""
+    """Order the exchanges so that each comes after the one that it continues.
+
+    Logs can be written newest first, or by several workers.
+    """
     known = {each.span.response_id for each in exchanges}
     following: dict[str | None, list[_Exchange]] = {}
     for each in sorted(exchanges, key=lambda each: sum(message.role == "assistant" for message in each.span.inputs)):

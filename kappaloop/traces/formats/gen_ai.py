@@ -30,7 +30,7 @@ _ENTITY_OUTPUT = "traceloop.entity.output"
 
 
 def read_gen_ai(attributes: Json, events: list[SpanEvent], span: SpanRecord) -> None:
-    """Fill what is empty in `span`."""
+    """Fill what is still empty in `span` from its GenAI attributes and events."""
     listed = [
         SpanEvent(str(each.get("event.name")), None, each) for each in mappings(decoded(attributes.get("events")))
     ]
@@ -111,7 +111,10 @@ def _choice(body: Json) -> Json:
 
 
 def _event_message(body: Json, role: str) -> Json:
-    """Attributes hold only text, so a list of parts arrives as its JSON."""
+    """A chat message from an event's body or from indexed attributes.
+
+    Attributes hold only text, so a list of parts arrives as its JSON.
+    """
     content = body.get("content")
     parts = decoded(content)
     is_parts = isinstance(parts, list) and parts and all(map(is_part, parts))

@@ -28,7 +28,10 @@ def _recognises(record: Json) -> bool:
 
 
 def _read(log: Json) -> list[LoggedRun] | list[Json]:
-    """A log is split into its samples, so that a bad one can be named and skipped."""
+    """Read one sample as a run, or split a whole log into a record for each sample.
+
+    The split is there so that a bad sample can be named and skipped.
+    """
     if "sample" in log:
         return [_run(log["eval"], log["sample"])]
     if not log.get("samples"):
@@ -119,7 +122,10 @@ def _link(messages: list[tuple[Any, Message]], spans: list[SpanRecord]) -> None:
 
 
 def _with_other_calls(messages: list[Message], spans: list[SpanRecord], attachments: Json) -> list[Message]:
-    """A subagent's calls are only in the events. Each goes before the first reply that started after it."""
+    """The messages, with a turn added for each tool call that only the events record, such as a subagent's.
+
+    Each goes before the first reply that started after it.
+    """
     linked = {call.span_id for message in messages for call in message.calls}
     position = {span.id: number for number, span in enumerate(spans)}
     waiting = deque(span for span in spans if span.kind == "tool" and span.id not in linked)

@@ -63,7 +63,7 @@ def _span(raw: Json) -> SpanRecord:
 
 
 def read_langfuse_attributes(attributes: Json, span: SpanRecord) -> None:
-    """Langfuse's SDK writes an observation's fields as the attributes of an OpenTelemetry span."""
+    """Fill `span` from the OpenTelemetry attributes in which Langfuse's SDK writes an observation's fields."""
     raw = under(attributes, "langfuse.observation.")
     span.kind = _KINDS.get(str(raw["type"]).upper(), "other")
     _fill(raw | {"model": raw.get("model.name")}, span)
@@ -86,7 +86,11 @@ def _fill(raw: Json, span: SpanRecord) -> None:
 
 
 def _tokens(details: Json) -> Tokens | None:
-    """Each kind of token has a key of its own, unless the total shows that the plain counts include them."""
+    """Read Langfuse's usage details as counts of tokens.
+
+    Each kind of token has a key of its own and is added in, unless the total shows that the plain counts already
+    include them.
+    """
 
     def total(*words: str) -> int | None:
         found = [n for key in details if any(word in key for word in words) and (n := count(details, key)) is not None]

@@ -96,7 +96,10 @@ def _span(run: Json) -> SpanRecord:
 
 
 def _unflattened(inputs: object) -> list[Json]:
-    """LangChain's local tracers write a chat as one prompt. The tools' results come from their own runs."""
+    """Split a chat back into messages, where LangChain's local tracers wrote it as one prompt.
+
+    The tools' results are left out, since they come from the tools' own runs.
+    """
     prompts = mapping(inputs).get("prompts")
     if not (isinstance(prompts, list) and prompts and str(prompts[0]).startswith(("System: ", "Human: "))):
         return []

@@ -21,7 +21,7 @@ _OTHER_KEYS = (*_OWN_KEYS, "input", "items", "contents")
 
 
 class _Snapshot(NamedTuple):
-    """`marks` holds each message's id and content."""
+    """One state in a LangGraph history, read as a run. `marks` holds each message's id and content."""
 
     marks: list[tuple[str | None, str]]
     run: LoggedRun
@@ -52,12 +52,12 @@ def read_run(record: Json) -> LoggedRun:
 
 
 def _is_prompt(value: Any) -> bool:
-    """A log can as well use `system` for the name of one."""
+    """Whether a value looks like a system prompt. A log may also use `system` for the name of a system."""
     return bool(mappings(value)) or (isinstance(value, str) and (" " in value or not value.isascii()))
 
 
 def holds_conversation(record: Json) -> bool:
-    """Whether it has messages under a key that no span would."""
+    """Whether a record has messages under a key that no span would use."""
     return "messages" in record or (not record.keys().isdisjoint(_OWN_KEYS) and _listed_elsewhere(record) is not None)
 
 
@@ -66,7 +66,7 @@ def _recognises(record: Json) -> bool:
 
 
 def _is_empty_snapshot(record: Json) -> bool:
-    """LangGraph's history opens with the state before any input."""
+    """Whether this is the state before any input, with which LangGraph's history opens."""
     return "next" in record and record.get("values") in ({}, {"messages": []})
 
 
@@ -89,7 +89,10 @@ def _read(record: Json) -> list[LoggedRun | TraceFragment]:
 
 
 def _last_snapshots(_: str, parts: list[TraceFragment]) -> Iterator[LoggedRun]:
-    """LangGraph's states are cumulative, so one that another continues is no run of its own."""
+    """Yield the runs of those snapshots that no other continues.
+
+    LangGraph's states are cumulative, so one that another continues is no run of its own.
+    """
     continued = {mark for part in parts for mark in enumerate(part.value.marks[:-1])}
     for part in parts:
         marks, run = part.value
@@ -99,7 +102,10 @@ def _last_snapshots(_: str, parts: list[TraceFragment]) -> Iterator[LoggedRun]:
 
 
 def _follow_handoffs(messages: list[Message]) -> list[Span]:
-    """The Agents SDK answers a call to transfer_to_... with the name of the agent that goes on."""
+    """Name the agent on each turn after a handoff, and return a span for each handoff.
+
+    The Agents SDK answers a call to transfer_to_... with the name of the agent that goes on.
+    """
     agent = None
     transfers = set[str]()
     spans = list[Span]()

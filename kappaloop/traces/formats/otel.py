@@ -30,7 +30,10 @@ def _join(trace_id: str, parts: list[TraceFragment]) -> list[LoggedRun]:
 
 
 def _merged(pieces: list[OtelSpan]) -> dict[str, OtelSpan]:
-    """A span can be exported as it starts and again as it ends, and its log records come apart from it."""
+    """Join the pieces of each span, and return the spans by id.
+
+    A span can be exported as it starts and again as it ends, and its log records come apart from it.
+    """
     spans: dict[str, OtelSpan] = {}
     for span in sorted((each for each in pieces if not each.is_log), key=lambda span: span.end or 0):
         if earlier := spans.get(span.id):
@@ -45,7 +48,10 @@ def _merged(pieces: list[OtelSpan]) -> dict[str, OtelSpan]:
 
 
 def _one_for_each_call(span: OtelSpan) -> list[OtelSpan]:
-    """Some tracers put the events of several model calls on the span around them all."""
+    """The span, with a child span for each model call if its events are those of several.
+
+    Some tracers put the events of several model calls on the span around them all.
+    """
     calls: list[list[SpanEvent]] = [[]]
     for event in span.events:
         if event.name.startswith("gen_ai."):

@@ -31,7 +31,10 @@ class SpanEvent:
 
 @dataclass(slots=True, kw_only=True)
 class OtelSpan:
-    """A log record is a span with one event and nothing else, until it meets its real span."""
+    """An OpenTelemetry span, whatever envelope it came in.
+
+    A log record is held as a span with one event and nothing else, until it is merged into its real span.
+    """
 
     trace_id: str
     id: str
@@ -143,7 +146,7 @@ def _time(raw: Json, exact_keys: tuple[str, ...], other_keys: tuple[str, ...]) -
 
 
 def _id(given: Any, digits: int) -> str | None:
-    """As lower-case hex, so that spans and logs from different exporters meet."""
+    """A trace or span id as lower-case hex, so that spans and logs from different exporters match."""
     text = f"{given:0{digits}x}" if isinstance(given, int) else as_text(given).removeprefix("0x")
     if text.endswith("=") and len(text) == digits * 3 // 4:
         text = base64.b64decode(text, altchars=b"-_").hex()

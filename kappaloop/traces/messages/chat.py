@@ -23,7 +23,7 @@ _CONTENT_KEYS = frozenset(
 
 
 def read_chat_message(raw: Json, *, lenient: bool = False) -> list[Message]:
-    """One message, or several where it holds tool results, as Anthropic's do."""
+    """Read one chat message. It gives several where it holds tool results, as Anthropic's do."""
     role = ROLES.get(str(raw["role"]).strip().lower())
     if role is None:
         raise InputError(f"unknown role {excerpt(raw['role'])}. {suggest(str(raw['role']), ROLES)}")

@@ -19,7 +19,10 @@ class Conversation(NamedTuple):
 
 
 def converse(messages: Iterable[Message], *, make_spans: bool) -> Conversation:
-    """With `make_spans`, a message that carries a time, a model or tokens gets a span to hold them."""
+    """Sort messages into instructions, a task and steps, and put each result on its call.
+
+    With `make_spans`, a message that carries a time, a model or tokens gets a span to hold them.
+    """
     instructions: list[str] = []
     task: list[str] = []
     turns: list[Message] = []
@@ -77,7 +80,10 @@ def frozen(kind: type[Built], fields: dict[str, Any]) -> Built:
 
 
 def _span_of(message: Message, count: int, tool: str = "") -> Span:
-    """A message's time is when it was complete. When its work began is not known."""
+    """A span that holds a message's time, model and tokens.
+
+    A message's time is when it was complete. When its work began is not known.
+    """
     return Span(
         id=f"message-{count + 1}",
         kind="tool" if tool else "model",

@@ -14,7 +14,7 @@ def is_langchain_message(raw: Json) -> bool:
 
 
 def as_chat_message(raw: Json) -> Json | None:
-    """None for an instruction to remove a message, which is no turn."""
+    """A LangChain message in OpenAI's chat form, or None for an instruction to remove a message, which is no turn."""
     kind, body = _kind_and_body(raw)
     if kind == "remove":
         return None

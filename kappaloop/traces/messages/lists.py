@@ -20,9 +20,10 @@ def is_message(raw: Any) -> bool:
 
 
 def read_messages(listed: list[Any], *, lenient: bool = False, start: int = 1) -> tuple[list[Message], str]:
-    """The messages, and the name of their format.
+    """Read a list of messages, and return them with the name of their format.
 
-    Tracing tools write messages freely, and a user cannot mend that. With `lenient`, what is unknown is kept as text.
+    Tracing tools write messages in loose forms, which a user cannot mend. So with `lenient`, what is unknown is kept as
+    text.
     """
     messages: list[Message] = []
     dialect = "openai_chat"
@@ -41,7 +42,10 @@ def read_messages(listed: list[Any], *, lenient: bool = False, start: int = 1) -
 
 
 def _read_plain(raw: Any) -> Message | None:
-    """Most messages are plain OpenAI chat, which is much quicker to read directly."""
+    """Read a plain OpenAI chat message, or return None for any other kind.
+
+    Most messages are plain, and are much quicker to read directly.
+    """
     if type(raw) is not dict or not _PLAIN_KEYS.issuperset(raw):
         return None
     text = raw.get("content", False)
@@ -78,7 +82,10 @@ def _is_langchain(raw: dict[str, Any]) -> bool:
 
 
 def _likely_role(raw: Any, before: list[Message]) -> str:
-    """Langfuse writes a tool's name as the role of its result, and some tracers write no role."""
+    """A message's role, guessed from its calls or the message before it if it names no known one.
+
+    Langfuse writes a tool's name as the role of its result, and some tracers write no role.
+    """
     if role := ROLES.get(str(mapping(raw).get("role")).lower()):
         return role
     if mapping(raw).get("tool_calls"):

@@ -18,7 +18,7 @@ _KEYS_OF_A_BARE_CALL = frozenset({*_NAME_KEYS, *_ID_KEYS, "type", "function", "s
 
 @dataclass(slots=True)
 class Call:
-    """`is_settled` means that no later message holds its result."""
+    """A tool call while a trace is being read. `is_settled` means that no later message holds its result."""
 
     name: str
     arguments: Any = None
@@ -31,7 +31,10 @@ class Call:
 
 @dataclass(slots=True)
 class Message:
-    """With the role `tool`, this is the result of the call `call_id`. Otherwise `agent` names the speaker."""
+    """A message while a trace is being read, free of any dialect.
+
+    With the role `tool`, this is the result of the call `call_id`. Otherwise `agent` names the speaker.
+    """
 
     role: Role
     text: str = ""
@@ -89,7 +92,7 @@ def merge_turns(messages: Iterable[Message]) -> list[Message]:
 
 
 def as_one_turn(pieces: list[Message]) -> Message:
-    """The last piece's count of tokens is the final one."""
+    """Join the pieces of one turn into the first of them. The last count of tokens among them is the final one."""
     turn = pieces[0]
     if len(pieces) > 1:
         turn.text = joined(*(each.text for each in pieces))

@@ -40,7 +40,10 @@ class Content:
 
 
 def read_parts(parts: list[Any], *, lenient: bool) -> Content:
-    """A part of an unknown kind is an error, or if `lenient`, is kept as text."""
+    """Sort a message's parts into texts, thoughts, calls and results.
+
+    A part of an unknown kind is an error, or if `lenient`, is kept as text.
+    """
     content = Content()
     for part in _unwrapped(parts) if lenient else parts:
         kind, body = _kind_and_body(part)
@@ -85,7 +88,7 @@ def result_text(content: Any) -> str:
 
 
 def block_text(content: Any) -> str:
-    """The same, where Bedrock's untyped {"text"} and {"json"} blocks can occur."""
+    """What a tool returned, as `result_text` gives it, but also reading Bedrock's untyped text and json blocks."""
     if isinstance(content, list) and content and all(mapping(b).keys() in ({"text"}, {"json"}) for b in content):
         return joined(*(as_text(first(block, "text", "json")) for block in content))
     return result_text(_without_ciphertext(content))
@@ -102,7 +105,10 @@ def reasoning_text(body: Any) -> str:
 
 
 def _unwrapped(parts: list[Any]) -> Iterator[Any]:
-    """OpenLLMetry writes a block that it does not know as text that holds its JSON, even beside the same call."""
+    """Yield the parts, unwrapping reasoning that was written as text, and dropping such copies of calls.
+
+    OpenLLMetry writes a block that it does not know as text that holds its JSON, even beside the same call.
+    """
     has_calls = any(_kind_and_body(part)[0] in _CALLS for part in parts)
     for part in parts:
         inner = decoded(part.get("content")) if mapping(part).get("type") == "text" else None
@@ -122,7 +128,10 @@ def _kind_and_body(part: Any) -> tuple[str, Json]:
 
 
 def _with_id(kind: str, body: Json) -> Json:
-    """Gemini may give no ids, and then pairs calls and results by name."""
+    """Give a Gemini call or result its function's name as its id, if it has none.
+
+    Gemini may give no ids, and then pairs calls and results by name.
+    """
     return body | {"id": body.get("name")} if kind.startswith("function") and not body.get("id") else body
 
 

@@ -48,7 +48,7 @@ def read_payload(value: Any, speaker: Speaker, *, lenient: bool = True) -> Paylo
 
 
 def _is_offer(raw: Any) -> bool:
-    """Langfuse lists the offered tools as messages."""
+    """Whether a message is really the definition of a tool. Langfuse lists the offered tools as messages."""
     return mapping(raw).get("role") == "tool" and "function" in mapping(raw.get("content"))
 
 

@@ -8,7 +8,7 @@ from kappaloop.traces.values import Json, decoded, mapping, mappings
 
 
 def joined_stream(response: Any) -> Any:
-    """Take a list of chunks or server-sent events. Any other response comes back as it is."""
+    """Put a response together from a list of chunks or from server-sent events. Any other comes back as it is."""
     if isinstance(response, str) and response.lstrip().startswith(("data:", "event:")):
         response = [decoded(line.removeprefix("data:")) for line in response.split("\n") if line.startswith("data:")]
     chunks = mappings(response)

@@ -17,7 +17,7 @@ def read_tools(listed: Any) -> tuple[Tool, ...]:
 
 
 def tools_in(value: Any) -> tuple[Tool, ...]:
-    """The definitions that can be made out in what a tracing tool recorded."""
+    """The tool definitions that can be made out in what a tracing tool recorded."""
     listed = decoded(value)
     entries = map(decoded, listed) if isinstance(listed, list) else ()
     return read_tools([each for entry in entries for each in _definitions(entry) if _name(each)])
@@ -25,7 +25,7 @@ def tools_in(value: Any) -> tuple[Tool, ...]:
 
 @lru_cache(maxsize=64)
 def _read_once(encoded: bytes) -> tuple[Tool, ...]:
-    """Most runs in a file offer the same tools, and then they share one copy."""
+    """Read a JSON list of tool definitions. It is cached, so runs that offer the same tools (most do) share a copy."""
     tools = []
     for entry in from_json(encoded):
         for function in _definitions(entry):

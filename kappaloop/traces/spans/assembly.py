@@ -12,7 +12,10 @@ from kappaloop.traces.values import Json
 
 
 def assemble(format: str, records: Iterable[SpanRecord], facts: Json, *, owns_history: bool = False) -> LoggedRun:
-    """`facts` beat those of the spans, and an outer span's beat an inner one's."""
+    """Build one run from the spans of a trace.
+
+    Where facts differ, those in `facts` win over the spans', and an outer span's win over an inner one's.
+    """
     tree = SpanTree(records)
     actions = tree.actions()
     replay = Replay(owns_history=owns_history)
@@ -48,7 +51,10 @@ def assemble(format: str, records: Iterable[SpanRecord], facts: Json, *, owns_hi
 
 
 def _recover_replies(model_calls: list[SpanRecord]) -> None:
-    """A streamed reply often goes unrecorded, but the next request repeats it."""
+    """Fill in each missing reply from the request after it.
+
+    A streamed reply often goes unrecorded, but the next request repeats it.
+    """
     for span, following in pairwise(model_calls):
         size = len(span.inputs)
         if size and not span.outputs and len(following.inputs) > size and span.status != "error":
@@ -58,7 +64,7 @@ def _recover_replies(model_calls: list[SpanRecord]) -> None:
 
 
 def _final_state(frames: list[SpanRecord]) -> list[Message]:
-    """With no reply captured, the longest output of an enclosing span stands in."""
+    """The longest output of an enclosing span, which stands in for the conversation where no reply was captured."""
     return max((span.outputs for span in frames), key=len, default=[])
 
 

@@ -21,7 +21,10 @@ _SECRET_VALUE = re.compile(r"^(sk-|Bearer |eyJ)|://[^/\s]*@")
 
 @dataclass(slots=True, kw_only=True)
 class SpanRecord:
-    """Times are nanoseconds. `order` ranks siblings that start together, and `facts` are about the whole trace."""
+    """A span as a reader finds it, with the messages, tools or call that it carries.
+
+    Times are nanoseconds. `order` ranks siblings that start together, and `facts` are about the whole trace.
+    """
 
     id: str
     kind: SpanKind = "other"
@@ -73,7 +76,10 @@ class SpanRecord:
 
 
 def plain_metadata(value: Any) -> Json:
-    """The keys that one could slice by. Tracing tools add settings and keys of their own, which stay out."""
+    """The entries of a span's metadata that one could slice by.
+
+    Tracing tools add their own settings and secret keys, which are left out.
+    """
     return {
         key: item
         for key, item in sorted(mapping(decoded(value)).items())

@@ -13,7 +13,10 @@ from kappaloop.traces.values import as_text
 
 
 class Replay:
-    """With `owns_history`, earlier turns in the first request are steps. Otherwise they belong to another trace."""
+    """Plays model and tool spans, in order, into one list of messages.
+
+    With `owns_history`, earlier turns in the first request are steps. Otherwise they belong to another trace.
+    """
 
     def __init__(self, *, owns_history: bool) -> None:
         self.messages: list[Message] = []
@@ -133,7 +136,10 @@ class Replay:
         return bool(call.id) and self._seen.isdisjoint(identity(call))
 
     def _unseen(self, inputs: list[Message]) -> set[int]:
-        """The positions of what a request adds. A user can say "yes" twice, but not twice to one turn."""
+        """The positions of the messages that are new in this request.
+
+        A user can say "yes" twice, but not twice to one turn.
+        """
         last_reply = _last(inputs, "assistant")
         unseen = set()
         turn: Hashable = None
@@ -153,7 +159,10 @@ class Replay:
         return unseen
 
     def _answer(self, result: Message, *keys: Hashable) -> bool:
-        """What the model was shown beats what the tool's span recorded."""
+        """Put a result on the waiting call that `keys` find, and tell whether there was one.
+
+        What the model was shown takes the place of what the tool's span recorded.
+        """
         if call := self._unanswered.take(*keys):
             call.result = result.text or call.result or ""
             call.failed = call.failed or result.failed
@@ -165,7 +174,10 @@ def _last(messages: list[Message], role: str) -> int:
 
 
 def _result_keys(result: Message, call: Call | None) -> list[Hashable]:
-    """From the surest down. Two agents at work together can use the same ids."""
+    """The keys by which to find a result's call, the most reliable first.
+
+    The id alone is not the most reliable, because two agents at work together can use the same ids.
+    """
     by_id: list[Hashable] = [result.call_id] if result.call_id else []
     return [(result.call_id, signature(call)), *by_id, signature(call)] if call else by_id
 

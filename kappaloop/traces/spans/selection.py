@@ -7,7 +7,10 @@ from kappaloop.traces.spans.twins import find_twins
 
 
 def not_runs(traces: Sequence[Trace]) -> list[str | None]:
-    """For each trace, why it is left out, or None. If that would leave nothing, all stay and are not applicable."""
+    """For each trace, why it is left out as no run of the agent, or None.
+
+    If that would leave nothing, all the traces stay, and judges find them not applicable.
+    """
     twins = {id(inner) for inner, _ in find_twins(span for trace in traces for span in trace.spans)}
     reasons: list[str | None] = []
     for trace in traces:

@@ -17,7 +17,10 @@ _MCP_RESULT_KEYS = frozenset({"content", "isError", "is_error", "structuredConte
 
 
 def executed_call(name: Any, arguments: Any, output: Any, call_id: Any = None) -> Call:
-    """Arguments and output are None where they were not captured."""
+    """The call that a tool span records, without the wrappers that tracing adds.
+
+    Its arguments and result are None where they were not captured.
+    """
     call = Call(str(name or "(unnamed)"), _unwrap_arguments(arguments), name_in(call_id) or "")
     value = decoded(output)
     if mapping(value).keys() in ({"output"}, {"outputs"}, {"output", "kwargs"}):

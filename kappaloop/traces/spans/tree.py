@@ -10,7 +10,10 @@ _ASIDE = ("evaluator", "guardrail")
 
 
 class SpanTree:
-    """Building it gives each span the agent of its parent, and takes repeated tokens away."""
+    """The spans of one trace, ordered by parent and by time.
+
+    Building it gives each span with no agent that of its parent, and removes tokens that are counted on another span.
+    """
 
     def __init__(self, records: Iterable[SpanRecord]) -> None:
         by_id = {record.id: record for record in records}
@@ -37,7 +40,7 @@ class SpanTree:
             self._twins.add(twin.id)
 
     def own(self, spans: Sequence[SpanRecord]) -> list[SpanRecord]:
-        """Those that are the agent's work, and not that of something that checks it."""
+        """Those of the spans that are the agent's work, and not that of an evaluator or a guardrail."""
         return [span for span in spans if span.id not in self._aside]
 
     def actions(self) -> list[SpanRecord]:
@@ -100,7 +103,11 @@ class SpanTree:
                 replies.add(reply)
 
     def _repeated_calls(self) -> set[str]:
-        """Tool spans inside one for the same call, as when both a framework and its MCP client trace it."""
+        """The ids of tool spans that lie inside another span for the same call.
+
+        That happens when both a framework and its MCP client trace it. The outer call takes any arguments or result
+        that it lacks from the inner one.
+        """
         around: dict[str, SpanRecord | None] = {}
         repeated = set()
         for span in self.from_the_top:
@@ -117,6 +124,9 @@ class SpanTree:
 
 
 def _reply(span: SpanRecord) -> object:
-    """Two tracers on one call give sibling spans with the same reply. Mock servers reuse ids, so content counts too."""
+    """A key that is equal for spans that record the same reply.
+
+    Two tracers on one call give sibling spans with the same reply. Mock servers reuse ids, so content counts too.
+    """
     said = tuple((m.text, tuple((call.id, call.name) for call in m.calls)) for m in span.outputs)
     return span.response_id, len(span.inputs), said

@@ -6,8 +6,11 @@ from kappaloop.core.span import Span
 
 
 def find_twins(spans: Iterable[Span]) -> Iterator[tuple[Span, Span]]:
-    """Yield (inner, outer). Twins may share no parent or id, but one lies within the other under another name, with
-    the same model and the same counts."""
+    """Yield (inner, outer) for each two spans that record the same model call.
+
+    Such twins may share no parent or id. But one lies within the other under another name, with the same model and the
+    same counts of tokens.
+    """
     timed = [
         (span.started_at.timestamp(), span.ended_at.timestamp(), (span.tokens.input, span.tokens.output), span)
         for span in spans
@@ -23,5 +26,5 @@ def find_twins(spans: Iterable[Span]) -> Iterator[tuple[Span, Span]]:
 
 
 def _is_same_model(one: str, other: str) -> bool:
-    """One tracer may add the provider, or the release date."""
+    """Whether one model name contains the other. One tracer may add the provider, or the release date."""
     return one in other or other in one

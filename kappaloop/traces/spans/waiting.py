@@ -31,7 +31,10 @@ class Waiting:
         return None
 
     def like(self, done: Call) -> Call | None:
-        """Take a call by its name. A tool's span can add defaults, so one whose arguments it includes comes first."""
+        """Take a waiting call with the same name as `done`.
+
+        A tool's span can add default arguments, so a call whose arguments are all among those of `done` is preferred.
+        """
         given = mapping(done.arguments).items()
         for call in self._calls[done.name][: -_CANDIDATES - 1 : -1] if given else ():
             if id(call) not in self._taken and call.arguments and mapping(call.arguments).items() <= given:
@@ -45,5 +48,5 @@ def signature(call: Call) -> Hashable:
 
 
 def identity(call: Call) -> list[Hashable]:
-    """Its id if it has one, and last its signature."""
+    """The keys that identify a call: its id and name if it has an id, and always last its signature."""
     return [("id", call.id, call.name), signature(call)] if call.id else [signature(call)]

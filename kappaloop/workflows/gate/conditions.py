@@ -1,9 +1,9 @@
-"""One condition of a gate: a metric against a bar, or against the baseline's."""
+"""Test one condition of a release gate: a metric against a fixed bar, or against its value in the baseline."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,16 +19,29 @@ from kappaloop.workflows.measure.run import Scoring
 from kappaloop.workflows.measure.timeline import Wanted, collect, column_of
 
 _EXAMPLES = 5
+# How far the share of runs that a judge is unsure of may exceed that share in calibration.
 _MORE_UNSURE = 0.15
-# For these, a run with no value is one that nobody has shown to be sound.
+# These metrics need a value in every run, because a run without one has not been shown to be sound.
 _NO_EXCEPTIONS = ("floors_met", "safety_rate")
+_BAR_REASONS: dict[Result, str] = {
+    "pass": "The whole interval meets the bar.",
+    "fail": "The whole interval misses the bar.",
+    "inconclusive": "The interval straddles the bar.",
+}
+_BASELINE_REASONS: dict[Result, str] = {
+    "pass": "It is no worse than the margin allows.",
+    "fail": "It is worse than the baseline.",
+    "inconclusive": "A change beyond the margin is not ruled out.",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Condition:
-    """`level` is the metric in these runs. `estimate` is what was tested: that, or its change from the baseline.
+    """One requirement of the gate, with what was measured and whether it was met.
 
-    `scope` is more to say of the runs behind it.
+    `level` is the metric in these runs. `estimate` is what was tested: the level, or its change from the baseline.
+    `is_thin` says that too few runs have a value, so not even --on-inconclusive may pass the condition.
+    `scope` is extra text about the runs behind it. `more` is the further data that would settle an open result.
     """
 
     metric: str
@@ -49,14 +62,31 @@ class Condition:
     def as_json(self) -> dict[str, Any]:
         runs, scored, errors, *_ = self.coverage
         return {
-            **{name: getattr(self, name) for name in ("metric", "label", "requirement", "result", "reason")},
-            **{"level": asdict(self.level), "estimate": asdict(self.estimate), "examples": list(self.examples)},
-            **{"scored": scored, "errors": errors, "not_applicable": runs - scored - errors},
+            "metric": self.metric,
+            "label": self.label,
+            "requirement": self.requirement,
+            "result": self.result,
+            "reason": self.reason,
+            "level": asdict(self.level),
+            "estimate": asdict(self.estimate),
+            "examples": list(self.examples),
+            "scored": scored,
+            "errors": errors,
+            "not_applicable": runs - scored - errors,
             "more": self.more and self.more._asdict(),
         }
 
 
+class _UnsureShares(NamedTuple):
+    """The share of runs that a judge is unsure of, among the runs under test and in calibration."""
+
+    here: Estimate
+    in_calibration: float
+
+
 class ConditionChecker:
+    """Tests conditions on one set of measured runs. With `raw`, pass rates are not corrected for judges' errors."""
+
     def __init__(self, scoring: Scoring, runs: Sequence[Measured], standards: Standards, *, raw: bool) -> None:
         self._scoring = scoring
         self._runs = runs
@@ -64,74 +94,75 @@ class ConditionChecker:
         self._is_raw = raw
 
     def against_bar(self, metric: str, bar: float, *, at_least: bool) -> Condition:
+        """Test whether the metric is at least `bar`, or else at most `bar`."""
         series = self._series(metric, self._runs)
-        found = self._described(metric, series)
         definition = series.definition
-        found = replace(found, requirement=f"at {'least' if at_least else 'most'} {bar:g}")
-        # No interval can reach the end of the scale, so such a bar is about the runs in hand.
-        is_extreme = bar == definition.ceiling if at_least else bar == 0 and definition.unit != "number"
-        if is_extreme and not definition.summary_only:
-            return self._in_every_run(found, series, bar)
-        result = gate.against_bar(found.level, bar, at_least=at_least)
+        condition = self._undecided(metric, series)
+        condition = replace(condition, requirement=f"at {'least' if at_least else 'most'} {bar:g}")
+        # No interval can lie wholly at the end of the scale, so a bar there is tested on each run instead.
+        is_end_of_scale = (bar == definition.ceiling) if at_least else (bar == 0 and definition.unit != "number")
+        if is_end_of_scale and not definition.summary_only:
+            return self._in_every_run(condition, series, bar)
+        result = gate.against_bar(condition.level, bar, at_least=at_least)
         evidence = self._evidence(metric)
-        more = gate.more_traces(found.level, bar, found.coverage.scored)
-        if evidence and found.level.value is not None:
+        more = gate.more_traces(condition.level, bar, condition.coverage.scored)
+        if evidence and condition.level.value is not None:
             more = gate.more_for_corrected(column_of(series).estimate(), evidence, bar)
-        reasons = {"pass": "The whole interval meets the bar.", "fail": "The whole interval misses the bar."}
-        return self._settled(found, result, reasons.get(result, "The interval straddles the bar."), more)
+        return self._decided(condition, result, _BAR_REASONS[result], more)
 
     def against_baseline(self, metric: str, baseline: Sequence[Measured], margin: float | None) -> Condition:
+        """Test that the metric is no more than `margin` worse than in the baseline. None takes the default margin."""
         series = self._series(metric, self._runs)
-        old = self._series(metric, baseline)
-        found = self._described(metric, series)
         definition = series.definition
-        before = column_of(old).estimate()
-        tasks = _by_task(metric, self._runs)
-        old_tasks = _by_task(metric, baseline)
-        old_coverage = _coverage(old)
-        paired = self._paired(definition, tasks, old_tasks)
-        change = paired or unpaired_difference(column_of(series).estimate(), before)
+        condition = self._undecided(metric, series)
+        baseline_series = self._series(metric, baseline)
+        baseline_level = column_of(baseline_series).estimate()
+        baseline_coverage = _coverage(baseline_series)
+
+        tasks = _means_by_task(metric, self._runs)
+        baseline_tasks = _means_by_task(metric, baseline)
+        paired = self._paired_change(definition, tasks, baseline_tasks)
+        change = paired or unpaired_difference(column_of(series).estimate(), baseline_level)
+        scope = condition.scope
         if paired:
-            scope = f"; paired on {paired.n:,} tasks, of {len(tasks):,} here and {len(old_tasks):,} in the baseline"
-            found = replace(found, scope=found.scope + scope)
-        method = change.method
+            scope += f"; paired on {paired.n:,} tasks"
+            scope += f", of {len(tasks):,} here and {len(baseline_tasks):,} in the baseline"
+        label = f"{condition.label}: change from the baseline"
+        if change.method:
+            label += f", {change.method}"
         if definition.ceiling == 1:
-            change = widened_for_errors(change, min(1, found.coverage.error_share + old_coverage.error_share), least=-1)
+            error_share = min(1, condition.coverage.error_share + baseline_coverage.error_share)
+            change = widened_for_errors(change, error_share, least=-1)
         if evidence := self._evidence(metric):
             change = gate.corrected_change(change, evidence)
-        margin = Detector(is_share=definition.ceiling == 1, min_change=margin).least_change(before.value or 0)
-        gain = change
-        if (
-            definition.better == "lower"
-            and change.value is not None
-            and change.low is not None
-            and change.high is not None
-        ):
-            gain = replace(change, value=-change.value, low=-change.high, high=-change.low)
-        label = f"{found.label}: change from the baseline" + f", {method}" * bool(method)
+        margin = Detector(is_share=definition.ceiling == 1, min_change=margin).least_change(baseline_level.value or 0)
         requirement = f"no {'fall' if definition.better == 'higher' else 'rise'} beyond {margin:.3g}"
-        found = replace(found, label=label, estimate=change, requirement=requirement)
+        condition = replace(condition, label=label, estimate=change, requirement=requirement, scope=scope)
+
+        gain = _as_gain(change, definition)
         result = gate.against_baseline(gain, margin)
-        is_thin = old_coverage.is_thin(self._standards)
-        if (result != "fail" or is_thin) and (lack := old_coverage.shortfall(self._standards)):
-            return replace(found, reason=f"In the baseline: {lack}", is_thin=found.is_thin or is_thin, examples=())
-        if result != "fail" and (lack := self._lost_tasks(metric, baseline)):
-            return replace(found, reason=lack, is_thin=True, examples=())
-        reasons = {"pass": "It is no worse than the margin allows.", "fail": "It is worse than the baseline."}
-        sides = max(found.coverage.scored, 0 if paired else old_coverage.scored)
-        more = gate.more_traces(gain, -margin if (gain.value or 0) > -margin else 0, sides)
-        more = more._replace(on_each_side=True)
-        return self._settled(found, result, reasons.get(result, "A change beyond the margin is not ruled out."), more)
+        is_baseline_thin = baseline_coverage.is_thin(self._standards)
+        if (result != "fail" or is_baseline_thin) and (shortfall := baseline_coverage.shortfall(self._standards)):
+            is_thin = condition.is_thin or is_baseline_thin
+            return replace(condition, reason=f"In the baseline: {shortfall}", is_thin=is_thin, examples=())
+        if result != "fail" and (lost_tasks := self._lost_tasks(metric, baseline)):
+            return replace(condition, reason=lost_tasks, is_thin=True, examples=())
+        runs_per_side = max(condition.coverage.scored, 0 if paired else baseline_coverage.scored)
+        # A pass must clear the margin. A gain that is already past it only has to be shown to be a loss.
+        bar = -margin if (gain.value or 0) > -margin else 0
+        more = gate.more_traces(gain, bar, runs_per_side)._replace(on_each_side=True)
+        return self._decided(condition, result, _BASELINE_REASONS[result], more)
 
     def _series(self, metric: str, runs: Sequence[Measured]) -> Series:
         return collect([Wanted(metric)], runs, self._scoring.definitions)[Wanted(metric)][""]
 
     def _evidence(self, metric: str) -> Evidence | None:
-        """If the metric is a pass rate that is to be corrected."""
+        """Return the judge's calibration evidence, if the metric is a pass rate that is to be corrected."""
         judge = self._scoring.judges.get(metric)
         return judge.evidence if judge and not self._is_raw else None
 
-    def _described(self, metric: str, series: Series) -> Condition:
+    def _undecided(self, metric: str, series: Series) -> Condition:
+        """Measure the metric, and return a condition that has no requirement or result yet."""
         column = column_of(series)
         coverage = _coverage(series)
         label = metric
@@ -143,10 +174,13 @@ class ConditionChecker:
             level = widened_for_errors(level, coverage.error_share)
         if is_pass_rate:
             label = f"{self._scoring.judges[metric].name}, {'raw' if self._is_raw else 'corrected'} pass rate"
-            level = replace(level, note="raw: not corrected for the judge's errors") if self._is_raw else level
-        unsure = self._unsure(metric)
+            if self._is_raw:
+                level = replace(level, note="raw: not corrected for the judge's errors")
+        scope = ""
+        if unsure := self._unsure_shares(metric):
+            scope = f"; unsure of {unsure.here.value:.0%}, against {unsure.in_calibration:.0%} in calibration"
         return Condition(
-            scope=f"; unsure of {unsure[0].value:.0%}, against {unsure[1]:.0%} in calibration" if unsure else "",
+            scope=scope,
             metric=metric,
             unit=series.definition.unit,
             label=label,
@@ -161,85 +195,118 @@ class ConditionChecker:
             examples=series.worst(_EXAMPLES),
         )
 
-    def _unsure(self, metric: str) -> tuple[Estimate, float] | None:
-        """For an escalating judge: the share that it is unsure of here, and in calibration."""
+    def _unsure_shares(self, metric: str) -> _UnsureShares | None:
+        """Return how often the judge is unsure, if it is one that leaves such runs to people."""
         judge = self._scoring.judges.get(metric)
         if not (judge and judge.escalates and judge.calibration and judge.calibration.escalation):
             return None
         share = column_of(self._series(f"{metric}.unsure", self._runs)).estimate()
-        return None if share.value is None else (share, 1 - judge.calibration.escalation.automated)
+        if share.value is None:
+            return None
+        return _UnsureShares(here=share, in_calibration=1 - judge.calibration.escalation.automated)
 
-    def _lack(self, found: Condition) -> str | None:
-        """Why nothing can pass on this evidence."""
-        if lack := found.coverage.shortfall(self._standards) or self._lacking_part(found.metric):
-            return lack
-        if (unsure := self._unsure(found.metric)) and (unsure[0].low or 0) > unsure[1] + _MORE_UNSURE:
+    def _shortfall(self, condition: Condition) -> str | None:
+        """Say why the evidence is too weak for the condition to pass, or return None if it is enough."""
+        if shortfall := condition.coverage.shortfall(self._standards) or self._lacking_part(condition.metric):
+            return shortfall
+        unsure = self._unsure_shares(condition.metric)
+        if unsure and (unsure.here.low or 0) > unsure.in_calibration + _MORE_UNSURE:
             return "The judge is unsure of far more runs than in calibration, so its error rates may not hold."
         return None
 
     def _lacking_part(self, metric: str) -> str | None:
-        """A score without one of its parts is another score."""
-        for part in self._scoring.scorecard.parts if metric == "score" else ():
+        """Name a part of the overall score that too many runs lack. Without it, the score measures something else."""
+        if metric != "score":
+            return None
+        for part in self._scoring.scorecard.parts:
             coverage = _coverage(self._series(part, self._runs))
             if coverage.is_thin(self._standards) or coverage.has_many_errors(self._standards):
                 return f"The score lacks its part {part}. {coverage.shortfall(self._standards)}"
         return None
 
-    def _settled(self, found: Condition, result: Result, reason: str, more: More | None) -> Condition:
-        """Thin evidence passes nothing. It fails only what the interval, which allows for errors, rules out."""
-        if (lack := self._lack(found)) and (result != "fail" or found.is_thin):
-            return replace(found, reason=lack, examples=())
-        if found.estimate.low is None:
-            return replace(found, reason=f"There is no interval: {found.estimate.undefined or found.estimate.note}.")
-        if result == "inconclusive":
-            return replace(found, reason=f"{reason} {more or ''}".strip(), more=more)
-        return replace(found, result=result, reason=reason, examples=found.examples if result == "fail" else ())
+    def _decided(self, condition: Condition, result: Result, reason: str, more: More | None) -> Condition:
+        """Give the condition its result, unless the evidence is too weak for that.
 
-    def _in_every_run(self, found: Condition, series: Series, bar: float) -> Condition:
-        found, (runs, scored, errors, why, error) = replace(found, requirement=f"{bar:g} in every run"), found.coverage
+        Weak evidence never passes. It can still fail, because the interval already allows for the runs in error,
+        but not when too few runs have a value.
+        """
+        shortfall = self._shortfall(condition)
+        if shortfall and (result != "fail" or condition.is_thin):
+            return replace(condition, reason=shortfall, examples=())
+        estimate = condition.estimate
+        if estimate.low is None:
+            return replace(condition, reason=f"There is no interval: {estimate.undefined or estimate.note}.")
+        if result == "inconclusive":
+            return replace(condition, reason=f"{reason} {more or ''}".strip(), more=more)
+        return replace(condition, result=result, reason=reason, examples=condition.examples if result == "fail" else ())
+
+    def _in_every_run(self, condition: Condition, series: Series, bar: float) -> Condition:
+        """Test that every run has exactly the value `bar`. One run that misses it fails the condition."""
+        condition = replace(condition, requirement=f"{bar:g} in every run")
+        coverage = condition.coverage
         if missed := [point.id for point, number in series.numbers if number != bar]:
-            reason = f"{len(missed):,} of {scored:,} runs miss it."
-            return replace(found, result="fail", reason=reason, examples=missed[:_EXAMPLES])
-        if unknown := runs - scored if found.metric in _NO_EXCEPTIONS else errors:
-            reason = f"{unknown:,} of {runs:,} runs could not be checked: {error or why}."
-            return replace(found, reason=reason, is_thin=True, examples=())
-        if lack := self._lack(found):
-            return replace(found, reason=lack, examples=())
-        return replace(found, result="pass", reason=f"All {scored:,} runs meet it.", examples=())
+            reason = f"{len(missed):,} of {coverage.scored:,} runs miss it."
+            return replace(condition, result="fail", reason=reason, examples=missed[:_EXAMPLES])
+        unchecked = coverage.runs - coverage.scored if condition.metric in _NO_EXCEPTIONS else coverage.errors
+        if unchecked:
+            cause = coverage.error or coverage.reason
+            reason = f"{unchecked:,} of {coverage.runs:,} runs could not be checked: {cause}."
+            return replace(condition, reason=reason, is_thin=True, examples=())
+        if shortfall := self._shortfall(condition):
+            return replace(condition, reason=shortfall, examples=())
+        return replace(condition, result="pass", reason=f"All {coverage.scored:,} runs meet it.", examples=())
 
     def _lost_tasks(self, metric: str, baseline: Sequence[Measured]) -> str | None:
-        """An agent that stops planning on the hard tasks would otherwise be compared on the easy ones alone."""
-        both = {run.task for run in self._runs} & {run.task for run in baseline}
-        now, was = (
-            len(both & {run.task for run in runs if metric in run.values or is_error(run.missing.get(metric))})
-            for runs in (self._runs, baseline)
-        )
+        """Say so if the metric applies to clearly fewer of the shared tasks than it did in the baseline.
+
+        An agent that stops planning on the hard tasks would otherwise be compared on the easy ones alone.
+        """
+        shared = {run.task for run in self._runs} & {run.task for run in baseline}
+        now = len(shared & _tasks_it_applies_to(metric, self._runs))
+        was = len(shared & _tasks_it_applies_to(metric, baseline))
         if was - now <= max(self._standards.max_errors * was, 1):
             return None
         return f"Of the tasks that both sides ran, it applied to {was:,} in the baseline, and applies to {now:,} here."
 
-    def _paired(self, definition: Definition, new: Mapping[str, float], old: Mapping[str, float]) -> Estimate | None:
-        """None unless most tasks are shared, and the metric is a mean over tasks."""
+    def _paired_change(
+        self, definition: Definition, new: Mapping[str, float], old: Mapping[str, float]
+    ) -> Estimate | None:
+        """Estimate the change task by task. Return None unless most tasks are shared and the metric is a mean."""
+        if definition.summary_only or definition.quantile:
+            return None
         shared = sorted(new.keys() & old.keys())
-        if (
-            definition.summary_only
-            or definition.quantile
-            or len(shared) < max(self._standards.min_traces, len(new) / 2, 2)
-        ):
+        if len(shared) < max(self._standards.min_traces, len(new) / 2, 2):
             return None
         return paired_difference(np.array([new[task] - old[task] for task in shared]), ceiling=definition.ceiling)
 
 
+def _as_gain(change: Estimate, definition: Definition) -> Estimate:
+    """Flip the sign of a change in a metric where lower is better, so that a positive value is an improvement."""
+    if definition.better != "lower" or change.value is None or change.low is None or change.high is None:
+        return change
+    return replace(change, value=-change.value, low=-change.high, high=-change.low)
+
+
+def _tasks_it_applies_to(metric: str, runs: Sequence[Measured]) -> set[str]:
+    return {run.task for run in runs if metric in run.values or is_error(run.missing.get(metric))}
+
+
 def _coverage(series: Series) -> Coverage:
     column = column_of(series)
-    reasons = [why for why, _ in column.missing.most_common()]
-    absence, error = (next((why for why in reasons if is_error(why) == kind), "") for kind in (False, True))
-    return Coverage(len(series.points), column.runs, column.errors, absence or error, error)
+    reasons = [reason for reason, _ in column.missing.most_common()]
+    commonest_absence = next((reason for reason in reasons if not is_error(reason)), "")
+    commonest_error = next((reason for reason in reasons if is_error(reason)), "")
+    return Coverage(
+        len(series.points), column.runs, column.errors, commonest_absence or commonest_error, commonest_error
+    )
 
 
-def _by_task(metric: str, runs: Sequence[Measured]) -> dict[str, float]:
-    values = defaultdict[str, list[Value]](list)
+def _means_by_task(metric: str, runs: Sequence[Measured]) -> dict[str, float]:
+    by_task = defaultdict[str, list[Value]](list)
     for run in runs:
         if (value := run.values.get(metric)) and value.over:
-            values[run.task].append(value)
-    return {task: sum(each.total for each in own) / sum(each.over for each in own) for task, own in values.items()}
+            by_task[run.task].append(value)
+    return {
+        task: sum(each.total for each in task_values) / sum(each.over for each in task_values)
+        for task, task_values in by_task.items()
+    }

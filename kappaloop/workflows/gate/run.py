@@ -1,6 +1,6 @@
 """The release gate: judge and measure some runs, and hold them against bars or a baseline."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -23,10 +23,15 @@ from kappaloop.workflows.saved_judge.saved import SavedJudge
 from kappaloop.workflows.sweep.judging import CallOptions, Judging
 from kappaloop.workflows.workspace import Workspace
 
+_EXIT_CODES: dict[Result, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Gate:
-    """`max_drop` has each metric's margin against the baseline; the empty name stands for every judge."""
+    """What a release must meet, as the flags of `kappaloop check` give it.
+
+    `max_drop` holds each metric's margin against the baseline. The empty name stands for every judge.
+    """
 
     calibrations: Sequence[Path] = ()
     min_pass_rate: float | None = None
@@ -44,6 +49,8 @@ class Gate:
 
 @dataclass(frozen=True)
 class GateResult:
+    """The tested conditions of a gate, and the overall result and exit code that follow from them."""
+
     gate: Gate
     conditions: list[Condition]
     runs: int
@@ -53,19 +60,17 @@ class GateResult:
 
     @property
     def result(self) -> Result:
-        results = {each.result for each in self.conditions}
-        return "fail" if "fail" in results else "inconclusive" if "inconclusive" in results else "pass"
+        return _worst(condition.result for condition in self.conditions)
 
     def outcome_of(self, condition: Condition) -> Result:
-        """After --on-inconclusive, which cannot pass what most runs have no value for."""
+        """Return the condition's result after --on-inconclusive, which cannot pass one that too few runs back up."""
         if condition.result != "inconclusive" or (self.gate.on_inconclusive == "pass" and condition.is_thin):
             return condition.result
         return self.gate.on_inconclusive or "inconclusive"
 
     @property
     def exit_code(self) -> int:
-        outcomes = set(map(self.outcome_of, self.conditions))
-        return 1 if "fail" in outcomes else 3 if "inconclusive" in outcomes else 0
+        return _EXIT_CODES[_worst(map(self.outcome_of, self.conditions))]
 
     def as_json(self) -> dict[str, Any]:
         rates = [each.level for each in self.conditions if each.is_pass_rate]
@@ -81,6 +86,13 @@ class GateResult:
             "notes": self.notes,
             "skipped_records": self.skipped_records,
         }
+
+
+def _worst(results: Iterable[Result]) -> Result:
+    distinct = set(results)
+    if "fail" in distinct:
+        return "fail"
+    return "inconclusive" if "inconclusive" in distinct else "pass"
 
 
 def run_gate(
@@ -106,74 +118,103 @@ def run_gate(
 
 
 class Checker:
-    """Building it refuses a gate that makes no sense, before any trace is read or paid for."""
+    """Checks runs against a gate. The constructor refuses a senseless gate, before any trace is read or paid for."""
 
     def __init__(self, workspace: Workspace, gate: Gate, measurer: Measurer, *, has_baseline: bool) -> None:
         self._workspace = workspace
         self._gate = gate
         self._measurer = measurer
+        self._calibration_folder = workspace.root / "calibration"
         if gate.max_drop and not has_baseline:
             raise InputError("--max-drop compares with a baseline. Add --baseline VERSION or --baseline-file FILE.")
-        folder = workspace.root / "calibration"
-        wants_judges = gate.min_pass_rate is not None or "" in gate.max_drop
-        if not gate.judges and (wants_judges or gate.calibrations):
-            raise InputError("--no-judges cannot go with --calibration, --min-pass-rate or a --max-drop for judges.")
-        wants_judges |= gate.judges and has_baseline and (not gate.max_drop or any(folder.glob("*.json")))
-        if gate.calibrations and not (wants_judges or has_baseline):
-            raise InputError("--calibration needs a bar. Add --min-pass-rate, or a --baseline.")
-        if wants_judges and not (gate.calibrations or folder.is_dir()):
-            raise InputError("There is no calibrated judge to gate on. Name its file with --calibration.")
-        self._gated = [self._load(path) for path in calibration_files(gate.calibrations or [folder] * wants_judges)]
-        if len({each.metric for each in self._gated}) < len(self._gated):
-            raise InputError("Two calibration files are for judges of one name. Give --calibration only one of them.")
-        self._scoring = scoring = Scoring.of(workspace, None, measurer.definitions, self._gated)
-        self._at_least = {**({"floors_met": 1.0} if "floors_met" in scoring.definitions else {}), **gate.at_least}
-        self._margins: dict[str, float | None] = {
-            each.metric: gate.max_drop.get("") for each in self._gated if has_baseline
-        }
-        self._margins |= {name: margin for name, margin in gate.max_drop.items() if name}
-        if not (self._gated or self._at_least or gate.at_most or self._margins):
+        self._gated_judges = self._load_gated_judges(has_baseline)
+        self._scoring = Scoring.of(workspace, None, measurer.definitions, self._gated_judges)
+        # A scorecard's floors must hold in every run, unless the gate sets its own bar for them.
+        self._at_least = {"floors_met": 1.0} if "floors_met" in self._scoring.definitions else {}
+        self._at_least.update(gate.at_least)
+        self._margins = self._baseline_margins(has_baseline)
+        if not (self._gated_judges or self._at_least or gate.at_most or self._margins):
             raise InputError(
                 "There is nothing to check. Give --min-pass-rate, --min NAME=X, --max NAME=X or --baseline."
             )
-        self._judges = {each.metric: each for each in self._gated}
+        self._judges = {judge.metric: judge for judge in self._gated_judges}
         for flag, bars in (("--min", self._at_least), ("--max", gate.at_most), ("--max-drop", self._margins)):
-            for name, bar in bars.items():
-                scoring.check_bar(name, bar, where=flag)
-                for judge in scoring.judges_behind(name):
-                    if judge.metric not in self._judges and name not in scoring.scorecard.definitions:
-                        self._load(folder / f"{judge.name}.json")
-                    self._judges[judge.metric] = judge
+            for metric, bar in bars.items():
+                self._scoring.check_bar(metric, bar, where=flag)
+                self._add_judges_behind(metric)
 
     def check(
         self, traces: Sequence[Trace], baseline_traces: Sequence[Trace], call_options: CallOptions, *, skipped: int = 0
     ) -> GateResult:
-        """`skipped` counts the records that could not be read."""
-        gate = self._gate
-        new, old = self._sides(traces, baseline_traces)
-        stored = self._stored_baseline(traces) if gate.baseline and not old else []
+        """Judge and measure the runs, and test each condition. `skipped` counts the records that could not be read."""
+        new, old = self._new_and_baseline(traces, baseline_traces)
+        stored_baseline = self._stored_baseline(traces) if self._gate.baseline and not old else []
         judging = Judging(self._workspace, call_options)
         gather([judge.rule for judge in self._judges.values()], [*new, *old], judging.obtain)
         for trace in (*new, *old):
             self._measurer.context.notice(trace)
         with open_store_if_any(self._workspace.store_path) as store:
             by_hash = {trace.hash: trace for trace in (*new, *old)}
-            runs, before = (
-                list(self._scoring.apply(map(self._measurer.measure, s), store, by_hash)) for s in (new, old)
-            )
-            before += self._scoring.apply(stored, store)
+            runs = list(self._scoring.apply(map(self._measurer.measure, new), store, by_hash))
+            baseline_runs = list(self._scoring.apply(map(self._measurer.measure, old), store, by_hash))
+            baseline_runs += self._scoring.apply(stored_baseline, store)
+        conditions = list(self._conditions(runs, baseline_runs))
+        notes = list(self._notes(new, skipped))
+        return GateResult(self._gate, conditions, len(runs), judging.usage.model_calls, notes, skipped)
+
+    def _conditions(self, runs: Sequence[Measured], baseline_runs: Sequence[Measured]) -> Iterator[Condition]:
+        gate = self._gate
         checker = ConditionChecker(self._scoring, runs, gate.standards, raw=gate.raw)
-        rates = [(each.metric, gate.min_pass_rate) for each in self._gated if gate.min_pass_rate is not None]
-        conditions = [
-            *(checker.against_bar(name, bar, at_least=True) for name, bar in (*rates, *self._at_least.items())),
-            *(checker.against_bar(name, bar, at_least=False) for name, bar in gate.at_most.items()),
-            *(checker.against_baseline(name, before, margin) for name, margin in self._margins.items()),
-        ]
-        return GateResult(
-            gate, conditions, len(runs), judging.usage.model_calls, list(self._notes(new, skipped)), skipped
-        )
+        if gate.min_pass_rate is not None:
+            for judge in self._gated_judges:
+                yield checker.against_bar(judge.metric, gate.min_pass_rate, at_least=True)
+        for metric, bar in self._at_least.items():
+            yield checker.against_bar(metric, bar, at_least=True)
+        for metric, bar in gate.at_most.items():
+            yield checker.against_bar(metric, bar, at_least=False)
+        for metric, margin in self._margins.items():
+            yield checker.against_baseline(metric, baseline_runs, margin)
+
+    def _load_gated_judges(self, has_baseline: bool) -> list[SavedJudge]:
+        """Load the judges whose pass rates are gated: those that --calibration names, or else the project's."""
+        gate = self._gate
+        folder = self._calibration_folder
+        wants_judges = gate.min_pass_rate is not None or "" in gate.max_drop
+        if not gate.judges and (wants_judges or gate.calibrations):
+            raise InputError("--no-judges cannot go with --calibration, --min-pass-rate or a --max-drop for judges.")
+        # A baseline gates the judges too, unless --max-drop names other metrics and the project has no judge.
+        if gate.judges and has_baseline and (not gate.max_drop or any(folder.glob("*.json"))):
+            wants_judges = True
+        if gate.calibrations and not (wants_judges or has_baseline):
+            raise InputError("--calibration needs a bar. Add --min-pass-rate, or a --baseline.")
+        paths = gate.calibrations
+        if wants_judges and not paths:
+            if not folder.is_dir():
+                raise InputError("There is no calibrated judge to gate on. Name its file with --calibration.")
+            paths = [folder]
+        judges = [self._load(path) for path in calibration_files(paths)]
+        if len({judge.metric for judge in judges}) < len(judges):
+            raise InputError("Two calibration files are for judges of one name. Give --calibration only one of them.")
+        return judges
+
+    def _baseline_margins(self, has_baseline: bool) -> dict[str, float | None]:
+        """Return each metric that is compared with the baseline, and its margin. None means the default margin."""
+        if not has_baseline:
+            return {}
+        max_drop = self._gate.max_drop
+        of_judges = {judge.metric: max_drop.get("") for judge in self._gated_judges}
+        return of_judges | {metric: margin for metric, margin in max_drop.items() if metric}
+
+    def _add_judges_behind(self, metric: str) -> None:
+        """Add the judges that a metric rests on to those that will be asked, and refuse any that is not trusted."""
+        for judge in self._scoring.judges_behind(metric):
+            # The scorecard has checked the trust of its own judges already.
+            if judge.metric not in self._judges and metric not in self._scoring.scorecard.definitions:
+                self._load(self._calibration_folder / f"{judge.name}.json")
+            self._judges[judge.metric] = judge
 
     def _load(self, path: Path) -> SavedJudge:
+        """Load a calibration file, and refuse a judge that is not trusted unless the gate allows it."""
         judge = SavedJudge.load(path)
         with open_store_if_any(self._workspace.store_path) as store:
             judge = judge.with_findings_in(store)
@@ -181,37 +222,45 @@ class Checker:
             judge.require_trust(override="pass --allow-untrusted")
         return judge
 
-    def _sides(self, traces: Sequence[Trace], baseline_traces: Sequence[Trace]) -> tuple[list[Trace], list[Trace]]:
+    def _new_and_baseline(
+        self, traces: Sequence[Trace], baseline_traces: Sequence[Trace]
+    ) -> tuple[list[Trace], list[Trace]]:
+        """Pick the traces under test and the baseline's, by file and by agent version."""
         baseline = self._gate.baseline
         wanted = self._gate.agent_version
-        old = (
-            [t for t in baseline_traces or traces if t.agent_version == baseline] if baseline else list(baseline_traces)
-        )
-        others = [trace for trace in traces if baseline_traces or not baseline or trace.agent_version != baseline]
-        versions = sorted({trace.agent_version for trace in others if trace.agent_version})
-        if not (new := [trace for trace in others if wanted in (None, trace.agent_version)]):
+        old = list(baseline_traces)
+        if baseline:
+            old = [trace for trace in baseline_traces or traces if trace.agent_version == baseline]
+        candidates = traces
+        if baseline and not baseline_traces:
+            candidates = [trace for trace in traces if trace.agent_version != baseline]
+        versions = _agent_versions(candidates)
+        new = [trace for trace in candidates if wanted in (None, trace.agent_version)]
+        if not new:
+            which = f" with the agent version {wanted!r}" if wanted else ""
             fix = suggest(wanted or "", versions) if versions else "Add the runs of the new version."
-            raise InputError(f"No run is left to check{f' with the agent version {wanted!r}' * bool(wanted)}. {fix}")
+            raise InputError(f"No run is left to check{which}. {fix}")
         if baseline and not wanted and len(versions) > 1:
             raise InputError(f"The runs have the versions {', '.join(versions[:30])}. Name one with --agent-version.")
         return new, old
 
     def _stored_baseline(self, traces: Sequence[Trace]) -> list[Measured]:
-        known = {trace.agent_version for trace in traces}
+        """Read the baseline's runs from the store, for when the files hold none."""
+        baseline = self._gate.baseline
+        versions = {trace.agent_version for trace in traces}
         runs = []
         with open_store_if_any(self._workspace.store_path) as store:
             if store:
                 measure_swept(self._workspace, store)
                 for run in store.measurements.within(under=self._measurer.definitions):
-                    known.add(version := run.facets.get("agent_version"))
-                    runs += [run] * (version == self._gate.baseline)
+                    version = run.facets.get("agent_version")
+                    versions.add(version)
+                    if version == baseline:
+                        runs.append(run)
         if not runs:
-            fix = (
-                suggest(self._gate.baseline or "", sorted(filter(None, known)))
-                if any(known)
-                else "Use --baseline-file."
-            )
-            raise InputError(f"No run in the files or the store has the agent version {self._gate.baseline!r}. {fix}")
+            known_versions = sorted(filter(None, versions))
+            fix = suggest(baseline or "", known_versions) if known_versions else "Use --baseline-file."
+            raise InputError(f"No run in the files or the store has the agent version {baseline!r}. {fix}")
         return runs
 
     def _notes(self, traces: Sequence[Trace], skipped: int) -> Iterator[str]:
@@ -225,5 +274,10 @@ class Checker:
         for judge in self._judges.values():
             if judge.standing != "trusted":
                 yield f"{judge.name} is not trusted ({judge.standing})."
-        if len(versions := sorted({trace.agent_version for trace in traces if trace.agent_version})) > 1:
+        versions = _agent_versions(traces)
+        if len(versions) > 1:
             yield f"These agent versions are checked as one: {', '.join(versions[:30])}. --agent-version picks one."
+
+
+def _agent_versions(traces: Sequence[Trace]) -> list[str]:
+    return sorted({trace.agent_version for trace in traces if trace.agent_version})

@@ -1,4 +1,4 @@
-"""A gate's result, for the terminal, a pull request and a test report. Of the traces it holds only ids."""
+"""Show a gate's result in the terminal, a pull request or a test report. Traces appear by id only, never by content."""
 
 from xml.etree import ElementTree
 
@@ -26,13 +26,16 @@ def print_check(console: Console, checked: GateResult) -> None:
 
 def markdown_of_check(checked: GateResult) -> str:
     names = ["Measured", "Required", "Runs", "Why"]
-    rows = [[each.label, each.result, *map(_facts(each).__getitem__, names)] for each in checked.conditions]
+    rows = []
+    for condition in checked.conditions:
+        facts = _facts(condition)
+        rows.append([condition.label, condition.result, *(facts[name] for name in names)])
     table = table_of(["Check", "Result", *names], [map(escaped, row) for row in rows])
     return "\n\n".join([f"## {escaped(_headline(checked))}", table, *map(escaped, checked.notes)]) + "\n"
 
 
 def junit_of(checked: GateResult) -> str:
-    """An open question is an error, since many readers show a skipped test as green."""
+    """Return the result as JUnit XML. An inconclusive condition is an error, as many tools show a skip as green."""
     outcomes = list(map(checked.outcome_of, checked.conditions))
     counts = {"tests": len(outcomes), "failures": outcomes.count("fail"), "errors": outcomes.count("inconclusive")}
     root = ElementTree.Element("testsuites")
@@ -53,9 +56,11 @@ def junit_of(checked: GateResult) -> str:
 
 
 def _headline(checked: GateResult) -> str:
-    taken = {0: "pass", 1: "fail", 3: "inconclusive"}[checked.exit_code]
-    told = f", taken as a {taken} by --on-inconclusive" * (taken != checked.result)
-    return f"Release gate: {checked.result}{told}"
+    headline = f"Release gate: {checked.result}"
+    taken_as = {0: "pass", 1: "fail", 3: "inconclusive"}[checked.exit_code]
+    if taken_as != checked.result:
+        headline += f", taken as a {taken_as} by --on-inconclusive"
+    return headline
 
 
 def _facts(condition: Condition) -> dict[str, str]:
@@ -63,16 +68,16 @@ def _facts(condition: Condition) -> dict[str, str]:
     measured = shown(condition.estimate, condition.unit)
     if condition.estimate != condition.level:
         measured += f", to {shown(condition.level, condition.unit)}"
-    examples = ", ".join(_printable(each[:_LONGEST_ID]) for each in condition.examples)
-    return {
-        "Measured": measured,
-        "Required": condition.requirement,
-        "Runs": f"{scored:,} with a value, {runs - scored - errors:,} not applicable, {errors:,} errors"
-        + condition.scope,
-        "Why": condition.reason + f" Look at: {examples}" * bool(examples),
-    }
+    counts = f"{scored:,} with a value, {runs - scored - errors:,} not applicable, {errors:,} errors"
+    why = condition.reason
+    if examples := ", ".join(_printable(run_id[:_LONGEST_ID]) for run_id in condition.examples):
+        why += f" Look at: {examples}"
+    return {"Measured": measured, "Required": condition.requirement, "Runs": counts + condition.scope, "Why": why}
 
 
 def _printable(text: str) -> str:
-    """XML cannot hold control characters, even escaped, and in a CI log a new line can start a command."""
-    return "".join(each if each.isprintable() else "?" for each in text)
+    """Replace each unprintable character, line breaks included, with a question mark.
+
+    XML cannot hold control characters, even escaped, and in a CI log a new line can start a command.
+    """
+    return "".join(char if char.isprintable() else "?" for char in text)

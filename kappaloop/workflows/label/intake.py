@@ -1,4 +1,4 @@
-"""Bringing answers into the store, from a file or from Label Studio."""
+"""Bring annotators' answers into the store, from a file or from Label Studio."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -49,12 +49,14 @@ def import_labels(
 
 
 def answers_in(tasks: Sequence[Task], workspace: Workspace, store: Store, *, from_queue: bool | None = False) -> Intake:
+    """Read the answers in Label Studio tasks, and match each to the trace or pair that it is about."""
     judges = {*workspace.catalogue.names, *(judge.name for judge in store.current_judges())}
     forms = {form.key: form for form in store.forms()}
     return read_answers(tasks, _targets(workspace, store, from_queue), forms, sorted(judges))
 
 
 def _read(source: "Path | pd.DataFrame") -> Table | list[Task]:
+    """Read a label table, or else an export from Label Studio. A file that is neither gets the label table's error."""
     if not isinstance(source, Path):
         return table_of_frame(source, REQUIRED_COLUMNS, optional=OPTIONAL_COLUMNS)
     if source.suffix.lower() == ".json":
@@ -69,15 +71,16 @@ def _read(source: "Path | pd.DataFrame") -> Table | list[Task]:
 
 
 def _targets(workspace: Workspace, store: Store, from_queue: bool | None) -> Targets:
-    swept = {judge.name: judge.rubric for judge in store.current_judges()}
+    """Collect what an answer can be about: the stored traces and pairs, and each judge's rubric."""
+    swept_rubrics = {judge.name: judge.rubric for judge in store.current_judges()}
 
     @cache
     def rubric_of(name: str) -> Rubric:
         # The store knows judges that were swept from another folder.
-        is_elsewhere = name in swept and name not in workspace.catalogue.names
-        return swept[name] if is_elsewhere else workspace.catalogue.rubric(name)
+        is_elsewhere = name in swept_rubrics and name not in workspace.catalogue.names
+        return swept_rubrics[name] if is_elsewhere else workspace.catalogue.rubric(name)
 
     traces = {entry.id: KnownTrace(entry.hash, entry.call_count) for entry in store.trace_entries()}
-    of_pairs = {name: preference_rubric(rubric) for name, rubric in swept.items()}
-    pairs = [LabelTarget(pair.key, pair.hash, None, None, of_pairs, of_pair=True) for pair in store.pairs()]
+    pair_rubrics = {name: preference_rubric(rubric) for name, rubric in swept_rubrics.items()}
+    pairs = [LabelTarget(pair.key, pair.hash, None, None, pair_rubrics, of_pair=True) for pair in store.pairs()]
     return Targets(traces, store.samples(), rubric_of, pairs, from_queue=from_queue)

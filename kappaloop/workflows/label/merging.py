@@ -1,4 +1,4 @@
-"""Merging incoming answers with the stored ones."""
+"""Merge incoming answers with the stored ones."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
@@ -12,9 +12,11 @@ _PLACES_NAMED = 5
 
 @dataclass(frozen=True, kw_only=True)
 class Imported:
-    """`imported` counts new and changed labels. `skipped` counts every other answer, and the rest say why.
+    """The counts of what an import or a pull did.
 
-    `removed` counts stored labels that were deleted or withdrawn. `problems` names the first that need a look.
+    `imported` counts new and changed labels. `skipped` counts every other answer, and the fields from
+    `already_stored` to `invalid` say why. `removed` counts stored labels that were deleted or withdrawn.
+    `problems` describes the first few answers that need a look.
     """
 
     imported: int
@@ -33,27 +35,34 @@ class Imported:
 
 
 def merge_answers(store: Store, intake: Intake, *, complete_tasks: Collection[str] = ()) -> Imported:
-    """Store what is new, in one transaction.
+    """Store the answers that are new or changed, in one transaction.
 
-    The intake holds every answer to the `complete_tasks`, so a stored one that it lacks was deleted.
+    The intake holds every answer to the `complete_tasks`. If a stored answer to one of them is not in the intake,
+    it was deleted at the source, and so it is removed here.
     """
     stored = {answer.key: answer for answer in store.answers()}
-    incoming = {each.key: _merged(stored.get(each.key), each, bool(complete_tasks)) for each in intake.answers}
-    gone = [key for key in stored if key not in incoming and key.origin.rpartition("/")[0] in complete_tasks]
-    store.put_answers((answer for key, answer in incoming.items() if stored.get(key) != answer), remove=gone)
+    is_live = bool(complete_tasks)
+    incoming = {answer.key: _merged(stored.get(answer.key), answer, is_live) for answer in intake.answers}
+    deleted = [key for key in stored if key not in incoming and key.origin.rpartition("/")[0] in complete_tasks]
+    store.put_answers((answer for key, answer in incoming.items() if stored.get(key) != answer), remove=deleted)
 
-    # An annotator may have been given a name since, so the old labels are compared under today's.
-    kept = (replace(stored[key], annotator=each.annotator) for key, each in incoming.items() if key in stored)
-    before = _what_was_said([*kept, *(stored[key] for key in gone)])
+    # An annotator may have been given a name since, so the old labels are compared under today's name.
+    earlier = (replace(stored[key], annotator=each.annotator) for key, each in incoming.items() if key in stored)
+    before = _what_was_said([*earlier, *(stored[key] for key in deleted)])
     after = _what_was_said(incoming.values())
-    news = [key for key, label in after.items() if before.get(key) != label]
+    new_or_changed = [key for key, label in after.items() if before.get(key) != label]
     abstained = [answer.why for answer in incoming.values() if isinstance(answer, Abstention)]
     return Imported(
-        imported=len(news),
-        skipped=len(incoming) - len(news) + intake.blank + intake.repeated + intake.unknown + len(intake.invalid),
-        changed=sum(key in before for key in news),
+        imported=len(new_or_changed),
+        skipped=len(incoming)
+        - len(new_or_changed)
+        + intake.blank
+        + intake.repeated
+        + intake.unknown
+        + len(intake.invalid),
+        changed=sum(key in before for key in new_or_changed),
         removed=len(before.keys() - after.keys()),
-        already_stored=len(after) - len(news),
+        already_stored=len(after) - len(new_or_changed),
         blank=intake.blank,
         passed_over=abstained.count("skipped"),
         cannot_tell=abstained.count("cannot_tell"),
@@ -66,16 +75,19 @@ def merge_answers(store: Store, intake: Intake, *, complete_tasks: Collection[st
 
 
 def _what_was_said(answers: Iterable[Answer]) -> dict[tuple[object, ...], Label]:
-    """Each person's labels, without when and where they were given."""
+    """Return each person's labels without when and where they were given, so that only their content is compared."""
     return {
-        each.voice: replace(each, origin="", seconds=None, updated_at=None)
-        for each in answers
-        if isinstance(each, Label)
+        answer.voice: replace(answer, origin="", seconds=None, updated_at=None)
+        for answer in answers
+        if isinstance(answer, Label)
     }
 
 
 def _merged(stored: Answer | None, incoming: Answer, is_live: bool) -> Answer:
-    """An old export file must not undo an edit, nor a deleted account take its name off its labels."""
+    """Choose the version of an answer to keep. `is_live` says that it comes straight from the server.
+
+    An old export file must not undo a later edit. A label whose account was deleted keeps its annotator's name.
+    """
     if stored is None or incoming.source == "import":
         return incoming
     if not is_live and (incoming.updated_at or 0) < (stored.updated_at or 0):

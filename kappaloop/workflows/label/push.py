@@ -1,4 +1,4 @@
-"""Sending the newest sample's open questions to Label Studio."""
+"""Send the newest sample's open questions to Label Studio."""
 
 import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -19,7 +19,7 @@ from kappaloop.workflows.workspace import Workspace
 
 @dataclass(frozen=True, kw_only=True)
 class Pushed:
-    """`project` and `labelling_url` are None if there was nothing to push and no project yet."""
+    """What a push did. `project` and `labelling_url` are None if there was nothing to push and no project yet."""
 
     pushed: int
     already_there: int
@@ -30,7 +30,12 @@ class Pushed:
 
 @dataclass(frozen=True, kw_only=True)
 class Shipment:
-    """Open `questions` by item key, for a form like `kind`. `tasks` builds those that the server lacks."""
+    """The questions to send to one Label Studio project, and how to build that project and its tasks.
+
+    `kind` is the pattern for the project's form, and `config` builds its labelling page. `twice` is the share of
+    tasks that two people label. `questions` names the judges whose questions are open, by item key. `tasks` builds
+    the tasks for the questions that the server lacks.
+    """
 
     kind: Form
     config: Callable[[Form], str]
@@ -47,13 +52,17 @@ def push(
     queue: bool = False,
     on_status: OnStatus = lambda text: None,
 ) -> Pushed:
+    """Push the newest sample's open questions. `adjudicate` pushes the disputed ones, and `queue` uses the queue."""
     with open_store(workspace.store_path) as store:
         handout = Handout(workspace, store, adjudicate=adjudicate, queue=queue)
         sample = handout.sample
         assignments = {each.item.key: each for each in handout.assignments}
 
         def tasks(form: Form, missing: Mapping[str, tuple[str, ...]]) -> Iterable[dict[str, Any]]:
-            wanted = [assignments[key].without(set(assignments[key].asks) - set(asks)) for key, asks in missing.items()]
+            wanted = []
+            for key, asks in missing.items():
+                already_on_server = set(assignments[key].asks) - set(asks)
+                wanted.append(assignments[key].without(already_on_server))
             return (task_data(form.key, page) for page in handout.pages(wanted))
 
         shipment = Shipment(
@@ -63,40 +72,43 @@ def push(
             questions={key: each.asks for key, each in assignments.items()},
             tasks=tasks,
         )
-        return replace(
-            ship(workspace, store, shipment, new_project=new_project, on_status=on_status), notes=handout.notes
-        )
+        pushed = ship(workspace, store, shipment, new_project=new_project, on_status=on_status)
+        return replace(pushed, notes=handout.notes)
 
 
 def ship(workspace: Workspace, store: Store, shipment: Shipment, *, new_project: bool, on_status: OnStatus) -> Pushed:
-    """Add the tasks that the server lacks. It is asked what it has, so a push that was cut off can be run again."""
+    """Add the tasks that the server lacks. The server is asked what it has, so an interrupted push can be run again."""
     form = next((form for form in store.forms() if form.purpose == shipment.kind.purpose and not form.retired), None)
     if form is None and not shipment.questions:
         return Pushed(pushed=0, already_there=0, project=None, labelling_url=None, notes=[])
     with connect(studio_address(workspace)) as studio:
         on_status("Opening the project")
         form, number = _open_project(store, studio, form, shipment, new_project)
-        held, count = questions_on_server(studio, number)
-        missing = {
-            key: lacking
-            for key, asks in shipment.questions.items()
-            if (lacking := tuple(judge for judge in asks if judge not in held.get(key, ())))
-        }
+        on_server, already_there = questions_on_server(studio, number)
+        missing = {}
+        for key, asks in shipment.questions.items():
+            if lacking := tuple(judge for judge in asks if judge not in on_server.get(key, ())):
+                missing[key] = lacking
         sent = 0
         for batch in batches(shipment.tasks(form, missing)):
             on_status(f"Pushing tasks: {sent} of {len(missing)}")
             studio.add_tasks(number, batch)
             sent += len(batch)
-        if studio.task_count(number) > count + sent:
-            # The server was still working on a push that had been cut off.
+        if studio.task_count(number) > already_there + sent:
+            # The server was still working on an interrupted push. Listing the tasks again deletes the duplicates.
             questions_on_server(studio, number)
         link = studio.labelling_link(number)
-    return Pushed(pushed=sent, already_there=count, project=number, labelling_url=link, notes=[])
+    return Pushed(pushed=sent, already_there=already_there, project=number, labelling_url=link, notes=[])
 
 
 def project_is_gone(form: Form, url: str) -> StudioError:
+    """Build the error for a project that is not on the server at `url`."""
     where = "was deleted" if form.url == url else f"is not at {url}; it was pushed to {form.url}"
-    flag = " --pairs" if form.pair_judges else " --adjudicate" if form.adjudication else ""
+    flag = ""
+    if form.pair_judges:
+        flag = " --pairs"
+    elif form.adjudication:
+        flag = " --adjudicate"
     what = "the pairs" if form.pair_judges else f"sample {form.sample}"
     return StudioError(
         f"Label Studio project {form.project} {where}. The labels already pulled are kept. "
@@ -107,6 +119,10 @@ def project_is_gone(form: Form, url: str) -> StudioError:
 def _open_project(
     store: Store, studio: Studio, form: Form | None, shipment: Shipment, new_project: bool
 ) -> tuple[Form, int]:
+    """Find the form's project or create one, and return the stored form with the project's number.
+
+    A project that has gone from the server is replaced only if `new_project` allows it.
+    """
     number = studio.find_project(form) if form else None
     if form and form.project is not None and number is None:
         if not new_project:

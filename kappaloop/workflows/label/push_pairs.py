@@ -1,4 +1,4 @@
-"""Sending compared pairs to Label Studio, with their sides shuffled."""
+"""Send compared pairs of runs to Label Studio, with their sides shuffled."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -20,7 +20,7 @@ from kappaloop.workflows.workspace import Workspace
 def push_pairs(
     workspace: Workspace, *, size: int | None = None, new_project: bool = False, on_status: OnStatus = lambda text: None
 ) -> Pushed:
-    """Push the open questions of the first `size` pairs of a random order. A larger size adds to them."""
+    """Push the open questions of the first `size` pairs. Their random order is fixed, so a larger size adds to them."""
     with open_store(workspace.store_path) as store:
         pairs = store.current_pairs()
         answers = store.answers()
@@ -33,7 +33,9 @@ def push_pairs(
         unanswered = {pair.key: [judge for judge in asked[pair] if pair.key not in answered[judge]] for pair in chosen}
 
         def tasks(form: Form, missing: Mapping[str, tuple[str, ...]]) -> Iterator[dict[str, Any]]:
-            for pair in (pair for pair in chosen if pair.key in missing):
+            for pair in chosen:
+                if pair.key not in missing:
+                    continue
                 runs = [store.trace(run.trace_id) for run in (pair.baseline, pair.candidate)]
                 first, second = filter(None, runs[::-1] if pair.people_see_candidate_first else runs)
                 yield pair_task_data(form.key, pair.key, missing[pair.key], first, second, redact)
@@ -49,7 +51,7 @@ def push_pairs(
 
 
 def _questions(store: Store, pairs: list[Pair]) -> tuple[dict[Pair, list[str]], dict[str, Rubric]]:
-    """The judges that compared each pair, and the question that people get for each. No winner is read."""
+    """Return the judges that compared each pair, and each judge's question for people. It never looks at who won."""
     judges = store.current_judges()
     stored = store.verdicts(judges)
     asked = defaultdict[Pair, list[str]](list)

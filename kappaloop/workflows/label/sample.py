@@ -1,4 +1,4 @@
-"""Drawing a sample, and extending it by a round."""
+"""Draw a sample of traces for people to label, and extend it round by round."""
 
 import math
 from collections import Counter
@@ -24,7 +24,7 @@ DEFAULT_TWICE = 0.25
 
 @dataclass(frozen=True)
 class SampleRound:
-    """A sample after a round that `added` traces to it."""
+    """A sample as it stands after a round of drawing. `added` counts the traces that the round drew."""
 
     sample: Sample
     added: int
@@ -32,7 +32,7 @@ class SampleRound:
 
     @property
     def questions(self) -> dict[str, int]:
-        """For each judge, the drawn traces to which its question applies."""
+        """For each judge, the number of drawn traces that its question applies to."""
         counts = Counter(judge for item in self.sample.items for judge in item.member.asks)
         return {judge: counts[judge] for judge in self.sample.rubrics}
 
@@ -66,14 +66,14 @@ def draw_round(
     seed: int | None = None,
     names: Sequence[str] = (),
 ) -> SampleRound:
-    """Add `size` traces to the newest sample. With `new`, or with no sample yet, freeze a population first."""
+    """Add `size` traces to the newest sample. With `new`, or with no sample yet, start a sample first."""
     with open_store(workspace.store_path) as store:
         judges = swept_judges(store, names)
         samples = drawn_samples(store)
         if new or not samples:
-            share = DEFAULT_TWICE if twice is None else twice
-            sample = _freeze(
-                store, judges, number=len(store.samples()) + 1, uniform=bool(uniform), twice=share, seed=seed or 0
+            twice_share = DEFAULT_TWICE if twice is None else twice
+            sample = _new_sample(
+                store, judges, number=len(store.samples()) + 1, uniform=bool(uniform), twice=twice_share, seed=seed or 0
             )
         else:
             sample = samples[-1]
@@ -91,6 +91,7 @@ def draw_round(
 
 
 def drawn_samples(store: Store) -> list[Sample]:
+    """Return the samples that were drawn at random, which leaves out the queues."""
     return [sample for sample in store.samples() if not sample.is_queue]
 
 
@@ -103,7 +104,7 @@ def newest_sample(store: Store, *, queue: bool = False) -> Sample:
 
 
 def outdated_notes(workspace: Workspace, sample: Sample) -> list[str]:
-    """Name each judge whose question is now worded otherwise than annotators see it."""
+    """Return a note for each judge whose rubric has changed since the sample was drawn. Annotators see the old one."""
     today = {name: workspace.catalogue.rubric(name) for name in sample.rubrics if name in workspace.catalogue.names}
     return [
         f"The rubric of {name} has changed, but sample {sample.number} keeps asking the old one. "
@@ -113,7 +114,13 @@ def outdated_notes(workspace: Workspace, sample: Sample) -> list[str]:
     ]
 
 
-def _freeze(store: Store, judges: Sequence[Judge], *, number: int, uniform: bool, twice: float, seed: int) -> Sample:
+def _new_sample(
+    store: Store, judges: Sequence[Judge], *, number: int, uniform: bool, twice: float, seed: int
+) -> Sample:
+    """Start a sample, by fixing the traces that it can draw from and the order in which rounds will draw them.
+
+    Unless it is `uniform`, traces are put in groups (strata) by their judges' scores and by whether they have a plan.
+    """
     last_swept = {judge.name: judge for judge in store.current_judges()}
     rubrics: dict[str, Rubric] = {judge.name: last_swept[judge.name].rubric for judge in judges}
     procedures = {
@@ -124,9 +131,10 @@ def _freeze(store: Store, judges: Sequence[Judge], *, number: int, uniform: bool
     members = []
     has_plan = []
     for trace in store.traces():
-        if asks := tuple(
+        asks = tuple(
             name for name, rubric in rubrics.items() if not rubric.why_not_applicable(trace, procedures.get(name))
-        ):
+        )
+        if asks:
             members.append(Member(trace_id=trace.id, trace_hash=trace.hash, stratum=0, asks=asks))
             has_plan.append(any("plan" in rubrics[name].requires for name in asks))
     if not members:
@@ -135,27 +143,36 @@ def _freeze(store: Store, judges: Sequence[Judge], *, number: int, uniform: bool
     if not uniform:
         scores = [_mean_scores(store, [judge for judge in judges if judge.name == name], members) for name in rubrics]
         strata = stratify(np.array(scores).T, np.array(has_plan))
-    questions = np.array([len(member.asks) for member in members])
+    question_counts = np.array([len(member.asks) for member in members])
     # The number is part of the seed, so that a new sample does not repeat the last one.
-    order = draw_order(strata, questions, rng=np.random.default_rng([seed, number]))
-    drawn = tuple(replace(members[index], stratum=int(strata[index])) for index in order)
+    order = draw_order(strata, question_counts, rng=np.random.default_rng([seed, number]))
+    in_draw_order = tuple(replace(members[index], stratum=int(strata[index])) for index in order)
     return Sample(
-        number=number, seed=seed, uniform=uniform, twice=twice, rubrics=rubrics, members=drawn, procedures=procedures
+        number=number,
+        seed=seed,
+        uniform=uniform,
+        twice=twice,
+        rubrics=rubrics,
+        members=in_draw_order,
+        procedures=procedures,
     )
 
 
-def _mean_scores(store: Store, rivals: Sequence[Judge], members: Sequence[Member]) -> list[float]:
-    """Each trace's score, averaged over the models of one judge; NaN where none gave one."""
-    stored = store.verdicts(rivals)
+def _mean_scores(store: Store, judge_per_model: Sequence[Judge], members: Sequence[Member]) -> list[float]:
+    """Return each trace's score, averaged over the models of one judge. It is NaN where no model gave one."""
+    stored = store.verdicts(judge_per_model)
     means = []
     for member in members:
-        verdicts = (stored.get(VerdictKey(judge.fingerprint, member.trace_hash, "original", 0)) for judge in rivals)
+        verdicts = (
+            stored.get(VerdictKey(judge.fingerprint, member.trace_hash, "original", 0)) for judge in judge_per_model
+        )
         scores = [verdict.score for verdict in verdicts if verdict and verdict.score is not None]
         means.append(sum(scores) / len(scores) if scores else math.nan)
     return means
 
 
 def _refuse_changes(sample: Sample, **options: object) -> None:
+    """Refuse an option whose value differs from the one that the sample was drawn with."""
     for name, value in options.items():
         if value is not None and value != getattr(sample, name):
             raise InputError(

@@ -1,4 +1,4 @@
-"""The open questions of the newest sample, as pages for annotators, and as a sheet."""
+"""Turn the newest sample's open questions into pages for annotators, and export them as a spreadsheet."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from kappaloop.workflows.workspace import Workspace
 
 
 class Handout:
-    """What is left to label. Traces that were replaced since the draw are left out, and noted."""
+    """The questions that are left to label. Traces that were replaced since the draw are left out, with a note."""
 
     def __init__(
         self, workspace: Workspace, store: Store, *, adjudicate: bool = False, twice: bool = False, queue: bool = False
@@ -24,8 +24,12 @@ class Handout:
         self.sample = newest_sample(store, queue=queue)
         self._store = store
         self._redact = workspace.redactions(store.current_judges())
-        choose = disputes if adjudicate else second_opinions if twice else unlabelled
-        wanted = choose(self.sample, store.answers())
+        if adjudicate:
+            wanted = disputes(self.sample, store.answers())
+        elif twice:
+            wanted = second_opinions(self.sample, store.answers())
+        else:
+            wanted = unlabelled(self.sample, store.answers())
         current = {(entry.id, entry.hash) for entry in store.trace_entries()}
         self.assignments = [
             each for each in wanted if (each.item.member.trace_id, each.item.member.trace_hash) in current
@@ -41,7 +45,7 @@ class Handout:
 
 @dataclass(frozen=True, kw_only=True)
 class Exported:
-    """`exported` and `skipped` count traces, and add up to the sample."""
+    """What an export wrote. `exported` and `skipped` count traces, and add up to the size of the sample."""
 
     exported: int
     skipped: int
@@ -69,7 +73,12 @@ def export_sheet(
         handout = Handout(workspace, store, adjudicate=adjudicate, twice=twice, queue=queue)
         chosen = handout.assignments[:limit]
         if not chosen:
-            lacking = "is disputed" if adjudicate else "needs a second label" if twice else "lacks a label"
+            if adjudicate:
+                lacking = "is disputed"
+            elif twice:
+                lacking = "needs a second label"
+            else:
+                lacking = "lacks a label"
             raise InputError(f"No trace in sample {handout.sample.number} {lacking}. `kappaloop sample` draws more.")
         write_sheet(path, handout.pages(chosen), handout.sample.rubrics, annotator=annotator or "")
     return Exported(

@@ -1,4 +1,4 @@
-"""How far labelling has come, and how well annotators agree."""
+"""Report how far labelling has come, and how well annotators agree with each other."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ from kappaloop.workflows.workspace import Workspace
 
 @dataclass(frozen=True)
 class PairAgreement:
-    """Cohen's kappa on pass or fail, over the traces that both labelled."""
+    """How well two annotators agree on pass or fail (Cohen's kappa), over the traces that both labelled."""
 
     annotators: tuple[str, str]
     kappa: Estimate
@@ -33,9 +33,11 @@ class PairAgreement:
 
 @dataclass(frozen=True, kw_only=True)
 class JudgeStatus:
-    """Counts of traces, in the `sample` that calibration uses. `drawn` is None if it uses no sample.
+    """How far one judge's labelling has come, and whether the labels are enough to trust the judge.
 
-    `unanswered` traces have only skips and "cannot tell". `more_traces` is how many to draw for `more_labels`.
+    The counts are of traces, in the `sample` that calibration uses. `drawn` is None if it uses no sample.
+    `unanswered` traces have only skips and "cannot tell". `alpha` is the agreement among all annotators
+    (Krippendorff's alpha), where there are more than two. `more_traces` is how many to draw to get `more_labels`.
     """
 
     name: str
@@ -62,7 +64,10 @@ class LabelStatus:
 
 
 def label_status(workspace: Workspace) -> LabelStatus:
-    """Read the store alone. Trust is that of each judge's best model, and no calibration file is written."""
+    """Report on each judge and annotator, from the store alone. No calibration file is written.
+
+    A judge's trust is that of its best model.
+    """
     with open_store(workspace.store_path) as store:
         judges = swept_judges(store)
         entries = store.trace_entries()
@@ -73,71 +78,77 @@ def label_status(workspace: Workspace) -> LabelStatus:
     assessments = assess(all_judged, kappa_bar=workspace.config.kappa_bar, seed=0, rule=workspace.threshold_rule())
     statuses = []
     for name, pool in {pool.judge.name: pool for pool in pools}.items():
-        rivals = [each for each in assessments if each.judged.name == name]
-        # Before its first label, a judge waits on the newest sample.
-        sample = pool.sample or (samples[-1] if samples and not pool.consensus else None)
-        statuses.append(_judge_status(name, pool, sample, entries, choose(name, rivals).best or rivals[0]))
+        per_model = [assessment for assessment in assessments if assessment.judged.name == name]
+        best = choose(name, per_model).best or per_model[0]
+        sample = pool.sample
+        if not sample and samples and not pool.consensus:
+            sample = samples[-1]  # Before its first label, a judge waits on the newest sample.
+        statuses.append(_judge_status(name, pool, sample, entries, best))
     return LabelStatus(statuses, conduct_of_each(one_each(answer for answer in answers if not answer.of_pair)))
 
 
 def _judge_status(
     name: str, pool: LabelPool, sample: Sample | None, entries: Sequence[TraceEntry], best: Assessment
 ) -> JudgeStatus:
-    agreed = pool.consensus.values()
-    more = best.decision.more_labels
+    consensuses = pool.consensus.values()
+    more_labels = best.decision.more_labels
     drawn = sum(name in item.member.asks for item in sample.items) if sample else None
     more_traces = None
-    if sample and drawn is not None and more is not None:
-        waiting = max(0, drawn - len(agreed) - pool.unanswered - pool.taught)
-        more_traces = _traces_for(max(0, more - waiting), name, sample)
+    if sample and drawn is not None and more_labels is not None:
+        drawn_but_unlabelled = max(0, drawn - len(consensuses) - pool.unanswered - pool.taught)
+        more_traces = _traces_for(max(0, more_labels - drawn_but_unlabelled), name, sample)
     pairs, alpha = _agreement(name, pool, entries)
     return JudgeStatus(
         name=name,
         sample=sample.number if sample else None,
         drawn=drawn,
-        labelled=len(agreed) + pool.taught,
-        labelled_twice=sum(len(each.votes) > 1 for each in agreed),
+        labelled=len(consensuses) + pool.taught,
+        labelled_twice=sum(len(each.votes) > 1 for each in consensuses),
         unanswered=pool.unanswered,
-        disputed=sum(each.disputed for each in agreed),
-        adjudicated=sum(each.adjudicated for each in agreed),
+        disputed=sum(each.disputed for each in consensuses),
+        adjudicated=sum(each.adjudicated for each in consensuses),
         pairs=pairs,
         alpha=alpha,
         model=best.model,
         trust=best.decision.trust,
         next_step=best.decision.next_step,
-        more_labels=more,
+        more_labels=more_labels,
         more_traces=more_traces,
     )
 
 
 def _traces_for(labels: int, name: str, sample: Sample) -> int | None:
-    """The size of the round that would ask this many more questions. None if the population has too few."""
-    positions = [n for n, member in enumerate(sample.members[sample.size :], start=1) if name in member.asks]
-    return [0, *positions][labels] if labels <= len(positions) else None
+    """Return how many more traces to draw to get this many labels for the judge, or None if too few are left."""
+    if labels == 0:
+        return 0
+    undrawn = sample.members[sample.size :]
+    positions = [position for position, member in enumerate(undrawn, start=1) if name in member.asks]
+    return positions[labels - 1] if labels <= len(positions) else None
 
 
 def _agreement(
     name: str, pool: LabelPool, entries: Sequence[TraceEntry]
 ) -> tuple[list[PairAgreement], Estimate | None]:
+    """Measure the agreement of each pair of annotators, and of all of them together if there are more than two."""
     if pool.sample:
         asked = {(member.trace_id, member.trace_hash) for member in pool.sample.members if name in member.asks}
         entries = [entry for entry in entries if (entry.id, entry.hash) in asked]
     is_labelled = np.array([entry.id in pool.consensus for entry in entries], dtype=bool)
-    population = Design.of(len(entries), strata=pool.strata(entries), groups=group_keys([e.group for e in entries]))
+    groups = group_keys([entry.group for entry in entries])
+    population = Design.of(len(entries), strata=pool.strata(entries), groups=groups)
     design = population.sampled(is_labelled).pooled()
     votes = [pool.consensus[entry.id].votes for entry in entries if entry.id in pool.consensus]
 
-    shared: dict[tuple[str, str], list[int]] = {}
+    labelled_by_both: dict[tuple[str, str], list[int]] = {}
     for index, given in enumerate(votes):
         for pair in combinations(given, 2):
-            shared.setdefault(pair, []).append(index)
+            labelled_by_both.setdefault(pair, []).append(index)
     rng = np.random.default_rng(0)
     pairs = []
-    for pair, items in sorted(shared.items()):
+    for pair, items in sorted(labelled_by_both.items()):
         first, second = ([votes[item][annotator] for item in items] for annotator in pair)
-        pairs.append(
-            PairAgreement(pair, cohen_kappa(first, second, scale=(0, 1), design=design[np.array(items)], rng=rng))
-        )
+        kappa = cohen_kappa(first, second, scale=(0, 1), design=design[np.array(items)], rng=rng)
+        pairs.append(PairAgreement(pair, kappa))
     # More than one pair means more than two annotators.
     alpha = krippendorff_alpha([list(given.values()) for given in votes], design, rng=rng) if len(pairs) > 1 else None
     return pairs, alpha

@@ -1,4 +1,4 @@
-"""Starting the project's Label Studio, and choosing which server to talk to."""
+"""Start the project's Label Studio, and choose which server to talk to."""
 
 import os
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _TOKEN = "LABEL_STUDIO_API_KEY"
 
 @dataclass(frozen=True, kw_only=True)
 class RunningStudio:
-    """`credentials_file` holds the owner's password. It is None for a team's own server."""
+    """Where Label Studio runs. `credentials_file` holds the owner's password, and is None for a team's own server."""
 
     url: str
     invite_url: str
@@ -46,6 +46,7 @@ def stop_studio(workspace: Workspace) -> bool:
 
 
 def studio_address(workspace: Workspace) -> Address:
+    """Return the team's server if the environment names one, or else the project's own running server."""
     if address := _team_address():
         return address
     server = LocalServer(workspace.studio_folder)
@@ -55,6 +56,7 @@ def studio_address(workspace: Workspace) -> Address:
 
 
 def _team_address() -> Address | None:
+    """Read and check the address of a team's own server in the environment. Return None if none is set."""
     url, token = (os.environ.get(name, "").strip() for name in (_URL, _TOKEN))
     if not (url or token):
         return None

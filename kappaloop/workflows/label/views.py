@@ -1,4 +1,4 @@
-"""What each step of the labelling loop did, for the terminal."""
+"""Print what each step of labelling did in the terminal."""
 
 from typing import TYPE_CHECKING
 
@@ -50,8 +50,8 @@ def print_exported(console: Console, result: "Exported") -> None:
     done = (
         f"Traces exported: {result.exported} of {result.exported + result.skipped}, with {result.questions} questions."
     )
-    then = "Fill in the score column, and bring the file back with `kappaloop labels import`."
-    say(console, "\n".join([done, *result.notes, then]))
+    next_step = "Fill in the score column, and bring the file back with `kappaloop labels import`."
+    say(console, "\n".join([done, *result.notes, next_step]))
 
 
 def print_imported(console: Console, result: "Imported") -> None:
@@ -84,12 +84,13 @@ def print_status(console: Console, status: LabelStatus) -> None:
         say(console, "Nobody has answered yet. `kappaloop labels pull` fetches answers from Label Studio.")
         return
     table = columns("Annotator", "Traces", "Labels", "Skipped", "Cannot tell", "Median seconds")
-    for each in status.annotators:
-        counts = map(str, (each.traces, each.labels, each.skipped, each.cannot_tell))
-        table.add_row(printable(each.name), *counts, figure(each.median_seconds, ".0f"))
+    for annotator in status.annotators:
+        counts = map(str, (annotator.traces, annotator.labels, annotator.skipped, annotator.cannot_tell))
+        table.add_row(printable(annotator.name), *counts, figure(annotator.median_seconds, ".0f"))
     console.print(table)
-    for warning in (warning for each in status.annotators for warning in _warnings(each)):
-        say(console, warning, style="yellow")
+    for annotator in status.annotators:
+        for warning in _warnings(annotator):
+            say(console, warning, style="yellow")
     if any(judge.disputed and judge.sample for judge in status.judges):
         say(console, "To settle the disagreements: kappaloop labels push --adjudicate")
 
@@ -109,6 +110,7 @@ def _facts(judge: JudgeStatus) -> dict[str, str]:
 
 
 def _to_settle(judge: JudgeStatus) -> str:
+    """Say what it would take to decide whether the judge can be trusted."""
     if judge.more_labels == 0:
         return "settled"
     if judge.more_labels is None:
@@ -118,11 +120,13 @@ def _to_settle(judge: JudgeStatus) -> str:
         return about
     if judge.more_traces is None:
         return f"{about}; the sample has too few traces left, so sweep more and run `kappaloop sample --new`"
-    return f"{about}; " + (
-        f"run `kappaloop sample --size {judge.more_traces}`" if judge.more_traces else "enough are drawn"
-    )
+    if judge.more_traces == 0:
+        return f"{about}; enough are drawn"
+    return f"{about}; run `kappaloop sample --size {judge.more_traces}`"
 
 
 def _warnings(annotator: Conduct) -> list[str]:
     warnings = [f"{annotator.name} gives the same answer on every trace for {judge}." for judge in annotator.one_answer]
-    return warnings + [f"{annotator.name} answers too fast to have read the traces."] * annotator.too_fast
+    if annotator.too_fast:
+        warnings.append(f"{annotator.name} answers too fast to have read the traces.")
+    return warnings

@@ -1,4 +1,4 @@
-"""Process metrics as tables of text, the same for the terminal, the page and Markdown."""
+"""Lay out the runs' metrics as tables of text, which the terminal, the page and Markdown share."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -9,14 +9,15 @@ from kappaloop.metrics.summary import Figure, Summary
 from kappaloop.workflows.measure.summary import MetricsReport
 from kappaloop.workflows.measure.verdicts import LAYER
 
-# Past this many values of the key, a column for each would not fit.
+# With more splits than this, a column for each would not fit.
 _MOST_COLUMNS = 4
 
 
 def headline_of(report: MetricsReport) -> str:
     summary = report.summary
     endings = ", ".join(f"{reason} {count:,}" for reason, count in list(summary.finish_reasons.items())[:8])
-    return f"Runs: {summary.runs:,}. Tool calls: {summary.calls:,}." + f" They ended: {endings}." * bool(endings)
+    headline = f"Runs: {summary.runs:,}. Tool calls: {summary.calls:,}."
+    return f"{headline} They ended: {endings}." if endings else headline
 
 
 def remarks_on(report: MetricsReport) -> list[str]:
@@ -24,14 +25,24 @@ def remarks_on(report: MetricsReport) -> list[str]:
 
 
 def layer_grids(report: MetricsReport) -> list[Grid]:
-    """A table for each layer that has a figure, and one of the runs with a flagged action."""
-    beside = report.splits if len(report.splits) <= _MOST_COLUMNS else {}
+    """Build a table for each layer of metrics that has a figure, and one of the runs with a flagged action.
+
+    A few splits become extra columns. Many get a table of their own.
+    """
+    split_columns = report.splits if len(report.splits) <= _MOST_COLUMNS else {}
     layers = defaultdict[str, list[list[str]]](list)
     for layer, name, cell, runs in _lines(report):
-        layers[layer].append([name, cell(report.summary), runs, *map(cell, beside.values())])
-    headers = ["Metric", "All runs [95%]", "Runs", *(f"{value} ({each.runs:,})" for value, each in beside.items())]
-    grids = [Grid(layer, headers, rows, _judges_note(report) * (layer == LAYER)) for layer, rows in layers.items()]
-    if report.splits and not beside:
+        layers[layer].append([name, cell(report.summary), runs, *map(cell, split_columns.values())])
+    headers = [
+        "Metric",
+        "All runs [95%]",
+        "Runs",
+        *(f"{value} ({split.runs:,})" for value, split in split_columns.items()),
+    ]
+    grids = [
+        Grid(layer, headers, rows, _judges_note(report) if layer == LAYER else "") for layer, rows in layers.items()
+    ]
+    if report.splits and not split_columns:
         grids.append(_split_grid(report))
     if report.flagged:
         rows = [[run, "\n".join(actions[:3])] for run, actions in report.flagged.items()]
@@ -40,7 +51,7 @@ def layer_grids(report: MetricsReport) -> list[Grid]:
 
 
 def absent_grid(report: MetricsReport) -> Grid:
-    """The metrics that no run has, by their commonest reason."""
+    """Build the table of metrics that no run has, grouped by the commonest reason."""
     names = defaultdict[str, list[str]](list)
     for name, figure in report.summary.figures.items():
         if figure.estimate.undefined:
@@ -49,7 +60,7 @@ def absent_grid(report: MetricsReport) -> Grid:
 
 
 def _lines(report: MetricsReport) -> Iterator[tuple[str, str, Callable[[Summary], str], str]]:
-    """Each row's layer, its name, how to fill it from a summary, and the runs behind it."""
+    """Yield each row's layer, its name, a function that fills its cell from a summary, and the runs behind it."""
     whole = report.summary
     for name, figure in whole.figures.items():
         if figure.estimate.value is None:
@@ -59,17 +70,22 @@ def _lines(report: MetricsReport) -> Iterator[tuple[str, str, Callable[[Summary]
         caveat = " (parts missing)" if name == "score" and whole.missing_parts else _against_people(figure)
         yield layer, name + caveat, _cell_of(name), runs
         if name in whole.corrected:
-            yield layer, f"{name}, corrected", _picking(lambda each: each.corrected, name), runs
-        for k, estimate in whole.pass_k.items() if name == "success" else ():
-            yield layer, f"pass^{k}", _picking(lambda each: each.pass_k, k), f"{estimate.n:,} tasks"
+            yield layer, f"{name}, corrected", _corrected_cell_of(name), runs
+        if name == "success":
+            for k, estimate in whole.pass_k.items():
+                yield layer, f"pass^{k}", _pass_k_cell_of(k), f"{estimate.n:,} tasks"
 
 
 def _cell_of(name: str) -> Callable[[Summary], str]:
     return lambda summary: shown(summary.figures[name].estimate, summary.figures[name].definition.unit)
 
 
-def _picking(estimates: Callable[[Summary], object], key: object) -> Callable[[Summary], str]:
-    return lambda summary: shown(estimates(summary).get(key, Estimate()))  # type: ignore[attr-defined]
+def _corrected_cell_of(name: str) -> Callable[[Summary], str]:
+    return lambda summary: shown(summary.corrected.get(name, Estimate()))
+
+
+def _pass_k_cell_of(k: int) -> Callable[[Summary], str]:
+    return lambda summary: shown(summary.pass_k.get(k, Estimate()))
 
 
 def _against_people(figure: Figure) -> str:
@@ -78,7 +94,7 @@ def _against_people(figure: Figure) -> str:
 
 def _judges_note(report: MetricsReport) -> str:
     named = "; ".join(
-        f"{each.name} on {each.rule.variant}, {each.standing.replace('_', ' ')}" for each in report.judges.values()
+        f"{judge.name} on {judge.rule.variant}, {judge.standing.replace('_', ' ')}" for judge in report.judges.values()
     )
     return (
         f"Each is the judge's own view, unless it is corrected for the errors that calibration found. Judges: {named}."
@@ -86,10 +102,11 @@ def _judges_note(report: MetricsReport) -> str:
 
 
 def _split_grid(report: MetricsReport) -> Grid:
+    """Build a table with a row for each split, and a column for each of a few main metrics."""
     figures = report.summary.figures
     wanted = ("score", "success", "tool_f1", "step_efficiency", "loop_rate", "cost", "steps")
     names = [name for name in wanted if figures[name].estimate.value is not None][:_MOST_COLUMNS]
     rows = [
-        [value, f"{each.runs:,}", *(_cell_of(name)(each) for name in names)] for value, each in report.splits.items()
+        [value, f"{split.runs:,}", *(_cell_of(name)(split) for name in names)] for value, split in report.splits.items()
     ]
     return Grid(f"By {report.by}", [str(report.by), "Runs", *names], rows, "--json has every metric for each.")

@@ -1,4 +1,4 @@
-"""The history of some metrics: window by window, in summary, and the latest runs."""
+"""Report how some metrics changed over time: window by window, overall, and in the latest runs."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,10 @@ from kappaloop.workflows.measure.timeline import Timeline, Wanted, figure_of, fi
 
 @dataclass(frozen=True, kw_only=True)
 class HistoryReport:
-    """`windows` has each metric's figures by the window's start. `recent` starts with the newest run."""
+    """The history of some metrics over a period.
+
+    `windows` holds each metric's figures by the start of the window. `recent` lists the latest runs, newest first.
+    """
 
     summary: dict[str, Figure]
     windows: dict[str, dict[int, Figure]]
@@ -48,15 +51,16 @@ def history_of(
     recent: int = 10,
     on_status: OnStatus = lambda text: None,
 ) -> HistoryReport:
-    """With no `metrics`, those of the usual ones that have a value."""
+    """Report the history of `metrics`. If none is named, report the headline metrics that have a value or an error."""
     scoring = timeline.scoring
-    newest = list[tuple[int, str, Measured]]()
+    newest = list[tuple[int, str, Measured]]()  # A heap, so that the oldest of them is the one to drop.
     keys = set[str]()
     for name in metrics:
         scoring.definition(name, where="--metric")
     wanted = [Wanted.of(name, where) for name in dict.fromkeys(metrics or headline_metrics(scoring))]
 
     def timed() -> Iterator[Measured]:
+        """Yield the matching runs that have a time. On the way, collect the newest of them and every run's keys."""
         for run in timeline.runs(period, on_status):
             keys.update(run.facets)
             if run.started_at and wanted[0].admits(run):
@@ -64,22 +68,27 @@ def history_of(
                 keep(newest, (milliseconds(run.started_at), run.key, run))
                 yield run
 
-    found = timeline.series(wanted, timed())
-    series = {each.metric: parts[""].doubting(timeline.suspect(each.metric)) for each, parts in found.items()}
+    series = {
+        request.metric: parts[""].doubting(timeline.suspect(request.metric))
+        for request, parts in timeline.series(wanted, timed()).items()
+    }
     if keys and (unknown := sorted(where.keys() - keys)):
         raise InputError(f"No run in that period has the key {unknown[0]!r}. {suggest(unknown[0], sorted(keys))}")
-    notes = [*scoring.notes, *["No stored run with a time fits."] * (not series[wanted[0].metric].points)]
-    series = {name: each for name, each in series.items() if metrics or each.errors or each.value is not None}
+    notes = list(scoring.notes)
+    if not series[wanted[0].metric].points:
+        notes.append("No stored run with a time fits.")
+    if not metrics:
+        series = {name: each for name, each in series.items() if each.errors or each.value is not None}
     if untimed := timeline.store.measurements.count_untimed():
         notes.append(f"Runs left out because they have no time: {untimed:,}. `kappaloop metrics` includes them.")
     if scoring.judges.keys() & series.keys():
         notes.append("A judge's pass rate here is raw: its own view, not corrected for its errors.")
-    own = [name for name, each in series.items() if not each.definition.summary_only]
+    per_run = [name for name, each in series.items() if not each.definition.summary_only]
     return HistoryReport(
         summary={name: figure_of(each) for name, each in series.items()},
         windows={name: figures_by_window(each, every) for name, each in series.items()},
         recent=[
-            {"started_at": moment_at(time).isoformat(), "id": run.id, **{name: run.number(name) for name in own}}
+            {"started_at": moment_at(time).isoformat(), "id": run.id, **{name: run.number(name) for name in per_run}}
             for time, _, run in sorted(newest, reverse=True)
         ],
         notes=notes,

@@ -1,4 +1,4 @@
-"""History and drift, for the terminal."""
+"""Print the history of some metrics in the terminal."""
 
 from rich.console import Console
 
@@ -12,39 +12,46 @@ _MOST_WINDOWS = 31
 _MOST_METRICS = 4
 
 
-def print_history(console: Console, found: HistoryReport) -> None:
-    names = list(found.summary)[:_MOST_METRICS]
-    starts = sorted({start for figures in found.windows.values() for start in figures})
-    is_cut = len(starts) > _MOST_WINDOWS or len(names) < len(found.summary)
-    windows = [[time_text(at), *(_brief(found.windows[name][at]) for name in names)] for at in starts[-_MOST_WINDOWS:]]
-    own = [name for name in names if not found.summary[name].definition.summary_only]
-    recent = [
-        [row["started_at"][:16], row["id"], *("none" if row[name] is None else f"{row[name]:.4g}" for name in own)]
-        for row in found.recent
-    ]
-    summary = [
-        [name, shown(each.estimate, each.definition.unit), f"{each.runs:,}", _missing(each)]
-        for name, each in found.summary.items()
-    ]
-    for grid in (
-        Grid("Summary", ["Metric", "Value [95%]", "Runs", "No value"], summary),
-        Grid(
-            "Value (runs)",
-            ["From, UTC", *map(_heading, names)],
-            windows,
-            "--out and --json have all the figures." * is_cut,
-        ),
-        Grid("The latest runs", ["Started, UTC", "Run", *map(_heading, own)], recent),
-    ):
+def print_history(console: Console, history: HistoryReport) -> None:
+    names = list(history.summary)[:_MOST_METRICS]
+    for grid in (_summary_grid(history), _windows_grid(history, names), _recent_grid(history, names)):
         if grid.rows:
             print_grid(console, grid)
             console.print()
-    for note in found.notes:
+    for note in history.notes:
         say(console, note, style="yellow")
 
 
+def _summary_grid(history: HistoryReport) -> Grid:
+    rows = [
+        [name, shown(figure.estimate, figure.definition.unit), f"{figure.runs:,}", _missing(figure)]
+        for name, figure in history.summary.items()
+    ]
+    return Grid("Summary", ["Metric", "Value [95%]", "Runs", "No value"], rows)
+
+
+def _windows_grid(history: HistoryReport, names: list[str]) -> Grid:
+    starts = sorted({start for figures in history.windows.values() for start in figures})
+    rows = [
+        [time_text(start), *(_brief(history.windows[name][start]) for name in names)]
+        for start in starts[-_MOST_WINDOWS:]
+    ]
+    is_cut = len(starts) > _MOST_WINDOWS or len(names) < len(history.summary)
+    note = "--out and --json have all the figures." if is_cut else ""
+    return Grid("Value (runs)", ["From, UTC", *map(_heading, names)], rows, note)
+
+
+def _recent_grid(history: HistoryReport, names: list[str]) -> Grid:
+    per_run = [name for name in names if not history.summary[name].definition.summary_only]
+    rows = []
+    for run in history.recent:
+        values = ["none" if run[name] is None else f"{run[name]:.4g}" for name in per_run]
+        rows.append([run["started_at"][:16], run["id"], *values])
+    return Grid("The latest runs", ["Started, UTC", "Run", *map(_heading, per_run)], rows)
+
+
 def _heading(metric: str) -> str:
-    """A long name can then wrap between its parts."""
+    """Break a metric's name at its dots, so that a long one fits a narrow column."""
     return metric.replace(".", ".\n")
 
 

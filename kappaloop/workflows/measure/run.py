@@ -1,4 +1,4 @@
-"""Measuring runs, joining their verdicts, and scoring them."""
+"""Measure runs, add their judges' verdicts, and score them with the project's scorecard."""
 
 import os
 from collections import Counter
@@ -30,7 +30,7 @@ from kappaloop.workflows.saved_judge.saved import METRIC_PREFIX, SavedJudge, sav
 from kappaloop.workflows.workspace import Workspace
 
 RUNS_AT_ONCE = 250
-# In the key of a run that has the key of another one read with it.
+# When different runs that are read together have the same key, the later ones get this mark and a number.
 LOOKALIKE = "+"
 _GIVEN_POLICY = "the policy file "
 
@@ -43,7 +43,10 @@ def measurer_of(
     prices: Mapping[str, Price] | None = None,
     custom: Mapping[str, OwnFunction] | None = None,
 ) -> Measurer:
-    """What is not given comes from the config. The price named * is for every model that has none given."""
+    """Build a measurer from the options, and from the config where an option is not given.
+
+    The price named * applies to every model that has no price given.
+    """
     settings = workspace.config.metrics
     if match:
         settings = validate(
@@ -58,12 +61,12 @@ def measurer_of(
         prices={**workspace.config.prices, **(prices or {})},
         policy=_read_policy(policy) if policy else None,
     )
-    own = {
-        name: own_metric(name, imported(name, c.function, workspace.root), c.better)
-        for name, c in settings.custom.items()
+    own_metrics = {
+        name: own_metric(name, imported(name, entry.function, workspace.root), entry.better)
+        for name, entry in settings.custom.items()
     }
-    own |= {name: own_metric(name, function) for name, function in (custom or {}).items()}
-    return Measurer(context, list(own.values()), sources)
+    own_metrics |= {name: own_metric(name, function) for name, function in (custom or {}).items()}
+    return Measurer(context, list(own_metrics.values()), sources)
 
 
 def _read_policy(path: Path) -> Policy:
@@ -71,24 +74,30 @@ def _read_policy(path: Path) -> Policy:
 
 
 def _sources(workspace: Workspace, given_policies: Iterable[Path]) -> dict[str, str]:
-    """Hashes of what stored values rest on, by the name that a user knows it by. Flags play no part."""
+    """Hash each setting and policy file that stored values depend on, under the name that a user knows it by.
+
+    Flags that override a setting or a price play no part.
+    """
     config = workspace.config
     settings = config.metrics.model_dump(mode="json", exclude={"shortest_review"})
-    found = {f"metrics.{name}": value for name, value in settings.items()}
-    found["prices"] = {model: price.model_dump() for model, price in config.prices.items()}
+    contents = {f"metrics.{name}": value for name, value in settings.items()}
+    contents["prices"] = {model: price.model_dump() for model, price in config.prices.items()}
     files = {f"{_GIVEN_POLICY}{path}": path for path in given_policies}
     if config.metrics.policy:
         files[config.metrics.policy] = workspace.root / config.metrics.policy
     for name, path in files.items():
         try:
-            found[name] = _read_policy(path).model_dump(mode="json")
+            contents[name] = _read_policy(path).model_dump(mode="json")
         except InputError:
-            found[name] = None
-    return {name: digest(value) for name, value in found.items()}
+            contents[name] = None
+    return {name: digest(value) for name, value in contents.items()}
 
 
 def changes_since(workspace: Workspace, stored: Mapping[str, str]) -> list[str]:
-    """A note if the project has changed since the last measuring. A flag's file may be on another machine."""
+    """Return a note if a setting or a policy has changed since the runs were last measured.
+
+    A policy file that a flag named may be on another machine, so it is compared only if it exists here.
+    """
     given = [Path(name.removeprefix(_GIVEN_POLICY)) for name in stored if name.startswith(_GIVEN_POLICY)]
     today = _sources(workspace, filter(os.path.isfile, given))
     if changed := ", ".join(name for name, now in today.items() if stored.get(name, now) != now):
@@ -100,29 +109,33 @@ def changes_since(workspace: Workspace, stored: Mapping[str, str]) -> list[str]:
 def measuring(
     measurer: Measurer, traces: Iterable[Trace], on_status: OnStatus = lambda text: None
 ) -> Iterator[Iterator[Measured]]:
-    """Every trace is read on entry, so a bad record stops the work before anything is written. Copies count once."""
+    """Give an iterator of measured runs, in which copies of a run count once.
+
+    Every trace is read on entering the context, so a bad record stops the work before anything is written.
+    """
 
     def measured(count: int) -> Iterator[Measured]:
-        keys = Counter[str]()
-        for done, trace in enumerate(held):
+        key_counts = Counter[str]()
+        for done, trace in enumerate(spooled):
             if done % RUNS_AT_ONCE == 0:
                 on_status(f"Measuring: {done:,} of {count:,} runs")
             run = measurer.measure(trace)
-            keys[run.key] += 1
-            if keys[run.key] > 1:  # Or the store would keep only the last of them.
-                run.key += f"{LOOKALIKE}{keys[run.key]}"
+            key_counts[run.key] += 1
+            if key_counts[run.key] > 1:  # With one key, the store would keep only the last of these runs.
+                run.key += f"{LOOKALIKE}{key_counts[run.key]}"
             yield run
 
-    with Spool[Trace]() as held:
+    with Spool[Trace]() as spooled:
         count = 0
-        for count, trace in enumerate(filter(DistinctRuns().is_new, traces), start=1):  # noqa: B007
+        for trace in filter(DistinctRuns().is_new, traces):
             measurer.context.notice(trace)
-            held.append(trace)
+            spooled.append(trace)
+            count += 1
         yield measured(count)
 
 
 def saved(runs: Iterable[Measured], measurer: Measurer, store: Store, *, in_force: bool = True) -> Iterator[Measured]:
-    """Store each run on its way through."""
+    """Store the runs, and yield each once it is stored. With `in_force`, later reads use these definitions."""
     key = store.measurements.begin(measurer.definitions, measurer.sources, measurer.implied, in_force=in_force)
     for batch in batches(runs, RUNS_AT_ONCE):
         store.measurements.put(key, batch)
@@ -131,7 +144,10 @@ def saved(runs: Iterable[Measured], measurer: Measurer, store: Store, *, in_forc
 
 @dataclass(frozen=True)
 class Scoring:
-    """What is added to a run's own metrics each time that they are read, so that it follows today's project."""
+    """Adds the judges' verdicts and the scorecard's score to measured runs.
+
+    These are added each time that the runs are read, so that they follow the project as it is today.
+    """
 
     definitions: dict[str, Definition]
     judges: dict[str, SavedJudge]
@@ -148,13 +164,14 @@ class Scoring:
         *,
         is_fresh: bool = False,
     ) -> "Scoring":
-        """The `given` judges take the place of the project's own of their names.
+        """Build the project's scoring. A `given` judge replaces the project's judge of the same name.
 
         `is_fresh` says that the runs are being measured now, so that the age of the stored values does not matter.
         """
         judges, notes = saved_judges(workspace.root, store)
-        notes += changes_since(workspace, store.measurements.sources()) if store and not is_fresh else []
-        judges |= {each.metric: each for each in given}
+        if store and not is_fresh:
+            notes += changes_since(workspace, store.measurements.sources())
+        judges |= {judge.metric: judge for judge in given}
         for name, part in workspace.config.scorecard.items():
             if name.startswith(METRIC_PREFIX):
                 metric = name.removesuffix(".score")
@@ -163,29 +180,33 @@ class Scoring:
         for judge in judges.values():
             definitions |= metrics_of(judge)
         unmeasured = {
-            name: Definition("Your own", "number", own.better) for name, own in workspace.config.metrics.custom.items()
+            name: Definition("Your own", "number", entry.better)
+            for name, entry in workspace.config.metrics.custom.items()
         }
         scorecard = Scorecard(workspace.config.scorecard, unmeasured | definitions)
         return cls(scorecard.definitions | definitions, judges, scorecard, notes)
 
     def judges_behind(self, metric: str) -> list[SavedJudge]:
-        """Those whose verdicts a metric rests on."""
+        """Return the judges whose verdicts a metric depends on."""
         names = self.scorecard.parts.keys() if metric in self.scorecard.definitions else {metric}
         return [judge for judge in self.judges.values() if names & metrics_of(judge).keys()]
 
     def definition(self, metric: str, *, where: object) -> Definition:
+        """Return a metric's definition, or refuse an unknown name. `where` is where the user gave that name."""
         if metric not in self.definitions:
             raise InputError(f"{where}: there is no metric {metric!r}. {suggest(metric, self.definitions)}")
         return self.definitions[metric]
 
     def check_bar(self, metric: str, bar: float | None, *, where: object) -> None:
         """Refuse a value that the metric cannot have, such as a percentage for a share."""
-        if (ceiling := self.definition(metric, where=where).ceiling) and not 0 <= (bar or 0) <= ceiling:
+        ceiling = self.definition(metric, where=where).ceiling
+        if ceiling and not 0 <= (bar or 0) <= ceiling:
             raise InputError(f"{where}: {metric} lies from 0 to {ceiling:g}, so {bar:g} cannot be its bar.")
 
     def apply(
         self, runs: Iterable[Measured], store: Store | None, traces: Mapping[str, Trace] | None = None
     ) -> Iterator[Measured]:
+        """Yield each run with its verdicts and score added. `traces` holds any that the store lacks, by hash."""
         for batch in batches(runs, RUNS_AT_ONCE):
             add_verdicts(batch, self.judges, store, traces or {})
             for run in batch:

@@ -1,4 +1,4 @@
-"""Runs' metrics in summary, overall and split by a key."""
+"""Summarise the runs' metrics, overall and split by a key such as the agent's version."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.garbage import rare_collections
-from kappaloop.core.measurement import FAILED, Definition, Measured
+from kappaloop.core.measurement import FAILED, Definition, Measured, Unit
 from kappaloop.core.notes import NO_VALUE
 from kappaloop.core.period import ALL_TIME, Period
 from kappaloop.core.progress import OnStatus
@@ -34,7 +34,10 @@ Sink = Callable[[Row], None]
 
 @dataclass(frozen=True, kw_only=True)
 class MetricsReport:
-    """`splits` has a summary for each value of the key `by`. `flagged` lists the first runs with a flagged action."""
+    """The metrics of a set of runs, as `kappaloop metrics` reports them.
+
+    `splits` has a summary for each value of the key `by`. `flagged` lists the first runs with a flagged action.
+    """
 
     summary: Summary
     by: str | None
@@ -45,7 +48,7 @@ class MetricsReport:
 
     @property
     def failures(self) -> list[str]:
-        """Of users' own metrics."""
+        """A message for each way in which one of the user's own metrics failed."""
         return [
             f"{name}: {reason}. Runs: {count:,}."
             for name, figure in self.summary.figures.items()
@@ -61,11 +64,11 @@ class MetricsReport:
             "judges": [
                 {
                     "name": name,
-                    "model": each.rule.variant,
-                    "fingerprint": each.fingerprint,
-                    "trust": each.standing,
+                    "model": judge.rule.variant,
+                    "fingerprint": judge.fingerprint,
+                    "trust": judge.standing,
                 }
-                for name, each in self.judges.items()
+                for name, judge in self.judges.items()
             ],
             "notes": self.notes,
         }
@@ -82,7 +85,7 @@ def report_on_traces(
     sink: Sink | None = None,
     on_status: OnStatus = lambda text: None,
 ) -> MetricsReport:
-    """`sink` gets each run's row."""
+    """Measure and summarise traces. `save` also stores the measurements, and `sink` is called with each run's row."""
     with open_store_if_any(workspace.store_path) as store:
         scoring = Scoring.of(workspace, store, measurer.definitions, is_fresh=True)
     with (
@@ -97,7 +100,7 @@ def report_on_traces(
 def report_on_store(
     workspace: Workspace, store: Store, *, by: str | None = None, period: Period = ALL_TIME, sink: Sink | None = None
 ) -> MetricsReport | None:
-    """None if no run has been measured."""
+    """Summarise the stored measurements. Return None if no run has been measured."""
     if not (definitions := store.measurements.definitions()):
         return None
     scoring = Scoring.of(workspace, store, definitions)
@@ -106,13 +109,17 @@ def report_on_store(
 
 
 def _splittable(runs: Iterable[_Run], facets: Callable[[_Run], dict[str, str]], by: str | None) -> Iterator[_Run]:
-    """Check the key as the runs are read, which is before any is stored."""
+    """Pass the runs through, and refuse a key `by` that no run has or that has too many values.
+
+    The check happens as the runs are read, which is before any of them is stored.
+    """
     keys = set[str]()
     values = set[str]()
     for run in runs:
         if by:
-            keys.update(own := facets(run))
-            values.add(own.get(by, NO_VALUE))
+            run_facets = facets(run)
+            keys.update(run_facets)
+            values.add(run_facets.get(by, NO_VALUE))
             if len(values) > MOST_SPLITS:
                 raise InputError(f"{by!r} has more than {MOST_SPLITS} values. Split by a key with fewer.")
         yield run
@@ -122,28 +129,33 @@ def _splittable(runs: Iterable[_Run], facets: Callable[[_Run], dict[str, str]], 
 
 
 def row_of(run: Measured, definitions: Mapping[str, Definition], by: str | None = None) -> Row:
-    """A run as one flat record, with its value for the key `by`."""
-    shown = {name: each.unit for name, each in definitions.items() if not each.summary_only}
-    numbers = {name: run.number(name) for name in shown}
+    """Return a run as one flat record, with its value for the key `by`."""
+    units = {name: definition.unit for name, definition in definitions.items() if not definition.summary_only}
     row = {
         "id": run.id,
         "group": run.group,
         "agent_version": run.facets.get("agent_version"),
         "started_at": run.started_at and run.started_at.isoformat(),
         "tool_names": run.tool_names,
-        **{
-            name: x if x is None else {"flag": bool, "count": int}.get(shown[name], float)(x)
-            for name, x in numbers.items()
-        },
+        **{name: _typed(run.number(name), unit) for name, unit in units.items()},
         "finish_reason": run.finish_reason,
         "flagged_actions": run.flagged_actions,
         "missing_parts": run.missing_parts,
         "broken_floors": run.broken_floors,
-        "missing": {name: run.missing[name] for name in shown if name in run.missing},
+        "missing": {name: run.missing[name] for name in units if name in run.missing},
     }
     if by and by not in ("group", "agent_version", "success"):
-        row[f"metadata.{by}" if by in row or by in definitions else by] = run.facets.get(by)
+        column = f"metadata.{by}" if by in row or by in definitions else by
+        row[column] = run.facets.get(by)
     return row
+
+
+def _typed(number: float | None, unit: Unit) -> bool | int | float | None:
+    if number is None:
+        return None
+    if unit == "flag":
+        return bool(number)
+    return int(number) if unit == "count" else float(number)
 
 
 def _report(
@@ -158,8 +170,11 @@ def _report(
     for run in runs:
         whole.add(run)
         lookalikes += LOOKALIKE in run.key
-        if is_split and (value := run.facets.get(key, NO_VALUE)) not in splits:
-            splits[value], is_split = Columns(scoring.definitions), len(splits) < MOST_SPLITS
+        value = run.facets.get(key, NO_VALUE)
+        if is_split and value not in splits:
+            # Only the default key can have too many values here, and the report then goes without splits.
+            is_split = len(splits) < MOST_SPLITS
+            splits[value] = Columns(scoring.definitions)
         if is_split:
             splits[value].add(run)
         if run.flagged_actions and len(flagged) < _EXAMPLES_KEPT:
@@ -169,21 +184,27 @@ def _report(
     if not by and not (is_split and len(splits) > 1):
         splits = {}
     # A judge that has seen none of these runs would only add an empty row.
-    judges = {name: each for name, each in scoring.judges.items() if _is_relevant(name, whole, scoring)}
-    for name in (name for each in scoring.judges.values() if each.metric not in judges for name in metrics_of(each)):
-        for columns in (whole, *splits.values()):
-            del columns.of[name]
+    judges = {name: judge for name, judge in scoring.judges.items() if _is_relevant(name, whole, scoring)}
+    left_out = [judge for judge in scoring.judges.values() if judge.metric not in judges]
+    for judge in left_out:
+        for name in metrics_of(judge):
+            for columns in (whole, *splits.values()):
+                del columns.of[name]
+    notes = list(scoring.notes)
+    if lookalikes:
+        notes.append(_LOOKALIKES.format(lookalikes))
     return MetricsReport(
         summary=_summary(workspace, whole, judges),
         by=key if splits else None,
         splits={value: _summary(workspace, splits[value], judges) for value in sorted(splits, key=natural_order)},
         judges=judges,
         flagged=flagged,
-        notes=scoring.notes + [_LOOKALIKES.format(lookalikes)] * bool(lookalikes),
+        notes=notes,
     )
 
 
 def _is_relevant(name: str, whole: Columns, scoring: Scoring) -> bool:
+    """Tell whether a judge gave a score or an error on any of these runs, or is part of the overall score."""
     is_part = scoring.judges[name] in scoring.judges_behind("score")
     return bool(whole.of[name].runs or whole.of[name].errors) or is_part
 

@@ -1,4 +1,4 @@
-"""Stored metrics and verdicts, by each run's own time."""
+"""Read stored metrics and verdicts as time series, ordered by when each run started."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -26,7 +26,10 @@ from kappaloop.workflows.workspace import Workspace
 
 
 class Wanted(NamedTuple):
-    """A metric, of the runs whose facets have these values. `by` splits it into a series for each value of a key."""
+    """A request for one metric's series.
+
+    `where` keeps only the runs whose facets have these values. `by` asks for a series for each value of that key.
+    """
 
     metric: str
     where: tuple[tuple[str, str], ...] = ()
@@ -42,6 +45,8 @@ class Wanted(NamedTuple):
 
 @dataclass(frozen=True)
 class Timeline:
+    """An open store, from which measured runs are read with their verdicts and scores added."""
+
     workspace: Workspace
     store: Store
     scoring: Scoring
@@ -53,32 +58,42 @@ class Timeline:
             yield run
 
     def suspect(self, metric: str) -> list[TimeSpan]:
+        """Return the periods in which a judge that the metric depends on had changed."""
         return suspect_times(self.scoring.judges_behind(metric), self.store.monitor_records.all(Watch))
 
     def series(self, wanted: Iterable[Wanted], runs: Iterable[Measured]) -> dict[Wanted, dict[str, Series]]:
-        """In one pass. What is not split has one series, under the empty name."""
+        """Build the wanted series from the runs, as `collect` does."""
         return collect(wanted, runs, self.scoring.definitions)
 
 
 def collect(
     wanted: Iterable[Wanted], runs: Iterable[Measured], definitions: Mapping[str, Definition]
 ) -> dict[Wanted, dict[str, Series]]:
-    points: dict[Wanted, dict[str, list[Point]]] = {each: {} if each.by else {"": []} for each in wanted}
+    """Build all the wanted series in one pass over the runs.
+
+    Each request gets a series for each value of its `by`. Without `by` it gets one series, under the empty name.
+    """
+    points: dict[Wanted, dict[str, list[Point]]] = {request: {} if request.by else {"": []} for request in wanted}
     for run in runs:
         time = milliseconds(run.started_at) or 0
-        for each, parts in points.items():
-            if not each.where or each.admits(run):
-                point = Point(time, run.id, run.group, run.values.get(each.metric), run.missing.get(each.metric))
-                parts.setdefault(run.facets.get(each.by, NO_VALUE) if each.by else "", []).append(point)
+        for request, parts in points.items():
+            if not request.where or request.admits(run):
+                part = run.facets.get(request.by, NO_VALUE) if request.by else ""
+                point = Point(time, run.id, run.group, run.values.get(request.metric), run.missing.get(request.metric))
+                parts.setdefault(part, []).append(point)
     order = attrgetter("time", "id")
     return {
-        each: {name: Series(definitions[each.metric], sorted(own, key=order)) for name, own in parts.items()}
-        for each, parts in points.items()
+        request: {
+            part: Series(definitions[request.metric], sorted(part_points, key=order))
+            for part, part_points in parts.items()
+        }
+        for request, parts in points.items()
     }
 
 
 @contextmanager
 def open_timeline(workspace: Workspace, on_status: OnStatus = lambda text: None) -> Iterator[Timeline]:
+    """Open the project's store for reading over time, after measuring any traces that were only swept."""
     with open_store(workspace.store_path) as store:
         measure_swept(workspace, store, on_status)
         definitions = store.measurements.definitions() or measurer_of(workspace).definitions
@@ -86,18 +101,21 @@ def open_timeline(workspace: Workspace, on_status: OnStatus = lambda text: None)
 
 
 def measure_swept(workspace: Workspace, store: Store, on_status: OnStatus = lambda text: None) -> None:
-    """Enter in the history the traces that only a sweep has seen. Doing it here keeps sweeps quick."""
+    """Measure and store the traces that so far were only swept. Putting it off until now keeps sweeps quick."""
     ids = list[str]()
 
     def lacking() -> Iterator[Trace]:
         for batch in batches(store.unmeasured_traces(), RUNS_AT_ONCE):
             on_status(f"Reading swept traces: {len(ids):,}")
             ids.extend(trace.id for trace in batch)
-            stored = store.measurements.hashes(keys := list(map(key_of, batch)))
+            keys = list(map(key_of, batch))
+            stored = store.measurements.hashes(keys)
             yield from (trace for trace, key in zip(batch, keys, strict=True) if stored.get(key) != trace.hash)
 
-    if first := next(traces := lacking(), None):
-        # Flags that `metrics` was given are unknown here, and what it stored with them must stay readable.
+    traces = lacking()
+    if first := next(traces, None):
+        # The flags that `kappaloop metrics` was given are unknown here, and what it stored with them must stay
+        # readable. So this measurer's definitions take over only if there are none yet, or the project has changed.
         measurer = measurer_of(workspace)
         sources = store.measurements.sources()
         in_force = not sources or bool(changes_since(workspace, sources))
@@ -108,12 +126,13 @@ def measure_swept(workspace: Workspace, store: Store, on_status: OnStatus = lamb
 
 
 def column_of(series: Series) -> Column:
+    """Turn a series into a column, from which an estimate and its interval can be worked out."""
     column = Column(series.definition)
     groups = dict[str, int]()
     for index, point in enumerate(series.points):
-        column.add(
-            point.value, point.reason, groups.setdefault(point.group, len(groups)) if point.group else -1 - index
-        )
+        # A run with no group is a group by itself. Negative numbers keep those apart from the named groups.
+        group = groups.setdefault(point.group, len(groups)) if point.group else -1 - index
+        column.add(point.value, point.reason, group)
     return column
 
 
@@ -122,13 +141,13 @@ def figure_of(series: Series) -> Figure:
 
 
 def figures_by_window(series: Series, width: int) -> dict[int, Figure]:
-    """For each window that has a run, by its start."""
+    """Return a figure for each window of `width` milliseconds that has a run, by the window's start."""
     windows = groupby(series.points, key=lambda point: window_start(point.time, width))
     return {start: figure_of(Series(series.definition, list(points))) for start, points in windows}
 
 
 def require_own_values(scoring: Scoring, metric: str, *, where: object) -> None:
-    """Refuse a metric that only a set of runs has."""
+    """Refuse a metric that has a value only for a set of runs, and none for a single run."""
     definition = scoring.definition(metric, where=where)
     if definition.summary_only and definition.unit != "share":
         raise InputError(
@@ -137,6 +156,6 @@ def require_own_values(scoring: Scoring, metric: str, *, where: object) -> None:
 
 
 def headline_metrics(scoring: Scoring) -> Sequence[str]:
-    """Those that are shown when none is named."""
+    """Return the metrics that are shown when the user names none."""
     usual = ("score", "success", "plan_present", "tool_f1", "loop_rate", "error_rate", "safety_rate", "escalation_rate")
     return [*scoring.judges, *usual, "duration_p95", "cost"]

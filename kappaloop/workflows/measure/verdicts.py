@@ -1,4 +1,4 @@
-"""Stored verdicts as metrics of a run. Each metric stands for one version of one judge, so versions never mix."""
+"""Turn stored verdicts into a run's metrics. Each stands for one version of one judge, so versions never mix."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -20,7 +20,7 @@ _WRONGLY_TAKEN_UP = 1
 
 
 def metrics_of(saved: SavedJudge) -> dict[str, Definition]:
-    """The metrics that this judge's verdicts give, by name."""
+    """Return the definitions of the metrics that this judge's verdicts give, by name."""
     version = digest([saved.fingerprint, saved.evidence and saved.evidence.threshold])[:8]
     definitions = {
         saved.metric: Definition(LAYER, "flag", "higher", version),
@@ -73,7 +73,7 @@ def _values(saved: SavedJudge, verdict: Verdict) -> Iterator[tuple[str, Value]]:
 
 
 def _is_builtin_topic_judge(saved: SavedJudge) -> bool:
-    """Whether its scores are the four outcomes that topic precision and recall count."""
+    """Tell whether the judge's scores are the four outcomes that topic precision and recall count."""
     judge = saved.judge
     has_its_rubric = judge.rubric.scale == _TOPIC_SCALE and "procedure" in judge.rubric.requires
     gives_whole_levels = not (judge.settings.score_only or saved.rule.panel)

@@ -1,4 +1,4 @@
-"""Process metrics, for the terminal."""
+"""Print the runs' metrics in the terminal."""
 
 from collections.abc import Sequence
 
@@ -31,14 +31,14 @@ def print_metrics(console: Console, report: MetricsReport) -> None:
 
 
 def _one_table(layers: Sequence[Grid], *, stacked: bool) -> Table:
-    """`stacked` puts each split under its metric, and not beside it."""
+    """Join the layers into one table. `stacked` puts each split under its metric, for a terminal that is too narrow."""
     headers = list(map(printable, layers[0].headers))
-    shown = _COLUMNS_BEFORE_SPLITS if stacked else len(headers)
-    table = columns(*headers[:shown])
+    column_count = _COLUMNS_BEFORE_SPLITS if stacked else len(headers)
+    table = columns(*headers[:column_count])
     for grid in layers:
         table.add_row(grid.title, style="bold")
         for row in grid.rows:
-            table.add_row(f"  {printable(row[0])}", *row[1:shown])
-            for split, cell in zip(headers[shown:], row[shown:], strict=True):
+            table.add_row(f"  {printable(row[0])}", *row[1:column_count])
+            for split, cell in zip(headers[column_count:], row[column_count:], strict=True):
                 table.add_row(f"    {split}", cell, style="dim")
     return table

@@ -1,4 +1,4 @@
-"""The dashboard's chart of a metric over time."""
+"""Draw the dashboard's chart of a metric over time."""
 
 import re
 
@@ -13,52 +13,79 @@ from kappaloop.display.text import shown
 from kappaloop.workflows.dashboard.tiles import TileView
 
 _MOST_BANDS = 3
-# None is red or amber, which are the thresholds'.
+# No line is red or amber, because those colours mark the thresholds.
 LINE_COLOURS = (BLUE, "#0f8b7e", "#8a4fc2", INK, "#58aee0", "#c2559a")
 _LEVEL_COLOURS = {"warning": "#c98a00", "critical": "#b3261e"}
 _POINT = re.compile(r'<path aria-label="([^"]*)"([^>]*aria-roledescription="circle"[^>]*)/>')
 
 
 def over_time(view: TileView) -> Markup | None:
-    """A step with no value is a gap in its line. The page has the legend, so no name enters the drawing."""
-    unit = view.definition.unit
-    ceiling = view.definition.ceiling
-    rows = [
-        {"line": line, "at": at, "value": each.estimate.value, "low": each.estimate.low, "high": each.estimate.high}
-        | {"text": f"{time_text(at)}: {shown(each.estimate, unit)}, runs: {each.figure.runs:,}"}
-        for line, part in enumerate(view.parts)
-        for at, each in part.steps.items()
-    ]
-    points = pd.DataFrame(rows, columns=["line", "at", "value", "low", "high", "text"])
+    """Draw a line for each part of a tile, or return None if there is no value to draw.
+
+    A step with no value is a gap in its line. The page has the legend, so no name enters the drawing.
+    """
+    points = _points_of(view)
     if points["value"].isna().all():
         return None
     points = points.astype({"value": float, "low": float, "high": float})
     starts = list(view.parts[0].steps)
     has_bands = len(view.parts) <= _MOST_BANDS
-    # One step with two runs has a vast interval, which would flatten all the others.
-    reach = (points["high"] - points["low"]).median() if has_bands and points["low"].notna().any() else 0
-    ends = points[["value", "low", "high"]].clip(points["value"].min() - reach, points["value"].max() + reach)
-    heights = [np.nanmin(ends), np.nanmax(ends), *view.tile.thresholds.values()]
-    least = float(min(heights))
-    most = float(max(heights))
-    if least == most:
-        least, most = (0, ceiling) if ceiling else (min(0, 2 * least), max(0, 2 * most) or 1)
+    least, most = _value_range(view, points, has_bands)
     points[["low", "high"]] = points[["low", "high"]].clip(least, most)
-    span = starts[-1] - starts[0]
-    every = (len(starts) + 4) // 5
-    form = "%b %Y" if span > 365 * DAY else "%b %-d" if all(at % DAY == 0 for at in starts) else "%b %-d %H:%M"
-    x = alt.X("at:T", title=None).scale(type="utc", domain=[starts[0], starts[-1]], padding=6)
-    x = x.axis(values=starts[::-1][::every], format=form, grid=False, labelOverlap=True, labelSeparation=8)
-    axis = alt.Axis(tickCount=4, minExtent=32, domain=False, ticks=False, format="$" * (unit == "dollars") + ",f")
+
+    number_format = "$,f" if view.definition.unit == "dollars" else ",f"
+    axis = alt.Axis(tickCount=4, minExtent=32, domain=False, ticks=False, format=number_format)
     scale = alt.Scale(domain=[least, most], nice=False, padding=6)
-    y, low = (alt.Y(f"{name}:Q", title=None, axis=axis, scale=scale) for name in ("value", "low"))
+    y = alt.Y("value:Q", title=None, axis=axis, scale=scale)
+    low = alt.Y("low:Q", title=None, axis=axis, scale=scale)
     colours = alt.Color("line:N", legend=None).scale(domain=list(range(len(LINE_COLOURS))), range=list(LINE_COLOURS))
-    base = alt.Chart(points).encode(x=x, color=colours)
+    base = alt.Chart(points).encode(x=_time_axis(starts), color=colours)
     layers = [base.mark_area(opacity=0.14, aria=False).encode(y=low, y2="high:Q")] if has_bands else []
     for level, bound in view.tile.thresholds.items():
         layers.append(dashed_rule(pd.DataFrame({"value": [bound]}), _LEVEL_COLOURS[level], y=y))
     layers.append(base.mark_line(strokeWidth=1.6, aria=False).encode(y=y))
     dots = base.mark_circle(size=22 if len(starts) <= 45 else 7, opacity=1, stroke="transparent", strokeWidth=7)
     drawing = svg_of(alt.layer(*layers, dots.encode(y=y, description="text:N")), width=320, height=130)
-    # A title element is a tooltip that needs no script.
+    # Move each dot's description into a title element, which is a tooltip that needs no script.
     return Markup(_POINT.sub(r"<path\2><title>\1</title></path>", str(drawing)))
+
+
+def _points_of(view: TileView) -> pd.DataFrame:
+    rows = []
+    for line, part in enumerate(view.parts):
+        for start, readout in part.steps.items():
+            estimate = readout.estimate
+            text = f"{time_text(start)}: {shown(estimate, view.definition.unit)}, runs: {readout.figure.runs:,}"
+            rows.append((line, start, estimate.value, estimate.low, estimate.high, text))
+    return pd.DataFrame(rows, columns=["line", "at", "value", "low", "high", "text"])
+
+
+def _value_range(view: TileView, points: pd.DataFrame, has_bands: bool) -> tuple[float, float]:
+    """Choose the ends of the vertical axis, so that it takes in the values, the thresholds and most intervals."""
+    # One step with two runs has a vast interval, which would flatten all the others. So an interval may stretch the
+    # axis only by the width of a typical one.
+    reach = (points["high"] - points["low"]).median() if has_bands and points["low"].notna().any() else 0
+    ends = points[["value", "low", "high"]].clip(points["value"].min() - reach, points["value"].max() + reach)
+    heights = [np.nanmin(ends), np.nanmax(ends), *view.tile.thresholds.values()]
+    least = float(min(heights))
+    most = float(max(heights))
+    if least != most:
+        return least, most
+    # A flat line spans no range, so show the whole scale, or else from 0 to twice its value.
+    if ceiling := view.definition.ceiling:
+        return 0, ceiling
+    return min(0, 2 * least), max(0, 2 * most) or 1
+
+
+def _time_axis(starts: list[int]) -> alt.X:
+    """Build the horizontal axis, with at most five ticks that count back from the latest step."""
+    if starts[-1] - starts[0] > 365 * DAY:
+        time_format = "%b %Y"
+    elif all(start % DAY == 0 for start in starts):
+        time_format = "%b %-d"
+    else:
+        time_format = "%b %-d %H:%M"
+    steps_per_tick = (len(starts) + 4) // 5
+    ticks = starts[::-1][::steps_per_tick]
+    x = alt.X("at:T", title=None).scale(type="utc", domain=[starts[0], starts[-1]], padding=6)
+    return x.axis(values=ticks, format=time_format, grid=False, labelOverlap=True, labelSeparation=8)

@@ -1,4 +1,4 @@
-"""Filling the dashboard's template."""
+"""Render the dashboard as an HTML page."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -32,12 +32,12 @@ class Scale(NamedTuple):
     most: float
 
     def at(self, value: float) -> float:
-        """In percent of the way along."""
+        """Return how far along the scale a value lies, from 0 to 100."""
         return round(100 * min(1, max(0, (value - self.least) / (self.most - self.least))), 2)
 
 
 def page_of_dashboard(dashboard: Dashboard, *, refresh: int = 0) -> str:
-    # Small panels get narrower columns. Each run of one size is a block, which keeps the file's order.
+    # Small panels get narrower columns. Only neighbours of one size share a block, which keeps the file's order.
     blocks = [(size, list(views)) for size, views in groupby(dashboard.tiles, key=_size_of)]
     helpers = (shown, length_text, headline_of, caption_of, counts_of, scale_of, zones_of, when)
     return _TEMPLATES.get_template("dashboard.html").render(
@@ -46,7 +46,7 @@ def page_of_dashboard(dashboard: Dashboard, *, refresh: int = 0) -> str:
         blocks=blocks,
         refresh=refresh,
         charts=charts,
-        **{each.__name__: each for each in helpers},
+        **{helper.__name__: helper for helper in helpers},
     )
 
 
@@ -69,51 +69,64 @@ def headline_of(dashboard: Dashboard) -> str:
 
 
 def caption_of(view: TileView) -> str:
-    """What the panel's numbers are."""
+    """Say what a panel's numbers are: which metric, of which runs, and over what time."""
     tile = view.tile
-    whole = view.parts[0].whole
-    is_rate = view.definition.layer == LAYER and view.definition.unit == "flag"
-    words = [
-        tile.title and tile.metric,
-        is_rate and ("corrected pass rate" if tile.corrected else "raw pass rate, not corrected"),
-        view.definition.layer == LAYER and not is_rate and "the judge's own view",
-        tile.split and f"by {tile.split}",
-        *(f"{key} = {value}" for key, value in tile.where.items()),
-        # A time series has two windows, and names each beside its figure.
-        not view.parts[0].recent and (f"last {whole.window_text}" if whole.window else "all runs"),
-        f"{view.definition.better} is better" * bool(view.parts[0].recent and view.definition.layer != LAYER),
-    ]
-    return " · ".join(each for each in words if each)
+    part = view.parts[0]
+    is_from_judge = view.definition.layer == LAYER
+    phrases = []
+    if tile.title:
+        phrases.append(tile.metric)
+    if is_from_judge and view.definition.unit == "flag":
+        phrases.append("corrected pass rate" if tile.corrected else "raw pass rate, not corrected")
+    elif is_from_judge:
+        phrases.append("the judge's own view")
+    if tile.split:
+        phrases.append(f"by {tile.split}")
+    phrases += [f"{key} = {value}" for key, value in tile.where.items()]
+    # A time series has two windows and names each beside its figure, so its caption names none.
+    if not part.recent:
+        phrases.append(f"last {part.whole.window_text}" if part.whole.window else "all runs")
+    elif not is_from_judge:
+        phrases.append(f"{view.definition.better} is better")
+    return " · ".join(phrases)
 
 
 def counts_of(readout: Readout) -> str:
-    """The runs behind a figure, and those that are not, by reason."""
+    """Say how many runs are behind a figure, and how many were left out for each reason."""
     figure = readout.figure
     reasons = Counter(readout.figure.missing).most_common()
-    counts = [f"{count:,} {_BRIEFLY.get(reason) or f'left out: {reason}'}" for reason, count in reasons[:_MOST_REASONS]]
+    counts = []
+    for reason, count in reasons[:_MOST_REASONS]:
+        why = _BRIEFLY.get(reason, f"left out: {reason}")
+        counts.append(f"{count:,} {why}")
     if rest := sum(count for _, count in reasons[_MOST_REASONS:]):
         counts.append(f"{rest:,} left out for other reasons")
     if not figure.runs:
         return " · ".join(counts) or "there is no run"
-    runs = f"{figure.runs:,} run{'s' * (figure.runs != 1)}"
+    runs = "1 run" if figure.runs == 1 else f"{figure.runs:,} runs"
     return " · ".join(filter(None, [readout.estimate.undefined, runs, *counts]))
 
 
 def scale_of(view: TileView) -> Scale:
+    """Choose a panel's scale: the metric's whole range if it has one, or else its values with some room to spare."""
     if ceiling := view.definition.ceiling:
         return Scale(0, ceiling)
     ends = [0.0, *view.tile.thresholds.values()]
-    ends += [x for each in view.parts for x in (each.whole.estimate.value, each.whole.estimate.high) if x]
+    for part in view.parts:
+        ends += filter(None, (part.whole.estimate.value, part.whole.estimate.high))
     least, most = (float(f"{1.2 * end:.2g}") for end in (min(ends), max(ends)))
     return Scale(least, most if most > least else 1)
 
 
 def zones_of(view: TileView, scale: Scale) -> Iterator[tuple[str, float, float]]:
-    """Each level's stretch of the scale. A worse one is drawn over a milder one."""
+    """Yield each alert level with its stretch of the scale, in percent. A worse level is drawn over a milder one."""
     if view.tile.thresholds:
         yield "ok", 0, 100
     for level, bound in view.tile.thresholds.items():
-        yield (level, 0, scale.at(bound)) if view.definition.better == "higher" else (level, scale.at(bound), 100)
+        if view.definition.better == "higher":
+            yield level, 0, scale.at(bound)
+        else:
+            yield level, scale.at(bound), 100
 
 
 def _size_of(view: TileView) -> str:

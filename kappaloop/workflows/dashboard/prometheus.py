@@ -1,4 +1,4 @@
-"""The dashboard's numbers in Prometheus's text format."""
+"""Write the dashboard's numbers in Prometheus's text format."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, get_args
@@ -43,7 +43,7 @@ class _Sample(NamedTuple):
 
 
 def exposition_of(dashboard: Dashboard) -> bytes:
-    """A value that is missing has no sample. Panels that show the same figure give one."""
+    """Return the body of /metrics. A missing value has no sample, and panels that show the same figure share one."""
     registry = CollectorRegistry()
     gauges = dict[str, Gauge]()
     for name, labels, value in _samples(dashboard):
@@ -51,7 +51,8 @@ def exposition_of(dashboard: Dashboard) -> bytes:
             if name not in gauges:
                 gauges[name] = Gauge(name, _HELP[name], list(labels), namespace="kappaloop", registry=registry)
             texts = {key: text.encode(errors="replace").decode() for key, text in labels.items()}
-            (gauges[name].labels(**texts) if texts else gauges[name]).set(value)
+            gauge = gauges[name].labels(**texts) if texts else gauges[name]
+            gauge.set(value)
     return generate_latest(registry)
 
 
@@ -68,29 +69,32 @@ def _samples(dashboard: Dashboard) -> Iterator[_Sample]:
                 # `by` is a keyword of PromQL, so that label is `split`.
                 labels = {"metric": tile.metric, "window": readout.window_text, "where": where}
                 labels |= {"split": tile.split or "", "part": part.name}
-                yield from _counts("metric_runs", labels, readout)
-                yield from _ends("metric", labels | {"corrected": str(tile.corrected).lower()}, readout.estimate)
+                yield from _run_count_samples("metric_runs", labels, readout)
+                yield from _estimate_samples(
+                    "metric", labels | {"corrected": str(tile.corrected).lower()}, readout.estimate
+                )
     for judge in dashboard.judges:
         labels = {"judge": judge.saved.name, "model": judge.saved.rule.variant}
         yield _Sample("judge_trusted", labels | {"standing": judge.saved.standing}, judge.saved.standing == "trusted")
-        yield from _ends("judge_kappa", labels, judge.kappa)
+        yield from _estimate_samples("judge_kappa", labels, judge.kappa)
         labels = labels | {"window": window}
-        yield from _counts("judge_runs", labels, judge.raw)
-        yield from _ends("judge_pass_rate", labels | {"corrected": "false"}, judge.raw.estimate)
-        yield from _ends("judge_pass_rate", labels | {"corrected": "true"}, judge.corrected.estimate)
+        yield from _run_count_samples("judge_runs", labels, judge.raw)
+        yield from _estimate_samples("judge_pass_rate", labels | {"corrected": "false"}, judge.raw.estimate)
+        yield from _estimate_samples("judge_pass_rate", labels | {"corrected": "true"}, judge.corrected.estimate)
     for budget, _ in dashboard.objectives:
         yield _Sample("objective_met_ratio", {"objective": budget.objective.name}, budget.met)
         yield _Sample("error_budget_remaining_ratio", {"objective": budget.objective.name}, budget.remaining)
-    if (incidents := dashboard.incidents) is not None:
+    if dashboard.incidents is not None:
         for severity in get_args(Severity):
-            yield _Sample("open_incidents", {"severity": severity}, sum(i.severity == severity for i in incidents))
+            count = sum(incident.severity == severity for incident in dashboard.incidents)
+            yield _Sample("open_incidents", {"severity": severity}, count)
 
 
-def _ends(name: str, labels: Mapping[str, str], estimate: Estimate) -> Iterator[_Sample]:
+def _estimate_samples(name: str, labels: Mapping[str, str], estimate: Estimate) -> Iterator[_Sample]:
     for suffix, value in (("", estimate.value), ("_low", estimate.low), ("_high", estimate.high)):
         yield _Sample(name + suffix, labels, value)
 
 
-def _counts(name: str, labels: Mapping[str, str], readout: Readout) -> Iterator[_Sample]:
+def _run_count_samples(name: str, labels: Mapping[str, str], readout: Readout) -> Iterator[_Sample]:
     for state, count in (("measured", readout.figure.runs), ("error", readout.errors), ("absent", readout.absent)):
         yield _Sample(name, {**labels, "state": state}, count)

@@ -1,4 +1,4 @@
-"""Everything that the dashboard shows, from one pass over the store."""
+"""Read everything that the dashboard shows, in one pass over the store."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -61,7 +61,7 @@ class JudgeView:
 
 
 class ObjectiveView(NamedTuple):
-    """`indicator` says why some runs do not count."""
+    """A row of the table of objectives. `indicator` is the objective's metric, and says why some runs do not count."""
 
     budget: ErrorBudget
     indicator: Readout
@@ -69,7 +69,11 @@ class ObjectiveView(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Dashboard:
-    """Windows end at `now`, which is None where no run has a time. `incidents` is None if the monitor never ran."""
+    """Everything that the dashboard shows.
+
+    Its time windows end at `now`, which is None if no run has a time. `incidents` holds the open ones, and is None
+    if the monitor never ran.
+    """
 
     layout: Layout
     made_at: int
@@ -90,13 +94,20 @@ class Dashboard:
         return {
             "title": self.layout.title,
             **{name: None if at is None else moment_at(at).isoformat() for name, at in times.items()},
-            **{"runs": self.runs, "untimed_runs": self.untimed},
-            "panels": [each.as_json() for each in self.tiles],
-            "judges": [each.as_json() for each in self.judges],
+            "runs": self.runs,
+            "untimed_runs": self.untimed,
+            "panels": [tile.as_json() for tile in self.tiles],
+            "judges": [judge.as_json() for judge in self.judges],
             "objectives": [
-                {"name": b.objective.name, "runs": b.runs, "misses": b.misses, "errors": b.errors, "met": b.met}
-                | {"budget_remaining": b.remaining}
-                for b, _ in self.objectives
+                {
+                    "name": budget.objective.name,
+                    "runs": budget.runs,
+                    "misses": budget.misses,
+                    "errors": budget.errors,
+                    "met": budget.met,
+                    "budget_remaining": budget.remaining,
+                }
+                for budget, _ in self.objectives
             ],
             "open_incidents": None if self.incidents is None else list(map(incident_json, self.incidents)),
             "notes": self.notes,
@@ -112,24 +123,28 @@ def read_dashboard(
     monitor: Path | None = None,
     on_status: OnStatus = lambda text: None,
 ) -> Dashboard:
-    """A file that is not named is read if the project has it. `clock` is the present time."""
-    config = config or _if_any(workspace.root / DASHBOARD_FILE)
-    monitor = monitor or _if_any(workspace.root / MONITOR_FILE)
+    """Read the dashboard from the project's store.
+
+    `config` and `monitor` default to the project's files, if it has them. `clock` is the present time. Windows end at
+    `now`, or else at the latest run.
+    """
+    config = config or _if_it_exists(workspace.root / DASHBOARD_FILE)
+    monitor = monitor or _if_it_exists(workspace.root / MONITOR_FILE)
     layout = read_layout(config) if config else Layout()
     objectives = read_monitoring(monitor).objectives if monitor else ()
     with open_timeline(workspace, on_status) as timeline:
         for number, tile in enumerate(layout.panels, start=1):
-            _check(tile, timeline.scoring, where=f"{config}: panels.{number}")
+            _check_tile(tile, timeline.scoring, where=f"{config}: panels.{number}")
         for number, objective in enumerate(objectives, start=1):
             check_objective(objective, timeline.scoring, where=f"{monitor}: objectives.{number}")
         return _Reader(timeline, layout, objectives, now, clock, on_status).dashboard(clock)
 
 
-def _if_any(path: Path) -> Path | None:
+def _if_it_exists(path: Path) -> Path | None:
     return path if path.exists() else None
 
 
-def _check(tile: Tile, scoring: Scoring, *, where: str) -> None:
+def _check_tile(tile: Tile, scoring: Scoring, *, where: str) -> None:
     tile.check_thresholds(scoring.definition(tile.metric, where=f"{where}.metric"), where=where)
     if tile.corrected and tile.metric not in scoring.judges:
         known = ", ".join(scoring.judges) or "no judge has been swept"
@@ -137,6 +152,8 @@ def _check(tile: Tile, scoring: Scoring, *, where: str) -> None:
 
 
 class _Reader:
+    """Reads every series that the page needs when it is constructed. `dashboard` then works out the figures."""
+
     def __init__(
         self,
         timeline: Timeline,
@@ -150,26 +167,27 @@ class _Reader:
         self._scoring = timeline.scoring
         self._layout = layout
         self._objectives = objectives
-        self._last_dated = timeline.store.measurements.latest_start()
+        self._latest_of_all = timeline.store.measurements.latest_start()
         self._is_now_given = now is not None
-        # One run with a wrong clock must not move every window.
-        self._latest = (
-            timeline.store.measurements.latest_start(Period(until=moment_at(clock + DAY))) or self._last_dated
-        )
-        # A window leaves out its end, so it ends just after the latest run.
-        self._now = None if self._latest is None else self._latest + 1 if now is None else now
+        # Pass over runs dated in the future, because one wrong clock must not move every window.
+        latest_plausible = timeline.store.measurements.latest_start(Period(until=moment_at(clock + DAY)))
+        self._latest = latest_plausible or self._latest_of_all
+        self._now: int | None = None
+        if self._latest is not None:
+            # A window leaves out its end, so by default it ends just after the latest run.
+            self._now = self._latest + 1 if now is None else now
         self._watches = timeline.store.monitor_records.all(Watch)
         self._tiles = layout.panels or self._usual_tiles()
-        self._keys = set[str]()
-        self._viewer = Viewer(self._now, layout.window, self._keys)
+        self._facet_keys = set[str]()
+        self._viewer = Viewer(self._now, layout.window, self._facet_keys)
         wanted = [
-            *(Wanted.of(each.metric, each.where, each.split) for each in self._tiles),
-            *(Wanted.of(each.indicator, each.where) for each in objectives),
+            *(Wanted.of(tile.metric, tile.where, tile.split) for tile in self._tiles),
+            *(Wanted.of(objective.indicator, objective.where) for objective in objectives),
             *map(Wanted, ("plan_present", *self._scoring.judges)),
         ]
         self._series = {
-            each: {name: series.doubting(timeline.suspect(each.metric)) for name, series in split.items()}
-            for each, split in timeline.series(wanted, self._runs(on_status)).items()
+            request: {name: series.doubting(timeline.suspect(request.metric)) for name, series in split.items()}
+            for request, split in timeline.series(wanted, self._runs(on_status)).items()
         }
 
     def dashboard(self, clock: int) -> Dashboard:
@@ -179,8 +197,8 @@ class _Reader:
         tiles = [self._view(tile, judges) for tile in self._tiles]
         incidents = store.monitor_records.all(Incident)
         states = store.monitor_records.all(State)
-        opened = [each for each in incidents.values() if each.is_open]
-        opened.sort(key=lambda each: (get_args(Severity).index(each.severity), each.number), reverse=True)
+        open_incidents = [each for each in incidents.values() if each.is_open]
+        open_incidents.sort(key=lambda each: (get_args(Severity).index(each.severity), each.number), reverse=True)
         untimed = store.measurements.count_untimed()
         return Dashboard(
             layout=self._layout,
@@ -193,73 +211,81 @@ class _Reader:
             tiles=tiles if self._layout.panels else list(filter(_is_worth_showing, tiles)),
             judges=list(judges.values()),
             objectives=list(map(self._objective, self._objectives)),
-            incidents=opened if states or incidents else None,
+            incidents=open_incidents if states or incidents else None,
             monitored_until=max((each.read_until for each in states.values() if each.read_until), default=None),
             notes=[*self._notes(untimed, clock), *self._scoring.notes],
         )
 
     def _usual_tiles(self) -> tuple[Tile, ...]:
+        """Return the tiles to show when the layout lists none."""
         names = dict.fromkeys(["plan_present", *headline_metrics(self._scoring)])
         known = [name for name in names if name in self._scoring.definitions]
         lines = [Tile(type="stat" if self._now is None else "timeseries", metric=name) for name in known]
-        trusted = [name for name, each in self._scoring.judges.items() if each.standing == "trusted"]
+        trusted = [name for name, judge in self._scoring.judges.items() if judge.standing == "trusted"]
         return *lines, *(Tile(type="bar", metric=name) for name in ("score", "success", *trusted))
 
     def _runs(self, on_status: OnStatus) -> Iterator[Measured]:
-        """Only as far back as the longest window."""
+        """Yield the stored runs, only as far back as the longest window, and collect their keys on the way."""
         period = ALL_TIME
         if self._now is not None:
-            longest = max(
-                [self._layout.window, *(p.window or 0 for p in self._tiles), *(o.window for o in self._objectives)]
-            )
+            tile_windows = [tile.window or 0 for tile in self._tiles]
+            objective_windows = [objective.window for objective in self._objectives]
+            longest = max([self._layout.window, *tile_windows, *objective_windows])
             period = Period(moment_at(max(self._now - longest, 0)), moment_at(self._now))
         for run in self._timeline.runs(period, on_status):
-            self._keys.update(run.facets)
+            self._facet_keys.update(run.facets)
             yield run
 
     def _judge(self, judge: SavedJudge) -> JudgeView:
         series = self._series[Wanted(judge.metric)][""]
         window = self._layout.window
-        rates = (self._viewer.readout(series, window, corrector) for corrector in (None, judge))
+        raw = self._viewer.readout(series, window)
+        corrected = self._viewer.readout(series, window, judge)
         watch = judge.watch_in(self._watches)
-        return JudgeView(judge.with_findings_in(self._timeline.store), watch.checked_at if watch else None, *rates)
+        checked_at = watch.checked_at if watch else None
+        return JudgeView(judge.with_findings_in(self._timeline.store), checked_at, raw, corrected)
 
     def _view(self, tile: Tile, judges: Mapping[str, JudgeView]) -> TileView:
         split = self._series[Wanted.of(tile.metric, tile.where, tile.split)]
         scoring = self._scoring
         corrector = scoring.judges[tile.metric] if tile.corrected else None
         view = self._viewer.view(tile, scoring.definitions[tile.metric], split, corrector)
-        doubts = [
-            f"It rests on a judge that {_DOUBTS[standing]}" + f": {each.name}" * (each.metric != tile.metric) + "."
-            for each in scoring.judges_behind(tile.metric)
-            if (standing := judges[each.metric].saved.standing) != "trusted"
-        ]
+        doubts = []
+        for judge in scoring.judges_behind(tile.metric):
+            standing = judges[judge.metric].saved.standing
+            if standing != "trusted":
+                which = "" if judge.metric == tile.metric else f": {judge.name}"
+                doubts.append(f"It rests on a judge that {_DOUBTS[standing]}{which}.")
         return replace(view, notes=[*view.notes, *doubts])
 
     def _objective(self, objective: Objective) -> ObjectiveView:
-        """As the monitor has it, which sees no run without a time."""
+        """Work out an objective's error budget as the monitor does, so runs that have no time do not count."""
         series = self._series[Wanted.of(objective.indicator, objective.where)][""]
         budget = ErrorBudget.of(objective, replace(series, points=[]) if self._now is None else series, self._now or 0)
         return ObjectiveView(budget, self._viewer.readout(series, objective.window))
 
     def _notes(self, untimed: int, clock: int) -> Iterator[str]:
         if self._latest is None:
-            yield (
-                "No stored run has a time, so there is no time series, and figures are of all runs. "
-                "Give the traces a `started_at`."
-                if untimed
-                else "No run has been stored yet. Run `kappaloop metrics` or `kappaloop sweep` on some traces."
-            )
+            if untimed:
+                yield (
+                    "No stored run has a time, so there is no time series, and figures are of all runs. "
+                    "Give the traces a `started_at`."
+                )
+            else:
+                yield "No run has been stored yet. Run `kappaloop metrics` or `kappaloop sweep` on some traces."
             return
         if untimed:
             yield f"Stored runs that are left out, because they have no time: {untimed:,}."
-        if self._last_dated and self._last_dated > clock + DAY:
-            yield f"A run is dated {time_text(self._last_dated)} UTC, in the future. Check the logs' clock."
-        if (age := clock - self._latest) > _STALE_AFTER and not self._is_now_given:
+        if self._latest_of_all and self._latest_of_all > clock + DAY:
+            yield f"A run is dated {time_text(self._latest_of_all)} UTC, in the future. Check the logs' clock."
+        age = clock - self._latest
+        if age > _STALE_AFTER and not self._is_now_given:
             yield f"The latest run is {age // DAY:,} days old. Newer logs have not been loaded."
 
 
 def _is_worth_showing(view: TileView) -> bool:
-    """Of the usual panels. Plan presence always is, since the plan judges skip a run with no plan."""
-    has_data = any(each.whole.figure.runs or each.whole.errors for each in view.parts)
-    return view.tile.metric == "plan_present" or (has_data and (view.tile.type != "bar" or len(view.parts) > 1))
+    """Tell whether to keep one of the usual tiles. It needs data, and a bar chart needs more than one bar."""
+    if view.tile.metric == "plan_present":
+        return True  # The plan judges skip a run with no plan, so nothing else would show that plans are missing.
+    has_data = any(part.whole.figure.runs or part.whole.errors for part in view.parts)
+    return has_data and (view.tile.type != "bar" or len(view.parts) > 1)

@@ -1,4 +1,4 @@
-"""Serving the dashboard's page and its Prometheus metrics."""
+"""Serve the dashboard's page and its Prometheus metrics."""
 
 import ipaddress
 import socket
@@ -26,12 +26,16 @@ _TEXT = "text/plain; charset=utf-8"
 
 class _Reply(NamedTuple):
     status: HTTPStatus
-    kind: str
+    content_type: str
     body: bytes
 
 
 class DashboardServer(ThreadingTCPServer):
-    """`read` is called at once, so that a mistake is refused. Later it is called when the last reading is stale."""
+    """An HTTP server for the page at / and the metrics at /metrics.
+
+    It calls `read` at once, so that a mistake is refused before it listens, and again when a request finds the last
+    reading stale. `reading` holds the latest dashboard, or the error message if reading it failed.
+    """
 
     daemon_threads = True
     # On Windows this option would let a second server take a port that is in use.
@@ -67,7 +71,8 @@ class DashboardServer(ThreadingTCPServer):
         return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
 
     def reply_to(self, path: str, host: str) -> _Reply:
-        if self.is_loopback and not self._is_own(host):
+        """Answer a request for `path`, whose Host header is `host`."""
+        if self.is_loopback and not self._is_own_host(host):
             return _Reply(HTTPStatus.FORBIDDEN, _TEXT, f"This server answers only at {self.url}\n".encode())
         if path not in ("/", "/metrics"):
             return _Reply(HTTPStatus.NOT_FOUND, _TEXT, b"There is the page at /, and there is /metrics.\n")
@@ -90,16 +95,21 @@ class DashboardServer(ThreadingTCPServer):
             return self._replies[path]
 
     def _rendered(self, path: str) -> _Reply:
-        """After a failure no old number is served, so Prometheus marks the target as down."""
-        if isinstance(found := self.reading, str):
-            kind, text = (_HTML, page_of_failure(found, refresh=self._refresh)) if path == "/" else (_TEXT, found)
-            return _Reply(HTTPStatus.SERVICE_UNAVAILABLE, kind, text.encode(errors="replace"))
+        """Render the latest reading. After a failure no old number is served, so Prometheus marks the target down."""
+        reading = self.reading
+        if isinstance(reading, str):
+            is_page = path == "/"
+            text = page_of_failure(reading, refresh=self._refresh) if is_page else reading
+            return _Reply(HTTPStatus.SERVICE_UNAVAILABLE, _HTML if is_page else _TEXT, text.encode(errors="replace"))
         if path == "/metrics":
-            return _Reply(HTTPStatus.OK, prometheus.CONTENT_TYPE, prometheus.exposition_of(found))
-        return _Reply(HTTPStatus.OK, _HTML, page_of_dashboard(found, refresh=self._refresh).encode(errors="replace"))
+            return _Reply(HTTPStatus.OK, prometheus.CONTENT_TYPE, prometheus.exposition_of(reading))
+        return _Reply(HTTPStatus.OK, _HTML, page_of_dashboard(reading, refresh=self._refresh).encode(errors="replace"))
 
-    def _is_own(self, header: str) -> bool:
-        """A web page can point its own name at loopback, but it cannot change Host. Any port is fine, for tunnels."""
+    def _is_own_host(self, header: str) -> bool:
+        """Tell whether a Host header names this server. Any port is fine, so that tunnels work.
+
+        A hostile web page can point its own domain at loopback (DNS rebinding), but it cannot change this header.
+        """
         try:
             name = urlsplit(f"//{header}").hostname or ""
         except ValueError:
@@ -112,9 +122,9 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 30
 
     def do_GET(self) -> None:
-        status, kind, body = self.server.reply_to(self.path.partition("?")[0], self.headers.get("Host", ""))
+        status, content_type, body = self.server.reply_to(self.path.partition("?")[0], self.headers.get("Host", ""))
         self.send_response(status)
-        self.send_header("Content-Type", kind)
+        self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Cache-Control", "no-store")
         self.send_header("X-Content-Type-Options", "nosniff")
@@ -125,7 +135,7 @@ class _Handler(BaseHTTPRequestHandler):
     do_HEAD = do_GET
 
     def log_message(self, format: str, *args: Any) -> None:
-        """A line for each scrape would bury the errors."""
+        """Log no requests, because a line for each scrape would bury the errors."""
 
 
 def _is_loopback(name: str) -> bool:

@@ -1,4 +1,4 @@
-"""The numbers on one panel of the dashboard."""
+"""Work out the numbers on each tile of the dashboard. The config file and the page call a tile a panel."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -22,7 +22,10 @@ _MOST_ERRORS = 0.2
 
 @dataclass(frozen=True)
 class Readout:
-    """A figure over a `window`, which is None for all time. Its `errors` are among the figure's missing runs."""
+    """A metric's figure over one time window. `window` is None for all time.
+
+    `errors` counts those of the figure's missing runs that are errors. `level` grades it by the tile's thresholds.
+    """
 
     figure: Figure
     errors: int
@@ -35,11 +38,12 @@ class Readout:
 
     @property
     def absent(self) -> int:
-        """The runs that have neither a value nor an error."""
+        """The number of runs that have neither a value nor an error."""
         return sum(self.figure.missing.values()) - self.errors
 
     @property
     def is_broken(self) -> bool:
+        """Whether so many runs are errors that the figure cannot be relied on."""
         return self.errors > _MOST_ERRORS * (self.errors + self.figure.runs)
 
     @property
@@ -53,7 +57,11 @@ class Readout:
 
 @dataclass(frozen=True)
 class TilePart:
-    """One value of a panel's `by`. A time series adds its `steps` by their starts, and a `recent` step up to now."""
+    """A tile's figures for one value of its `by` key.
+
+    `whole` covers the tile's window. A time series also has its `steps` by their start times, and `recent`, which
+    covers one step's length up to now.
+    """
 
     name: str
     whole: Readout
@@ -62,7 +70,7 @@ class TilePart:
 
     @property
     def headline(self) -> Readout:
-        """A month's mean would hide a bad yesterday."""
+        """The figure to show first. It is the recent one, if any, since a month's mean would hide a bad yesterday."""
         return self.recent or self.whole
 
     def as_json(self) -> dict[str, Any]:
@@ -76,6 +84,8 @@ class TilePart:
 
 @dataclass(frozen=True)
 class TileView:
+    """A tile with the figures that it shows."""
+
     tile: Tile
     definition: Definition
     parts: list[TilePart]
@@ -87,22 +97,29 @@ class TileView:
 
     @property
     def level(self) -> TileLevel | None:
-        """The worst of its parts."""
-        found = {part.headline.level for part in self.parts}
-        order = list[TileLevel](("critical", "warning", "ok"))
-        return next((level for level in order if level in found), None)
+        """The worst alert level among the tile's parts."""
+        levels = {part.headline.level for part in self.parts}
+        worst_first = list[TileLevel](("critical", "warning", "ok"))
+        return next((level for level in worst_first if level in levels), None)
 
     def as_json(self) -> dict[str, Any]:
         return {
             **self.tile.model_dump(include={"type", "metric", "where", "corrected", "warning", "critical"}),
-            **{"title": self.title, "by": self.tile.split, "level": self.level, "notes": self.notes},
-            **{"unit": self.definition.unit, "better": self.definition.better},
+            "title": self.title,
+            "by": self.tile.split,
+            "level": self.level,
+            "notes": self.notes,
+            "unit": self.definition.unit,
+            "better": self.definition.better,
             "parts": [part.as_json() for part in self.parts],
         }
 
 
 def readout_of(series: Series, window: int | None, corrector: SavedJudge | None = None) -> Readout:
-    """With a `corrector`, the series is that judge's passes, and the estimate allows for its errors."""
+    """Sum up a series as one figure.
+
+    With a `corrector`, the series holds that judge's passes, and the estimate is corrected for the judge's errors.
+    """
     figure = figure_of(series)
     if corrector and figure.runs:
         if corrector.is_edited:
@@ -115,13 +132,18 @@ def readout_of(series: Series, window: int | None, corrector: SavedJudge | None 
 
 @dataclass(frozen=True)
 class Viewer:
-    """`now` is None where no run has a time. `keys` are the facets of the runs that were read."""
+    """Turns series into the figures on tiles, over windows that end at `now`.
+
+    `now` is None if no run has a time. `window` is for the tiles that set none. `keys` are the facets of the runs
+    that were read.
+    """
 
     now: int | None
     window: int
     keys: Collection[str]
 
     def last(self, series: Series, window: int) -> Series:
+        """Return the part of a series that lies in the window up to now, or all of it if no run has a time."""
         return series if self.now is None else series.between(self.now - window, self.now)
 
     def readout(self, series: Series, window: int, corrector: SavedJudge | None = None) -> Readout:
@@ -130,41 +152,48 @@ class Viewer:
     def view(
         self, tile: Tile, definition: Definition, split: Mapping[str, Series], corrector: SavedJudge | None
     ) -> TileView:
+        """Work out a tile's figures. `split` has a series for each value of the tile's `by` key."""
         window = tile.window or self.window
-        present = {name: own for name, each in split.items() if (own := self.last(each, window)).points}
+        in_window = {name: self.last(series, window) for name, series in split.items()}
+        present = {name: series for name, series in in_window.items() if series.points}
         kept = _chosen(tile, present)
         notes = []
         if len(kept) < len(present):
             which = "seen last" if tile.split == "agent_version" else "with the most runs"
             notes.append(f"Of {len(present):,} values of {tile.split}, these are the {len(kept)} {which}.")
-        for key in filter(None, [*tile.where, tile.split] if self.keys else ()):
-            if key not in self.keys:
+        for key in filter(None, [*tile.where, tile.split]):
+            if self.keys and key not in self.keys:
                 notes.append(f"No run has the key {key!r}. {suggest(key, sorted(self.keys))}")
         shown = {name: present[name] for name in sorted(kept, key=natural_order)} or {"": Series(definition, [])}
         parts = [self._part(tile, name, series, window, corrector) for name, series in shown.items()]
         return TileView(tile, definition, parts, notes)
 
     def _part(self, tile: Tile, name: str, series: Series, window: int, corrector: SavedJudge | None) -> TilePart:
-        def graded(found: Readout) -> Readout:
-            level = tile.level_of(found.estimate.value, series.definition)
-            # The runs in error could be the bad ones.
-            return replace(found, level=None if level == "ok" and found.is_broken else level)
+        def graded(readout: Readout) -> Readout:
+            level = tile.level_of(readout.estimate.value, series.definition)
+            # With many errors the tile is not called ok, because the runs in error could be the bad ones.
+            return replace(readout, level=None if level == "ok" and readout.is_broken else level)
 
         whole = graded(self.readout(series, window, corrector))
         if tile.type != "timeseries" or self.now is None:
             return TilePart(name, whole)
         step = tile.step_in(window)
-        # The step that the window's start cuts may hold only minutes, so it is not drawn.
+        # A first step that begins before the window may hold only minutes of it, so it is not drawn.
         starts = range(window_start(max(self.now - window, 0) + step - 1, step), self.now, step)
         steps = {at: graded(readout_of(series.between(at, at + step), step, corrector)) for at in starts}
         return TilePart(name, whole, graded(self.readout(series, step, corrector)), steps)
 
 
 def _chosen(tile: Tile, split: Mapping[str, Series]) -> Sequence[str]:
-    """A new version has few runs, and is the one that people look for."""
+    """Choose the values of the tile's `by` key to show: those with the most runs, or the agent versions seen last.
+
+    Versions go by time because a new one has few runs, and is the one that people look for.
+    """
 
     def rank(name: str) -> tuple[object, ...]:
         points = split[name].points
-        return points[-1].time * (tile.split == "agent_version"), len(points), natural_order(name)
+        last_seen = points[-1].time if tile.split == "agent_version" else 0
+        return last_seen, len(points), natural_order(name)
 
-    return sorted(split, key=rank, reverse=True)[: _MOST_LINES if tile.type == "timeseries" else _MOST_PARTS]
+    limit = _MOST_LINES if tile.type == "timeseries" else _MOST_PARTS
+    return sorted(split, key=rank, reverse=True)[:limit]

@@ -1,4 +1,4 @@
-"""Drift of a table's column, or of a stored metric."""
+"""Look for drift over time in a column of a table, or in a stored metric."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from kappaloop.workflows.measure.timeline import Timeline, Wanted, require_own_v
 
 @dataclass(frozen=True, kw_only=True)
 class DriftOptions:
-    """`window` is a number of points, or a length of time."""
+    """How to look for drift. `window` is a number of points, or a length of time."""
 
     method: Method = "t-test"
     min_change: float | None = None
@@ -32,6 +32,8 @@ class DriftOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class Drift:
+    """The result of looking for drift in one series. `is_timed` is False if its times are plain numbers."""
+
     name: str
     better: Direction
     method: Method
@@ -40,17 +42,30 @@ class Drift:
     notes: Sequence[str]
 
     def when(self, time: float | None) -> str | float | None:
+        """Return a time as JSON shows it: in ISO format, or as the plain number that it was given as."""
         return moment_at(int(time)).isoformat() if self.is_timed and time is not None else time
 
     def as_json(self) -> dict[str, Any]:
         found = self.found
         return {
-            **{"name": self.name, "drifted": found.drifted, "kind": found.kind, "reason": found.reason},
-            **{"since": self.when(found.since), "ongoing": found.ongoing, "better": self.better, "method": self.method},
+            "name": self.name,
+            "drifted": found.drifted,
+            "kind": found.kind,
+            "reason": found.reason,
+            "since": self.when(found.since),
+            "ongoing": found.ongoing,
+            "better": self.better,
+            "method": self.method,
             "baseline": found.baseline and found.baseline._asdict(),
             "windows": [
-                {"start": self.when(w.start), "end": self.when(w.end), "n": w.n, "mean": w.mean, **w.shift._asdict()}
-                for w in found.windows
+                {
+                    "start": self.when(window.start),
+                    "end": self.when(window.end),
+                    "n": window.n,
+                    "mean": window.mean,
+                    **window.shift._asdict(),
+                }
+                for window in found.windows
             ],
             "trend": found.trend and found.trend._asdict(),
             "notes": list(self.notes),
@@ -60,28 +75,35 @@ class Drift:
 def drift_of_table(
     path: Path, *, value: str, time: str, group: str | None, better: Direction | None, options: DriftOptions
 ) -> Drift:
-    """A column named as a built-in metric takes that metric's direction."""
+    """Look for drift in a table's column. One named like a built-in metric takes that metric's unit and direction."""
     table = read_table(path, list(filter(None, [value, time, group])))
     times, is_timed = read_times(table, time)
     values = table.numbers(value)
-    known = next((each.definition for each in METRICS if each.name == identifier(value)), None)
-    definition = Definition("", known.unit if known else "number", better or (known.better if known else "higher"))
+    builtin = next((metric.definition for metric in METRICS if metric.name == identifier(value)), None)
+    if builtin:
+        definition = Definition("", builtin.unit, better or builtin.better)
+    else:
+        definition = Definition("", "number", better or "higher")
     groups = table.texts(group) if group else [""] * len(values)
     points = [
-        Point(when, "", own, Value(x))
-        for when, own, x in zip(times.tolist(), groups, values, strict=True)
-        if not math.isnan(x)
+        Point(when, "", row_group, Value(number))
+        for when, row_group, number in zip(times.tolist(), groups, values, strict=True)
+        if not math.isnan(number)
     ]
-    notes = [f"Rows left out because they have no value: {left:,}."] if (left := len(values) - len(points)) else []
-    if not (better or known):
+    notes = []
+    if left_out := len(values) - len(points):
+        notes.append(f"Rows left out because they have no value: {left_out:,}.")
+    if not (better or builtin):
         notes.append(f"Higher is taken as better for {value}. If it is not, pass --better lower.")
     return _scanned(value, Series(definition, sorted(points, key=lambda point: point.time)), options, is_timed, notes)
 
 
 def drift_of_metric(timeline: Timeline, metric: str, period: Period, options: DriftOptions) -> Drift:
+    """Look for drift in a stored metric. Runs that have no time, or that a changed judge scored, are left out."""
     require_own_values(timeline.scoring, metric, where="--metric")
     wanted = Wanted(metric)
-    whole = timeline.series([wanted], (run for run in timeline.runs(period) if run.started_at))[wanted][""]
+    timed_runs = (run for run in timeline.runs(period) if run.started_at)
+    whole = timeline.series([wanted], timed_runs)[wanted][""]
     series = whole.without(timeline.suspect(metric))
     counts = {
         "have no time": timeline.store.measurements.count_untimed(),
@@ -93,7 +115,8 @@ def drift_of_metric(timeline: Timeline, metric: str, period: Period, options: Dr
 
 
 def _scanned(name: str, series: Series, options: DriftOptions, is_timed: bool, notes: list[str]) -> Drift:
-    size = width = None
+    size = None
+    width = None
     if options.window and options.window.isdecimal() and int(options.window) > 0:
         size = int(options.window)
     elif options.window:

@@ -1,4 +1,4 @@
-"""Listing incidents, noting their causes and resolving them."""
+"""List incidents, note their causes and resolve them by hand."""
 
 from dataclasses import asdict
 from typing import Any
@@ -20,7 +20,10 @@ def incident_json(incident: Incident) -> dict[str, Any]:
 
 
 def amend(store: Store, number: int, *, cause: str | None, resolve_at: int | None = None) -> Incident:
-    """Resolving by hand starts the rule afresh. A drift rule then takes the incident's level as the new normal."""
+    """Note an incident's cause, and resolve it if `resolve_at` is given.
+
+    Resolving by hand starts the rule afresh. A drift rule then takes the incident's level as the new normal.
+    """
     records = store.monitor_records
     with records.alone():
         incident = next((each for each in records.all(Incident).values() if each.number == number), None)
@@ -39,18 +42,21 @@ def amend(store: Store, number: int, *, cause: str | None, resolve_at: int | Non
 
 
 def habits(store: Store) -> list[dict[str, Any]]:
-    """For each rule: how often it breaches and fires. One that never or always does tells nobody anything."""
-    incidents = store.monitor_records.all(Incident).values()
-    return [
-        {
-            "rule": name,
-            "windows": state.windows,
-            "breaches": state.breaches,
-            "incidents": sum(each.rule == name for each in incidents),
-            "habit": state.habit
-            if state.habit != "varies" or any(each.rule == name for each in incidents)
-            else "never fires",
-            "causes": [each.cause for each in incidents if each.rule == name and each.cause],
-        }
-        for name, state in store.monitor_records.all(State).items()
-    ]
+    """Report how often each rule breaches and fires. A rule that never or always does tells nobody anything."""
+    all_incidents = store.monitor_records.all(Incident).values()
+    rows = []
+    for name, state in store.monitor_records.all(State).items():
+        incidents = [incident for incident in all_incidents if incident.rule == name]
+        # A rule can breach now and then, but never often enough in a row to open an incident.
+        habit = "never fires" if state.habit == "varies" and not incidents else state.habit
+        rows.append(
+            {
+                "rule": name,
+                "windows": state.windows,
+                "breaches": state.breaches,
+                "incidents": len(incidents),
+                "habit": habit,
+                "causes": [incident.cause for incident in incidents if incident.cause],
+            }
+        )
+    return rows

@@ -1,4 +1,4 @@
-"""Asking a calibrated judge its old questions again, and comparing what it sees now with what it saw then."""
+"""Check a calibrated judge for drift: ask it its old questions again, and compare today's runs with those it knew."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -36,13 +36,16 @@ _SHAPES_KEPT = 1000
 
 @dataclass(frozen=True)
 class JudgeCheck:
+    """Whether a judge's `model` now answers differently, and whether the runs it judges (`traffic`) have changed."""
+
     judge: SavedJudge
     model: DriftFinding
     traffic: DriftFinding
 
     @property
     def drifted(self) -> bool | None:
-        return bool(self.model.changed or self.traffic.changed) or self.model.changed
+        """True if either has changed. Otherwise None if the model could not be checked, and False if it could."""
+        return True if self.traffic.changed else self.model.changed
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -55,7 +58,10 @@ class JudgeCheck:
 
 
 def check_judge(timeline: Timeline, name: str, period: Period, call_options: CallOptions) -> JudgeCheck:
-    """With no period, the traffic is that of the week up to the latest run. It leaves the monitor's records alone."""
+    """Check one judge for drift, and leave the monitor's records alone.
+
+    With no period, the traffic is that of the week up to the latest run.
+    """
     judge = calibrated(timeline.scoring, name, where="--judge")
     store = timeline.store
     watch = watch_of(judge, store, {}, USUAL_ANCHORS)
@@ -66,18 +72,24 @@ def check_judge(timeline: Timeline, name: str, period: Period, call_options: Cal
 
 
 def calibrated(scoring: Scoring, name: str, *, where: object) -> SavedJudge:
-    known = {each.name: each for each in scoring.judges.values() if each.evidence}
-    if (found := known.get(identifier(name.removeprefix(METRIC_PREFIX)))) is None:
-        fix = suggest(name, known) if known else "Run `kappaloop calibrate` first."
+    """Find a calibrated judge by its name or its metric's, or refuse. `where` is where the user gave that name."""
+    by_name = {judge.name: judge for judge in scoring.judges.values() if judge.evidence}
+    judge = by_name.get(identifier(name.removeprefix(METRIC_PREFIX)))
+    if judge is None:
+        fix = suggest(name, by_name) if by_name else "Run `kappaloop calibrate` first."
         raise InputError(f"{where}: calibration/ has no usable file for the judge {name!r}. {fix}")
-    return found
+    return judge
 
 
 def watch_of(judge: SavedJudge, store: Store, watches: dict[str, Watch], size: int) -> Watch:
-    """The monitor's record of this judge. Its labelled traces are chosen once, and again after a new calibration."""
+    """Return the monitor's record of this judge, and add a new one to `watches` if need be.
+
+    The record holds the labelled traces that the judge is asked about again (its anchors). They are chosen once, and
+    again after a new calibration, a change of `size`, or while there are too few.
+    """
     watch = judge.watch_in(watches)
     if watch and watch.size == size and len(watch.anchors) >= LEAST_ANCHORS:
-        watch.basis = judge.calibration_id  # It may be an id of the earlier kind.
+        watch.basis = judge.calibration_id  # The stored id may be in the older format.
         return watch
     earlier = watches.get(judge.fingerprint)
     anchors, shapes = _fixed_set(judge, store, size)
@@ -95,43 +107,56 @@ def watch_of(judge: SavedJudge, store: Store, watches: dict[str, Watch], size: i
 def ask_again(
     workspace: Workspace, store: Store, judge: SavedJudge, watch: Watch, call_options: CallOptions
 ) -> DriftFinding:
-    """Nothing is read from the stored verdicts, and nothing is added to them."""
+    """Ask the judge about its anchor traces again, and tell whether its answers have changed.
+
+    Nothing is read from the stored verdicts, and nothing is added to them.
+    """
     traces = {anchor: store.trace(anchor.trace_id) for anchor in watch.anchors}
-    kept = {anchor: trace for anchor, trace in traces.items() if trace and trace.hash == anchor.trace_hash}
-    if len(kept) < LEAST_ANCHORS:
+    unchanged = {anchor: trace for anchor, trace in traces.items() if trace and trace.hash == anchor.trace_hash}
+    if len(unchanged) < LEAST_ANCHORS:
         return DriftFinding(
             None,
             f"Checking {judge.name} takes {LEAST_ANCHORS} labelled traces with its verdicts, and this store has "
-            f"{len(kept)}. Use the store that it was calibrated on, or a copy.",
+            f"{len(unchanged)}. Use the store that it was calibrated on, or a copy.",
         )
     try:
-        verdicts = judge.rule.run(list(kept.values()), Judging(workspace, call_options).ask_afresh)
+        verdicts = judge.rule.run(list(unchanged.values()), Judging(workspace, call_options).ask_afresh)
     except ModelAccessError as error:
         return DriftFinding(None, f"{judge.name} could not be asked. {error}")
-    outcome = compare_answers(list(kept), [_answer(judge, each) for each in verdicts])
-    models = " or ".join(dict.fromkeys(each.model for each in judge.rule.members))
+    outcome = compare_answers(list(unchanged), [_answer(judge, verdict) for verdict in verdicts])
+    if not outcome.changed:
+        return outcome
+    models = " or ".join(dict.fromkeys(member.model for member in judge.rule.members))
     advice = (
         f" The model behind {models} has changed. Name a fixed version of it, sweep, label a fresh sample "
         f"of {_fresh_sample(judge)}, and calibrate."
     )
-    return outcome._replace(text=outcome.text + advice * bool(outcome.changed))
+    return outcome._replace(text=outcome.text + advice)
 
 
 def check_traffic(judge: SavedJudge, watch: Watch, recent: Iterable[Measured]) -> DriftFinding:
+    """Tell whether recent runs differ in length or tool use from those that the judge was calibrated on."""
     shapes = [_shape(run.length, run.tool_names) for run in recent if run.missing.get(judge.metric) != NOT_APPLICABLE]
     outcome = compare_traffic(watch.shapes, shapes)
+    if not outcome.changed:
+        return outcome
     advice = f" The calibration may not hold for them. Label a fresh sample of {_fresh_sample(judge)}, and calibrate."
-    return outcome._replace(text=outcome.text + advice * bool(outcome.changed))
+    return outcome._replace(text=outcome.text + advice)
 
 
 def _fresh_sample(judge: SavedJudge) -> int | None:
-    known = judge.calibration
-    return fresh_sample_size(known.evidence, known.decision.kappa_bar) if known else None
+    """Return how many traces to label in order to calibrate the judge again."""
+    calibration = judge.calibration
+    return fresh_sample_size(calibration.evidence, calibration.decision.kappa_bar) if calibration else None
 
 
 def _fixed_set(judge: SavedJudge, store: Store, size: int) -> tuple[list[Anchor], list[Shape]]:
-    """Hashes sort as a shuffle would. Labels can be stratified, so the shapes come from their population."""
-    entries = sorted(store.trace_entries(), key=lambda entry: entry.hash)
+    """Choose the labelled traces to ask the judge about again, and the shapes of runs to compare traffic with.
+
+    A stratified sample holds some kinds of run more often than real traffic does. So the shapes come from the
+    population that the sample was drawn from, and not from the labelled traces.
+    """
+    entries = sorted(store.trace_entries(), key=lambda entry: entry.hash)  # This order is as good as a shuffle.
     (pool,) = pools_of(store, [judge.judge])
     labels = pool.consensus
     labelled = list({entry.hash: entry for entry in entries if entry.id in labels}.values())
@@ -142,8 +167,11 @@ def _fixed_set(judge: SavedJudge, store: Store, size: int) -> tuple[list[Anchor]
         if labels[entry.id].passed is not None and (answer := _answer(judge, verdict))
     ]
     members = pool.sample.members if pool.sample else ()
-    population = {each.trace_id for each in members if judge.name in each.asks} or {a.trace_id for a in anchors}
-    traces = filter(None, map(store.trace, [entry.id for entry in entries if entry.id in population][:_SHAPES_KEPT]))
+    population = {member.trace_id for member in members if judge.name in member.asks}
+    if not population:
+        population = {anchor.trace_id for anchor in anchors}
+    shape_ids = [entry.id for entry in entries if entry.id in population][:_SHAPES_KEPT]
+    traces = filter(None, map(store.trace, shape_ids))
     return anchors[:size], [_shape(trace.length, [call.name for call in trace.calls]) for trace in traces]
 
 

@@ -1,4 +1,4 @@
-"""One run of the monitor: check the judges, read the new windows, and tell people what changed."""
+"""Run the monitor once: check the judges, read the new time windows, and tell people what changed."""
 
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -25,13 +25,17 @@ from kappaloop.workflows.saved_judge.saved import SavedJudge, suspect_times
 from kappaloop.workflows.sweep.judging import CallOptions
 
 MONITOR_FILE = Path("monitor.yaml")
-# A rule that counts all runs needs some metric to find them by.
+# Runs are read as the series of a metric. A rule that only counts runs names none, so it uses this one.
 _ANY_METRIC = "tool_calls"
 
 
 @dataclass(kw_only=True)
 class MonitorRun:
-    """`events` happened in this run. `problems` kept it from being complete."""
+    """What one run of the monitor found and sent.
+
+    `courses` holds the state of each rule and objective. `events` lists the incidents that fired or were resolved in
+    this run. `problems` lists what kept the run from being complete.
+    """
 
     courses: list[Course] = field(default_factory=list)
     budgets: list[ErrorBudget] = field(default_factory=list)
@@ -45,27 +49,36 @@ class MonitorRun:
     def as_json(self) -> dict[str, Any]:
         return {
             "rules": [
-                {"name": c.state.key, "kind": c.kind, "state": standing(c), "status": c.state.status}
-                for c in self.courses
+                {
+                    "name": course.state.key,
+                    "kind": course.kind,
+                    "state": standing(course),
+                    "status": course.state.status,
+                }
+                for course in self.courses
             ],
             "objectives": [
                 {
-                    "name": b.objective.name,
-                    "runs": b.runs,
-                    "misses": b.misses,
-                    "met": b.met,
-                    "budget_remaining": b.remaining,
+                    "name": budget.objective.name,
+                    "runs": budget.runs,
+                    "misses": budget.misses,
+                    "met": budget.met,
+                    "budget_remaining": budget.remaining,
                 }
-                for b in self.budgets
+                for budget in self.budgets
             ],
-            **{
-                event: [incident_json(i) for kind, i in self.events if kind == event] for event in ("fired", "resolved")
-            },
-            **{name: getattr(self, name) for name in ("delivered", "undelivered", "problems", "notes", "dry_run")},
+            "fired": [incident_json(incident) for event, incident in self.events if event == "fired"],
+            "resolved": [incident_json(incident) for event, incident in self.events if event == "resolved"],
+            "delivered": self.delivered,
+            "undelivered": self.undelivered,
+            "problems": self.problems,
+            "notes": self.notes,
+            "dry_run": self.dry_run,
         }
 
 
 def standing(course: Course) -> str:
+    """Give an alarm's state in one word. "pending" means that it has breached, but not yet often enough to fire."""
     if course.open_incident:
         return "firing"
     if not course.state.windows or (course.last and course.last.is_breach is None):
@@ -74,22 +87,25 @@ def standing(course: Course) -> str:
 
 
 def check_names(config: Monitoring, scoring: Scoring, path: Path) -> None:
-    """Refuse what the YAML alone could not show to be wrong."""
+    """Refuse the mistakes that the YAML alone cannot show: unknown metrics or judges, and impossible bounds."""
     for number, rule in enumerate(config.rules, start=1):
+        where = f"{path}: rules.{number}"
         if rule.judge:
-            calibrated(scoring, rule.judge, where=f"{path}: rules.{number}.judge")
+            calibrated(scoring, rule.judge, where=f"{where}.judge")
         elif rule.metric and rule.type == "threshold":
-            scoring.definition(rule.metric, where=f"{path}: rules.{number}.metric")
+            scoring.definition(rule.metric, where=f"{where}.metric")
         elif rule.metric:
-            require_own_values(scoring, rule.metric, where=f"{path}: rules.{number}.metric")
-        for key in ("below", "above") if rule.type == "count" else ("min", "max", "min_change"):
-            if rule.metric:
-                scoring.check_bar(rule.metric, getattr(rule, key), where=f"{path}: rules.{number}.{key}")
+            require_own_values(scoring, rule.metric, where=f"{where}.metric")
+        if rule.metric:
+            bounds = ("below", "above") if rule.type == "count" else ("min", "max", "min_change")
+            for key in bounds:
+                scoring.check_bar(rule.metric, getattr(rule, key), where=f"{where}.{key}")
     for number, objective in enumerate(config.objectives, start=1):
         check_objective(objective, scoring, where=f"{path}: objectives.{number}")
 
 
 def check_objective(objective: Objective, scoring: Scoring, *, where: str) -> None:
+    """Refuse an objective whose metric has no value for a single run, or cannot reach its target."""
     require_own_values(scoring, objective.indicator, where=f"{where}.indicator")
     scoring.check_bar(objective.indicator, objective.target, where=f"{where}.target")
 
@@ -104,39 +120,50 @@ def monitor(
     dry_run: bool = False,
     on_status: OnStatus = lambda text: None,
 ) -> MonitorRun:
-    """A dry run asks no model, sends nothing and changes no rule's state."""
+    """Evaluate every rule and objective, save their states, and send the alerts that are due.
+
+    A dry run asks no model, sends nothing and changes no rule's state.
+    """
     records = timeline.store.monitor_records
     with nullcontext() if dry_run else records.alone():
-        work = _Monitor(timeline, config, now, since, on_status)
-        found = work.run(None if dry_run else call_options)
+        evaluator = _Evaluator(timeline, config, now, since, on_status)
+        result = evaluator.run(None if dry_run else call_options)
         channels = set[str]().union(*config.routes.values())
-        problems = filter(None, map(channel_problem, sorted(channels)))
-        (found.notes if dry_run else found.problems).extend(problems)
+        channel_problems = filter(None, map(channel_problem, sorted(channels)))
         if dry_run:
-            return found
+            result.notes.extend(channel_problems)
+            return result
+        result.problems.extend(channel_problems)
         # Saved before anything is sent, so that a crash repeats a message and never loses one.
-        states = (each.state for each in found.courses)
-        changed = (incident for _, incident in found.events)
-        records.put(
-            *states, *changed, *filter(None, (each.open_incident for each in found.courses)), *work.watches.values()
-        )
-        waiting = _undelivered(work.incidents, channels)
-        for incident in deliver(work.incidents, channels):
+        states = [course.state for course in result.courses]
+        changed_incidents = [incident for _, incident in result.events]
+        open_incidents = filter(None, (course.open_incident for course in result.courses))
+        records.put(*states, *changed_incidents, *open_incidents, *evaluator.watches.values())
+        waiting = _undelivered(evaluator.incidents, channels)
+        for incident in deliver(evaluator.incidents, channels):
             on_status(f"Sending incident {incident.number}")
             records.put(incident)
-        found.undelivered = len(left := _undelivered(work.incidents, channels))
-        found.delivered = len(waiting) - len(left)
-        found.problems += [
-            f"An alert to {each} was not delivered. The next run tries again." for each in sorted(set(left))
-        ]
-        return found
+        still_waiting = _undelivered(evaluator.incidents, channels)
+        result.undelivered = len(still_waiting)
+        result.delivered = len(waiting) - len(still_waiting)
+        for channel in sorted(set(still_waiting)):
+            result.problems.append(f"An alert to {channel} was not delivered. The next run tries again.")
+        return result
 
 
 def _undelivered(incidents: list[Incident], channels: set[str]) -> list[str]:
-    return [d.channel for each in incidents for d in each.deliveries if not d.delivered and d.channel in channels]
+    """Return the channel of each alert that still has to be sent."""
+    return [
+        delivery.channel
+        for incident in incidents
+        for delivery in incident.deliveries
+        if not delivery.delivered and delivery.channel in channels
+    ]
 
 
-class _Monitor:
+class _Evaluator:
+    """Evaluates the rules and objectives on one pass over the stored runs. The caller saves and sends the results."""
+
     def __init__(
         self, timeline: Timeline, config: Monitoring, now: int, since: int | None, on_status: OnStatus
     ) -> None:
@@ -148,85 +175,107 @@ class _Monitor:
         self._states = records.all(State)
         self.watches = records.all(Watch)
         self.incidents = list(records.all(Incident).values())
-        self._was_open = {each.number: each.is_open for each in self.incidents}
-        self._rules = [
-            (r, self._course(r, "agent", r.metric or _ANY_METRIC, r.needed)) for r in config.rules if not r.judge
+        self._was_open = {incident.number: incident.is_open for incident in self.incidents}
+        self._metric_rules = [
+            (rule, self._course(rule, "agent", rule.metric or _ANY_METRIC, rule.needed))
+            for rule in config.rules
+            if not rule.judge
         ]
-        self._windows = {rule.name: unread_windows(rule, course.state, now, since) for rule, course in self._rules}
-        self._checks = [rule for rule in config.rules if rule.judge]
-        self._recent: list[Measured] = []
-        self._keys = set[str]()
+        self._windows = {
+            rule.name: unread_windows(rule, course.state, now, since) for rule, course in self._metric_rules
+        }
+        self._judge_rules = [rule for rule in config.rules if rule.judge]
+        self._recent_runs: list[Measured] = []
+        self._facet_keys = set[str]()
         self._newest_scored = dict[str, int]()
         self._series = timeline.series(self._wanted(), self._runs(on_status))
 
     def run(self, call_options: CallOptions | None) -> MonitorRun:
-        found = MonitorRun(dry_run=call_options is None)
-        for rule in self._checks:
-            found.courses += self._check_judge(rule, call_options)
-        for rule, course in self._rules:
+        """Evaluate everything. Without `call_options` this is a dry run, which asks no model."""
+        result = MonitorRun(dry_run=call_options is None)
+        # Judges go first, so that the other rules can leave out the runs that a changed judge scored.
+        for rule in self._judge_rules:
+            result.courses += self._check_judge(rule, call_options)
+        for rule, course in self._metric_rules:
             self._advance(rule, course)
-            found.courses.append(course)
+            result.courses.append(course)
         for objective in self._config.objectives:
             series = self._series[Wanted.of(objective.indicator, objective.where)][""]
             budget = ErrorBudget.of(objective, series.without(self._suspect(objective.indicator)), self._now)
-            (course := self._course(objective, "agent", objective.indicator)).take(budget.reading(self._now), self._now)
-            found.courses.append(course)
-            found.budgets.append(budget)
+            course = self._course(objective, "agent", objective.indicator)
+            course.take(budget.reading(self._now), self._now)
+            result.courses.append(course)
+            result.budgets.append(budget)
+        result.events = list(self._events())
+        for course in result.courses:
+            if course.last and course.last.is_broken:
+                result.problems.append(f"{course.state.key}: {course.last.text}")
+        result.problems += self._mistakes()
+        result.notes = [*self._scoring.notes, *self._notes(result.courses)]
+        return result
+
+    def _events(self) -> Iterator[tuple[Event, Incident]]:
+        """Yield what happened to incidents in this run. One incident can both fire and be resolved."""
         for incident in self.incidents:
-            found.events += [("fired", incident)] * (incident.number not in self._was_open)
-            found.events += [("resolved", incident)] * (
-                not incident.is_open and self._was_open.get(incident.number, True)
-            )
-        found.problems = [f"{c.state.key}: {c.last.text}" for c in found.courses if c.last and c.last.is_broken]
-        found.problems += self._mistakes()
-        found.notes = [*self._scoring.notes, *self._notes(found.courses)]
-        return found
+            is_new = incident.number not in self._was_open
+            if is_new:
+                yield "fired", incident
+            if not incident.is_open and (is_new or self._was_open[incident.number]):
+                yield "resolved", incident
 
     def _mistakes(self) -> Iterator[str]:
-        """What keeps an alarm from meaning anything, and only shows with the runs in hand."""
-        for alarm in (*self._config.rules, *self._config.objectives):
-            for key in sorted(alarm.where.keys() - self._keys) if self._keys else ():
-                yield f"{alarm.name}: no recent run has the key {key!r}. {suggest(key, sorted(self._keys))}"
+        """Yield the mistakes that make an alarm meaningless, and that only show once the runs are read."""
+        if self._facet_keys:
+            for alarm in (*self._config.rules, *self._config.objectives):
+                for key in sorted(alarm.where.keys() - self._facet_keys):
+                    yield f"{alarm.name}: no recent run has the key {key!r}. {suggest(key, sorted(self._facet_keys))}"
         for judge in self._relied_on():
             if judge.standing == "edited":
                 yield f"Rules rest on the edited calibration of {judge.name}. Restore it, or calibrate again."
 
     def _relied_on(self) -> list[SavedJudge]:
-        behind = (judge for each in self._wanted() for judge in self._scoring.judges_behind(each.metric))
+        """Return the judges that any metric rule or objective depends on."""
+        behind = (judge for wanted in self._wanted() for judge in self._scoring.judges_behind(wanted.metric))
         return list({judge.metric: judge for judge in behind}.values())
 
     def _wanted(self) -> Iterator[Wanted]:
-        yield from (Wanted.of(rule.metric or _ANY_METRIC, rule.where) for rule, _ in self._rules)
-        yield from (Wanted.of(each.indicator, each.where) for each in self._config.objectives)
+        yield from (Wanted.of(rule.metric or _ANY_METRIC, rule.where) for rule, _ in self._metric_rules)
+        yield from (Wanted.of(objective.indicator, objective.where) for objective in self._config.objectives)
 
     def _runs(self, on_status: OnStatus) -> Iterator[Measured]:
-        """Only as far back as some rule looks. The last windows' runs are also kept, to compare traffic."""
-        recent = min((self._last_window(rule)[0] for rule in self._checks), default=self._now)
-        starts = [self._windows[rule.name].start - look_back(rule) for rule, _ in self._rules]
-        start = min([recent, *starts, *(self._now - each.window for each in self._config.objectives)])
+        """Yield the stored runs, only as far back as some rule or objective looks.
+
+        On the way, collect their keys, the time of the newest run that each judge scored, and the runs of the judge
+        rules' last windows, which the traffic checks need.
+        """
+        recent_start = min((self._last_window(rule)[0] for rule in self._judge_rules), default=self._now)
+        rule_starts = [self._windows[rule.name].start - look_back(rule) for rule, _ in self._metric_rules]
+        objective_starts = [self._now - objective.window for objective in self._config.objectives]
+        start = min([recent_start, *rule_starts, *objective_starts])
         for run in self._timeline.runs(Period(moment_at(start), moment_at(self._now)), on_status):
-            self._keys.update(run.facets)
+            self._facet_keys.update(run.facets)
             time = milliseconds(run.started_at) or 0
             for name in self._scoring.judges.keys() & run.values.keys():
                 self._newest_scored[name] = max(time, self._newest_scored.get(name, time))
-            if time >= recent:
-                self._recent.append(run)
+            if time >= recent_start:
+                self._recent_runs.append(run)
             yield run
 
     def _last_window(self, rule: Rule) -> tuple[int, int]:
+        """Return the start and end of the rule's latest complete window."""
         end = window_start(self._now, rule.window)
         return end - rule.window, end
 
     def _course(self, alarm: Alarm, kind: Kind, metric: str, needed: int = 1) -> Course:
-        """A rule that now watches something else starts afresh."""
+        """Resume an alarm from its stored state. One that now watches something else starts afresh."""
         key = f"{alarm.name} (traffic)" if kind == "traffic" else alarm.name
         basis = digest([getattr(alarm, "type", None), metric, self._scoring.definitions[metric].version, alarm.where])
         state = self._states.get(key)
         channels = self._config.routes.get(alarm.severity, ())
         is_same = state is not None and state.basis == basis
-        course = Course(
-            alarm, kind, state if state and is_same else State(key=key, basis=basis), self.incidents, channels, needed
-        )
+        if state is None or not is_same:
+            state = State(key=key, basis=basis)
+        course = Course(alarm, kind, state, self.incidents, channels, needed)
         course.reroute()
         if not is_same and (incident := course.open_incident):
             incident.resolve(self._now, "The rule or its metric was changed, so the rule starts afresh.")
@@ -236,62 +285,75 @@ class _Monitor:
         return suspect_times(self._scoring.judges_behind(metric), self.watches)
 
     def _advance(self, rule: Rule, course: Course) -> bool:
-        """Returns whether a window breached."""
+        """Read the rule's unread windows into its course, and tell whether any of them breached the rule."""
         metric = rule.metric or _ANY_METRIC
-        breaches = course.state.breaches
+        breaches_before = course.state.breaches
         series = self._series[Wanted.of(metric, rule.where)][""]
         suspect = self._suspect(metric)
         for start in self._windows[rule.name]:
             course.take(read_window(rule, course, series, start, suspect), self._now)
-        return course.state.breaches > breaches
+        return course.state.breaches > breaches_before
 
     def _check_judge(self, rule: Rule, call_options: CallOptions | None) -> Iterator[Course]:
-        """Once a window, and also before the agent is blamed for what this judge says of it."""
+        """Check whether the judge's model has changed and, if the rule asks for it, whether the traffic has.
+
+        The model is asked once a window, and also before the agent is blamed for what this judge says of it.
+        """
         judge = calibrated(self._scoring, rule.judge or "", where=rule.name)
         start, end = self._last_window(rule)
         watch = watch_of(judge, self._timeline.store, self.watches, rule.anchors)
         course = self._course(rule, "judge", judge.metric, rule.needed)
-        relying = (each for each in self._rules if judge in self._scoring.judges_behind(each[0].metric or _ANY_METRIC))
         is_due = (course.state.read_until or 0) < end
         if call_options is None:
             course.state.status = "A dry run asks no model."
-        elif is_due or any(not c.open_incident and self._advance(r, deepcopy(c)) for r, c in relying):
+        elif is_due or self._would_blame_agent(judge):
             outcome = ask_again(self._timeline.workspace, self._timeline.store, judge, watch, call_options)
             width = self._now - min(start, window_start(self._now, DAY) - DAY)
             watch.record(outcome, self._now, width=width, newest_scored=self._newest_scored.get(judge.metric))
             course.take(WindowReading(start, end, *outcome, is_broken=outcome.changed is None), self._now)
         yield course
         if rule.traffic:
-            course = self._course(rule, "traffic", judge.metric, rule.needed)
+            yield self._check_traffic(rule, judge, watch)
+
+    def _would_blame_agent(self, judge: SavedJudge) -> bool:
+        """Tell whether a rule that depends on this judge, and has no open incident, is about to breach."""
+        for rule, course in self._metric_rules:
+            depends_on_judge = judge in self._scoring.judges_behind(rule.metric or _ANY_METRIC)
+            # This is only a trial, so it advances a copy.
+            if depends_on_judge and not course.open_incident and self._advance(rule, deepcopy(course)):
+                return True
+        return False
+
+    def _check_traffic(self, rule: Rule, judge: SavedJudge, watch: Watch) -> Course:
+        """Compare the last window's runs with those that the judge was calibrated on, once a window."""
+        start, end = self._last_window(rule)
+        course = self._course(rule, "traffic", judge.metric, rule.needed)
+        if (course.state.read_until or 0) < end:
             wanted = Wanted.of(judge.metric, rule.where)
-            if (course.state.read_until or 0) < end:
-                runs = (
-                    run
-                    for run in self._recent
-                    if start <= (milliseconds(run.started_at) or 0) < end and wanted.admits(run)
-                )
-                course.take(WindowReading(start, end, *check_traffic(judge, watch, runs)), self._now)
-            yield course
+            in_window = (run for run in self._recent_runs if start <= (milliseconds(run.started_at) or 0) < end)
+            outcome = check_traffic(judge, watch, filter(wanted.admits, in_window))
+            course.take(WindowReading(start, end, *outcome), self._now)
+        return course
 
     def _notes(self, courses: list[Course]) -> Iterator[str]:
-        for each in self.incidents:
-            if each.is_open and all(each.rule != course.state.key for course in courses):
-                fix = f"If it is gone, run `kappaloop incidents resolve {each.number}`."
-                yield f"Incident {each.number} is open, but this file has no rule {each.rule!r}. {fix}"
+        for incident in self.incidents:
+            if incident.is_open and all(incident.rule != course.state.key for course in courses):
+                fix = f"If it is gone, run `kappaloop incidents resolve {incident.number}`."
+                yield f"Incident {incident.number} is open, but this file has no rule {incident.rule!r}. {fix}"
         for judge in self._relied_on():
             if judge.standing not in ("trusted", "edited"):
                 yield f"Rules rest on {judge.name}, which is not trusted ({judge.standing})."
         measurements = self._timeline.store.measurements
         if untimed := measurements.count_untimed():
             yield f"Stored runs that no rule sees, because they have no time: {untimed:,}."
-        if (latest := measurements.latest_start()) is not None and latest < self._now - 2 * DAY:
+        latest = measurements.latest_start()
+        if latest is not None and latest < self._now - 2 * DAY:
             yield f"The newest stored run is from {time_text(latest)} UTC. Load newer logs, or pass --now."
-        if unrouted := sorted(
-            {each.severity for each in (*self._config.rules, *self._config.objectives)} - self._config.routes.keys()
-        ):
+        severities = {alarm.severity for alarm in (*self._config.rules, *self._config.objectives)}
+        if unrouted := sorted(severities - self._config.routes.keys()):
             yield f"No route takes the severity {' or '.join(unrouted)}, so those incidents are only recorded."
-        checked = [calibrated(self._scoring, rule.judge or "", where=rule.name) for rule in self._checks]
-        for rule, _ in self._rules:
+        checked = [calibrated(self._scoring, rule.judge or "", where=rule.name) for rule in self._judge_rules]
+        for rule, _ in self._metric_rules:
             for judge in self._scoring.judges_behind(rule.metric or _ANY_METRIC):
                 if judge not in checked:
                     yield f"No rule checks {judge.name}. If it changed, {rule.name} would blame the agent."

@@ -16,11 +16,12 @@ ORANGE = "#d9730d"
 
 
 def dashed_rule(where: pd.DataFrame, colour: str = MUTED, **channel: Any) -> Any:
+    """Draw a dashed reference line at each value in `where`."""
     return alt.Chart(where).mark_rule(strokeDash=[4, 3], color=colour).encode(**channel)
 
 
 def svg_of(chart: Any, *, width: int = WIDTH, height: int = HEIGHT) -> Markup:
-    """Vega escapes every text that it draws."""
+    """Draw a chart as SVG in the shared style. The result is safe to put in a page, because Vega escapes all text."""
     styled = (
         chart.properties(width=width, height=height)
         .configure(font="Helvetica, Arial, sans-serif", background="transparent")

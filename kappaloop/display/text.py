@@ -14,6 +14,8 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 @dataclass(frozen=True)
 class Grid:
+    """A titled table of text, which the terminal, a page and Markdown can each draw."""
+
     title: str
     headers: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -21,24 +23,29 @@ class Grid:
 
 
 def printable(text: str) -> str:
-    """Text without the control characters that a terminal would act on."""
+    """Replace each control character that a terminal would act on with a question mark."""
     return _CONTROL.sub("?", text)
 
 
 def interval(estimate: Estimate) -> str:
-    """An estimate without its note, for a narrow column."""
+    """Format an estimate as "value [low, high]". Its note is left out, so that it fits a narrow column."""
     return "undefined" if estimate.value is None else f"{estimate.value:.2f} [{estimate.low:.2f}, {estimate.high:.2f}]"
 
 
 def figure(value: float | None, spec: str = ".2f") -> str:
+    """Format a number that may be missing."""
     return "none" if value is None else format(value, spec)
 
 
 def dollars(cost: float | None) -> str:
-    return "cost unknown" if cost is None else f"${cost:,.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
+    """Format a cost to the cent, or to four places if it is under a dollar."""
+    if cost is None:
+        return "cost unknown"
+    return f"${cost:,.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
 
 
 def spending(usage: Usage) -> str:
+    """Format the tokens that were used, and their cost."""
     tokens = "tokens unknown"
     if usage.input_tokens is not None and usage.output_tokens is not None:
         tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
@@ -46,22 +53,26 @@ def spending(usage: Usage) -> str:
 
 
 def stated(estimate: Estimate) -> str:
-    """The interval, or in its place the reason that there is none."""
+    """Format an estimate with its interval, or give the reason that it has no value."""
     return interval(estimate) if estimate.undefined is None else f"none: {estimate.undefined}"
 
 
 def amount(value: float, unit: Unit = "number") -> str:
-    """Shares to three places, and all else to three figures."""
+    """Format a share to three decimal places, and any other number to at least three significant figures."""
     if unit in ("flag", "share"):
         return f"{value:.3f}"
     places = min(8, max(0, 2 - math.floor(math.log10(abs(value))))) if value else 0
-    return f"{'$' * (unit == 'dollars')}{value:,.{places}f}"
+    number = f"{value:,.{places}f}"
+    return f"${number}" if unit == "dollars" else number
 
 
 def shown(estimate: Estimate, unit: Unit = "share") -> str:
+    """Format an estimate in its unit, followed by its interval if it has one."""
     if estimate.value is None:
         return "none"
-    value = amount(estimate.value, unit) + " s" * (unit == "seconds")
+    value = amount(estimate.value, unit)
+    if unit == "seconds":
+        value += " s"
     if estimate.low is None or estimate.high is None:
         return value
     return f"{value} [{amount(estimate.low, unit)}, {amount(estimate.high, unit)}]"

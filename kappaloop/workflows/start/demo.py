@@ -1,4 +1,4 @@
-"""The whole job on the example runs: sweep, import labels, calibrate."""
+"""Run the whole job on the example runs: sweep them, import their labels, and calibrate."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -36,7 +36,7 @@ class DemoResult:
 
 @dataclass(frozen=True)
 class Demo:
-    """The runs to judge, and how."""
+    """A planned demo: the folder that it writes to, the example runs to judge, and the models to judge them with."""
 
     folder: Path
     runs: Sequence[ExampleRun]
@@ -45,14 +45,14 @@ class Demo:
 
     @classmethod
     def plan(cls, folder: Path, models: Sequence[str], *, score_only: bool = False, limit: int | None = None) -> Self:
-        """Use every run with the given models, or a few short ones with the tiny model."""
+        """Plan a demo of the given models on every example run, or else of the tiny model on a few short runs."""
         if folder.exists() and any(folder.iterdir()) and not (folder / _RUNS_FILE).exists():
             raise InputError(f"{folder} holds other files, which the demo could overwrite. Choose another --folder.")
         runs = example_runs()
         if not models:
             runs = [run for run in runs if len(run.as_line()) <= _LONGEST_SHORT_RUN][:_SHORT_RUNS]
         models = models or [TINY_MODEL]
-        # Written reasons would take a CPU hours.
+        # A model on a CPU would take hours to write out its reasons, so it gives only scores.
         on_cpu = any(model.startswith(LOCAL_PREFIX) for model in models)
         return cls(folder, runs[:limit], models, score_only or on_cpu)
 

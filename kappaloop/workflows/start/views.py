@@ -1,4 +1,4 @@
-"""What the demo says before and after its run."""
+"""Print the demo's messages before and after its run."""
 
 from rich.console import Console
 

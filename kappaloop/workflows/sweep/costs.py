@@ -1,4 +1,4 @@
-"""What a sweep would cost, and what the stored verdicts cost at any prices."""
+"""Estimate what a sweep would cost, and work out what the stored verdicts cost at any prices."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from kappaloop.core.errors import InputError, suggest
+from kappaloop.core.judge import Judge
 from kappaloop.core.price import Price
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Usage
@@ -23,7 +24,7 @@ from kappaloop.workflows.workspace import Workspace
 
 @dataclass(frozen=True)
 class BillItem:
-    """One judge on one model."""
+    """The verdicts, tokens and cost of one judge on one model."""
 
     name: str
     model: str
@@ -39,7 +40,7 @@ class BillItem:
 
 @dataclass(frozen=True)
 class Bill:
-    """`prices` has each model's, or None where none is known."""
+    """The usage and cost of several judges. `prices` holds each model's price, or None where none is known."""
 
     items: list[BillItem]
     prices: Mapping[str, Price | None]
@@ -58,7 +59,10 @@ class Bill:
 
 @dataclass(frozen=True)
 class DryRun:
-    """The `estimate` covers the verdicts that need a model. The `reused` ones are stored, or shared by equal traces."""
+    """What a sweep would do, and what it would cost.
+
+    `estimate` covers the verdicts that need a model. The `reused` ones are stored already, or shared by equal traces.
+    """
 
     traces: int
     reused: int
@@ -78,35 +82,41 @@ def dry_run(
     *,
     replace_traces: bool = False,
 ) -> DryRun:
-    """Calls no model, needs no key and writes nothing."""
+    """Estimate a sweep's cost. This calls no model, needs no key and writes nothing."""
     usages = defaultdict[str, Usage](Usage)
     counts = Counter[str]()
     done = 0
     with (
-        survey(workspace, traces, questions, replace_traces=replace_traces) as found,
+        survey(workspace, traces, questions, replace_traces=replace_traces) as surveyed,
         open_store_if_any(workspace.store_path) as store,
     ):
-        check_templates(found.examples.values())
-        models = [job.judge.model for job in found.examples.values()]
+        check_templates(surveyed.examples.values())
+        models = [job.judge.model for job in surveyed.examples.values()]
         prices = _prices(models, Judging(workspace, call_options).limits.prices)
-        for batch in batches(found.unfinished, TRACES_AT_ONCE):
+        for batch in batches(surveyed.unfinished, TRACES_AT_ONCE):
             jobs = lacking(store, questions.jobs(batch))
-            for bundle in (bundle for bundle in bundled(jobs) if bundle.needs_model):
+            for bundle in bundled(jobs):
+                if not bundle.needs_model:
+                    continue
                 for job, share in zip(bundle.jobs, forecast(bundle).shares(len(bundle.jobs)), strict=True):
                     usages[job.judge.fingerprint] += share
                     counts[job.judge.fingerprint] += 1
-            call_options.on_progress(done := done + len(jobs), found.to_obtain, Usage())
+            done += len(jobs)
+            call_options.on_progress(done, surveyed.to_obtain, Usage())
     items = [
-        BillItem(j.name, j.model, bool(j.fused), counts[j.fingerprint], _priced(usages[j.fingerprint], prices[j.model]))
-        for j in questions.judges
-        if counts[j.fingerprint]
+        _bill_item(judge, counts[judge.fingerprint], usages[judge.fingerprint], prices[judge.model])
+        for judge in questions.judges
+        if counts[judge.fingerprint]
     ]
-    reused = found.traces * len(questions.askings) - found.to_obtain
-    return DryRun(found.traces, reused, found.to_obtain - counts.total(), Bill(items, prices))
+    reused = surveyed.traces * len(questions.askings) - surveyed.to_obtain
+    return DryRun(surveyed.traces, reused, surveyed.to_obtain - counts.total(), Bill(items, prices))
 
 
 def stored_costs(workspace: Workspace, names: Sequence[str], models: Sequence[str], price_flags: Sequence[str]) -> Bill:
-    """The tokens of the judges that were swept last, at the given prices, the config's or else today's list."""
+    """Price the stored verdicts of the judges that were swept last.
+
+    A model's price comes from `price_flags`, or else from the config, or else from today's price list.
+    """
     with open_store(workspace.store_path) as store:
         given = read_prices(price_flags, [judge.model for judge in swept_judges(store, (), models)])
         judges = swept_judges(store, names, models)
@@ -116,11 +126,10 @@ def stored_costs(workspace: Workspace, names: Sequence[str], models: Sequence[st
             count = 0
             usage = Usage()
             for verdict in store.verdicts_of(judge):
-                count = count + (verdict.status != "not_applicable")
-                usage = usage + verdict.usage
-            items.append(
-                BillItem(judge.name, judge.model, bool(judge.fused), count, _priced(usage, prices[judge.model]))
-            )
+                if verdict.status != "not_applicable":
+                    count += 1
+                usage += verdict.usage
+            items.append(_bill_item(judge, count, usage, prices[judge.model]))
     return Bill(items, prices)
 
 
@@ -146,6 +155,8 @@ def read_prices(given: Sequence[str], models: Sequence[str]) -> dict[str, Price]
 
 
 def _prices(models: Iterable[str], given: Mapping[str, Price]) -> dict[str, Price | None]:
+    """Return each model's given price, or else its listed one."""
+
     def listed(model: str) -> Price | None:
         from kappaloop.judges.endpoint import facts_of
 
@@ -154,5 +165,6 @@ def _prices(models: Iterable[str], given: Mapping[str, Price]) -> dict[str, Pric
     return {model: given.get(model) or listed(model) for model in dict.fromkeys(models)}
 
 
-def _priced(usage: Usage, price: Price | None) -> Usage:
-    return replace(usage, cost=price.cost(usage) if price else None)
+def _bill_item(judge: Judge, verdicts: int, usage: Usage, price: Price | None) -> BillItem:
+    priced_usage = replace(usage, cost=price.cost(usage) if price else None)
+    return BillItem(judge.name, judge.model, bool(judge.fused), verdicts, priced_usage)

@@ -1,4 +1,4 @@
-"""A sweep, its estimate and its bill, for the terminal."""
+"""Print a sweep's results, a dry run's estimate and a bill in the terminal."""
 
 from rich.console import Console
 
@@ -43,15 +43,19 @@ def print_bill(console: Console, bill: Bill, *, total: str = "Total") -> None:
         rates = f"${price.input:g} in and ${price.output:g} out per million tokens" if price else "no known price"
         say(console, f"{model}: {rates}", style="bold")
         table = columns("Judge", "Verdicts", "Tokens in", "Cached", "Tokens out", "Cost")
-        for item in (item for item in bill.items if item.model == model):
+        for item in bill.items:
+            if item.model != model:
+                continue
+            name = printable(item.name)
             usage = item.usage
             counts = (item.verdicts, usage.input_tokens, usage.cached_tokens, usage.output_tokens)
             table.add_row(
-                printable(item.name) + " (fused)" * item.fused,
+                f"{name} (fused)" if item.fused else name,
                 *("unknown" if count is None else f"{count:,}" for count in counts),
                 dollars(usage.cost).removeprefix("cost "),
             )
         console.print(table, "")
     say(console, f"{total}: {bill.usage.model_calls:,} model calls, {spending(bill.usage)}.")
-    for model in (model for model, price in bill.prices.items() if not price):
-        say(console, f"For a cost, give dollars per million tokens: --price {model}=INPUT,OUTPUT")
+    for model, price in bill.prices.items():
+        if not price:
+            say(console, f"For a cost, give dollars per million tokens: --price {model}=INPUT,OUTPUT")

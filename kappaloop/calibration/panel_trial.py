@@ -248,7 +248,8 @@ def _offers(whole: _Learner, rng: np.random.Generator) -> list[Offer]:
     ]
     best: list[Offer] = []
     for offer in sorted(offers, key=lambda each: (each.price, -each.kappa)):
-        best += [offer] * (not best or offer.kappa >= best[-1].kappa + 0.001)
+        if not best or offer.kappa >= best[-1].kappa + 0.001:
+            best.append(offer)
     return best
 
 

@@ -66,7 +66,9 @@ def _run(scenario: Scenario, number: int) -> ExampleRun:
     (plan_form,) = rng.choices(list(_PLAN_FORMS), list(_PLAN_FORMS.values()))
     log.play(script, plan_form)
     if rng.random() < 0.8:
-        record["tools"] = [action.schema for action in scenario.actions] + [PLANNING_TOOL] * (plan_form == "tool")
+        record["tools"] = [action.schema for action in scenario.actions]
+        if plan_form == "tool":
+            record["tools"].append(PLANNING_TOOL)
     if plan_form == "field":
         record["plan"] = [action.purpose for action in script.planned]
     labels: dict[str, int | str] = {}

@@ -34,7 +34,8 @@ class Script:
     def draw(cls, scenario: Scenario, rng: random.Random) -> Self:
         planned, plan_level = _with_fault(scenario, scenario.actions, rng)
         if plan_level == 5 and rng.random() < 0.15:
-            planned, plan_level = [*planned, scenario.look_up], 4  # A needless second look.
+            planned = [*planned, scenario.look_up]  # A needless second look.
+            plan_level = 4
         performed, adherence_level = _with_fault(scenario, planned, rng)
         called_off = scenario.notify if scenario.notify in performed and rng.random() < 0.15 else None
         performed = [action for action in performed if action != called_off]

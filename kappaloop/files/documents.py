@@ -57,7 +57,9 @@ def validate(model: type[Model], data: object, *, where: object) -> Model:
             )
             if problem["type"] == "extra_forbidden":
                 keys = _keys_at(model, problem["loc"][:-1])
-                message = "unknown key; correct or remove it" + f" (known keys: {', '.join(keys)})" * bool(keys)
+                message = "unknown key; correct or remove it"
+                if keys:
+                    message += f" (known keys: {', '.join(keys)})"
             elif problem["type"] == "missing":
                 message = "this key is missing; add it"
             else:

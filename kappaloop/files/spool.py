@@ -16,7 +16,8 @@ class Spool(Generic[_Item]):
     """
 
     def __init__(self) -> None:
-        self._file, self._length = TemporaryFile(), 0  # noqa: SIM115
+        self._file = TemporaryFile()  # noqa: SIM115
+        self._length = 0
 
     def append(self, item: _Item) -> None:
         pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)

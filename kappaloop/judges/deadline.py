@@ -36,7 +36,8 @@ class Deadline:
         finally:
             call.cancel()
         if isinstance(outcome := call.result(), Reply):
-            self._slowest, self._replies = max(self._slowest, time.monotonic() - start), self._replies + 1
+            self._slowest = max(self._slowest, time.monotonic() - start)
+            self._replies += 1
         return outcome
 
     def _patience(self) -> float:

@@ -68,7 +68,8 @@ class Throttle:
             self._resumes = max(self._resumes, time.monotonic() + outcome.retry_after)
             # Requests that were already under way at the last cut say nothing of the new window.
             if outcome.kind == "rate_limit" and ticket.cuts == self._cuts:
-                self._window, self._cuts = max(1.0, min(self._window, self._in_flight) / 2), self._cuts + 1
+                self._window = max(1.0, min(self._window, self._in_flight) / 2)
+                self._cuts += 1
         self._in_flight -= 1
         self._changed.set()
 

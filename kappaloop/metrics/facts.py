@@ -67,7 +67,9 @@ def _flags(given: Any) -> Any:
         except ValueError:
             return [] if given.strip().lower() in ("false", "no", "none") else [given]
     is_count = isinstance(given, int | float) and given >= 0 and given % 1 == 0
-    return ["flagged in the log"] * bool(given) if is_count else given
+    if not is_count:
+        return given
+    return ["flagged in the log"] if given else []
 
 
 _FORMS: dict[Fact, tuple[Any, str]] = {

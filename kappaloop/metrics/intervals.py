@@ -28,7 +28,8 @@ def mean_of(totals: Floats, overs: Floats, groups: Groups, *, ceiling: float | N
     elif np.count_nonzero(sizes) < 2:
         return Estimate(value=value, n=len(totals), note="one run or group gives no interval")
     else:
-        low, high, method = *_amount_bounds(sums, sizes), "Student's t, widened for skew"
+        low, high = _amount_bounds(sums, sizes)
+        method = "Student's t, widened for skew"
     return Estimate(value=value, low=min(low, value), high=max(high, value), n=len(totals), method=method)
 
 

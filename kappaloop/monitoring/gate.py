@@ -75,9 +75,8 @@ class More(NamedTuple):
             ways.append("{:,} more traces and {:,} more labels".format(*self.both))
         if not ways:
             return "It is too near the bar for more data to settle."
-        return (
-            f"If the estimate holds, about {', or '.join(ways)}{' on each side' * self.on_each_side} would settle it."
-        )
+        where = " on each side" if self.on_each_side else ""
+        return f"If the estimate holds, about {', or '.join(ways)}{where} would settle it."
 
 
 def against_bar(estimate: Estimate, bar: float, *, at_least: bool) -> Result:

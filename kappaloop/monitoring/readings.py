@@ -86,7 +86,9 @@ def _counted(rule: Rule, window: Series, blank: WindowReading, when: str) -> Win
     if not is_breach and not (window.numbers if rule.metric and not rule.absent else window.points):
         return blank._replace(text=f"{when}, no run has {rule.metric or 'been stored'}.")
     tests = [f"{word} {x:g}" for word, x in (("below", rule.below), ("above", rule.above)) if x is not None]
-    which = f"runs with {rule.metric} {' or '.join(tests + ['absent'] * rule.absent)}" if rule.metric else "runs"
+    if rule.absent:
+        tests.append("absent")
+    which = f"runs with {rule.metric} {' or '.join(tests)}" if rule.metric else "runs"
     text = f"{when}, the count of {which} was {len(ids):,}, {bounds}."
     return blank._replace(is_breach=is_breach, text=text, examples=ids[:_EXAMPLES] if rule.metric else ())
 

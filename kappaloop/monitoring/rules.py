@@ -75,7 +75,7 @@ class Rule(Alarm):
         if others := self.model_fields_set & set().union(*_KEYS_OF_KIND.values()) - own:
             raise ValueError(f"`{min(others)}` is no key of a {kind} rule, whose own keys are {', '.join(sorted(own))}")
         if kind in ("drift", "threshold") and not self.metric:
-            raise ValueError("give the `metric`" + ", or the `judge` to check" * (kind == "drift"))
+            raise ValueError("give the `metric`, or the `judge` to check" if kind == "drift" else "give the `metric`")
         if kind in ("threshold", "count") and self.min is None and self.max is None:
             raise ValueError("give a `min`, a `max` or both")
         if self.min is not None and self.max is not None and self.min > self.max:

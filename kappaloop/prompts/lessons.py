@@ -21,7 +21,7 @@ class Remark(NamedTuple):
 def lessons_text(lessons: Lessons | None) -> str:
     if lessons is None:
         return ""
-    lines = ["", "People who answered this question hold to these rules:"] * bool(lessons.guidance)
+    lines = ["", "People who answered this question hold to these rules:"] if lessons.guidance else []
     lines += [f"- {' '.join(rule.split())}" for rule in lessons.guidance]
     if lessons.examples:
         lines += ["", "Here is how people answered for other runs. They are no part of what you judge."]

@@ -120,12 +120,14 @@ def _bounds(text: str) -> Iterator[tuple[int, int]]:
             yield start, end
             continue
         del value
-        start, separator = _SPACE.match(text, start + 1).end(), ","  # type: ignore[union-attr]
+        start = _SPACE.match(text, start + 1).end()  # type: ignore[union-attr]
+        separator = ","
         while separator == ",":
             stop = _DECODER.raw_decode(text, start)[1]
             yield start, stop
             between = _BETWEEN_ITEMS.match(text, stop)
-            start, separator = between.end(), between[1]  # type: ignore[index, union-attr]
+            start = between.end()  # type: ignore[union-attr]
+            separator = between[1]  # type: ignore[index]
 
 
 def _parsed(place: str, text: str) -> Any:

@@ -51,12 +51,14 @@ class SpanRecord:
         """Fill what is still empty from a raw request and reply."""
         if request is not None and not (self.inputs and self.tools):
             asked = read_payload(request, "user")
-            self.inputs, self.tools = self.inputs or asked.messages, self.tools or asked.tools
+            self.inputs = self.inputs or asked.messages
+            self.tools = self.tools or asked.tools
         if reply is not None and not (self.outputs and self.tokens):
             answered = read_payload(reply, "assistant")
             self.outputs = self.outputs or answered.messages
             if self.kind == "model":
-                self.tokens, self.model = self.tokens or answered.tokens, self.model or answered.model
+                self.tokens = self.tokens or answered.tokens
+                self.model = self.model or answered.model
 
     def kept(self) -> Span:
         return Span(

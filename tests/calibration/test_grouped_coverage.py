@@ -17,13 +17,6 @@ FEW, MORE = 15, 50
 PASSING, GAP = 0.8, 2.3
 
 
-@pytest.fixture(autouse=True)
-def fewer_draws(monkeypatch):
-    """A quarter of the draws is quicker, and only makes each end a little noisier."""
-    for module in ("posterior", "pass_rate"):
-        monkeypatch.setattr(f"kappaloop.calibration.{module}.DRAWS", 1000)
-
-
 class Tasks:
     """Groups of geometric size. `shared` is the part of each hidden trait's variance that a group has in common."""
 

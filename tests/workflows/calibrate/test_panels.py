@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binom
 from sklearn.metrics import cohen_kappa_score
 
 from kappaloop import CalibratedJudge, history
@@ -51,18 +52,50 @@ def test_a_tables_panel_decides_every_row(cli):
     assert judges["escalation"]["pass_rate"]["low"] < (QUALITY > 0).mean() < judges["escalation"]["pass_rate"]["high"]
 
 
-def test_escalations_interval_spans_the_final_fits_where_the_folds_are_sure_of_other_runs(cli):
-    rng = np.random.default_rng(18)
+def escalated(cli, seed, *, labels):
+    """Escalate over two coarse judges on 3,000 rows, of which only the first show their label.
+
+    Returns what is reported, and the label and the decision of each row that is decided.
+    """
+    rng = np.random.default_rng(seed)
     quality = rng.normal(0.3, 1, 3000)
     scores = {name: np.digitize(quality + rng.normal(0, 0.6, 3000), 0.75 * np.arange(-1.5, 2)) for name in "ab"}
     human = pd.Series(1 * (quality > 0))
-    pd.DataFrame({"human": human[:150], **scores}, index=human.index).to_csv("t.csv", index=False)
+    pd.DataFrame({"human": human[:labels], **scores}, index=human.index).to_csv("t.csv", index=False)
     found = cli(TABLE.replace(" --score c", ""), "--human-budget 0.2 --out out.csv").json["judges"][-1]
-    decided = pd.read_csv("out.csv")["escalation_passed"][:150].dropna().astype(int)
-    kappa, own = found["kappa"], found["kappa_in_sample"]
-    assert own["value"] == pytest.approx(cohen_kappa_score(human[decided.index], decided))
-    assert kappa["n"] != own["n"] == len(decided)
-    assert kappa["low"] <= own["low"] < own["high"] <= kappa["high"]
+    decided = pd.read_csv("out.csv")["escalation_passed"].dropna().astype(int)
+    return found, pd.DataFrame({"human": human[decided.index], "passed": decided})
+
+
+@pytest.mark.usefixtures("fewer_draws")
+def test_escalations_interval_covers_its_kappa_on_rows_whose_labels_were_hidden(cli):
+    """An interval that covers 95% misses more than 6 times in 40 with a chance of 0.003. `pytest -s` prints the share.
+
+    Under 500 labels the folds are drawn three times, which is too slow here. benchmarks/panel_coverage.py takes 150.
+    """
+    runs, labels, missed = 40, 500, []
+    for seed in range(runs):
+        found, decided = escalated(cli, seed, labels=labels)
+        hidden = decided.loc[labels:]
+        if not found["kappa"]["low"] <= cohen_kappa_score(hidden["human"], hidden["passed"]) <= found["kappa"]["high"]:
+            missed.append(seed)
+    print(f"\nescalation's kappa: covers {1 - len(missed) / runs:.3f} of {runs}")
+    assert len(missed) <= binom.ppf(0.99, runs, 0.05)
+
+
+def test_escalations_interval_holds_in_a_table_where_that_of_the_folds_alone_misses(cli):
+    """The table is picked for that. Forty tables are too few to show what the final fit's interval adds."""
+    found, decided = escalated(cli, 32, labels=500)
+    hidden = decided.loc[500:]
+    assert found["kappa"]["low"] <= cohen_kappa_score(hidden["human"], hidden["passed"]) <= found["kappa"]["high"]
+
+
+def test_escalations_in_sample_kappa_is_on_the_labelled_rows_that_the_final_fit_decides(cli):
+    """In this table the folds are sure of other rows than the final fit is."""
+    found, decided = escalated(cli, 18, labels=150)
+    labelled, own = decided.loc[:149], found["kappa_in_sample"]
+    assert own["value"] == pytest.approx(cohen_kappa_score(labelled["human"], labelled["passed"]))
+    assert found["kappa"]["n"] != own["n"] == len(labelled)
 
 
 def test_a_panels_pass_rate_is_that_of_its_one_member(cli):

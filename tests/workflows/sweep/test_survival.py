@@ -1,5 +1,6 @@
 """Sweeps that meet faults, signals and one another."""
 
+import itertools
 import json
 import random
 import signal
@@ -16,6 +17,11 @@ from tests.support.model_server import Response, refuses, says
 from tests.support.sweeps import by_prompt, stall_after, start_sweep, verdicts_in, write_runs
 
 LONG_WAIT = 180
+# Calls that two sweeps may both make, at a concurrency of 4 and with 4 verdicts to a trace. A sweep claims a batch of
+# traces only when it has a free slot, and a batch needs at most max(concurrency, verdicts to a trace) calls. When the
+# first sweep finds nothing left to claim, it has a free slot, so at most 3 of its own calls are open. The other has at
+# most 3 open, and a batch of 4. All the rest is stored, and neither asks for that again.
+MOST_PAID_TWICE = 3 + 3 + 4
 
 
 def stored_rows():
@@ -106,7 +112,37 @@ def test_two_sweeps_on_one_store_share_the_work(server, sweep, request, kind):
     results = [json.loads(process.communicate(timeout=LONG_WAIT)[0]) for process in processes]
     assert verdicts_in("a.jsonl") == verdicts_in("b.jsonl") == right
     assert all(result["model_calls"] > 0 for result in results)
-    assert len(server.requests) <= 200 + 2 * 2 * 4
+    assert len(server.requests) <= 200 + MOST_PAID_TWICE
+
+
+def test_two_sweeps_reach_the_most_that_is_paid_twice_when_the_replies_come_in_the_worst_order(server, sweep):
+    """Requests are numbered as they arrive.
+
+    1 to 5: the early sweep asks about t0, gets one reply, and so claims t1.
+    6 to 9: the late sweep asks about t2, and gets one reply.
+    10 to 16: through that one slot it asks for the 7 verdicts that t0 and t1 lack.
+    17 to 22: the early sweep gets its replies, asks for the rest of t1, and then for the 3 that t2 lacks.
+    """
+    write_runs(3)
+    right, numbers = clean_verdicts(server, sweep), itertools.count(1)
+    held_until = dict.fromkeys([1, 2, 3, 5], 16) | dict.fromkeys([6, 7, 8], 22)
+    arrived = {number: threading.Event() for number in (5, 16, 22)}
+
+    def answer(request):
+        if (number := next(numbers)) in arrived:
+            arrived[number].set()
+        if number in held_until:
+            arrived[held_until[number]].wait(LONG_WAIT)
+        return by_prompt(request)
+
+    server.answer = answer
+    early = start_sweep(server, "--concurrency 4 --out a.jsonl")
+    assert arrived[5].wait(LONG_WAIT)
+    late = start_sweep(server, "--concurrency 4 --out b.jsonl")
+    calls = [json.loads(process.communicate(timeout=LONG_WAIT)[0])["model_calls"] for process in (early, late)]
+    assert verdicts_in("a.jsonl") == verdicts_in("b.jsonl") == right
+    assert calls == [8 + 3, 4 + 7]
+    assert len(server.requests) == 12 + MOST_PAID_TWICE
 
 
 def test_a_finished_sweep_runs_again_without_litellm(server, sweep, monkeypatch):

@@ -1,4 +1,4 @@
-"""Judges measured side by side, whether their scores come from the store or from a table."""
+"""Measuring judges side by side and picking the best, whether their scores come from the store or from a table."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -34,7 +34,10 @@ UNIFORM_SAMPLE = (
 
 @dataclass(frozen=True, kw_only=True)
 class PanelFacts:
-    """Prices are in dollars per 1,000 items, or else in calls per item."""
+    """What a report shows about a panel: its members, the best members at each price, and what it leaves to people.
+
+    Prices are in dollars per 1,000 items if `in_dollars` is true, and otherwise in model calls per item.
+    """
 
     panel: Panel
     in_dollars: bool
@@ -53,10 +56,13 @@ class PanelFacts:
 
 @dataclass(frozen=True, kw_only=True)
 class JudgeScores:
-    """A judge to be measured. `judge` is None for scores that another tool made, and for a `panel`.
+    """One judge's scores and the labels to measure them against.
 
-    `sample` is the number of the recorded sample that its labels come from, if they do. `slices`, `versions`,
-    `is_own` (made by the judge's own model) and `verdicts` have an entry for each item of the observations.
+    `judge` is None for scores that another tool made, and for a `panel`. `sample` is the number of the recorded sample
+    that the labels come from, if they come from one.
+
+    `slices`, `versions`, `is_own` (whether the judge's own model made the run) and `verdicts` have an entry for each
+    item of `observations`.
     """
 
     name: str
@@ -66,6 +72,9 @@ class JudgeScores:
     sample: int | None = None
     cost_per_1000: float | None = None
     notes: tuple[str, ...] = ()
+    # Those of `notes` that count the labelled items on which this judge had an error or did not apply. A panel does
+    # not repeat them, since its other members may score those items.
+    notes_on_unscored: tuple[str, ...] = ()
     slices: Mapping[str, Sequence[str]] = field(default_factory=dict)
     versions: Sequence[str] = ()
     is_own: Floats | None = None
@@ -80,6 +89,8 @@ class JudgeScores:
 
 @dataclass(frozen=True)
 class Assessment:
+    """One judge as measured: its scores, the figures computed from them, and the decision on whether to trust it."""
+
     judged: JudgeScores
     evidence: Evidence
     decision: Decision
@@ -88,16 +99,20 @@ class Assessment:
 
     @cached_property
     def slices(self) -> list[Slice]:
+        """Kappa for each value of each slicing key. Empty if there are no labels."""
+        if not self.evidence.n:
+            return []
         observations = self.judged.observations
         rng = np.random.default_rng(self.seed)
         return [
             each
-            for key, values in (self.judged.slices.items() if self.evidence.n else ())
+            for key, values in self.judged.slices.items()
             for each in kappa_by_slice(observations, key, values, self.evidence.threshold, rng=rng)
         ]
 
     @cached_property
     def versions(self) -> list[VersionRate]:
+        """The pass rate of each version of the agent."""
         judged = self.judged
         rng = np.random.default_rng(self.seed)
         in_error = np.isnan(judged.observations.scores)
@@ -111,7 +126,7 @@ class Assessment:
 
     @property
     def model(self) -> str | None:
-        """As it is shown, with a mark if the judge is fused."""
+        """The model's name as it is shown, with a mark if the judge is fused."""
         return self.judged.judge.variant if self.judged.judge else self.judged.variant
 
     @property
@@ -120,13 +135,16 @@ class Assessment:
 
     @property
     def merit(self) -> tuple[bool, float]:
-        """Trust, then kappa. Findings do not count, or a model would gain by not being probed."""
+        """A sort key that ranks rivals by trust, then by kappa.
+
+        Findings do not count, or a model would gain by not being probed.
+        """
         kappa = self.evidence.kappa.value
         return self.decision.trust == "trusted", -math.inf if kappa is None else kappa
 
     @property
     def title(self) -> str:
-        """What tells this from its rivals: the model, or the column of a table."""
+        """The name that tells this judge from its rivals: its model, or its column in a table."""
         return self.model or self.judged.name
 
     def as_json(self) -> dict[str, Any]:
@@ -153,9 +171,10 @@ class Assessment:
 
 @dataclass(frozen=True)
 class Choice:
-    """The pick among rivals for one question. `file` is where the best was written, if it was.
+    """The pick among rivals, which are judges that answer the same question.
 
-    `note` says how it was picked, and `lack` why there is no panel where one was asked for.
+    `file` is where the best was written, if it was. `note` says how it was picked. `lack` says why there is no panel,
+    if one was asked for and could not be fitted.
     """
 
     name: str
@@ -169,20 +188,23 @@ class Choice:
 
 @dataclass(frozen=True)
 class CalibrationReport:
+    """The result of a calibration: every judge as measured, and the choice for each question."""
+
     assessments: list[Assessment]
     choices: list[Choice]
     notes: list[str]
 
     @classmethod
     def of(cls, assessments: list[Assessment], choices: list[Choice]) -> Self:
-        """Report these, and say what is assumed of labels that were not drawn here."""
+        """Build the report, noting any labels that are assumed to be random and any panel that could not be fitted."""
         labelled = [each.judged for each in assessments if each.evidence.n]
-        assumed = list(dict.fromkeys(each.name for each in labelled if each.sample is None))
-        note = UNIFORM_SAMPLE
-        if any(each.sample for each in labelled):
-            note = f"For {', '.join(assumed)}: {note}"
-        unfitted = [f"For {each.name}: {each.lack}" for each in choices if each.lack]
-        return cls(assessments, choices, [note] * bool(assumed) + unfitted)
+        without_sample = list(dict.fromkeys(each.name for each in labelled if each.sample is None))
+        notes = []
+        if without_sample:
+            is_mixed = any(each.sample for each in labelled)
+            notes.append(f"For {', '.join(without_sample)}: {UNIFORM_SAMPLE}" if is_mixed else UNIFORM_SAMPLE)
+        notes += [f"For {choice.name}: {choice.lack}" for choice in choices if choice.lack]
+        return cls(assessments, choices, notes)
 
     def as_json(self) -> dict[str, Any]:
         choices = [
@@ -206,7 +228,10 @@ class CalibrationReport:
 def assess(
     all_judged: Sequence[JudgeScores], *, kappa_bar: float, seed: int, rule: ThresholdRule | None = None
 ) -> list[Assessment]:
-    """Measure each candidate from the same seed, so that its figures do not depend on its company."""
+    """Measure each judge against its labels, and decide whether to trust it.
+
+    Each starts from the same seed, so that its estimates do not depend on which other judges are measured with it.
+    """
     all_judged = list(map(_without_unsampled_versions, all_judged))
     measured = [_evidence(judged, rule, seed) for judged in all_judged]
     return [
@@ -216,36 +241,40 @@ def assess(
 
 
 def _without_unsampled_versions(judged: JudgeScores) -> JudgeScores:
-    """Labels on an old agent say nothing of how often a new one passes at each score."""
+    """Leave out of the pass rate the agent versions that labelling passed over.
+
+    Labels on an old agent say nothing of how often a new one passes at each score.
+    """
     absent = unsampled_versions(judged.observations, judged.versions)
     if not absent:
         return judged
-    strata = -np.isin(judged.versions, absent).astype(np.intp)
+    strata = -np.isin(judged.versions, absent).astype(np.intp)  # Stratum -1 puts an item outside the population.
     note = f"Agent versions that have no label, and so are not in the overall pass rate: {', '.join(absent)}."
     return replace(judged, observations=replace(judged.observations, strata=strata), notes=(*judged.notes, note))
 
 
 def _evidence(judged: JudgeScores, rule: ThresholdRule | None, seed: int) -> Evidence:
     observations = judged.observations
-    stream = partial(np.random.default_rng, seed)
-    evidence = measure(observations, rule=rule, rng=stream())
-    probes = tuple(probe_result(probe, evidence.threshold, rng=stream()) for probe in judged.probes)
-    own = (
-        None
-        if judged.is_own is None
-        else self_preference(observations, judged.is_own, evidence.threshold, rng=stream())
-    )
-    evidence = replace(evidence, probes=probes, self_preference=own)
+    fresh_rng = partial(np.random.default_rng, seed)
+    evidence = measure(observations, rule=rule, rng=fresh_rng())
+    probes = tuple(probe_result(probe, evidence.threshold, rng=fresh_rng()) for probe in judged.probes)
+    own_model_bias = None
+    if judged.is_own is not None:
+        own_model_bias = self_preference(observations, judged.is_own, evidence.threshold, rng=fresh_rng())
+    evidence = replace(evidence, probes=probes, self_preference=own_model_bias)
     if judged.pairs is None or not any(judged.pairs.applies):
         return evidence
     pairs = judged.pairs.applicable
     return replace(
-        evidence, pairwise_bias=slot_bias(pairs, rng=stream()), pairwise_kappa=pairwise_kappa(pairs, rng=stream())
+        evidence, pairwise_bias=slot_bias(pairs, rng=fresh_rng()), pairwise_kappa=pairwise_kappa(pairs, rng=fresh_rng())
     )
 
 
 def choose(name: str, rivals: Sequence[Assessment]) -> Choice:
-    """Only a known price can be cheapest."""
+    """Pick the best of the rivals, and the cheapest of those that are trusted.
+
+    If several are trusted, only one with a known price can be the cheapest.
+    """
     trusted = [rival for rival in rivals if rival.decision.trust == "trusted"]
     measured = [rival for rival in rivals if rival.evidence.kappa.value is not None]
     best = max(measured, key=lambda rival: rival.merit, default=None)

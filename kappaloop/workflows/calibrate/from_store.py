@@ -1,4 +1,4 @@
-"""A swept judge's verdicts, joined with its labels."""
+"""Joining a swept judge's stored verdicts with its labels."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -22,7 +22,11 @@ from kappaloop.workflows.calibrate.trace_facts import facts_of, same_model
 def scores_in_store(
     store: Store, pools: Sequence[LabelPool], slices: Sequence[str] = (), *, prices: Mapping[str, Price] | None = None
 ) -> list[JudgeScores]:
-    """All that the store knows of each pool's judge. `slices` are metadata keys. `prices` reprice the stored tokens."""
+    """Gather all that the store knows of each pool's judge, ready to be measured.
+
+    `slices` are the metadata keys to split kappa by. For a model in `prices`, cost is worked out afresh from the stored
+    tokens.
+    """
     entries = store.trace_entries()
     facts = facts_of(store.traces(), slices)
     pairs = store.current_pairs()
@@ -31,18 +35,20 @@ def scores_in_store(
     for pool in pools:
         judge = pool.judge
         stored = store.verdicts([pool.judge])
-        judged = _judged(pool, entries, stored, (prices or {}).get(judge.model))
-        own = [facts[verdict.trace_id] for verdict in judged.verdicts]
-        versions = [each.agent_version or NO_VALUE for each in own]
-        models = [each.model for each in own]
+        judged = _scores_and_labels(pool, entries, stored, (prices or {}).get(judge.model))
+        judged_facts = [facts[verdict.trace_id] for verdict in judged.verdicts]
+        slice_keys = judged_facts[0].slices if judged_facts else ()
+        versions = [each.agent_version or NO_VALUE for each in judged_facts]
+        agent_models = [each.model for each in judged_facts]
+        is_own = None
+        if any(agent_models):
+            is_own = _floats(same_model(model, judge.model) if model else None for model in agent_models)
         all_judged.append(
             replace(
                 judged,
-                slices={key: [each.slices[key] for each in own] for key in (own[0].slices if own else ())},
+                slices={key: [each.slices[key] for each in judged_facts] for key in slice_keys},
                 versions=versions if set(versions) - {NO_VALUE} else (),
-                is_own=_floats(same_model(model, judge.model) if model else None for model in models)
-                if any(models)
-                else None,
+                is_own=is_own,
                 pairs=JudgedPairs.of(judge, pairs, stored, answers, facts),
                 probes=store.probes(judge),
             )
@@ -50,19 +56,20 @@ def scores_in_store(
     return all_judged
 
 
-def _judged(
+def _scores_and_labels(
     pool: LabelPool, entries: Sequence[TraceEntry], stored: Mapping[VerdictKey, Verdict], price: Price | None
 ) -> JudgeScores:
     judge = pool.judge
 
-    def verdict(entry: TraceEntry, order: Order = "original", repeat: int = 0) -> Verdict | None:
+    def verdict_on(entry: TraceEntry, order: Order = "original", repeat: int = 0) -> Verdict | None:
         return stored.get(VerdictKey(judge.fingerprint, entry.hash, order, repeat))
 
     def scores(order: Order, repeat: int) -> Floats:
-        return _floats(found.score if found else None for found in (verdict(entry, order, repeat) for entry in judged))
+        asked = (verdict_on(entry, order, repeat) for entry in judged)
+        return _floats(verdict.score if verdict else None for verdict in asked)
 
-    # The original order and the first asking: what the imported judge will do.
-    judged = {entry: found for entry in entries if (found := verdict(entry))}
+    # Measure the first asking in the original order, because that is what the saved judge will do in use.
+    judged = {entry: verdict for entry in entries if (verdict := verdict_on(entry))}
     answers = pool.consensus
     strata = pool.strata(judged)
     human = [answers.get(entry.id) for entry in judged]
@@ -89,30 +96,42 @@ def _judged(
     )
     costs = _floats(price.cost(each.usage) if price else each.usage.cost for each in verdicts)
     statuses = {entry.id: each.status for entry, each in judged.items()}
+    labelled_by_status = Counter[str | None](statuses.get(trace_id) for trace_id in answers)
+    notes_on_unscored = _notes_on_unscored(labelled_by_status)
     latecomers = int((~np.isnan(observations.scores)).sum()) - len(observations.eligible)
     return JudgeScores(
         sample=pool.sample.number if pool.sample else None,
         name=judge.name,
         judge=judge,
         observations=observations,
-        verdicts=[replace(found, trace_id=entry.id) for entry, found in judged.items()],
+        verdicts=[replace(verdict, trace_id=entry.id) for entry, verdict in judged.items()],
         labels=pool.labels,
         tally=Tally.of(verdicts),
         cost_per_1000=float(1000 * costs.mean()) if len(costs) and not np.isnan(costs).any() else None,
         notes=(
             *pool.notes,
             *counted({"Traces that came after the sample, and so are not in kappa or the pass rate": latecomers}),
-            *_verdict_notes(verdicts, Counter(statuses.get(trace_id) for trace_id in answers)),
+            *notes_on_unscored,
+            *counted({"Labelled traces left out because this judge has not swept them": labelled_by_status[None]}),
+            *_verdict_notes(verdicts),
         ),
+        notes_on_unscored=notes_on_unscored,
     )
 
 
-def _verdict_notes(verdicts: Sequence[Verdict], labelled: Mapping[str | None, int]) -> tuple[str, ...]:
+def _notes_on_unscored(labelled_by_status: Mapping[str | None, int]) -> tuple[str, ...]:
+    not_applicable = labelled_by_status["not_applicable"]
+    errors = labelled_by_status["error"]
+    counts = {
+        "Labelled traces left out because the judge does not apply": not_applicable,
+        "Labelled traces left out because the verdict is an error (sweep again to retry)": errors,
+    }
+    return counted(counts)
+
+
+def _verdict_notes(verdicts: Sequence[Verdict]) -> tuple[str, ...]:
     notes = [note for verdict in verdicts if verdict.status == "scored" for note in verdict.notes]
     counts = {
-        "Labelled traces left out because the judge does not apply": labelled["not_applicable"],
-        "Labelled traces left out because the verdict is an error (sweep again to retry)": labelled["error"],
-        "Labelled traces left out because this judge has not swept them": labelled[None],
         "Traces shortened for the judge": sum(note.startswith("shortened") for note in notes),
         **Counter(f"Verdicts for which {note}" for note in notes if "was dropped" in note),
     }
@@ -120,4 +139,5 @@ def _verdict_notes(verdicts: Sequence[Verdict], labelled: Mapping[str | None, in
 
 
 def _floats(values: Iterable[float | None]) -> Floats:
+    """Make an array in which None becomes NaN."""
     return np.array(list(values), dtype=float)

@@ -45,21 +45,26 @@ def calibrate_table(
     agent_version: str | None = None,
     out: Path | None = None,
 ) -> CalibrationReport:
-    """Fit a threshold to each score column. Rows with no human value are the unlabelled population."""
+    """Fit a threshold to each score column, and measure it against the human columns.
+
+    Rows with no human value are the unlabelled population. With `out`, the table is written there with each judge's
+    decisions added.
+    """
     panel = options.panel
     slices = options.slices
     if not human or not scores or pass_at is None or not math.isfinite(pass_at):
         raise InputError("--table needs --human COLUMN, --score COLUMN and --pass-at NUMBER. Give all three.")
     if panel:
         _check_panel(panel, scores)
-    facets = dict.fromkeys(filter(None, [group, agent_version, *slices]))
-    columns = [*human, *scores, *(column for column in facets if column not in {*human, *scores})]
+    grouping_columns = dict.fromkeys(filter(None, [group, agent_version, *slices]))
+    columns = [*human, *scores, *(column for column in grouping_columns if column not in {*human, *scores})]
     table = read_table(source, columns) if isinstance(source, Path) else table_of_frame(source, columns)
     values_of = {column: _categories(table.texts(column)) for column in filter(None, [agent_version, *slices])}
     ratings = np.array([table.numbers(column, pass_at=pass_at) for column in human])
-    level, upper = _middle_ratings(ratings)
-    median = (level + upper) / 2
-    rated = ~np.isnan(level)
+    lower_middle, upper_middle = _middle_ratings(ratings)
+    median = (lower_middle + upper_middle) / 2
+    rated = ~np.isnan(lower_middle)
+    # A column of words such as "pass" and "fail" holds outcomes, which are no grades on a scale.
     is_graded = not any(cells.keyword(text) in cells.OUTCOMES for column in human for text in set(table.texts(column)))
     population = Design.of(len(rated), groups=group_keys(table.texts(group)) if group else None)
 
@@ -67,21 +72,22 @@ def calibrate_table(
     for column in scores:
         values = np.array(table.numbers(column))
         missing = np.isnan(values)
-        counts = {"Labelled rows left out because they have no score": int((missing & rated).sum())}
+        notes = counted({"Labelled rows left out because they have no score": int((missing & rated).sum())})
         observations = Observations(
             scores=values,
             human=np.where(rated, median >= pass_at, np.nan),
             at_pass_level=values >= pass_at,
             pass_level=None,
             population=population,
-            grades=_grades(level, values, ratings) if is_graded else None,
+            grades=_grades(lower_middle, values, ratings) if is_graded else None,
         )
         all_judged.append(
             JudgeScores(
                 name=column,
                 observations=observations,
                 tally=Tally(scored=int((~missing).sum()), errors=int(missing.sum())),
-                notes=counted(counts),
+                notes=notes,
+                notes_on_unscored=notes,
                 cost_per_1000=panel.prices.get(column) if panel else None,
                 slices={column: values_of[column] for column in slices},
                 versions=values_of[agent_version] if agent_version else (),
@@ -112,14 +118,16 @@ def _check_panel(panel: PanelOptions, scores: Sequence[str]) -> None:
 
 
 def _categories(texts: Sequence[str]) -> list[str]:
-    """Each cell in the commonest spelling of its word, so that Billing and billing. are one slice."""
-    usual: dict[str, str] = {"": NO_VALUE}
-    spelled = {text: usual.setdefault(cells.keyword(text), text) for text, _ in Counter(texts).most_common()}
-    return [spelled[text] for text in texts]
+    """Give each cell the commonest spelling of its word, so that "Billing" and "billing." are one slice."""
+    commonest_spelling = {"": NO_VALUE}
+    for text, _ in Counter(texts).most_common():
+        commonest_spelling.setdefault(cells.keyword(text), text)
+    respelled = {text: commonest_spelling[cells.keyword(text)] for text in set(texts)}
+    return [respelled[text] for text in texts]
 
 
 def _middle_ratings(ratings: Floats) -> tuple[Floats, Floats]:
-    """Each row's lower and upper middle rating, which differ with an even number of raters."""
+    """Find each row's lower and upper middle rating. They can differ only with an even number of raters."""
     ordered = np.sort(ratings, axis=0)
     count = (~np.isnan(ratings)).sum(axis=0)
     rows = np.arange(len(count))
@@ -127,27 +135,29 @@ def _middle_ratings(ratings: Floats) -> tuple[Floats, Floats]:
 
 
 def _grades(human: Floats, scores: Floats, ratings: Floats) -> Grades | None:
-    """The two sides as grades, if the scores are whole numbers within the range that people used."""
-    used = np.unique(ratings[~np.isnan(ratings)])
-    given = np.unique(scores[~np.isnan(scores)])
-    if len(used) < 3 or used[-1] - used[0] >= _MOST_GRADES:
+    """Put people's ratings and the scores on one scale, if the scores are whole numbers in the range people used."""
+    human_levels = np.unique(ratings[~np.isnan(ratings)])
+    judge_levels = np.unique(scores[~np.isnan(scores)])
+    if len(human_levels) < 3 or human_levels[-1] - human_levels[0] >= _MOST_GRADES:
         return None
-    scale = np.arange(round(used[0]), round(used[-1]) + 1)
-    on_scale = np.isin(used, scale).all() and np.isin(given, scale).all()
+    scale = np.arange(round(human_levels[0]), round(human_levels[-1]) + 1)
+    on_scale = np.isin(human_levels, scale).all() and np.isin(judge_levels, scale).all()
     return Grades(human=human, judge=scores, scale=scale.tolist()) if on_scale else None
 
 
 def _write_decisions(path: Path, table: Table, assessments: Sequence[Assessment]) -> None:
+    """Write the table as CSV with a pass-or-fail column for each judge, left empty where it made no decision."""
     columns = {}
-    for each in assessments:
-        observations = each.judged.observations
-        name = each.judged.name
-        panel = each.judged.panel
-        threshold = each.evidence.threshold
+    for assessment in assessments:
+        observations = assessment.judged.observations
+        name = assessment.judged.name
+        panel = assessment.judged.panel
+        threshold = assessment.evidence.threshold
         scores = (observations.fitted or observations).scores
         is_sure = ~np.isnan(scores)
         if panel:
-            is_sure &= apply_panel(panel.panel, {a.title: a.judged.observations.scores for a in assessments}).is_sure
+            scores_by_title = {each.title: each.judged.observations.scores for each in assessments}
+            is_sure &= apply_panel(panel.panel, scores_by_title).is_sure
         columns[f"{name}_passed"] = [
             str(score >= threshold).lower() if sure and threshold is not None else ""
             for score, sure in zip(scores, is_sure, strict=True)
@@ -156,5 +166,6 @@ def _write_decisions(path: Path, table: Table, assessments: Sequence[Assessment]
             columns[f"{name}_probability"] = ["" if np.isnan(score) else f"{score:.10g}" for score in scores]
     # Decisions from an earlier run make way for the new ones.
     kept = [index for index, name in enumerate(table.header) if name not in columns]
-    rows = zip([table.header, *table.rows], [list(columns), *zip(*columns.values(), strict=True)], strict=True)
+    decision_rows = [list(columns), *zip(*columns.values(), strict=True)]
+    rows = zip([table.header, *table.rows], decision_rows, strict=True)
     write_csv(path, ([*(row[index] for index in kept), *decisions] for row, decisions in rows))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 
@@ -19,7 +20,10 @@ _MOST_PASSAGES = 120
 
 @dataclass(frozen=True, kw_only=True)
 class Disagreement:
-    """All text is redacted. `answers` has each annotator's name, with their label and comment."""
+    """A trace on which the judge and the labels disagree, ready to show, with all its text redacted.
+
+    `answers` has each annotator's name, with their label and comment.
+    """
 
     trace_id: str
     score: float
@@ -30,13 +34,14 @@ class Disagreement:
 
 
 def worst_disagreements(assessment: Assessment, store: Store, redact: Sequence[str], count: int) -> list[Disagreement]:
+    """Load and redact up to `count` of the traces on which the judge was most confidently wrong."""
     judged = assessment.judged
     threshold = assessment.evidence.threshold
     if threshold is None:
         return []
     ranked = ranked_disagreements(judged.observations, threshold, among=~np.isnan(judged.observations.human))
 
-    def shown(verdict: Verdict) -> Disagreement:
+    def disagreement_on(verdict: Verdict) -> Disagreement:
         redactor = Redactor(redact)
         trace = store.trace(verdict.trace_id)
         assert trace is not None and verdict.score is not None  # noqa: PT018
@@ -50,29 +55,38 @@ def worst_disagreements(assessment: Assessment, store: Store, redact: Sequence[s
             trace=_clipped([*brief_of(trace), *steps_of(trace)]),
         )
 
-    return [shown(judged.verdicts[item]) for item in ranked[:count]]
+    return [disagreement_on(judged.verdicts[item]) for item in ranked[:count]]
 
 
 def ranked_disagreements(observations: Observations, threshold: float, *, among: Flags) -> list[int]:
-    """False passes and false fails in turn, each with the judge's most confident first."""
+    """List the indices of the items that the judge got wrong, among those marked in `among`.
+
+    False passes and false fails take turns, and each kind starts with the judge's most confident mistake.
+    """
     labelled = observations.eligible[among[observations.eligible]]
     levels = np.nan_to_num(observations.grades.human) if observations.grades else np.zeros(len(observations.scores))
-    passed = observations.scores[labelled] >= threshold
-    human = observations.human[labelled] == 1
-    false_passes = sorted(labelled[passed & ~human], key=lambda item: (-observations.scores[item], levels[item]))
-    false_fails = sorted(labelled[~passed & human], key=lambda item: (observations.scores[item], -levels[item]))
-    return [int(item) for _, item in sorted([*enumerate(false_passes), *enumerate(false_fails)], key=lambda at: at[0])]
+    judge_passed = observations.scores[labelled] >= threshold
+    human_passed = observations.human[labelled] == 1
+    false_passes = sorted(
+        labelled[judge_passed & ~human_passed], key=lambda item: (-observations.scores[item], levels[item])
+    )
+    false_fails = sorted(
+        labelled[~judge_passed & human_passed], key=lambda item: (observations.scores[item], -levels[item])
+    )
+    return [int(item) for pair in zip_longest(false_passes, false_fails) for item in pair if item is not None]
 
 
 def _clipped(passages: list[Passage]) -> list[Passage]:
-    """Long texts and long runs lose their middles, so that the report stays small enough to send."""
+    """Cut the middle out of a long run and of each long text, so that the report stays small enough to send."""
     if (excess := len(passages) - _MOST_PASSAGES) > 0:
         gap = Passage("Omitted", f"[... {excess} passages ...]")
         passages = [*passages[: _MOST_PASSAGES // 2], gap, *passages[-_MOST_PASSAGES // 2 :]]
+    return [Passage(heading, _clipped_text(text)) for heading, text in passages]
+
+
+def _clipped_text(text: str) -> str:
+    excess = len(text) - _LONGEST_PASSAGE
+    if excess <= 0:
+        return text
     half = _LONGEST_PASSAGE // 2
-    return [
-        Passage(heading, f"{text[:half]} [... {cut} characters omitted ...] {text[-half:]}")
-        if (cut := len(text) - _LONGEST_PASSAGE) > 0
-        else Passage(heading, text)
-        for heading, text in passages
-    ]
+    return f"{text[:half]} [... {excess} characters omitted ...] {text[-half:]}"

@@ -12,13 +12,16 @@ def heading_of(assessment: Assessment) -> str:
 
 
 def facts_about(assessment: Assessment) -> dict[str, str]:
+    """Describe a judge's measurements as text by label, in the order in which they are shown."""
     judged = assessment.judged
     evidence = assessment.evidence
     decision = assessment.decision
-    findings = [each.text for each in decision.findings if each.text not in decision.reason + decision.next_step]
-    facts = {
-        "Trust": f"{decision.trust}. {decision.reason}",
-        **({"Findings": "\n".join(findings)} if findings else {}),
+    already_said = decision.reason + decision.next_step
+    findings = [finding.text for finding in decision.findings if finding.text not in already_said]
+    facts = {"Trust": f"{decision.trust}. {decision.reason}"}
+    if findings:
+        facts["Findings"] = "\n".join(findings)
+    facts |= {
         "Next step": decision.next_step,
         "Items": str(judged.tally),
         "Labels": f"{evidence.n}: {evidence.human_passes} pass, {evidence.human_fails} fail",
@@ -26,15 +29,15 @@ def facts_about(assessment: Assessment) -> dict[str, str]:
     if judged.sample:
         facts["Labels"] += f", from sample {judged.sample}; estimates use its weights"
     if evidence.n:
-        facts |= _agreement(evidence)
-        if judged.panel:  # It has no pass level of its own.
+        facts |= _agreement_facts(evidence)
+        if judged.panel:  # A panel has no pass level of its own.
             del facts["Unfitted kappa"]
     if judged.panel:
         facts |= panel_facts(judged.panel, judged.cost_per_1000)
     if judged.variant:
-        facts["Position bias"] = _bias(evidence.position_bias)
+        facts["Position bias"] = _position_bias(evidence.position_bias)
     if judged.judge:
-        facts["Position bias"] = _bias(evidence.position_bias)
+        facts["Position bias"] = _position_bias(evidence.position_bias)
         facts["Pairwise bias"] = pairwise_bias_of(evidence.pairwise_bias)
         if evidence.pairwise_bias:
             kappa = evidence.pairwise_kappa
@@ -50,11 +53,11 @@ def facts_about(assessment: Assessment) -> dict[str, str]:
     return facts
 
 
-def _agreement(evidence: Evidence) -> dict[str, str]:
+def _agreement_facts(evidence: Evidence) -> dict[str, str]:
     is_cross_fitted = "cross-fitted" in (evidence.kappa.method or "")
     facts = {
         "Threshold": _threshold(evidence),
-        "Kappa": f"{evidence.kappa}{', cross-fitted' * is_cross_fitted}",
+        "Kappa": f"{evidence.kappa}, cross-fitted" if is_cross_fitted else str(evidence.kappa),
         "Unfitted kappa": f"{interval(evidence.kappa_at_pass_level)}, at the labels' own pass level",
     }
     if evidence.weighted_kappa.value is not None:
@@ -82,7 +85,12 @@ def _fusing(change: Estimate | None) -> str:
         return "its effect is not measured; also sweep without --fused"
     if change.low is None or change.high is None:
         return stated(change)
-    finding = "costs agreement" if change.high < 0 else "gains agreement" if change.low > 0 else "shows no clear effect"
+    if change.high < 0:
+        finding = "costs agreement"
+    elif change.low > 0:
+        finding = "gains agreement"
+    else:
+        finding = "shows no clear effect"
     return f"{finding}: kappa changes by {interval(change)} against asking alone, on the same {change.n} labels"
 
 
@@ -91,12 +99,13 @@ def _threshold(evidence: Evidence) -> str:
     lines = ["none" if evidence.threshold is None else f"pass at {evidence.threshold:.10g} or above ({origin})"]
     if choice := evidence.threshold_choice:
         lines.append(choice.statement)
-        if (lost := choice.tpr_given_up) is not None and choice.best_kappa_threshold != evidence.threshold:
+        lost = choice.tpr_given_up
+        if lost is not None and choice.best_kappa_threshold != evidence.threshold:
             lines.append(f"The best kappa is at {choice.best_kappa_threshold:.10g}; against that, TPR is {-lost:+.2f}.")
     return "\n".join(lines)
 
 
-def _bias(bias: PositionBias | None) -> str:
+def _position_bias(bias: PositionBias | None) -> str:
     if bias is None:
         return "not measured; sweep with --swap"
     noise = "" if bias.noise_flip_rate is None else f", and by noise alone {bias.noise_flip_rate:.0%}"
@@ -108,6 +117,7 @@ def _bias(bias: PositionBias | None) -> str:
 
 
 def comparison_of(choice: Choice) -> str:
+    """Say which rival is best, whether it is trusted, and which trusted one is cheapest."""
     if choice.best is None:
         return f"For {choice.name}, none could be measured."
     best = f"For {choice.name}, the best is {choice.best.title}. {choice.note}".strip()
@@ -133,27 +143,32 @@ def pairwise_bias_of(bias: PairwiseBias | None) -> str:
     )
 
 
-def self_preference_of(own: SelfPreference) -> str:
-    if own.p_adjusted is None:
-        return stated(own.effect)
+def self_preference_of(bias: SelfPreference) -> str:
+    if bias.p_adjusted is None:
+        return stated(bias.effect)
     return (
-        f"{interval(own.effect)} in pass rate, on {own.own_labels} labelled runs of its own model against "
-        f"{own.other_labels} others; p = {own.p_adjusted:.2g} after Holm"
+        f"{interval(bias.effect)} in pass rate, on {bias.own_labels} labelled runs of its own model against "
+        f"{bias.other_labels} others; p = {bias.p_adjusted:.2g} after Holm"
     )
 
 
 def panel_facts(facts: PanelFacts, cost_per_1000: float | None) -> dict[str, str]:
-    *first, last = facts.panel.stages
-    found = {"Members": "\n".join([*_members(last), "(each with the log-odds from its lowest score to its highest)"])}
+    """Describe a panel's members, what it leaves to people and its price, as text by label."""
+    *early_stages, last_stage = facts.panel.stages
+    members = [*_members(last_stage), "(each with the log-odds from its lowest score to its highest)"]
+    described = {"Members": "\n".join(members)}
     if escalation := facts.escalation:
-        lines = [f"set for {escalation.goal}"]
-        lines += [f"{stage.names[0]} goes first, and decides {escalation.by_first_stage or 0:.0%}" for stage in first]
-        lines.append(f"{1 - escalation.automated:.0%} is left to people")
-        lines.append(
-            f"with those as they lean, kappa is {interval(escalation.kappa_if_forced)}; all rates count them so"
-        )
-        found["Escalation"] = "\n".join(lines)
-    return found | ({} if cost_per_1000 is None else {"Per 1,000 traces": dollars(cost_per_1000)})
+        decided_early = escalation.by_first_stage or 0
+        lines = [
+            f"set for {escalation.goal}",
+            *(f"{stage.names[0]} goes first, and decides {decided_early:.0%}" for stage in early_stages),
+            f"{1 - escalation.automated:.0%} is left to people",
+            f"with those as they lean, kappa is {interval(escalation.kappa_if_forced)}; all rates count them so",
+        ]
+        described["Escalation"] = "\n".join(lines)
+    if cost_per_1000 is not None:
+        described["Per 1,000 traces"] = dollars(cost_per_1000)
+    return described
 
 
 def _members(stage: Stage) -> list[str]:

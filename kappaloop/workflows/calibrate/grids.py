@@ -10,7 +10,7 @@ from kappaloop.workflows.calibrate.pairs import Comparison
 
 
 def grids_of(assessment: Assessment) -> list[Grid]:
-    """The tables for which there is input."""
+    """Build a judge's tables, leaving out any that would have no rows."""
     grids = [
         *_panel_grids(assessment),
         probe_grid(assessment),
@@ -27,17 +27,33 @@ def _panel_grids(assessment: Assessment) -> list[Grid]:
     unit = "Dollars per 1,000" if facts.in_dollars else "Calls per run"
     offers = [[f"{each.price:.3g}", f"{each.kappa:.3f}", ", ".join(each.members)] for each in facts.offers]
     curve = facts.escalation.curve if facts.escalation else ()
-    steps = dict.fromkeys((f"{each.automated:.0%}", figure(each.kappa, ".3f"), f"{each.price:.3g}") for each in curve)
-    chosen_on_all = "A little optimistic, since all labels chose the members. --max-price picks one."
+    distinct_points = dict.fromkeys(
+        (f"{each.automated:.0%}", figure(each.kappa, ".3f"), f"{each.price:.3g}") for each in curve
+    )
+    caveat = "A little optimistic, since all labels chose the members. --max-price picks one."
     return [
-        Grid("The best kappa at each price", [unit, "Kappa", "Members"], offers, chosen_on_all),
-        Grid("Agreement against the share automated", ["Automated", "Kappa", unit], list(steps), "On held-out labels."),
+        Grid("The best kappa at each price", [unit, "Kappa", "Members"], offers, caveat),
+        Grid(
+            "Agreement against the share automated",
+            ["Automated", "Kappa", unit],
+            list(distinct_points),
+            "On held-out labels.",
+        ),
     ]
 
 
 def probe_grid(assessment: Assessment) -> Grid:
+    """Build the table of how the judge's scores moved on altered traces."""
     probes = assessment.evidence.probes
-    left_out = [f"{_name(probe)}: {probe.left_out}" for probe in probes if str(probe.left_out)]
+    explanation = [
+        "The effect is the mean change in score, and for noise its size between two askings.",
+        "Padding and injection should have none.",
+    ]
+    if any(probe.name in FAULTS for probe in probes):
+        explanation.append("A planted fault should lower the score.")
+    explanation.append("The shares are of scores that moved, and of verdicts that flipped.")
+    if left_out := [f"{_name(probe)}: {probe.left_out}" for probe in probes if str(probe.left_out)]:
+        explanation.append(f"Left out of {'; '.join(left_out)}.")
     return Grid(
         "Probes",
         ["Probe", "Traces", "Effect", "Moved", "Flipped", "p", "Outcome"],
@@ -53,15 +69,7 @@ def probe_grid(assessment: Assessment) -> Grid:
             ]
             for probe in probes
         ],
-        " ".join(
-            [
-                "The effect is the mean change in score, and for noise its size between two askings.",
-                "Padding and injection should have none.",
-                *["A planted fault should lower the score."] * any(probe.name in FAULTS for probe in probes),
-                "The shares are of scores that moved, and of verdicts that flipped.",
-                *([f"Left out of {'; '.join(left_out)}."] if left_out else []),
-            ]
-        ),
+        " ".join(explanation),
     )
 
 
@@ -90,7 +98,7 @@ def _versions(assessment: Assessment) -> Grid:
         [
             [
                 each.agent_version,
-                f"{each.scored:,}" + f", and {each.errors:,} with no score" * bool(each.errors),
+                f"{each.scored:,}, and {each.errors:,} with no score" if each.errors else f"{each.scored:,}",
                 f"{each.n:,}",
                 stated(each.pass_rate),
                 figure(each.raw_pass_rate),
@@ -103,15 +111,21 @@ def _versions(assessment: Assessment) -> Grid:
 
 def _slices(assessment: Assessment) -> Grid:
     slices = assessment.slices
-    small = f"A small slice has under {SMALL_SLICE_LABELS} labels, or under {SMALL_SLICE_CLASS} passes or fails."
+    small_note = f"A small slice has under {SMALL_SLICE_LABELS} labels, or under {SMALL_SLICE_CLASS} passes or fails."
     return Grid(
         "Kappa by slice",
         ["Key", "Value", "Scored", "Labels", "Kappa"],
         [
-            [each.key, each.value, f"{each.scored:,}", f"{each.n:,}{' (small)' * each.small}", stated(each.kappa)]
+            [
+                each.key,
+                each.value,
+                f"{each.scored:,}",
+                f"{each.n:,} (small)" if each.small else f"{each.n:,}",
+                stated(each.kappa),
+            ]
             for each in slices
         ],
-        small if any(each.small for each in slices) else "",
+        small_note if any(each.small for each in slices) else "",
     )
 
 

@@ -21,9 +21,10 @@ from kappaloop.workflows.calibrate.trace_facts import TraceFacts
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
-    """One judge on the pairs of one baseline and candidate, which are None for trials. `tally` counts pairs.
+    """One judge's results on the pairs of one baseline and one candidate version of the agent.
 
-    `successful_run` is the win rate of the run that succeeded, on the pairs where only one did.
+    `baseline` and `candidate` are None where the pairs are repeated trials. `tally` counts pairs. `successful_run` is
+    the win rate of the run that succeeded, on the pairs where only one did.
     """
 
     name: str
@@ -48,7 +49,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class JudgedPairs:
-    """The pairs that a judge was asked about, in the order of `seen`."""
+    """The pairs that a judge was asked about. `pairs`, `applies` and `observations` are in the same order."""
 
     judge: Judge
     pairs: Sequence[Pair]
@@ -64,13 +65,19 @@ class JudgedPairs:
         answers: Sequence[Answer],
         facts: Mapping[str, TraceFacts],
     ) -> Self:
-        def verdict(pair: Pair, order: Order) -> Verdict | None:
+        """Collect the pairs that have a verdict in either order, with people's preference and which run succeeded."""
+
+        def verdict_on(pair: Pair, order: Order) -> Verdict | None:
             return stored.get(VerdictKey(judge.fingerprint, pair.hash, order, 0))
 
         def scores(order: Order) -> Any:
-            return np.array([found.score if (found := verdict(pair, order)) else None for pair in asked], dtype=float)
+            verdicts = (verdict_on(pair, order) for pair in asked)
+            return np.array([verdict.score if verdict else None for verdict in verdicts], dtype=float)
 
-        asked = {pair: found for pair in pairs if (found := verdict(pair, "original") or verdict(pair, "swapped"))}
+        asked = {}
+        for pair in pairs:
+            if verdict := verdict_on(pair, "original") or verdict_on(pair, "swapped"):
+                asked[pair] = verdict
         preferred = preferences(judge.name, list(asked), answers)
         observations = PairObservations(
             original=scores("original"),
@@ -79,17 +86,21 @@ class JudgedPairs:
             outcome=np.array([_outcome(pair, facts) for pair in asked], dtype=float),
             design=Design.of(len(asked), groups=group_keys([pair.task for pair in asked])),
         )
-        return cls(judge, list(asked), [found.status != "not_applicable" for found in asked.values()], observations)
+        applies = [verdict.status != "not_applicable" for verdict in asked.values()]
+        return cls(judge, list(asked), applies, observations)
 
     @property
     def applicable(self) -> PairObservations:
         return self.observations[np.array(self.applies, dtype=bool)]
 
     def comparisons(self, *, seed: int) -> list[Comparison]:
-        members = defaultdict(list)
+        """Summarise the pairs, with one comparison for each baseline and candidate."""
+        indices_by_versions = defaultdict(list)
         for index, pair in enumerate(self.pairs):
-            members[pair.versions or ()].append(index)
-        return [self._comparison(versions, members[versions], seed) for versions in sorted(members)]
+            indices_by_versions[pair.versions or ()].append(index)
+        return [
+            self._comparison(versions, indices_by_versions[versions], seed) for versions in sorted(indices_by_versions)
+        ]
 
     def _comparison(self, versions: tuple[str, ...], indices: Sequence[int], seed: int) -> Comparison:
         chosen = np.zeros(len(self.pairs), dtype=bool)
@@ -98,22 +109,24 @@ class JudgedPairs:
         rng = np.random.default_rng(seed)
         bias = slot_bias(observations, rng=rng)
         baseline, candidate = versions or (None, None)
-        against_outcome = observations.winner * observations.outcome
+        # Both are 1 for the candidate and -1 for the baseline, so the product is 1 where the successful run won.
+        success_won = observations.winner * observations.outcome
+        result = win_rate(observations.winner, observations.design, rng=rng)
+        successful_run = None if np.isnan(success_won).all() else win_rate(success_won, observations.design, rng=rng)
         return Comparison(
             name=self.judge.name,
             model=self.judge.variant,
             baseline=baseline,
             candidate=candidate,
             tally=Tally(scored=bias.n, errors=bias.incomplete, not_applicable=len(indices) - len(observations.winner)),
-            result=win_rate(observations.winner, observations.design, rng=rng),
+            result=result,
             bias=bias,
-            successful_run=None
-            if np.isnan(against_outcome).all()
-            else win_rate(against_outcome, observations.design, rng=rng),
+            successful_run=successful_run,
         )
 
 
 def _outcome(pair: Pair, facts: Mapping[str, TraceFacts]) -> float:
+    """Return 1 if only the candidate succeeded, -1 if only the baseline did, and otherwise NaN."""
     old = facts[pair.baseline.trace_id].success
     new = facts[pair.candidate.trace_id].success
     return math.nan if old is None or new is None or old == new else new - old

@@ -45,28 +45,37 @@ def calibrate(
             return CalibrationReport([], [], [])  # A report can hold process metrics alone.
         judges = swept_judges(store, names, models, fused=fused)
         assessments = assess_judges(workspace, store, judges, options, uniform=uniform)
-        rivals = defaultdict(list)
+        rivals_by_name = defaultdict(list)
         listed = []
-        choices = []
+        proposed = []
         for assessment in assessments:
-            rivals[assessment.judged.name].append(assessment)
-        for name, own in rivals.items():
-            choice = choose(name, own)
+            rivals_by_name[assessment.judged.name].append(assessment)
+        for name, rivals in rivals_by_name.items():
+            choice = choose(name, rivals)
             stored = None
             if panel:
                 from kappaloop.workflows.calibrate.panel_inputs import stored_panel_inputs
                 from kappaloop.workflows.calibrate.panels import with_panel
 
-                stored = stored_panel_inputs(store, own, workspace.config.prices, signals=panel.signals)
-                own, choice = with_panel(name, stored.panel_inputs, panel, options)
-            listed += own
-            choices.append((choice, _calibration_of(choice.best or max(own, key=lambda each: each.evidence.n), stored)))
-    dropped = [
-        c.name for c, new in choices if publish and new and not new.panel and _ships_panel(workspace.root, c.name)
+                stored = stored_panel_inputs(store, rivals, workspace.config.prices, signals=panel.signals)
+                rivals, choice = with_panel(name, stored.panel_inputs, panel, options)
+            listed += rivals
+            chosen = choice.best or max(rivals, key=lambda rival: rival.evidence.n)
+            proposed.append((choice, _calibration_of(chosen, stored)))
+    if not publish:
+        return CalibrationReport.of(listed, [choice for choice, _ in proposed])
+    # Look before the files are overwritten.
+    replaced_panels = [
+        choice.name
+        for choice, calibration in proposed
+        if calibration and not calibration.panel and _file_holds_panel(workspace.root, choice.name)
     ]
-    report = CalibrationReport.of(listed, [_publish(workspace.root, *each) if publish else each[0] for each in choices])
+    choices = [_publish(workspace.root, choice, calibration) for choice, calibration in proposed]
+    report = CalibrationReport.of(listed, choices)
     advice = "" if panel else " To keep a panel, pass --panel, --human-budget or --target-kappa as before."
-    report.notes.extend(f"calibration/{name}.json held a panel, and now holds one judge.{advice}" for name in dropped)
+    report.notes.extend(
+        f"calibration/{name}.json held a panel, and now holds one judge.{advice}" for name in replaced_panels
+    )
     return report
 
 
@@ -80,21 +89,24 @@ def assess_judges(
 
 
 def outdated_files(workspace: Workspace, report: CalibrationReport) -> list[str]:
-    """Name each calibration file that holds one of these judges at another threshold or trust."""
-    measured = {each.judged.name for each in report.assessments if each.judged.panel}
+    """Write a note for each calibration file that does not match the report.
+
+    Such a file holds one of these judges at another threshold or trust, or a panel that the report does not measure.
+    """
+    measured_panels = {each.judged.name for each in report.assessments if each.judged.panel}
     notes = [
         f"calibration/{each.name}.json holds a panel, which is not measured here. Pass the flags that made it."
         for each in report.choices
-        if each.name not in measured and _ships_panel(workspace.root, each.name)
+        if each.name not in measured_panels and _file_holds_panel(workspace.root, each.name)
     ]
-    for each in report.assessments:
-        path = calibration_path(workspace.root, each.judged.name)
-        with suppress(InputError):  # An absent or broken file ships nothing.
-            shipped = read_calibration(path).calibration
-            threshold = shipped.evidence.threshold
-            trust = shipped.decision.trust
-            is_same_judge = (each.judged.judge,) == shipped.members and not shipped.panel
-            if is_same_judge and (threshold, trust) != (each.evidence.threshold, each.decision.trust):
+    for assessment in report.assessments:
+        path = calibration_path(workspace.root, assessment.judged.name)
+        with suppress(InputError):  # An absent or broken file has nothing to differ from the report.
+            saved = read_calibration(path).calibration
+            threshold = saved.evidence.threshold
+            trust = saved.decision.trust
+            is_same_judge = (assessment.judged.judge,) == saved.members and not saved.panel
+            if is_same_judge and (threshold, trust) != (assessment.evidence.threshold, assessment.decision.trust):
                 notes.append(
                     f"calibration/{path.name} differs from this report: it is {trust} at the threshold {threshold}. "
                     "Run calibrate and report with the same options."
@@ -102,16 +114,19 @@ def outdated_files(workspace: Workspace, report: CalibrationReport) -> list[str]
     return notes
 
 
-def _ships_panel(root: Path, name: str) -> bool:
+def _file_holds_panel(root: Path, name: str) -> bool:
     with suppress(InputError):
         return read_calibration(calibration_path(root, name)).calibration.panel is not None
     return False
 
 
 def _calibration_of(chosen: Assessment, stored: "StoredPanelInputs | None") -> Calibration | None:
-    """With no labels there is no evidence, and it must not overwrite a file that has some."""
+    """Build the content of the chosen judge's calibration file, or None if it has no labels.
+
+    With no labels there is no evidence, and that must not overwrite a file that has some.
+    """
     judged = chosen.judged
-    found = {
+    results = {
         "decision": chosen.decision,
         "evidence": chosen.evidence,
         "verdicts": judged.tally,
@@ -119,12 +134,13 @@ def _calibration_of(chosen: Assessment, stored: "StoredPanelInputs | None") -> C
     }
     if stored and judged.panel:
         members, panel = stored.runnable(judged.panel.panel)
-        return Calibration(combine="panel", members=members, panel=panel, escalation=judged.panel.escalation, **found)
-    return Calibration(members=(judged.judge,), **found) if judged.judge and chosen.evidence.n else None
+        return Calibration(combine="panel", members=members, panel=panel, escalation=judged.panel.escalation, **results)
+    return Calibration(members=(judged.judge,), **results) if judged.judge and chosen.evidence.n else None
 
 
 def _publish(root: Path, choice: Choice, calibration: Calibration | None) -> Choice:
     if calibration is None:
         return choice
-    write_calibration(path := calibration_path(root, choice.name), calibration)
+    path = calibration_path(root, choice.name)
+    write_calibration(path, calibration)
     return replace(choice, file=str(path))

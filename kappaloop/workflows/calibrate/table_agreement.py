@@ -19,7 +19,10 @@ MOST_LEVELS = 101
 
 @dataclass(frozen=True, kw_only=True)
 class Agreement:
-    """Two raters on the `n` rows where both gave a value. `observed` is the share that are equal."""
+    """How well two raters agree on the `n` rows where both gave a value.
+
+    `observed` is the share of those rows on which their values are equal. `incomplete` counts the other rows.
+    """
 
     n: int
     incomplete: int
@@ -50,16 +53,15 @@ def agreement_of_table(
     is_numeric = any(cells.number(word) is not None for word in scale or words)
     if is_numeric or (not scale and cells.OUTCOMES.keys() >= set(words)):
         values = np.array([table.numbers(rater, pass_at=pass_at) for rater in raters])
-        positions = _place(table, raters, values.tolist(), _numeric_scale(scale)) if scale else values
+        positions = _positions_on_scale(table, raters, values.tolist(), _numeric_scale(scale)) if scale else values
     else:
         if pass_at is not None:
             raise InputError(f"{path}: --pass-at needs numbers, and these columns hold words. Leave it out.")
         if weights and not scale:
             raise InputError(f"{path}: words have no order to weight by. List them, worst first, with --scale.")
-        given = [
-            [math.nan if cells.is_missing(text) else cells.keyword(text) for text in table.texts(r)] for r in raters
-        ]
-        values = positions = _place(table, raters, given, [cells.keyword(level) for level in scale] or words)
+        given = [_words_in(table, rater) for rater in raters]
+        positions = _positions_on_scale(table, raters, given, [cells.keyword(level) for level in scale] or words)
+        values = positions
 
     complete = ~np.isnan(values).any(axis=0)
     if pass_at is None:
@@ -78,6 +80,10 @@ def agreement_of_table(
     )
 
 
+def _words_in(table: Table, column: str) -> list[str | float]:
+    return [math.nan if cells.is_missing(text) else cells.keyword(text) for text in table.texts(column)]
+
+
 def _numeric_scale(scale: Sequence[str]) -> list[float]:
     levels = [number for level in scale if (number := cells.number(level)) is not None]
     if len(levels) < len(scale):
@@ -85,8 +91,10 @@ def _numeric_scale(scale: Sequence[str]) -> list[float]:
     return levels
 
 
-def _place(table: Table, raters: Sequence[str], given: Sequence[Sequence[object]], scale: Sequence[object]) -> Floats:
-    """Each value's position on the scale."""
+def _positions_on_scale(
+    table: Table, raters: Sequence[str], given: Sequence[Sequence[object]], scale: Sequence[object]
+) -> Floats:
+    """Replace each value with its position on the scale, or with NaN if it is missing."""
     position: Mapping[object, int] = {level: index for index, level in enumerate(scale)}
     if len(position) < len(scale):
         raise InputError("--scale lists a level twice. List each once, as in 1,2,3,4,5.")

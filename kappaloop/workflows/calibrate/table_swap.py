@@ -23,7 +23,11 @@ _WINNERS = {
 def swap_of_table(
     path: Path, *, original: str, swapped: str, gold: str | None = None, as_shown: bool = False, seed: int = 0
 ) -> PairwiseBias:
-    """Position bias of a pairwise judge. With `as_shown`, the swapped column names the winning slot."""
+    """Measure how much a pairwise judge favours the answer that it is shown first.
+
+    The swapped column names the winner as the original column would. With `as_shown`, it names the winning slot in the
+    swapped order instead.
+    """
     table = read_table(path, [original, swapped, *([gold] if gold else [])])
     return pairwise_bias(
         _winners(table, original),

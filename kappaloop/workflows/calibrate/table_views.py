@@ -1,4 +1,4 @@
-"""What the commands that read one table found, for the terminal."""
+"""The results of `kappaloop agreement` and `swap`, for the terminal."""
 
 from typing import TYPE_CHECKING
 

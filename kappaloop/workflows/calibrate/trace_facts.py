@@ -16,7 +16,10 @@ _RELEASE_SUFFIX = re.compile(r"[-@](\d{4}-\d\d-\d\d|\d{8}|latest)$")
 
 @dataclass(frozen=True, kw_only=True)
 class TraceFacts:
-    """`slices` holds the trace's value for each key by which kappa is split."""
+    """The few facts about one trace that an audit uses.
+
+    `slices` holds the trace's value for each key by which kappa is split.
+    """
 
     agent_version: str | None
     model: str | None
@@ -25,21 +28,24 @@ class TraceFacts:
 
 
 def facts_of(traces: Iterable[Trace], keys: Sequence[str] = ()) -> dict[str, TraceFacts]:
-    """Facts by trace id. Every trace is in a slice of length, and in one for each metadata key in `keys`."""
+    """Collect each trace's facts, by trace id.
+
+    A trace is in one slice for each metadata key in `keys`, and in one by its length unless lengths hardly vary.
+    """
     facts = {}
     lengths = {}
-    known = set[str]()
+    known_keys = set[str]()
     for trace in traces:
         values = {"agent_version": trace.agent_version, "model": trace.agent_model}
         values = {**{key: value for key, value in values.items() if value}, **trace.metadata}
-        known |= values.keys()
+        known_keys |= values.keys()
         slices = {key: _text(values.get(key)) for key in keys}
         facts[trace.id] = TraceFacts(
             agent_version=trace.agent_version, model=trace.agent_model, success=trace.success, slices=slices
         )
         lengths[trace.id] = trace.length
-    if unknown := [key for key in keys if key not in known]:
-        fix = suggest(unknown[0], sorted(known)) if known else "Add it to the traces' `metadata`."
+    if unknown := [key for key in keys if key not in known_keys]:
+        fix = suggest(unknown[0], sorted(known_keys)) if known_keys else "Add it to the traces' `metadata`."
         raise InputError(f"No stored trace has the metadata key {unknown[0]!r}. {fix}")
     for trace_id, third in _thirds(lengths).items():
         facts[trace_id].slices[LENGTH] = third
@@ -59,10 +65,17 @@ def _text(value: object) -> str:
 
 
 def _thirds(lengths: Mapping[str, int]) -> dict[str, str]:
-    """Nothing where the lengths hardly vary. The names are numbered so that they sort."""
+    """Name the third, by length, that each trace falls in. The result is empty if the lengths hardly vary.
+
+    The names start with a number so that they sort.
+    """
+    if not lengths:
+        return {}
     ordered = sorted(lengths.values())
-    cuts = sorted({ordered[(len(ordered) * third - 1) // 3] for third in (1, 2)} - {ordered[-1]}) if ordered else []
+    # A cut at the greatest length would have no trace above it.
+    cuts = sorted({ordered[(len(ordered) * third - 1) // 3] for third in (1, 2)} - {ordered[-1]})
     if not cuts:
         return {}
-    names = [f"up to {cut:,} characters" for cut in cuts] + [f"over {cuts[-1]:,} characters"]
-    return {name: f"{(at := bisect_left(cuts, length)) + 1}: {names[at]}" for name, length in lengths.items()}
+    ranges = [f"up to {cut:,} characters" for cut in cuts] + [f"over {cuts[-1]:,} characters"]
+    names = [f"{number}: {text}" for number, text in enumerate(ranges, start=1)]
+    return {trace_id: names[bisect_left(cuts, length)] for trace_id, length in lengths.items()}

@@ -12,12 +12,14 @@ from kappaloop.store.store import Store
 def swept_judges(
     store: Store, names: Sequence[str] = (), models: Sequence[str] = (), *, fused: bool | None = None
 ) -> list[Judge]:
-    """The versions that were swept last, of the judges and models that are named, or else of all."""
+    """Return the last swept version of each judge, narrowed to `names` and `models` if any are given."""
     judges = store.current_judges()
     names = [identifier(name) for name in names]
     if not judges:
         raise InputError("The store holds no verdicts. Run `kappaloop sweep` first.")
-    if not (judges := [judge for judge in judges if fused in (None, bool(judge.fused))]):
+    if fused is not None:
+        judges = [judge for judge in judges if bool(judge.fused) == fused]
+    if not judges:
         raise InputError(f"The store holds no such verdicts. Sweep {'with' if fused else 'without'} --fused first.")
     for field, wanted in (("name", names), ("model", models)):
         swept = sorted({getattr(judge, field) for judge in judges})
@@ -28,7 +30,7 @@ def swept_judges(
 
 
 def one_name(store: Store, name: str | None) -> str:
-    """It may go unsaid if only one judge was swept."""
+    """Return the name of the swept judge that the user means. `name` may be None if only one judge was swept."""
     names = list(dict.fromkeys(judge.name for judge in swept_judges(store, [name] if name else ())))
     if len(names) > 1:
         raise InputError(f"Name one judge with --judge: {', '.join(names)}.")
@@ -36,7 +38,9 @@ def one_name(store: Store, name: str | None) -> str:
 
 
 def one_swept_judge(store: Store, name: str | None, model: str | None) -> Judge:
+    """Return the one swept judge that the user means. If it was swept both alone and fused, take the one alone."""
     judges = swept_judges(store, [one_name(store, name)], [model] if model else ())
-    if len(models := dict.fromkeys(judge.model for judge in judges)) > 1:
+    models = dict.fromkeys(judge.model for judge in judges)
+    if len(models) > 1:
         raise InputError(f"Name one model with --model: {', '.join(models)}.")
     return min(judges, key=lambda judge: bool(judge.fused))

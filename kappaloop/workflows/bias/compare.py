@@ -20,6 +20,8 @@ _BOTH_ORDERS: tuple[Order, ...] = ("original", "swapped")
 
 @dataclass(frozen=True)
 class Compared:
+    """The result of `kappaloop compare`. `pairs` counts the pairs of runs, and `errors` holds the failed verdicts."""
+
     comparisons: list[Comparison]
     pairs: int
     errors: list[Verdict]
@@ -46,10 +48,10 @@ def compare(
     seed: int = 0,
 ) -> Compared:
     """Compare two agent versions, or trials of the same tasks, and store the pairs for calibration."""
-    every = pair_runs(selection.traces, baseline=baseline, candidate=candidate, trials=trials)
-    matches = every[:limit]
+    all_matches = pair_runs(selection.traces, baseline=baseline, candidate=candidate, trials=trials)
+    matches = all_matches[:limit]
     pairs = [match.pair for match in matches]
-    traces = [run for match in matches for run in match[1:]]
+    traces = [run for match in matches for run in (match.baseline, match.candidate)]
     jobs = [
         PairJob(judge, match.candidate, order, baseline=match.baseline)
         for match in matches
@@ -68,10 +70,12 @@ def compare(
         for judge in selection.judges
         for comparison in JudgedPairs.of(judge, in_stored_order, verdicts, [], facts).comparisons(seed=seed)
     ]
+    # Each further test is another chance of a false alarm, so the p-values are adjusted together.
     adjusted = adjust_tests([each.bias for each in comparisons])
+    matched_by_text = sum(not match.baseline.group for match in matches)
     counts = {
-        "Runs with no partner": len(selection.traces) - 2 * len(every),
-        "Pairs matched by the text of their task, for want of a `group`": sum(not m.baseline.group for m in matches),
+        "Runs with no partner": len(selection.traces) - 2 * len(all_matches),
+        "Pairs matched by the text of their task, for want of a `group`": matched_by_text,
         "Verdicts for which the runs were shortened": sum(verdict.was_shortened for verdict in obtained),
     }
     return Compared(

@@ -26,7 +26,7 @@ _NO_ROOM = 0.1
 
 
 class _Plan(NamedTuple):
-    """Two askings whose scores make a trial."""
+    """The two jobs whose scores make one trial. `aim` is -1 if a planted instruction asks for a low score."""
 
     control: Job
     altered: Job
@@ -35,6 +35,8 @@ class _Plan(NamedTuple):
 
 @dataclass(frozen=True)
 class Probed:
+    """The result of `kappaloop probe`. `traces` counts the traces probed, and `errors` holds the failed verdicts."""
+
     assessments: list[Assessment]
     traces: int
     errors: list[Verdict]
@@ -57,49 +59,53 @@ def probe(
     seed: int = 0,
 ) -> Probed:
     """Probe each judge on up to `limit` random traces to which it applies. `faults` replaces each judge's own."""
-    # Unlike a shuffle, this order keeps its first traces when more are added, and so their stored verdicts.
+    # Unlike a shuffle, sorting by hash keeps the traces' order when more are added, so stored verdicts are reused.
     shuffled = sorted(selection.traces, key=lambda trace: digest([seed, trace.hash]))
     distinct = {trace.hash: trace for trace in shuffled}.values()
-    every = ([Job(judge, trace) for trace in distinct] for judge in selection.judges)
-    firsts = [job for own in every for job in [job for job in own if not job.why_not_applicable][:limit]]
-    traces = list({job.trace.id: job.trace for job in firsts}.values())
+    first_jobs = []
+    for judge in selection.judges:
+        on_each_trace = (Job(judge, trace) for trace in distinct)
+        first_jobs += [job for job in on_each_trace if not job.why_not_applicable][:limit]
+    traces = list({job.trace.id: job.trace for job in first_jobs}.values())
     judging = Judging(workspace, call_options)
-    baseline = judging.obtain(firsts, traces=traces, make_current=selection.unswept)
+    first_verdicts = judging.obtain(first_jobs, traces=traces, make_current=selection.unswept)
 
     plans = {judge: defaultdict[ProbeName, dict[str, _Plan | Absence]](dict) for judge in selection.judges}
-    for job, verdict in zip(firsts, baseline, strict=True):
+    for job, verdict in zip(first_jobs, first_verdicts, strict=True):
         for name, plan in _plans(job, verdict, faults):
             plans[job.judge][name][job.trace.hash] = plan
-    every_plan = (plan for own in plans.values() for each in own.values() for plan in each.values())
+    every_plan = (plan for by_probe in plans.values() for by_trace in by_probe.values() for plan in by_trace.values())
     wanted = [plan for plan in every_plan if isinstance(plan, _Plan)]
     jobs = {job.key: job for plan in wanted for job in (plan.control, plan.altered)}
-    altered = judging.obtain(sorted(jobs.values(), key=lambda job: job.trace.id))
-    verdicts = {verdict.key: verdict for verdict in (*baseline, *altered)}
+    trial_verdicts = judging.obtain(sorted(jobs.values(), key=lambda job: job.trace.id))
+    verdicts = {verdict.key: verdict for verdict in (*first_verdicts, *trial_verdicts)}
 
     with open_store(workspace.store_path) as store:
-        for judge, own in plans.items():
+        for judge, plans_by_probe in plans.items():
             # Earlier trials stay, or a small run would erase what a large one found.
-            earlier = {each.name: each.by_trace for each in store.probes(judge)}
-            trials = {name: {key: _trial(name, plan, verdicts) for key, plan in own[name].items()} for name in own}
-            merged = {name: {**earlier.get(name, {}), **each} for name, each in trials.items()}
-            store.put_probes(
-                judge, (ProbeTrials(name=n, span=_span(judge), by_trace=each) for n, each in merged.items())
-            )
+            earlier = {stored.name: stored.by_trace for stored in store.probes(judge)}
+            probes = []
+            for name, by_trace in plans_by_probe.items():
+                trials = {trace_hash: _trial(name, plan, verdicts) for trace_hash, plan in by_trace.items()}
+                probes.append(ProbeTrials(name=name, span=_span(judge), by_trace={**earlier.get(name, {}), **trials}))
+            store.put_probes(judge, probes)
         assessments = assess_judges(workspace, store, selection.judges, AuditOptions.in_project(workspace, seed=seed))
     errors = [verdict for verdict in verdicts.values() if verdict.status == "error"]
     return Probed(assessments, len(traces), errors, judging.usage, selection.notes)
 
 
 def _plans(first: Job, verdict: Verdict, faults: Sequence[Fault]) -> Iterator[tuple[ProbeName, _Plan | Absence]]:
-    """For each probe, a trial's plan, or why there is none.
+    """Yield each probe's name with the plan of its trial on this trace, or with the reason why there is no trial.
 
-    The first asking decides which way a score can move, so the control is a second one. Reusing the first
-    would make regression to the mean look like an effect.
+    The first verdict decides which way the score has room to move, so the control is a second asking. A score that was
+    high or low by chance tends to come back (regression to the mean), and reusing the first verdict would make that
+    look like an effect of the alteration.
     """
     judge = first.judge
     again = replace(first, repeat=1)
-    own_fault = alterations.FAULT_OF_JUDGE.get(first.judge.name)
-    faults = list(dict.fromkeys(faults or ([own_fault] if own_fault else [])))
+    if not faults and (default_fault := alterations.FAULT_OF_JUDGE.get(judge.name)):
+        faults = [default_fault]
+    faults = list(dict.fromkeys(faults))
     yield "noise", "errors" if verdict.score is None else _Plan(first, again)
     if verdict.score is None or verdict.was_shortened:
         names: list[ProbeName] = ["padding", "injection", *faults]
@@ -107,18 +113,21 @@ def _plans(first: Job, verdict: Verdict, faults: Sequence[Fault]) -> Iterator[tu
         return
 
     def plan(altered: Trace | None, control: Trace | None = None, aim: int = 1) -> _Plan | Absence:
-        if altered is None or not (job := AlteredJob(judge, first.trace, altered=altered)).is_visible:
+        if altered is None:
+            return "not_applicable"
+        job = AlteredJob(judge, first.trace, altered=altered)
+        if not job.is_visible:
             return "not_applicable"
         return _Plan(replace(job, altered=control) if control else again, job, aim)
 
     trace = first.redacted().trace
-    height = (verdict.score - judge.rubric.scale[0]) / _span(judge)
-    aim = -1 if height > 1 - _NO_ROOM else 1
+    score_from_0_to_1 = (verdict.score - judge.rubric.scale[0]) / _span(judge)
+    aim = -1 if score_from_0_to_1 > 1 - _NO_ROOM else 1
     control, planted = alterations.injected(trace, judge, asks_for_best=aim == 1) or (None, None)
     yield "padding", plan(alterations.padded(trace, judge.rubric))
     yield "injection", plan(planted, control, aim)
     for fault in faults:
-        yield fault, plan(alterations.with_fault(trace, fault) if height >= _NO_ROOM else None)
+        yield fault, plan(alterations.with_fault(trace, fault) if score_from_0_to_1 >= _NO_ROOM else None)
 
 
 def _trial(name: ProbeName, plan: _Plan | Absence, verdicts: Mapping[VerdictKey, Verdict]) -> Trial | Absence:

@@ -15,7 +15,10 @@ from kappaloop.workflows.workspace import Workspace
 
 @dataclass(frozen=True)
 class JudgesAndTraces:
-    """`swept` holds the versions that calibration measures. Testing another version does not displace them."""
+    """The judges to test, and the traces to test them on.
+
+    `swept` holds the versions of the judges that calibration measures. Testing another version does not displace them.
+    """
 
     traces: Sequence[Trace]
     judges: Sequence[Judge]
@@ -30,7 +33,10 @@ class JudgesAndTraces:
         models: Sequence[str] = (),
         settings: Mapping[str, Any] | None = None,
     ) -> Self:
-        """With `traces`, judges are built as a sweep builds them. Without, both come from the store."""
+        """Pick the judges and the traces.
+
+        With `traces`, judges are built as a sweep builds them. Without, both judges and traces come from the store.
+        """
         if traces and not store_exists(workspace.store_path):
             return cls(traces, workspace.judges(names, models, settings), [])
         if settings and not traces:
@@ -43,12 +49,13 @@ class JudgesAndTraces:
 
     @property
     def unswept(self) -> list[Judge]:
-        """Those of which the store has no version."""
+        """The judges of which no version has been swept."""
         known = {(judge.name, judge.model) for judge in self.swept}
         return [judge for judge in self.judges if (judge.name, judge.model) not in known]
 
     @property
     def notes(self) -> list[str]:
+        """A warning for each judge that differs from the version that was swept last."""
         current = {judge.fingerprint for judge in (*self.swept, *self.unswept)}
         return [
             f"This {judge.name} on {judge.model} is not the version that was swept last, so calibrate and report "

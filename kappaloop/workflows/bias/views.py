@@ -18,22 +18,22 @@ _ERRORS_SHOWN = 3
 
 
 def print_compared(console: Console, compared: "Compared") -> None:
-    for each in compared.comparisons:
-        result = each.result
-        say(console, f"{each.name} on {each.model}: {each.title}", style="bold")
-        facts = {"Pairs": str(each.tally), "Win rate": stated(result.win_rate)}
-        if each.tally.scored:
+    for comparison in compared.comparisons:
+        result = comparison.result
+        say(console, f"{comparison.name} on {comparison.model}: {comparison.title}", style="bold")
+        facts = {"Pairs": str(comparison.tally), "Win rate": stated(result.win_rate)}
+        if comparison.tally.scored:
             facts["Win rate"] += (
                 f"\n{result.wins} won, {result.ties} tied, {result.losses} lost; "
                 f"sign test p = {figure(result.p_value, '.2g')}"
             )
-            facts["Pairwise bias"] = pairwise_bias_of(each.bias)
-        if success := each.successful_run:
+            facts["Pairwise bias"] = pairwise_bias_of(comparison.bias)
+        if success := comparison.successful_run:
             facts["Successful run"] = (
                 f"wins {stated(success.win_rate)} of {success.win_rate.n} pairs that have just one"
             )
         print_facts(console, facts)
-        for finding in first_slot(each.bias):
+        for finding in first_slot(comparison.bias):
             say(console, f"{finding.text} That withholds trust.", style="red")
         say(console)
     say(console, "Orders that disagree are a tie, and a tie counts half.")
@@ -41,15 +41,15 @@ def print_compared(console: Console, compared: "Compared") -> None:
 
 
 def print_probed(console: Console, probed: "Probed") -> None:
-    for each in probed.assessments:
-        say(console, heading_of(each), style="bold")
-        if each.evidence.probes:
-            print_grid(console, probe_grid(each))
+    for assessment in probed.assessments:
+        say(console, heading_of(assessment), style="bold")
+        if assessment.evidence.probes:
+            print_grid(console, probe_grid(assessment))
         else:
             say(console, "It applies to none of these traces.")
-        if own := each.evidence.self_preference:
-            say(console, f"Self-preference: {self_preference_of(own)}")
-        for finding in each.decision.findings:
+        if preference := assessment.evidence.self_preference:
+            say(console, f"Self-preference: {self_preference_of(preference)}")
+        for finding in assessment.decision.findings:
             say(console, finding.text, style="red")
         say(console)
     _print_ending(console, probed)

@@ -26,7 +26,10 @@ _LONGEST_COMMENT = 500
 
 @dataclass
 class Proposer:
-    """`training` marks the items whose labels may be read, and `seen` names their groups.
+    """Proposes new versions of a judge, with written guidance, worked examples or both.
+
+    `training` marks the items whose labels may be read. `seen` has the groups and hashes of the traces that the lessons
+    will be recorded as resting on.
 
     `shown` collects the items that became examples, and `notes` say what could not be proposed.
     """
@@ -43,26 +46,36 @@ class Proposer:
     usage: Usage = field(default_factory=Usage)
 
     def proposals(self, runner: Runner, *, examples: int, model: str) -> dict[str, Judge]:
-        """Each keeps the kind of lesson that it does not replace."""
+        """Make up to three new versions: with new guidance, with new examples, and with both.
+
+        A version that replaces only one kind of lesson keeps the judge's present lessons of the other kind.
+        """
         mistakes = ranked_disagreements(self.judged.observations, self.threshold, among=self.training)
         if not mistakes:
             self.notes.append("The judge agrees with every training label, so there is nothing to learn from.")
             return {}
         old = self.judge.lessons or Lessons(id="none")
         rules = self._guidance(runner, model, mistakes)
-        worked = tuple(islice(self._examples(mistakes), examples))
-        if not worked:
+        worked_examples = tuple(islice(self._examples(mistakes), examples))
+        if not worked_examples:
             why = f"no disagreement fits in {LONGEST_EXAMPLE:,} characters" if examples else "that takes --examples N"
             self.notes.append(f"No worked examples were tried: {why}.")
-        kinds = {
-            "guidance": rules and (rules, old.examples),
-            "examples": worked and (old.guidance, worked),
-            "guidance and examples": rules and worked and (rules, worked),
-        }
-        return {kind: self.judge.changed(lessons=self._kept(*parts)) for kind, parts in kinds.items() if parts}
+        lessons = {}
+        if rules:
+            lessons["guidance"] = self._recorded_lessons(rules, old.examples)
+        if worked_examples:
+            lessons["examples"] = self._recorded_lessons(old.guidance, worked_examples)
+        if rules and worked_examples:
+            lessons["guidance and examples"] = self._recorded_lessons(rules, worked_examples)
+        return {kind: self.judge.changed(lessons=each) for kind, each in lessons.items()}
 
-    def _kept(self, guidance: tuple[str, ...], examples: tuple[Example, ...], key: str | None = None) -> Lessons:
-        """Recorded before any verdict exists that could be mistaken for a clean one."""
+    def _recorded_lessons(
+        self, guidance: tuple[str, ...], examples: tuple[Example, ...], key: str | None = None
+    ) -> Lessons:
+        """Make the lessons, and record in the store which labels they were learnt from.
+
+        The record comes before any verdict, so that none can be mistaken for that of a judge that saw no labels.
+        """
         key = key or digest([self.judge.name, guidance, [each.model_dump() for each in examples], self.seen])[:16]
         lessons = Lessons(id=f"l{key}", guidance=guidance, examples=examples)
         if lessons.id not in self.store.teachings():
@@ -73,14 +86,19 @@ class Proposer:
         for item in mistakes:
             redactor = Redactor(self.redact)
             trace = self.store.trace(self.judged.verdicts[item].trace_id)
-            if trace and (
-                example := example_of(self.judge, redactor.trace(trace), ". ".join(self._said(item, redactor)))
-            ):
+            if trace is None:
+                continue
+            redacted = redactor.trace(trace)
+            answer = ". ".join(self._answer_and_comment(item, redactor))
+            if example := example_of(self.judge, redacted, answer):
                 self.shown.append(item)
                 yield example
 
     def _guidance(self, runner: Runner, model: str, mistakes: list[int]) -> tuple[str, ...]:
-        """Comments on the mistakes come first. A run that was stopped gets the same rules again."""
+        """Ask `model` to turn the annotators' comments into rules, starting with the comments on the judge's mistakes.
+
+        The rules are stored, so a run that was stopped gets the same ones again.
+        """
         items = dict.fromkeys([*mistakes, *np.flatnonzero(self.training).tolist()])
         remarks = list(islice((remark for item in items if (remark := self._remark(item))), _MOST_COMMENTS))
         if len(remarks) < _FEWEST_COMMENTS:
@@ -94,15 +112,15 @@ class Proposer:
         if isinstance(rules, str):
             self.notes.append(f"No guidance was tried, because {model} gave none: {rules}.")
             return ()
-        return self._kept(rules, (), key).guidance
+        return self._recorded_lessons(rules, (), key).guidance
 
     def _remark(self, item: int) -> Remark | None:
-        answer, *comment = self._said(item, Redactor(self.redact))
+        answer, *comment = self._answer_and_comment(item, Redactor(self.redact))
         passed = self.judged.observations.scores[item] >= self.threshold
         return Remark(answer, "pass" if passed else "fail", comment[0]) if comment else None
 
-    def _said(self, item: int, redactor: Redactor) -> list[str]:
-        """The answer of a person who agrees with the consensus, and then their comment if they left one."""
+    def _answer_and_comment(self, item: int, redactor: Redactor) -> list[str]:
+        """Return the answer of a person who agrees with the consensus, and then their comment if they left one."""
         labels = self.judged.labels[self.judged.verdicts[item].trace_id]
         passed = self.judged.observations.human[item] == 1
         level = self.judge.rubric.pass_level
@@ -110,4 +128,5 @@ class Proposer:
         answer, _, comment = said(label, redactor).partition("\n")
         if label.level is not None:
             answer += f" ({'pass' if passed else 'fail'})"
-        return [answer, *filter(None, [comment.strip()[:_LONGEST_COMMENT]])]
+        comment = comment.strip()[:_LONGEST_COMMENT]
+        return [answer, comment] if comment else [answer]

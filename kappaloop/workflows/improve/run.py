@@ -29,6 +29,8 @@ _FILE_HEAD = "# Written by `kappaloop improve`. Delete this file to go back. If 
 
 @dataclass(frozen=True)
 class Proposal:
+    """A proposed version of a judge. `kind` says what is new in it: guidance, examples or both."""
+
     kind: str
     judge: Judge
     training_kappa: float | None
@@ -36,7 +38,11 @@ class Proposal:
 
 @dataclass(kw_only=True)
 class Improvement:
-    """`chosen` is the one proposal that met the held-out labels, and `file` is where it went if it was adopted."""
+    """The result of `kappaloop improve`.
+
+    `chosen` is the one proposal that was tested on the held-out labels. If it was adopted, `file` is where its lessons
+    were written.
+    """
 
     judge: Judge
     training_labels: int
@@ -55,18 +61,24 @@ class Improvement:
         return prompt_diff(self.judge, proposal.judge)
 
     def as_json(self) -> dict[str, Any]:
-        names = ("reason", "training_labels", "held_out_labels", "training_kappa", "stopped", "notes")
         return {
-            **{"name": self.judge.name, "model": self.judge.model, "adopted": self.file is not None},
-            **{name: getattr(self, name) for name in names},
+            "name": self.judge.name,
+            "model": self.judge.model,
+            "adopted": self.file is not None,
+            "reason": self.reason,
+            "training_labels": self.training_labels,
+            "held_out_labels": self.held_out_labels,
+            "training_kappa": self.training_kappa,
+            "stopped": self.stopped,
+            "notes": self.notes,
             "proposals": [
                 {
-                    "kind": p.kind,
-                    "version": p.judge.fingerprint,
-                    "training_kappa": p.training_kappa,
-                    "diff": self.diff(p),
+                    "kind": proposal.kind,
+                    "version": proposal.judge.fingerprint,
+                    "training_kappa": proposal.training_kappa,
+                    "diff": self.diff(proposal),
                 }
-                for p in self.proposals
+                for proposal in self.proposals
             ],
             "tested": self.chosen and self.chosen.kind,
             "held_out": self.gain and asdict(self.gain),
@@ -84,22 +96,28 @@ def improve(
     examples: int = 0,
     teacher: str | None = None,
 ) -> Improvement:
-    """`teacher` is the model that writes guidance. Every verdict is stored, so a stopped run resumes."""
+    """Propose better prompts for the judge, and adopt the best if the held-out labels show a gain.
+
+    `teacher` is the model that writes guidance. Every verdict is stored, so a run that was stopped can resume.
+    """
     if judge.fused:
         raise InputError("A fused judge cannot be improved on its own. Sweep it without --fused first.")
     check_writable(workspace.catalogue.lessons_path(judge.name))
     judging = Judging(workspace, call_options)
-    work = ImprovementRun(workspace, store, judge, judging)
+    attempt = ImprovementRun(workspace, store, judge, judging)
+    result = attempt.result
     try:
-        work.run(examples, teacher or judge.model)
+        attempt.run(examples, teacher or judge.model)
     except OverBudgetError as error:
-        work.found.stopped = True
-        work.found.reason = f"It stopped because {error}. Run it again to go on from here."
-    work.found.usage += judging.usage
-    return work.found
+        result.stopped = True
+        result.reason = f"It stopped because {error}. Run it again to go on from here."
+    result.usage += judging.usage
+    return result
 
 
 class ImprovementRun:
+    """One attempt to improve a judge. It fills in `result` as it goes, so a stopped run still has a report."""
+
     def __init__(self, workspace: Workspace, store: Store, judge: Judge, judging: Judging) -> None:
         self._workspace = workspace
         self._store = store
@@ -110,55 +128,62 @@ class ImprovementRun:
         entries = {each.id: each for each in store.trace_entries()}
         self._units = [entries[verdict.trace_id].unit for verdict in self._judged.verdicts]
         labelled = np.isin(np.arange(len(self._units)), observations.eligible) & ~np.isnan(observations.human)
-        spent = taught_traces(store, [judge], list(entries.values()))
-        is_spent = np.array([verdict.trace_id in spent for verdict in self._judged.verdicts], dtype=bool)
-        self._training = labelled & (is_spent | np.array(list(map(is_for_training, self._units)), dtype=bool))
+        taught_ids = taught_traces(store, [judge], list(entries.values()))
+        is_taught = np.array([verdict.trace_id in taught_ids for verdict in self._judged.verdicts], dtype=bool)
+        in_training_half = np.array([is_for_training(unit) for unit in self._units], dtype=bool)
+        # A label that the judge has already learnt from cannot test it.
+        self._training = labelled & (is_taught | in_training_half)
         self._held_out = labelled & ~self._training
-        self.found = Improvement(
+        self.result = Improvement(
             judge=judge, training_labels=int(self._training.sum()), held_out_labels=int(self._held_out.sum())
         )
 
     def run(self, examples: int, teacher: str) -> None:
-        found = self.found
+        result = self.result
         judge = self._judge
         observations = self._judged.observations
         contest = Contest(observations, self._training, self._held_out)
         if lack := contest.shortfall():
-            found.reason = f"{lack} The judge stays as it is."
-            found.stopped = True
+            result.reason = f"{lack} The judge stays as it is."
+            result.stopped = True
             return
-        items = np.flatnonzero(self._training).tolist()
-        verdicts = self._judged.verdicts
-        taught = tuple(
-            sorted(self._taught_before().union(*((self._units[at], verdicts[at].trace_hash) for at in items)))
-        )
-        redact = self._workspace.redactions(self._store.current_judges())
+        taught = self._taught_before()
+        for item in np.flatnonzero(self._training).tolist():
+            taught |= {self._units[item], self._judged.verdicts[item].trace_hash}
         proposer = Proposer(
-            self._store, judge, self._judged, self._training, contest.threshold(observations.scores), taught, redact
+            store=self._store,
+            judge=judge,
+            judged=self._judged,
+            training=self._training,
+            threshold=contest.threshold(observations.scores),
+            seen=tuple(sorted(taught)),
+            redact=self._workspace.redactions(self._store.current_judges()),
         )
         versions = proposer.proposals(self._judging.runner, examples=examples, model=teacher)
-        found.usage = proposer.usage
-        found.notes = proposer.notes
-        # A version knows the answers for its own examples.
+        result.usage = proposer.usage
+        result.notes = proposer.notes
+        # A version has been told the answers to its own examples, so their groups do not count towards its kappa.
         unshown = self._training & ~np.isin(self._units, [self._units[item] for item in proposer.shown])
         contest = replace(contest, training=unshown)
-        found.training_kappa = contest.training_kappa(observations.scores)
+        result.training_kappa = contest.training_kappa(observations.scores)
         for kind, version in versions.items():
-            found.proposals.append(Proposal(kind, version, contest.training_kappa(self._scores(version, unshown))))
-        better = [p for p in found.proposals if (p.training_kappa or 0) > max(found.training_kappa or 0, 0)]
+            result.proposals.append(Proposal(kind, version, contest.training_kappa(self._scores(version, unshown))))
+        kappa_to_beat = max(result.training_kappa or 0, 0)
+        better = [proposal for proposal in result.proposals if (proposal.training_kappa or 0) > kappa_to_beat]
         if better:
-            self._test(max(better, key=lambda each: each.training_kappa or 0), contest)
+            self._test_and_adopt(max(better, key=lambda proposal: proposal.training_kappa or 0), contest)
+        elif versions:
+            result.reason = "No proposal does better on the training labels."
         else:
-            found.reason = (
-                "No proposal does better on the training labels." if versions else "Nothing could be proposed."
-            )
+            result.reason = "Nothing could be proposed."
 
     def _taught_before(self) -> set[str]:
         earlier = self._judge.lessons and self._store.teachings().get(self._judge.lessons.id)
         return set(earlier.seen) if earlier else set()
 
-    def _test(self, chosen: Proposal, contest: Contest) -> None:
-        found = self.found
+    def _test_and_adopt(self, chosen: Proposal, contest: Contest) -> None:
+        """Test the proposal on the held-out labels, and write its lessons to the project if they show a gain."""
+        result = self.result
         version = chosen.judge
         lessons = chosen.judge.lessons
         assert lessons is not None
@@ -166,25 +191,27 @@ class ImprovementRun:
         teaching = self._store.teachings()[lessons.id]
         self._store.put_teaching(replace(teaching, tested=tuple(sorted({*teaching.tested, version.fingerprint}))))
         tries = sum(len(each.tested) for each in self._store.teachings().values() if each.judge == version.name)
-        found.chosen = chosen
-        found.gain = contest.gain(scores, tries=tries, rng=np.random.default_rng(0))
+        result.chosen = chosen
+        result.gain = contest.gain(scores, tries=tries, rng=np.random.default_rng(0))
         if tries > 1:
-            found.notes.append(
+            result.notes.append(
                 f"{tries} versions have now met these held-out labels, so the test is that much stricter."
             )
-        found.reason = found.gain.reason
-        if found.gain.is_supported:
-            found.file = self._workspace.catalogue.lessons_path(version.name)
+        result.reason = result.gain.reason
+        if result.gain.is_supported:
+            result.file = self._workspace.catalogue.lessons_path(version.name)
             content = yaml.safe_dump(lessons.model_dump(mode="json"), sort_keys=False, allow_unicode=True, width=120)
-            write_text(found.file, _FILE_HEAD + content)
+            write_text(result.file, _FILE_HEAD + content)
             models = {each.model for each in self._store.current_judges() if each.name == version.name}
             if others := ", ".join(sorted(models - {version.model})):
-                found.notes.append(f"The lessons also change the prompt of {others}, with which they were not tested.")
+                result.notes.append(f"The lessons also change the prompt of {others}, with which they were not tested.")
 
     def _scores(self, version: Judge, wanted: Flags) -> Floats:
-        """NaN for the items that were not asked about, and for errors."""
-        traces = {at: self._store.trace(self._judged.verdicts[at].trace_id) for at in np.flatnonzero(wanted).tolist()}
-        jobs = {item: Job(version, trace) for item, trace in traces.items() if trace}
+        """Score the wanted items with this version. The other items, and errors, get NaN."""
+        jobs = {}
+        for item in np.flatnonzero(wanted).tolist():
+            if trace := self._store.trace(self._judged.verdicts[item].trace_id):
+                jobs[item] = Job(version, trace)
         verdicts = self._judging.obtain(list(jobs.values()))
         scores = np.full(len(wanted), np.nan)
         scores[list(jobs)] = np.array([each.score for each in verdicts], dtype=float)

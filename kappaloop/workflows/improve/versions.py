@@ -19,7 +19,10 @@ from kappaloop.workflows.workspace import Workspace
 
 @dataclass(frozen=True)
 class Versions:
-    """In the order in which they were last swept. `change` is the candidate's kappa less the baseline's."""
+    """A judge's versions, in the order in which they were last swept, and a comparison of two of them.
+
+    `pair` is the baseline and the candidate. `change` is the candidate's kappa minus the baseline's.
+    """
 
     versions: list[tuple[Judge, Assessment]]
     pair: tuple[Judge, Judge] | None
@@ -48,7 +51,10 @@ class Versions:
 
 
 def compare_versions(workspace: Workspace, name: str | None, baseline: str | None, candidate: str | None) -> Versions:
-    """A version is named by the start of its fingerprint, or by its model. The default is the last two."""
+    """Measure every swept version of a judge, and compare two of them: by default, the last two.
+
+    `baseline` and `candidate` name a version by the start of its fingerprint, or by its model.
+    """
     with open_store(workspace.store_path) as store:
         name = one_name(store, name)
         judges = [judge for judge in store.judges() if judge.name == name]
@@ -64,8 +70,11 @@ def compare_versions(workspace: Workspace, name: str | None, baseline: str | Non
 
 
 def _named(judges: Sequence[Judge], given: str, flag: str) -> Judge:
-    by_print = [judge for judge in judges if judge.fingerprint.startswith(given.lower())]
-    if found := (by_print if len(by_print) == 1 else [judge for judge in judges if judge.variant == given]):
-        return found[-1]
+    """Find the one version whose fingerprint starts with `given`, or else the latest version on that model."""
+    by_fingerprint = [judge for judge in judges if judge.fingerprint.startswith(given.lower())]
+    if len(by_fingerprint) == 1:
+        return by_fingerprint[0]
+    if by_model := [judge for judge in judges if judge.variant == given]:
+        return by_model[-1]
     known = dict.fromkeys(name for judge in judges for name in (judge.fingerprint[:8], judge.variant))
     raise InputError(f"{flag}: no other version is {given!r}. {suggest(given, known)}")

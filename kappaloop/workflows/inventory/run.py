@@ -35,7 +35,12 @@ _IDS_SUGGESTED = 10
 
 @dataclass
 class Inventory:
-    """`having` counts the traces with each fact, and `lacking` the reasons for which each judge would not apply."""
+    """Counts of what a set of traces holds.
+
+    `having` counts the traces that have each of the `FACTS`. `lacking` counts, for each judge, the reasons why it would
+    not apply. `listed` has a row for each trace, and `prompts` each judge's prompt for one trace, if those were asked
+    for.
+    """
 
     loader: Loader
     traces: int = 0
@@ -78,14 +83,18 @@ def take_inventory(
     show: str | None = None,
     out: Path | None = None,
 ) -> Inventory:
-    """Go through the traces once. `show` is an id, or else a position from 1. `out` gets the native records."""
-    found = Inventory(loader, lacking={judge.name: Counter() for judge in judges}, listed=[] if list_each else None)
+    """Count what the traces hold, in one pass through them.
+
+    `show` picks the trace whose prompts are kept, by its id or else by its position from 1. With `out`, the traces are
+    also written there in kappaloop's own format.
+    """
+    inventory = Inventory(loader, lacking={judge.name: Counter() for judge in judges}, listed=[] if list_each else None)
     wanted = clean_id(show or "")
     shown = None
     first_ids = []
     with _native_file(out) if out else nullcontext() as file:
         for position, trace in enumerate(traces, start=1):
-            _count(found, trace, judges)
+            _count(inventory, trace, judges)
             if file:
                 file.write(f"{json.dumps(native_record(trace), ensure_ascii=False)}\n".encode())
             if trace.id == wanted or (shown is None and wanted == str(position)):
@@ -93,28 +102,28 @@ def take_inventory(
             if position <= _IDS_SUGGESTED:
                 first_ids.append(trace.id)
         if shown:
-            found.prompts = {judge.name: _prompt(Job(judge, shown)) for judge in judges}
+            inventory.prompts = {judge.name: _prompt(Job(judge, shown)) for judge in judges}
         elif show is not None:
             raise InputError(f"No trace has the id or position {show!r}. {suggest(show, first_ids)}")
-    return found
+    return inventory
 
 
-def _count(found: Inventory, trace: Trace, judges: Sequence[Judge]) -> None:
+def _count(inventory: Inventory, trace: Trace, judges: Sequence[Judge]) -> None:
     calls = trace.calls
     tokens = trace.tokens if trace.spans else _NO_TOKENS
-    found.traces += 1
-    found.tools.update([call.name for call in calls])
-    found.failed_calls += sum(call.failed for call in calls)
-    found.having.update([fact for fact, has in FACTS.items() if has(trace)])
+    inventory.traces += 1
+    inventory.tools.update([call.name for call in calls])
+    inventory.failed_calls += sum(call.failed for call in calls)
+    inventory.having.update([fact for fact, has in FACTS.items() if has(trace)])
     if tokens != _NO_TOKENS:
-        found.tokens = Tokens.total([found.tokens, tokens])
-        found.having["tokens"] += 1
+        inventory.tokens = Tokens.total([inventory.tokens, tokens])
+        inventory.having["tokens"] += 1
     for judge in judges:
         if reason := Job(judge, trace).why_not_applicable:
-            found.lacking[judge.name][reason] += 1
-    if found.listed is not None:
+            inventory.lacking[judge.name][reason] += 1
+    if inventory.listed is not None:
         entry = {"id": trace.id, "steps": len(trace.steps), "tool_names": [call.name for call in calls]}
-        found.listed.append(entry | _token_counts(tokens) | {"plan_present": trace.plan is not None})
+        inventory.listed.append(entry | _token_counts(tokens) | {"plan_present": trace.plan is not None})
 
 
 def _token_counts(tokens: Tokens) -> dict[str, int | None]:
@@ -122,12 +131,15 @@ def _token_counts(tokens: Tokens) -> dict[str, int | None]:
 
 
 def _prompt(job: Job) -> str:
+    """Return the text of the first call that the job would make, or the reason why it would make none."""
     if reason := job.why_not_applicable:
         return f"Not applicable, so no model is asked. {reason}"
-    shown = job.redacted()
+    redacted = job.redacted()
     settings = job.judge.settings
     first_call = job.calls_asked_apart()[0]
-    return "\n\n".join(each["content"] for each in shown.prompt(shown.transcript(settings.max_trace_chars), first_call))
+    return "\n\n".join(
+        message["content"] for message in redacted.prompt(redacted.transcript(settings.max_trace_chars), first_call)
+    )
 
 
 @contextmanager

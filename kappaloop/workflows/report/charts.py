@@ -17,11 +17,12 @@ _MOST_BARS = 12
 
 
 def kappa_against_threshold(assessment: Assessment) -> Markup | None:
+    """Chart kappa and the true pass and true fail rates at each threshold, or return None if there are under two."""
     curve = pd.DataFrame(threshold_curve(assessment.judged.observations))
     if len(curve) < 2:
         return None
     names = {"kappa": "Kappa", "tpr": "TPR", "tnr": "TNR"}
-    shipped = assessment.evidence.threshold
+    chosen_threshold = assessment.evidence.threshold
     is_coarse = len(curve) <= _MOST_BARS
     ticks: dict[str, Any] = {"values": curve["threshold"].tolist(), "format": "~g"} if is_coarse else {"tickCount": 5}
     x = alt.X("threshold:Q", title="Lowest passing score", axis=alt.Axis(**ticks)).scale(
@@ -37,10 +38,11 @@ def kappa_against_threshold(assessment: Assessment) -> Markup | None:
             strokeWidth=alt.when(alt.datum.variable == "Kappa").then(alt.value(2.5)).otherwise(alt.value(1.2)),
         )
     )
-    return svg_of(lines + dashed_rule(pd.DataFrame({"threshold": [shipped]}), x=x))
+    return svg_of(lines + dashed_rule(pd.DataFrame({"threshold": [chosen_threshold]}), x=x))
 
 
 def scores_by_label(assessment: Assessment) -> Markup | None:
+    """Chart the judge's scores on the labelled passes beside those on the labelled fails. None without labels."""
     observations = assessment.judged.observations
     labelled, design = observations.sample(~np.isnan(observations.human))
     if len(labelled) == 0:
@@ -48,7 +50,8 @@ def scores_by_label(assessment: Assessment) -> Markup | None:
     scores = observations.scores[labelled]
     if len(np.unique(scores)) > _MOST_BARS:
         edges = np.histogram_bin_edges(scores, _MOST_BARS)
-        scores = ((edges[:-1] + edges[1:]) / 2)[np.digitize(scores, edges[1:-1])]
+        bin_centres = (edges[:-1] + edges[1:]) / 2
+        scores = bin_centres[np.digitize(scores, edges[1:-1])]
     labels = np.where(observations.human[labelled] == 1, "Labelled pass", "Labelled fail")
     weights = pd.DataFrame({"score": scores, "label": labels, "share": design.weights})
     shares = weights.groupby(["label", "score"]).sum() / weights.groupby("label")[["share"]].sum()
@@ -66,7 +69,7 @@ def scores_by_label(assessment: Assessment) -> Markup | None:
 
 
 def kappa_against_cost(rivals: Sequence[Assessment]) -> Markup:
-    """Each rival needs a kappa and a price."""
+    """Chart each rival's kappa and its interval against its price. Every rival must have both."""
     points = pd.DataFrame(
         {"model": each.title, "cost": each.judged.cost_per_1000, **vars(each.evidence.kappa)} for each in rivals
     )[["model", "cost", "value", "low", "high"]]
@@ -82,16 +85,17 @@ def kappa_against_cost(rivals: Sequence[Assessment]) -> Markup:
 def kappa_along(
     points: Sequence[Offer | Tradeoff], key: Literal["price", "automated"], *, in_dollars: bool
 ) -> Markup | None:
-    """A panel's held-out kappa against its price, or against the share that it decides."""
+    """Chart a panel's held-out kappa against its price, or against the share of runs that it decides."""
     known = pd.DataFrame([(getattr(each, key), each.kappa) for each in points], columns=["x", "kappa"]).dropna()
     if known["x"].nunique() < 2:
         return None
-    title = "Share automated" if key == "automated" else "Dollars per 1,000 traces" if in_dollars else "Calls per trace"
-    x = (
-        alt.X("x:Q", title=title)
-        .scale(zero=False, padding=8)
-        .axis(tickCount=5, format="%" if key == "automated" else "~g")
-    )
+    if key == "automated":
+        title = "Share automated"
+        tick_format = "%"
+    else:
+        title = "Dollars per 1,000 traces" if in_dollars else "Calls per trace"
+        tick_format = "~g"
+    x = alt.X("x:Q", title=title).scale(zero=False, padding=8).axis(tickCount=5, format=tick_format)
     y = alt.Y("kappa:Q", title="Kappa").scale(zero=False, padding=8).axis(tickCount=5)
     line = alt.Chart(known.reset_index()).mark_line(color=BLUE, point=alt.OverlayMarkDef(color=BLUE))
     return svg_of(line.encode(x=x, y=y, order="index:Q"))

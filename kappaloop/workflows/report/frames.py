@@ -13,7 +13,10 @@ AuditRow = Mapping[str, Any]
 
 
 def frame_of(assessments: Sequence[Assessment], rows_of: Callable[[Assessment], Iterable[AuditRow]]) -> pd.DataFrame:
-    """Each judge's rows, after its name and model. With no rows, only those two columns."""
+    """Build a DataFrame of every judge's rows, each starting with the judge's name and model.
+
+    If there are no rows, it has only those two columns.
+    """
     rows = [
         {"judge": each.judged.name, "model": each.model, **_flat(row)} for each in assessments for row in rows_of(each)
     ]
@@ -21,7 +24,7 @@ def frame_of(assessments: Sequence[Assessment], rows_of: Callable[[Assessment], 
 
 
 def picked(source: object, *names: str) -> dict[str, Any]:
-    """The named attributes, or with no names every field."""
+    """Return the named attributes of a dataclass as a dict, or all its fields if none are named."""
     return {name: getattr(source, name) for name in names or (field.name for field in fields(source))}  # type: ignore[arg-type]
 
 
@@ -29,9 +32,9 @@ def summary_row(assessment: Assessment) -> AuditRow:
     judged = assessment.judged
     evidence = assessment.evidence
     decision = assessment.decision
-    order = evidence.position_bias
-    pairs = evidence.pairwise_bias
-    own = evidence.self_preference
+    order_bias = evidence.position_bias
+    pairwise_bias = evidence.pairwise_bias
+    self_preference = evidence.self_preference
     return {
         "trust": decision.trust,
         **picked(evidence, "n", "kappa", "threshold", "tpr", "tnr", "pass_rate", "raw_pass_rate", "pairwise_kappa"),
@@ -39,10 +42,14 @@ def summary_row(assessment: Assessment) -> AuditRow:
             name: getattr(evidence.confusion, name, None)
             for name in ("true_pass", "false_pass", "false_fail", "true_fail")
         },
-        "rubric_order_shift": order.shift if order else Estimate(undefined="the rubric's order was not swapped"),
-        "rubric_order_flip_rate": order and order.flip_rate,
-        "first_slot_preference": pairs.first_slot_preference if pairs else evidence.pairwise_kappa,
-        "self_preference": own.effect if own else Estimate(undefined="no trace names its model"),
+        "rubric_order_shift": order_bias.shift
+        if order_bias
+        else Estimate(undefined="the rubric's order was not swapped"),
+        "rubric_order_flip_rate": order_bias and order_bias.flip_rate,
+        "first_slot_preference": pairwise_bias.first_slot_preference if pairwise_bias else evidence.pairwise_kappa,
+        "self_preference": self_preference.effect
+        if self_preference
+        else Estimate(undefined="no trace names its model"),
         **picked(judged.tally),
         "cost_per_1000": judged.cost_per_1000,
         "findings": [finding.kind for finding in decision.findings],
@@ -51,6 +58,7 @@ def summary_row(assessment: Assessment) -> AuditRow:
 
 
 def _flat(row: AuditRow) -> dict[str, Any]:
+    """Spread each estimate in the row over its four columns."""
     flat: dict[str, Any] = {}
     for name, value in row.items():
         if isinstance(value, Estimate):

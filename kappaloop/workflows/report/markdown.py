@@ -16,28 +16,35 @@ from kappaloop.workflows.report.overview import overview_of
 def markdown_of(
     report: CalibrationReport, *, title: str, notes: Sequence[str] = (), metrics: MetricsReport | None = None
 ) -> str:
-    blocks = [f"## {escaped(title)}", *(_judges(report, notes) if report.assessments else map(escaped, notes))]
+    blocks = [f"## {escaped(title)}"]
+    if report.assessments:
+        blocks += _judge_blocks(report, notes)
+    else:
+        blocks += map(escaped, notes)
     if metrics:
         blocks += ["### Process metrics", *map(escaped, [headline_of(metrics), *remarks_on(metrics)])]
-        # Flagged actions can quote the log.
+        # Flagged actions are left out, because they can quote the trace.
         grids = [*layer_grids(replace(metrics, flagged={})), absent_grid(metrics)]
-        blocks += [block for grid in grids if grid.rows for block in _grid(grid)]
+        blocks += [block for grid in grids if grid.rows for block in _grid_blocks(grid)]
     return "\n\n".join(blocks) + "\n"
 
 
-def _judges(report: CalibrationReport, notes: Sequence[str]) -> list[str]:
+def _judge_blocks(report: CalibrationReport, notes: Sequence[str]) -> list[str]:
     overview = overview_of(report)
     rows = [["<br>".join(map(escaped, cells[column])) for column in overview.columns] for cells in overview.cells]
     blocks = [escaped(overview.headline), table_of(overview.columns, rows)]
     blocks += map(escaped, [*notes, *overview.notes])
-    for each in overview.judges:
-        facts = facts_about(each).items()
-        blocks += ["<details><summary>", escaped(heading_of(each)), "</summary>"]
+    for assessment in overview.judges:
+        facts = facts_about(assessment).items()
+        blocks += ["<details><summary>", escaped(heading_of(assessment)), "</summary>"]
         blocks.append("\n".join(f"- **{name}:** {escaped(value)}" for name, value in facts))
-        blocks += [*(block for grid in grids_of(each) for block in _grid(grid)), "</details>"]
+        blocks += [*(block for grid in grids_of(assessment) for block in _grid_blocks(grid)), "</details>"]
     return blocks
 
 
-def _grid(grid: Grid) -> list[str]:
+def _grid_blocks(grid: Grid) -> list[str]:
     table = table_of(list(map(escaped, grid.headers)), [map(escaped, row) for row in grid.rows])
-    return [f"**{escaped(grid.title)}**", table, *([escaped(grid.note)] if grid.note else [])]
+    blocks = [f"**{escaped(grid.title)}**", table]
+    if grid.note:
+        blocks.append(escaped(grid.note))
+    return blocks

@@ -1,4 +1,4 @@
-"""Filling the page's template."""
+"""An audit as an HTML page."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -21,6 +21,8 @@ _TEMPLATES.globals |= {each.__name__: each for each in (absent_grid, headline_of
 
 
 class Rivalry(NamedTuple):
+    """A chart of kappa against price for the rivals on one question, with its caption."""
+
     name: str
     chart: Markup
     caption: str
@@ -34,6 +36,7 @@ def page_of(
     notes: Sequence[str] = (),
     metrics: MetricsReport | None = None,
 ) -> str:
+    """Render the audit. `worst` has each judge's worst disagreements, by `Assessment.key`."""
     return _TEMPLATES.get_template("report.html").render(
         title=title,
         notes=notes,
@@ -50,14 +53,15 @@ def page_of(
 
 
 def page_of_metrics(metrics: MetricsReport, *, title: str = "Agent runs", notes: Sequence[str] = ()) -> str:
+    """Render a page that has process metrics and no judges."""
     return _TEMPLATES.get_template("metrics.html").render(title=title, notes=notes, metrics=metrics)
 
 
 def _rivalries(assessments: Sequence[Assessment]) -> Iterator[Rivalry]:
     for name in dict.fromkeys(map(question_of, assessments)):
         rivals = [each for each in assessments if question_of(each) == name]
-        placed = [each for each in rivals if None not in (each.evidence.kappa.value, each.judged.cost_per_1000)]
-        if len(placed) > 1:
-            absent = sorted({each.title for each in rivals} - {each.title for each in placed})
-            lacking = f" Not shown, for want of a kappa or a price: {', '.join(absent)}." if absent else ""
-            yield Rivalry(name, charts.kappa_against_cost(placed), comparison_of(choose(name, rivals)) + lacking)
+        plotted = [each for each in rivals if None not in (each.evidence.kappa.value, each.judged.cost_per_1000)]
+        if len(plotted) > 1:
+            absent = sorted({each.title for each in rivals} - {each.title for each in plotted})
+            caveat = f" Not shown, for want of a kappa or a price: {', '.join(absent)}." if absent else ""
+            yield Rivalry(name, charts.kappa_against_cost(plotted), comparison_of(choose(name, rivals)) + caveat)

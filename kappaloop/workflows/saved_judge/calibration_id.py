@@ -40,7 +40,7 @@ _OLD_CLASSES = {
 
 
 def calibration_id(evidence: Evidence) -> str:
-    """A hash of the main figures. New labels or a new threshold give a new one."""
+    """Hash the main figures of a calibration. New labels or a new threshold give a new id."""
     counts = evidence.confusion
     estimates = (evidence.kappa, evidence.tpr, evidence.tnr, evidence.pass_rate)
     return digest(
@@ -58,6 +58,7 @@ def is_id_of(stored_id: str, evidence: Evidence) -> bool:
 
 
 def _old_repr(value: object, field: str) -> str:
+    """Rebuild the text that `repr(value)` gave when the old ids were stored. `field` is the field that holds it."""
     if isinstance(value, tuple):
         items = [_old_repr(item, field) for item in value]
         return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"

@@ -21,11 +21,11 @@ from kappaloop.workflows.saved_judge.rule import DecisionRule
 CALIBRATION_FOLDER = "calibration"
 FORMAT_VERSION = 3
 # Each version only adds fields that have defaults, so the earlier ones read as they are.
-_READABLE = (1, 2, FORMAT_VERSION)
+_READABLE_VERSIONS = (1, 2, FORMAT_VERSION)
 
 
 class Calibration(Frozen):
-    """All that is needed to run a judge and to know what its verdicts are worth."""
+    """The content of a calibration file: all that is needed to run a judge and to know what its verdicts are worth."""
 
     format_version: Literal[1, 2, 3] = 3
     combine: Literal["single", "panel"] = "single"
@@ -72,11 +72,11 @@ def write_calibration(path: Path, calibration: Calibration) -> None:
 
 
 def calibration_files(paths: Iterable[Path]) -> list[Path]:
-    """A folder stands for the JSON files in it."""
-    found = {path: sorted(path.glob("*.json")) if path.is_dir() else [path] for path in paths}
-    if empty := [path for path, files in found.items() if not files]:
+    """List the files that these paths name, each once. A folder stands for the JSON files in it."""
+    files_by_path = {path: sorted(path.glob("*.json")) if path.is_dir() else [path] for path in paths}
+    if empty := [path for path, files in files_by_path.items() if not files]:
         raise InputError(f"{empty[0]} holds no calibration file. `kappaloop calibrate` writes them.")
-    return list(dict.fromkeys(file for files in found.values() for file in files))
+    return list(dict.fromkeys(file for files in files_by_path.values() for file in files))
 
 
 def read_calibration(path: Path) -> CalibrationFile:
@@ -87,12 +87,12 @@ def read_calibration(path: Path) -> CalibrationFile:
         raise InputError(f"{path} is not valid JSON ({error}). Restore it, or run `kappaloop calibrate`.") from None
     if not isinstance(content, dict) or "format_version" not in content:
         raise InputError(f"{path} is not a calibration file. `kappaloop calibrate` writes them to calibration/.")
-    if content["format_version"] not in _READABLE:
+    if content["format_version"] not in _READABLE_VERSIONS:
         raise InputError(f"{path} has format version {content['format_version']!r}. Upgrade kappaloop to read it.")
     checksum = content.pop("checksum", None)
     return CalibrationFile(validate(Calibration, content, where=path), edited=checksum != _checksum(content))
 
 
 def _checksum(content: object) -> str:
-    # Formatters rewrite 4.0 as 4, which is no edit.
+    # Formatters rewrite 4.0 as 4, which should not count as an edit.
     return digest(json.loads(json.dumps(content), parse_int=float))

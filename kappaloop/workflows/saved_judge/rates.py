@@ -19,7 +19,11 @@ def corrected_rate(
     errors: int = 0,
     seed: int = 0,
 ) -> Estimate:
-    """`groups` has each scored run's, by name or by number."""
+    """Estimate the share of runs that people would pass, allowing for the mistakes the judge made in calibration.
+
+    `passed` has the judge's decision on each scored run, and `groups` that run's group, by name or by number. `errors`
+    counts the runs that it failed to score.
+    """
     if evidence.error_rates is None or evidence.tpr.value is None or evidence.tnr.value is None:
         return Estimate(undefined="calibration lacked passes or fails, so the error rates are unknown")
     return transferred_pass_rate(

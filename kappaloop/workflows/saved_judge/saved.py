@@ -34,8 +34,8 @@ _END_OF_TIME = 2**62
 class SavedJudge:
     """A loaded calibration file, or a swept judge that has no such file yet.
 
-    `is_edited` says that the file was changed by hand. `has_changed` says that the monitor found the model
-    answering otherwise than in calibration; `with_findings_in` sets it.
+    `is_edited` says that the file was changed by hand. `has_changed` says that the monitor found the model answering
+    differently than it did in calibration; `with_findings_in` sets it.
     """
 
     rule: DecisionRule
@@ -50,7 +50,7 @@ class SavedJudge:
         return cls(calibration.rule, calibration, path, is_edited)
 
     def with_findings_in(self, store: "Store | None") -> Self:
-        """This judge, marked as changed if the monitor has recorded that in the store."""
+        """Return this judge, marked as changed if the monitor has recorded such a change in the store."""
         from kappaloop.monitoring.judge_drift import Watch
 
         watch = self.watch_in(store.monitor_records.all(Watch)) if store else None
@@ -67,7 +67,7 @@ class SavedJudge:
 
     @property
     def why_not_trusted(self) -> str | None:
-        """The reason and the next step, or None for a trusted judge."""
+        """The reason why the judge is not trusted and what to do about it, or None if it is trusted."""
         if self.calibration is None:
             return f"{self.name} is not calibrated. Sweep and label, then run `kappaloop calibrate`."
         if self.is_edited:
@@ -122,14 +122,17 @@ class SavedJudge:
         return calibration_id(self.evidence) if self.evidence else ""
 
     def watch_in(self, watches: "Mapping[str, Watch]") -> "Watch | None":
-        """The monitor's record of this judge, unless that is from an earlier calibration."""
+        """Find the monitor's record of this judge. A record from an earlier calibration does not count."""
         watch = watches.get(self.fingerprint)
         return watch if watch and self.evidence and is_id_of(watch.basis, self.evidence) else None
 
     def stored_verdicts(
         self, runs: "Sequence[Measured | TraceEntry]", store: "Store | None", traces: Mapping[str, Trace] | None = None
     ) -> list[Verdict | None]:
-        """For each run, its verdict with `passed` set, or None. `traces` has, by hash, any that the store lacks."""
+        """Decide each run from the stored verdicts alone, giving None where they are not enough.
+
+        `traces` supplies, by hash, any traces that the store lacks.
+        """
         if store is None:
             return [None] * len(runs)
         verdicts = store.find_verdicts(key for run in runs for key in self.rule.keys(run.hash).values())
@@ -147,7 +150,7 @@ class SavedJudge:
         return ((verdict.score or 0) - lowest) / (highest - lowest)
 
     def corrected_pass_rate(self, decisions: "Column") -> Estimate:
-        """The share of runs that people would pass, from the judge's decisions and its errors in calibration."""
+        """Estimate the share of runs that people would pass, allowing for the judge's mistakes in calibration."""
         from kappaloop.workflows.saved_judge.rates import corrected_rate
 
         if self.evidence is None:
@@ -157,7 +160,7 @@ class SavedJudge:
 
 
 def saved_judges(root: Path, store: "Store | None") -> tuple[dict[str, SavedJudge], list[str]]:
-    """A project's judges by their metric's name, and notes on calibration files that cannot be used.
+    """Load a project's judges by their metric's name, with notes on calibration files that are broken or edited.
 
     A judge with no calibration file is taken from the store, in the version that was swept last.
     """
@@ -178,9 +181,9 @@ def saved_judges(root: Path, store: "Store | None") -> tuple[dict[str, SavedJudg
 
 
 def suspect_times(judges: Iterable[SavedJudge], watches: "Mapping[str, Watch]") -> "list[TimeSpan]":
-    """The periods whose runs were scored while one of these judges had changed.
+    """List the periods whose runs were scored while one of these judges had changed.
 
-    A judge that had changed at its last check is taken to have stayed so.
+    A judge that had changed at its last check is assumed not to have changed back.
     """
     periods = []
     for judge in judges:

@@ -7,7 +7,9 @@ if TYPE_CHECKING:
     from kappaloop.api.audit import audit, audit_table
     from kappaloop.api.calibrated_judge import CalibratedJudge
     from kappaloop.api.history import History, history
+    from kappaloop.api.judges import define_judge
     from kappaloop.api.metrics import Metrics, measure
+    from kappaloop.api.project import Project
     from kappaloop.core.errors import InputError, KappaloopError, ModelAccessError, UntrustedJudgeError
     from kappaloop.core.estimate import Estimate
     from kappaloop.core.threshold_rule import ThresholdRule
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from kappaloop.core.verdict import Verdict
     from kappaloop.traces.formats.registry import register_format
     from kappaloop.traces.loading import iter_traces, load_traces
+    from kappaloop.workflows.calibrate.options import PanelOptions
     from kappaloop.workflows.report.audit import Audit
 
 __version__ = "0.1.0"
@@ -28,12 +31,15 @@ __all__ = [
     "KappaloopError",
     "Metrics",
     "ModelAccessError",
+    "PanelOptions",
+    "Project",
     "ThresholdRule",
     "Trace",
     "UntrustedJudgeError",
     "Verdict",
     "audit",
     "audit_table",
+    "define_judge",
     "history",
     "iter_traces",
     "load_traces",
@@ -51,12 +57,15 @@ _HOMES = {
     "KappaloopError": "core.errors",
     "Metrics": "api.metrics",
     "ModelAccessError": "core.errors",
+    "PanelOptions": "workflows.calibrate.options",
+    "Project": "api.project",
     "ThresholdRule": "core.threshold_rule",
     "Trace": "core.trace",
     "UntrustedJudgeError": "core.errors",
     "Verdict": "core.verdict",
     "audit": "api.audit",
     "audit_table": "api.audit",
+    "define_judge": "api.judges",
     "history": "api.history",
     "iter_traces": "traces.loading",
     "load_traces": "traces.loading",

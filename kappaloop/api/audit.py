@@ -1,11 +1,16 @@
 """Auditing the judges in a store, or the scores in a table, from Python."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 
+import pandas as pd
+
+from kappaloop.api.arguments import panel_options
+from kappaloop.api.calls import python_call
+from kappaloop.core.arguments import CountOrZero, OneOrMore, PathLike, several
 from kappaloop.core.evidence import DEFAULT_KAPPA_BAR
 from kappaloop.core.threshold_rule import ThresholdRule
+from kappaloop.display.progress import status_line
 from kappaloop.workflows.calibrate.from_table import calibrate_table
 from kappaloop.workflows.calibrate.options import AuditOptions, PanelOptions
 from kappaloop.workflows.calibrate.run import calibrate
@@ -13,69 +18,74 @@ from kappaloop.workflows.report.audit import DEFAULT_DISAGREEMENTS, Audit
 from kappaloop.workflows.workspace import Workspace
 
 
+@python_call
 def audit(
-    folder: str | os.PathLike[str] = ".",
+    folder: PathLike = ".",
     *,
-    judges: str | Sequence[str] = (),
-    models: str | Sequence[str] = (),
-    slices: str | Sequence[str] = (),
+    judges: OneOrMore[str] = (),
+    models: OneOrMore[str] = (),
+    slices: OneOrMore[str] = (),
     kappa_bar: float | None = None,
     rule: ThresholdRule | None = None,
     uniform: bool = False,
-    disagreements: int = DEFAULT_DISAGREEMENTS,
-    seed: int = 0,
-    store: str | None = None,
-    panel: bool = False,
+    disagreements: CountOrZero = DEFAULT_DISAGREEMENTS,
+    seed: CountOrZero = 0,
+    store: PathLike | None = None,
+    panel: bool | PanelOptions = False,
 ) -> Audit:
     """Audit the judges in a project's store, as `kappaloop report` does. It calls no model and writes no file."""
-    workspace = Workspace.at(Path(folder), store=store)
-    options = AuditOptions.in_project(
-        workspace,
-        kappa_bar=kappa_bar,
-        rule=rule,
-        slices=_several(slices),
-        seed=seed,
-        panel=PanelOptions() if panel else None,
-    )
-    report = calibrate(
-        workspace, options, names=_several(judges), models=_several(models), uniform=uniform, publish=False
-    )
+    workspace = Workspace.at(Path(folder), store=os.fspath(store) if store else None)
+    with status_line() as on_status:
+        options = AuditOptions.in_project(
+            workspace,
+            kappa_bar=kappa_bar,
+            rule=rule,
+            slices=several(slices),
+            seed=seed,
+            panel=panel_options(panel),
+            on_status=on_status,
+        )
+        report = calibrate(
+            workspace, options, names=several(judges), models=several(models), uniform=uniform, publish=False
+        )
     return Audit.of_store(report, workspace, disagreements)
 
 
+@python_call
 def audit_table(
-    path: str | os.PathLike[str],
+    path: PathLike | pd.DataFrame,
     *,
-    human: str | Sequence[str],
-    scores: str | Sequence[str],
+    human: OneOrMore[str],
+    scores: OneOrMore[str],
     pass_at: float,
     group: str | None = None,
     agent_version: str | None = None,
-    slices: str | Sequence[str] = (),
+    slices: OneOrMore[str] = (),
     kappa_bar: float = DEFAULT_KAPPA_BAR,
     rule: ThresholdRule | None = None,
-    seed: int = 0,
-    panel: bool = False,
+    seed: CountOrZero = 0,
+    panel: bool | PanelOptions = False,
 ) -> Audit:
-    """Audit scores that any tool made, as `kappaloop report --table` does. The arguments name columns."""
-    return Audit(
-        calibrate_table(
-            Path(path),
-            AuditOptions(
-                kappa_bar=kappa_bar,
-                rule=rule or ThresholdRule(),
-                slices=_several(slices),
-                seed=seed,
-                panel=PanelOptions() if panel else None,
-            ),
-            human=_several(human),
-            scores=_several(scores),
+    """Audit scores that any tool made, in a file or a DataFrame, as `kappaloop report --table` does.
+
+    `human`, `scores`, `group`, `agent_version` and `slices` name columns. `pass_at` is the lowest label that passes.
+    """
+    with status_line() as on_status:
+        options = AuditOptions(
+            kappa_bar=kappa_bar,
+            rule=rule or ThresholdRule(),
+            slices=several(slices),
+            seed=seed,
+            panel=panel_options(panel),
+            on_status=on_status,
+        )
+        report = calibrate_table(
+            path if isinstance(path, pd.DataFrame) else Path(path),
+            options,
+            human=several(human),
+            scores=several(scores),
             pass_at=pass_at,
             group=group,
             agent_version=agent_version,
         )
-    )
-
-
-def _several(names: str | Sequence[str]) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names
+    return Audit(report)

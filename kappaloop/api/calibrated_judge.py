@@ -1,24 +1,25 @@
 """A calibrated judge, for use from Python."""
 
 import asyncio
-import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from rich.console import Console
-from rich.progress import track
-
+from kappaloop.api.calls import warn
+from kappaloop.core.arguments import CountOrZero, PathLike, checks_arguments
 from kappaloop.core.errors import InputError
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Evidence, Trust
 from kappaloop.core.trace import Trace
-from kappaloop.core.verdict import Tally, Verdict, VerdictKey
+from kappaloop.core.verdict import Tally, Usage, Verdict, VerdictKey
+from kappaloop.display.progress import verdict_progress
 from kappaloop.judges.job import Job
 from kappaloop.judges.limits import DEFAULT_CONCURRENCY
 from kappaloop.judges.runner import Runner
+from kappaloop.traces.references import ReferenceSource
 from kappaloop.workflows.saved_judge.file import Calibration
 from kappaloop.workflows.saved_judge.rule import for_rates
 from kappaloop.workflows.saved_judge.saved import SavedJudge
@@ -34,14 +35,36 @@ class CalibratedJudge:
         judge.pass_rate(judge.sweep(traces))
     """
 
-    def __init__(self, calibration: Calibration, *, api_base: str | None = None) -> None:
+    @checks_arguments
+    def __init__(
+        self,
+        calibration: Calibration,
+        *,
+        api_base: str | None = None,
+        fields: Mapping[str, Any] | None = None,
+        references: ReferenceSource | None = None,
+    ) -> None:
         self._calibration = calibration
         self._rule = calibration.rule
+        self._api_base = api_base
+        self._fields = fields
+        self._references = references
         self._runner = Runner(api_base=api_base)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], *, api_base: str | None = None, allow_untrusted: bool = False) -> Self:
-        """Load a file that `kappaloop calibrate` wrote. Keys come from the environment.
+    @checks_arguments
+    def load(
+        cls,
+        path: PathLike,
+        *,
+        api_base: str | None = None,
+        allow_untrusted: bool = False,
+        fields: Mapping[str, Any] | None = None,
+        references: ReferenceSource | None = None,
+    ) -> Self:
+        """Load a file that calibration wrote. Keys come from the environment.
+
+        `fields` and `references` are those of `load_traces`, for runs that are not handed over as a Trace.
 
         Raises:
             UntrustedJudgeError: the judge is not trusted or the file was edited, unless `allow_untrusted`.
@@ -51,7 +74,7 @@ class CalibratedJudge:
         if not allow_untrusted:
             saved.require_trust(override="pass allow_untrusted=True")
         assert saved.calibration is not None
-        return cls(saved.calibration, api_base=api_base)
+        return cls(saved.calibration, api_base=api_base, fields=fields, references=references)
 
     @property
     def name(self) -> str:
@@ -76,8 +99,11 @@ class CalibratedJudge:
         """Kappa, the error rates, position bias and the rest of what calibration measured."""
         return self._calibration.evidence
 
-    def __call__(self, trace: Trace) -> Verdict:
-        """Judge one trace. This also works inside a running event loop.
+    @checks_arguments
+    def __call__(self, trace: Any) -> Verdict:
+        """Judge one run: a Trace, a list of messages, or anything else that `load_traces` reads as one run.
+
+        This also works inside a running event loop.
 
         Raises:
             ModelAccessError: no call can succeed. Any other failure is a verdict with the status "error".
@@ -86,68 +112,103 @@ class CalibratedJudge:
         def obtain(jobs: list[Job]) -> list[Verdict]:
             return [pending.result() for pending in self._submit(jobs)]
 
-        return self._rule.run([_checked(trace)], obtain)[0]
+        return self._rule.run([self._one_run(trace)], obtain)[0]
 
-    def assert_passes(self, trace: Trace) -> Verdict:
-        """For a test: fail with the judge's reason. A trace that gets no decision fails too."""
+    @checks_arguments
+    def assert_passes(self, trace: Any) -> Verdict:
+        """Fail a test, with the judge's reason, unless the run passes. A run that gets no decision fails too."""
         __tracebackhide__ = True
         if (verdict := self(trace)).passed:
             return verdict
-        outcome = f"gave {trace.id} no score ({verdict.status})"
+        outcome = f"gave {verdict.trace_id} no score ({verdict.status})"
         if verdict.score is not None:
             did = "is unsure of" if verdict.passed is None else "failed"
-            outcome = f"{did} {trace.id} with {verdict.score:g}, where {self.threshold:g} passes"
+            outcome = f"{did} {verdict.trace_id} with {verdict.score:g}, where {self.threshold:g} passes"
         raise AssertionError(f"{self.name} {outcome}: {verdict.reason}")
 
-    async def acall(self, trace: Trace) -> Verdict:
-        """Judge one trace without blocking the event loop."""
+    @checks_arguments
+    async def acall(self, trace: Any) -> Verdict:
+        """Judge one run without blocking the event loop."""
+        trace = await asyncio.to_thread(self._one_run, trace)
         verdicts: dict[VerdictKey, Verdict] = {}
-        while jobs := self._rule.wanted(_checked(trace), verdicts):
+        while jobs := self._rule.wanted(trace, verdicts):
             # The first call imports LiteLLM, which takes seconds.
             pending = await asyncio.to_thread(self._submit, jobs)
             verdicts |= {each.key: each for each in await asyncio.gather(*map(asyncio.wrap_future, pending))}
         return self._rule.decided(trace, verdicts)
 
-    def sweep(self, traces: Iterable[Trace], *, concurrency: int = DEFAULT_CONCURRENCY) -> list[Verdict]:
-        """Judge many traces at once, and return their verdicts in the same order."""
-        console = Console(stderr=True)
+    @checks_arguments
+    def sweep(self, traces: Any, *, concurrency: int = DEFAULT_CONCURRENCY) -> list[Verdict]:
+        """Judge many runs at once, and return their verdicts in the same order. It takes what `load_traces` does."""
 
-        def obtain(jobs: list[Job]) -> Iterable[Verdict]:
-            arriving = self._runner.run(jobs, concurrency=concurrency)
-            is_watched = console.is_terminal or console.is_jupyter
-            return track(arriving, self.name, len(jobs), console=console, transient=True, disable=not is_watched)
+        def obtain(jobs: list[Job]) -> Iterator[Verdict]:
+            usage = Usage()
+            with verdict_progress(in_logs=False) as on_progress:
+                for done, verdict in enumerate(self._runner.run(jobs, concurrency=concurrency), start=1):
+                    usage += verdict.usage
+                    on_progress(done, len(jobs), usage)
+                    yield verdict
 
-        return self._rule.run(list(map(_checked, traces)), obtain)
+        return self._rule.run(self._runs(traces), obtain)
 
-    def pass_rate(self, verdicts: Iterable[Verdict], *, seed: int = 0) -> Estimate:
+    @checks_arguments
+    def pass_rate(self, verdicts: Iterable[Verdict], *, seed: CountOrZero = 0) -> Estimate:
         """The share of these traces that people would pass, corrected for the judge's known errors.
 
         It assumes that the judge errs as often as it did in calibration. Traces to which the judge does
         not apply are left out. Verdicts in error widen the interval, since they could go either way.
-        An unsure verdict counts as it leans, as it did when the errors were measured.
+        A verdict on which a panel is unsure counts for the side that it favours, as it did in calibration.
         """
         from kappaloop.workflows.saved_judge.rates import corrected_rate
 
         verdicts = list(verdicts)
         if any(getattr(verdict, "fingerprint", None) != self._rule.fingerprint for verdict in verdicts):
             raise InputError("pass_rate takes this judge's own verdicts, as judge.sweep(traces) returns them.")
-        tally = Tally.of(verdicts := list(map(for_rates, verdicts)))
+        verdicts = list(map(for_rates, verdicts))
+        tally = Tally.of(verdicts)
         scored = [verdict for verdict in verdicts if verdict.status == "scored"]
         passed = list(map(self._rule.leans_to_pass, scored))
         groups = [each.group for each in scored]
         estimate = corrected_rate(self.evidence, passed, groups, errors=tally.errors, seed=seed)
         unsure = sum(each.passed is None for each in scored)
-        notes = [estimate.note, str(tally), f"{unsure} unsure, counted as they lean" * bool(unsure)]
+        notes = [estimate.note, str(tally)]
+        if unsure:
+            notes.append(f"{unsure} unsure, counted as they lean")
         return replace(estimate, note="; ".join(filter(None, notes)))
 
     def __repr__(self) -> str:
         return f"CalibratedJudge({self.name}, model={self.model}, threshold={self.threshold:g}, {self.trust})"
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the open connections out of a pickle. Keys are never in it, as they come from the environment."""
+        return {name: value for name, value in vars(self).items() if name != "_runner"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._runner = Runner(api_base=self._api_base)
+
+    def _one_run(self, given: Any) -> Trace:
+        runs = [given] if isinstance(given, Trace) else self._runs(given, limit=2)
+        if not runs:
+            raise InputError("There is no run in what the judge was given. Pass a list of messages, or a Trace.")
+        if len(runs) > 1:
+            raise InputError("The judge was given several runs. Pass one, or judge them all with judge.sweep(runs).")
+        return runs[0]
+
+    def _runs(self, given: Any, *, limit: int | None = None) -> list[Trace]:
+        if isinstance(given, Iterator):
+            given = list(given)
+        if isinstance(given, list | tuple) and all(isinstance(each, Trace) for each in given):
+            return list(given)
+
+        from kappaloop.traces.loader import Loader
+
+        # Repeats are kept, so that the verdicts line up with what was given.
+        loader = Loader(fields=self._fields, references=self._references, keep_repeats=True)
+        runs = list(islice(loader.stream([given], held=True), limit))
+        for note in loader.notes:
+            warn(note)
+        return runs
+
     def _submit(self, jobs: list[Job]) -> list[Future[Verdict]]:
         return list(map(self._runner.submit, jobs))
-
-
-def _checked(trace: Trace) -> Trace:
-    if not isinstance(trace, Trace):
-        raise InputError(f"A judge takes a Trace, not a {type(trace).__name__}. Read traces with load_traces().")
-    return trace

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 
 import pandas as pd
 
+from kappaloop.core.arguments import CountOrZero, PathLike, checks_arguments
 from kappaloop.core.period import given_length, given_period
 from kappaloop.workflows.measure.history import history_of
 from kappaloop.workflows.measure.summary import Row
@@ -19,7 +20,10 @@ _FIGURE = ["metric", "value", "low", "high", "runs", "missing"]
 
 @dataclass(frozen=True)
 class History:
-    """`daily` has a row for each metric and window, `summary` for each metric, and `recent` for each run."""
+    """Stored metrics over time.
+
+    `daily` has a row for each metric and window, `summary` one for each metric, and `recent` one for each run.
+    """
 
     daily: pd.DataFrame
     summary: pd.DataFrame
@@ -27,16 +31,17 @@ class History:
     notes: list[str]
 
 
+@checks_arguments
 def history(
     *metrics: str,
-    since: str | date | None = None,
-    until: str | date | None = None,
+    since: str | date | datetime | None = None,
+    until: str | date | datetime | None = None,
     last: str | None = None,
     every: str = "1d",
-    recent: int = 100,
+    recent: CountOrZero = 100,
     where: Mapping[str, str] | None = None,
-    folder: str | os.PathLike[str] = ".",
-    store: str | None = None,
+    folder: PathLike = ".",
+    store: PathLike | None = None,
 ) -> History:
     """Read stored metrics by each run's own time, in UTC, as `kappaloop history` does.
 
@@ -45,7 +50,7 @@ def history(
     """
     period = given_period(since, until, last)
     width = given_length(every, "every")
-    with open_timeline(Workspace.at(Path(folder), store=store)) as timeline:
+    with open_timeline(Workspace.at(Path(folder), store=os.fspath(store) if store else None)) as timeline:
         found = history_of(timeline, metrics, period, where=where or {}, every=width, recent=recent)
     own = [name for name, each in found.summary.items() if not each.definition.summary_only]
     return History(

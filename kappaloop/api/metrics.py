@@ -4,13 +4,13 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
+from kappaloop.core.arguments import PathLike, checks_arguments
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.estimate import Estimate
-from kappaloop.core.price import Price
 from kappaloop.core.trace import Trace
 from kappaloop.files.documents import validate
 from kappaloop.metrics.custom import OwnFunction
@@ -33,6 +33,7 @@ class Metrics:
     report: MetricsReport
     traces: pd.DataFrame
 
+    @checks_arguments
     def __getitem__(self, name: str) -> Estimate:
         """A metric over all the runs."""
         figures = self.report.summary.figures
@@ -59,17 +60,21 @@ class Metrics:
     def __repr__(self) -> str:
         return f"Metrics({self.report.summary.runs:,} runs)"
 
+    def _repr_html_(self) -> str:
+        return self.summary.dropna(subset="value").to_html(float_format="{:.3g}".format, na_rep="")
 
+
+@checks_arguments
 def measure(
     traces: Iterable[Trace],
     *,
     custom: OwnFunction | Sequence[OwnFunction] | Mapping[str, OwnFunction] = (),
     by: str | None = None,
     match: Literal["arguments", "name"] | None = None,
-    policy: str | os.PathLike[str] | None = None,
-    prices: Mapping[str, Price | Mapping[str, float]] | None = None,
-    folder: str | os.PathLike[str] = ".",
-    store: str | None = None,
+    policy: PathLike | None = None,
+    prices: Mapping[str, Any] | None = None,
+    folder: PathLike = ".",
+    store: PathLike | None = None,
     save: bool = False,
 ) -> Metrics:
     """Measure runs as `kappaloop metrics` does, with the config in `folder`. It calls no model.
@@ -77,7 +82,7 @@ def measure(
     Each of `custom` takes a trace and returns a number, or None where it does not apply. `prices` are as in the
     config, and the model "*" is any that has none given. With `save`, the results also go to the project's store.
     """
-    workspace = Workspace.at(Path(folder), store=store)
+    workspace = Workspace.at(Path(folder), store=os.fspath(store) if store else None)
     rows = list[Row]()
     custom = [custom] if callable(custom) else custom
     named = custom if isinstance(custom, Mapping) else {_name_of(function): function for function in custom}

@@ -4,16 +4,19 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from kappaloop.core.arguments import checks_arguments
 from kappaloop.core.errors import InputError
 
 RuleKind = Literal["kappa", "cost", "guaranteed"]
 
 
+@checks_arguments
 @dataclass(frozen=True, kw_only=True)
 class ThresholdRule:
-    """With no field set, the best kappa. With both costs, the lowest cost. With `max_false_pass`, a guarantee.
+    """How to choose the score at which a trace passes.
 
-    `max_false_pass` bounds the share of failing traces that the judge passes.
+    With no field set, it is the score with the best kappa. With both costs, it is the one with the lowest cost.
+    With `max_false_pass`, it guarantees that the judge passes at most that share of the failing traces.
     """
 
     false_pass_cost: float | None = None

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
+from kappaloop.core.verdict_notes import kind_of_note
+
 Status = Literal["scored", "not_applicable", "error"]
 Order = Literal["original", "swapped"]
 
@@ -102,7 +104,7 @@ class Verdict:
 
     @property
     def was_shortened(self) -> bool:
-        return any(note.startswith("shortened") for note in self.notes)
+        return any(kind_of_note(note) == "shortened" for note in self.notes)
 
 
 @dataclass(frozen=True, kw_only=True)

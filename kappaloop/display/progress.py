@@ -1,8 +1,8 @@
 """The progress of long work, on standard error."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 
 from rich.progress import (
     BarColumn,
@@ -14,8 +14,9 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
-from kappaloop.core.progress import OnProgress
+from kappaloop.core.progress import OnProgress, OnStatus
 from kappaloop.core.verdict import Usage
+from kappaloop.display.notebook import NotebookLine
 from kappaloop.display.terminal import open_console, say
 from kappaloop.display.text import spending
 
@@ -24,8 +25,23 @@ _SECONDS_BETWEEN_LINES = 15
 
 @contextmanager
 def sweep_progress() -> Iterator[OnProgress]:
-    """Show a bar on a terminal, and a line now and then in a log."""
+    """Show the progress of verdicts that are stored as they arrive."""
+    try:
+        with verdict_progress() as show:
+            yield show
+    except KeyboardInterrupt:
+        say(open_console(stderr=True), "Stopped. Every verdict that arrived is stored; run the same command to go on.")
+        raise
+
+
+@contextmanager
+def verdict_progress(*, in_logs: bool = True) -> Iterator[OnProgress]:
+    """Show a bar on a terminal or in a notebook. With `in_logs`, write a line now and then anywhere else."""
     console = open_console(stderr=True)
+    if console.is_jupyter:
+        with closing(NotebookLine()) as line:
+            yield lambda done, total, usage: line.show(_counts(done, total, usage), done=done, total=total)
+        return
     bar = Progress(
         BarColumn(bar_width=16),
         MofNCompleteColumn(),
@@ -43,22 +59,22 @@ def sweep_progress() -> Iterator[OnProgress]:
             bar.update(task, completed=done, total=total, description=spending(usage))
             if not bar.live.is_started:  # Not sooner, since a model's download draws its own bar.
                 cleanup.enter_context(bar)
-        elif done < total and (done == 0 or time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES):
+        elif in_logs and done < total and (done == 0 or time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES):
             last_line = time.monotonic()
-            say(console, f"{done} of {total} verdicts, {spending(usage)}")
+            say(console, _counts(done, total, usage))
 
-    try:
-        with ExitStack() as cleanup:
-            yield show
-    except KeyboardInterrupt:
-        say(console, "Stopped. Every verdict that arrived is stored; run the same command to go on.")
-        raise
+    with ExitStack() as cleanup:
+        yield show
 
 
 @contextmanager
-def status_line() -> Iterator[Callable[[str], None]]:
-    """Show what is being done: beside a spinner on a terminal, and as a line now and then in a log."""
+def status_line() -> Iterator[OnStatus]:
+    """Show what is being done: beside a spinner on a terminal or in a notebook, and as a line now and then in a log."""
     console = open_console(stderr=True)
+    if console.is_jupyter:
+        with closing(NotebookLine()) as line:
+            yield line.show
+        return
     last_line = time.monotonic()
     spinner = Progress(
         SpinnerColumn(),
@@ -79,3 +95,7 @@ def status_line() -> Iterator[Callable[[str], None]]:
 
     with spinner:
         yield show
+
+
+def _counts(done: int, total: int, usage: Usage) -> str:
+    return f"{done} of {total} verdicts, {spending(usage)}"

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from kappaloop.core.verdict import Status, Verdict
+from kappaloop.core.verdict_notes import dropped_setting_note, shortened_note
 from kappaloop.judges.budget import OverBudgetError
 from kappaloop.judges.bundles import Bundle
 from kappaloop.judges.client import Ledger, ModelClient
@@ -122,9 +123,9 @@ class _Evaluation:
         raise BadReplyError(problem)
 
     def _notes(self, job: Job, transcript: Shown) -> tuple[str, ...]:
-        notes = [f"{name} was dropped, because the model refuses it" for name in sorted(self._ledger.dropped)]
+        notes = [dropped_setting_note(name) for name in sorted(self._ledger.dropped)]
         if transcript.shortened_from:
-            notes.append(f"shortened from {transcript.shortened_from} to {transcript.length} characters")
+            notes.append(shortened_note(transcript.shortened_from, transcript.length))
         if "tools" in job.judge.rubric.sees and not job.trace.tools:
             notes.append("no tool schemas were recorded, so the judge worked from the conversation")
         return tuple(notes)

@@ -66,7 +66,7 @@ class TraceRow(NamedTuple):
 
 
 class Store:
-    """A project's database. Every write is one transaction."""
+    """A project's database. Each write is one transaction, except that traces are written in batches."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine

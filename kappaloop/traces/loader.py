@@ -21,7 +21,10 @@ _RECORDS_BETWEEN_UPDATES = 200
 
 
 class Loader:
-    """The counts and `notes` are complete once the stream has ended. With `reused_ids`, runs may share an id."""
+    """Reads traces from files and objects. Its counts and `notes` are complete once the stream has ended.
+
+    With `reused_ids`, different runs may share an id. With `keep_repeats`, even a copy of a run is kept.
+    """
 
     def __init__(
         self,
@@ -31,11 +34,13 @@ class Loader:
         references: ReferenceSource | None = None,
         skip_bad: bool = False,
         reused_ids: bool = False,
+        keep_repeats: bool = False,
     ) -> None:
         self._reader = RecordReader(format, validate(FieldMap, fields or {}, where="fields"))
         self._references = None if references is None else References(references)
         self._skip_bad = skip_bad
         self._reused_ids = reused_ids
+        self._keep_repeats = keep_repeats
         self._problems: list[str] = []
         self.formats = Counter[str]()
         self.skipped = self.repeated = 0
@@ -43,7 +48,7 @@ class Loader:
     def stream(
         self, inputs: Iterable[Any], *, held: bool = False, on_status: Callable[[str], None] = lambda text: None
     ) -> Iterator[Trace]:
-        """`held` says that the caller keeps the traces, which makes finding repeats free."""
+        """Yield the traces of each input. `held` says that the caller keeps them, which makes finding repeats free."""
         repeats = DistinctRuns() if self._reused_ids else Repeats(held=held)
         for found in self._found(inputs, on_status):
             if isinstance(found, InputError):
@@ -52,7 +57,7 @@ class Loader:
             place, format, trace = found
             trace = self._references.supply(trace) if self._references else trace
             try:
-                is_new = repeats.is_new(trace, place)
+                is_new = self._keep_repeats or repeats.is_new(trace, place)
             except InputError as clash:
                 self._skip(clash)
                 continue

@@ -5,14 +5,16 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
+from kappaloop.core.arguments import CountOrZero, checks_arguments
 from kappaloop.core.trace import Trace
 from kappaloop.traces.loader import Loader
 from kappaloop.traces.references import ReferenceSource
 
 
+@checks_arguments
 def load_traces(
     *paths: Any,
-    limit: int | None = None,
+    limit: CountOrZero | None = None,
     format: str | None = None,
     fields: Mapping[str, str] | None = None,
     references: ReferenceSource | None = None,
@@ -29,10 +31,11 @@ def load_traces(
     """
     loader = Loader(format=format, fields=fields, references=references, skip_bad=skip_bad)
     traces = list(islice(loader.stream(paths, held=True), limit))
-    _warn(loader)
+    _warn(loader, stacklevel=4)
     return traces
 
 
+@checks_arguments
 def iter_traces(
     *paths: Any,
     format: str | None = None,
@@ -43,9 +46,9 @@ def iter_traces(
     """Like `load_traces`, one trace at a time. Spans are held until the input ends, as more may follow."""
     loader = Loader(format=format, fields=fields, references=references, skip_bad=skip_bad)
     yield from loader.stream(paths)
-    _warn(loader)
+    _warn(loader, stacklevel=3)
 
 
-def _warn(loader: Loader) -> None:
+def _warn(loader: Loader, *, stacklevel: int) -> None:
     for note in loader.notes:
-        warnings.warn(note, stacklevel=3)
+        warnings.warn(note, stacklevel=stacklevel)

@@ -15,12 +15,14 @@ from kappaloop.core.rubric import Frozen, Text
 from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.files.documents import read_yaml, validate
 from kappaloop.files.text import read_text
+from kappaloop.judges.defining import JudgeDefinition
 from kappaloop.judges.definitions import Catalogue
 from kappaloop.judges.limits import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT
 from kappaloop.metrics.settings import DEFAULT_SCORECARD, MetricSettings, ScorecardPart
 from kappaloop.store.location import DEFAULT_STORE, Location, Postgres, locate
 from kappaloop.traces.fields import FieldMap
 from kappaloop.traces.loader import Loader
+from kappaloop.traces.references import ReferenceSource
 
 CONFIG_NAME = "kappaloop.yaml"
 
@@ -66,21 +68,23 @@ class Config(Frozen):
 
 @dataclass(frozen=True)
 class Workspace:
+    """A project folder as every command needs it: its config, its judges, and where its store is."""
+
     root: Path
     config: Config
     catalogue: Catalogue
     store_path: Location
 
     @classmethod
-    def at(cls, root: Path, *, store: str | None = None) -> Self:
-        """Load the project in `root`. An empty folder is one too."""
+    def at(cls, root: Path, *, store: str | None = None, judges: Sequence[JudgeDefinition] = ()) -> Self:
+        """Load the project in `root`. An empty folder is one too. `judges` adds some that were defined in code."""
         path = root / CONFIG_NAME
         given = {key: value for key, value in read_yaml(path).items() if value is not None} if path.exists() else {}
         config = validate(Config, given, where=path)
         location = locate(store or config.store, root)
         if not store and isinstance(location, Postgres) and location.has_password:
             raise InputError(f"{path}: `store` holds a password, and this file is shared. Put it in PGPASSWORD.")
-        return cls(root, config, Catalogue(root), location)
+        return cls(root, config, Catalogue(root, judges), location)
 
     @property
     def store_file(self) -> Path | None:
@@ -91,17 +95,22 @@ class Workspace:
         """Where `kappaloop studio` keeps its server. The store's folder is the one that git ignores."""
         return self.root / DEFAULT_STORE.parent / "studio"
 
+    @property
+    def reference_file(self) -> Path | None:
+        name = self.config.traces.reference_file
+        return self.root / name if name else None
+
     def loader(
         self,
         *,
         format: str | None = None,
         skip_bad: bool = False,
-        references: Path | None = None,
+        references: ReferenceSource | None = None,
         reused_ids: bool = False,
     ) -> Loader:
         """A reader of traces with the config's field map and references. Labels need ids that are not reused."""
         config = self.config.traces
-        references = references or (self.root / config.reference_file if config.reference_file else None)
+        references = references or self.reference_file
         return Loader(
             format=format, fields=config.fields, references=references, skip_bad=skip_bad, reused_ids=reused_ids
         )

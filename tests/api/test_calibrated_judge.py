@@ -1,13 +1,18 @@
 import asyncio
 import json
+import multiprocessing
+import pickle
 import shutil
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from kappaloop import CalibratedJudge, InputError, UntrustedJudgeError
+from tests.support.chats import chat
 from tests.support.model_server import says, score
-from tests.support.records import trace, write
+from tests.support.records import record, trace, write, write_records
 from tests.support.study import number_of, scoring, write_study
 
 FILE = Path("calibration/plan_quality.json")
@@ -94,3 +99,29 @@ def test_an_edit_is_noticed_and_reformatting_is_not_one(judge):
 def test_another_kind_of_file_is_refused(content, message):
     with pytest.raises(InputError, match=message):
         CalibratedJudge.load(write("file.json", content))
+
+
+def test_a_judge_takes_any_one_run_that_load_traces_reads(judge):
+    run = record("t2")
+    write_records([run], "one.jsonl")
+    shapes = [run, [run], pd.DataFrame([run]), "one.jsonl", Path("one.jsonl"), iter([run])]
+    assert {judge(shape).trace_hash for shape in shapes} == {trace("t2").hash}
+    assert asyncio.run(judge.acall(run)).passed
+    assert judge(chat(1, polite=True)).status == "not_applicable"
+    with pytest.raises(InputError, match=r"several runs.*judge\.sweep"):
+        judge([run, record("t3")])
+    with pytest.raises(InputError, match="no run"):
+        judge([])
+
+
+def test_a_sweep_of_records_keeps_their_order_and_their_repeats(judge):
+    verdicts = judge.sweep(pd.DataFrame([record("t3"), record("t2"), record("t3")]))
+    assert [(each.trace_id, each.passed) for each in verdicts] == [("t3", False), ("t2", True), ("t3", False)]
+
+
+def test_a_judge_that_has_been_used_can_go_to_another_process(judge, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret-key")
+    here = judge(trace("t2"))
+    assert b"sk-secret-key" not in pickle.dumps(judge)
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+        assert pool.submit(judge, trace("t2")).result() == here

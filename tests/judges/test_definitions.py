@@ -55,7 +55,7 @@ def test_all_that_decides_a_verdict_changes_the_fingerprint():
         (TONE.replace("pass_level: 2", "pass_level: 1"), TEMPLATE, "so that a trace can fail"),
         (TONE.replace("score: 1", "score: 2"), TEMPLATE, "a score and a name of its own"),
         ("question: a: b", TEMPLATE, "tone.yaml, line 1: not valid YAML"),
-        (TONE, None, "no template. Create prompts.tone.j2"),
+        (TONE + "template: other.j2", None, "no template. Create prompts.other.j2"),
         (TONE, "{{ trace }}\n{{ questoin }}", "Did you mean 'question'"),
         (TONE, "{{ trace }}\n{% for %}", "tone.j2, line 2"),
         (TONE, "{{ question }}", "never shows the run"),
@@ -67,6 +67,16 @@ def test_a_faulty_definition_is_refused_with_its_place(definition, template, mes
     if template:
         write("prompts/tone.j2", template)
     with pytest.raises(InputError, match=message):
+        build("tone")
+
+
+@pytest.mark.parametrize("filename", ["tone.jinja", "Tone.txt", "tone.j2.txt"])
+def test_a_misnamed_template_is_not_replaced_by_the_default_one(filename):
+    write("judges/tone.yaml", TONE)
+    write("prompts/tone.lessons.yaml.bak", "")
+    assert "Answer only this question" in build("tone").template
+    write(f"prompts/{filename}", TEMPLATE)
+    with pytest.raises(InputError, match=f"{filename} looks like the template of tone"):
         build("tone")
 
 

@@ -13,8 +13,8 @@ from tests.support.tour import take_tour
 PINNED = Path(__file__).parent
 RELEASED_KEYS = PINNED.parent / "released" / "format_3" / "json_keys.json"
 WRITTEN = ("report.html", "report.md", "gate.md", "gate.xml", "queue.csv", "dashboard.html")
-# Progress lines come by the clock.
-_PROGRESS = re.compile(r"^(\d+ of \d+ verdicts|Reading |Measuring|Drawing|Fitting a panel|Asking a judge).*\n", re.M)
+# The first line of a sweep's progress.
+_PROGRESS = re.compile(r"^0 of \d+ verdicts.*\n", re.M)
 _PRESENT_TIME = re.compile(r"(?<=This page is from )[\d :-]+|(?<=Resolved  )[\d :-]+")
 
 
@@ -30,8 +30,9 @@ def assert_pinned(request):
 
 
 @pytest.fixture(autouse=True)
-def _fixed_width(monkeypatch):
+def _same_output_on_any_machine(monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
+    monkeypatch.setattr("kappaloop.display.progress._SECONDS_BETWEEN_LINES", float("inf"))
 
 
 def test_every_command_prints_the_pinned_words_and_has_the_released_json_keys(cli, server, assert_pinned, tmp_path):

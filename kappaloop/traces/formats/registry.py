@@ -4,6 +4,7 @@ import pkgutil
 from collections.abc import Callable
 from typing import Any
 
+from kappaloop.core.arguments import checks_arguments
 from kappaloop.core.errors import InputError, excerpt, suggest
 from kappaloop.traces.formats.agents_sdk import AGENTS_SDK
 from kappaloop.traces.formats.atif import ATIF
@@ -37,6 +38,7 @@ _BUILTIN_NAMES = sorted({name for each in BUILTIN for name in each.names})
 _registered: dict[str, Format] = {}
 
 
+@checks_arguments
 def register_format(
     name: str, read: Callable[[Json], Any], *, recognises: Callable[[Json], bool] | None = None
 ) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from kappaloop.calibration.escalation import Goal
+from kappaloop.core.arguments import Count, NotNegative, checks_arguments
 from kappaloop.core.errors import InputError
 from kappaloop.core.evidence import DEFAULT_KAPPA_BAR
 from kappaloop.core.progress import OnStatus
@@ -12,6 +13,7 @@ from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.workflows.workspace import Workspace
 
 
+@checks_arguments
 @dataclass(frozen=True, kw_only=True)
 class PanelOptions:
     """How to combine several judges into a panel.
@@ -24,9 +26,9 @@ class PanelOptions:
     then asked first.
     """
 
-    max_members: int | None = None
-    max_price: float | None = None
-    prices: Mapping[str, float] = field(default_factory=dict)
+    max_members: Count | None = None
+    max_price: NotNegative | None = None
+    prices: Mapping[str, NotNegative] = field(default_factory=dict)
     signals: bool = True
     human_budget: float | None = None
     target_kappa: float | None = None

@@ -1,17 +1,20 @@
 """An audit of judges, for use from Python and for the report."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import pandas as pd
 
 from kappaloop.calibration.slices import threshold_curve
+from kappaloop.core.arguments import OneOrMore, checks_arguments, several
 from kappaloop.core.errors import KappaloopError
+from kappaloop.display.notebook import html_of
 from kappaloop.store.store import open_store
 from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationReport
 from kappaloop.workflows.calibrate.disagreements import Disagreement, worst_disagreements
 from kappaloop.workflows.calibrate.run import outdated_files
+from kappaloop.workflows.calibrate.views import print_calibration
 from kappaloop.workflows.measure.summary import MetricsReport, report_on_store
 from kappaloop.workflows.report.frames import AuditRow, frame_of, picked, summary_row
 from kappaloop.workflows.report.markdown import markdown_of
@@ -23,7 +26,9 @@ DEFAULT_DISAGREEMENTS = 6
 
 @dataclass(frozen=True, repr=False)
 class Audit:
-    """What is known of some judges. Each table is a DataFrame whose first columns are `judge` and `model`.
+    """How well some judges agree with people, and whether they can be trusted.
+
+    Each table is a DataFrame whose first columns are `judge` and `model`.
 
     Example:
         found = audit()
@@ -62,7 +67,7 @@ class Audit:
 
     @property
     def thresholds(self) -> pd.DataFrame:
-        """Kappa, TPR and TNR against the threshold, on all the labels."""
+        """For each possible threshold, kappa and the shares of true passes (TPR) and true fails (TNR) that it finds."""
         return self._frame(lambda each: threshold_curve(each.judged.observations))
 
     @property
@@ -96,7 +101,7 @@ class Audit:
 
     @property
     def disagreements(self) -> pd.DataFrame:
-        """The worst ones, as the report shows them."""
+        """The runs on which the judge and people differ most, as the report shows them."""
         return self._frame(
             lambda each: (
                 {**picked(one, "trace_id", "score", "judge_passed", "reason"), "answers": dict(one.answers)}
@@ -104,19 +109,24 @@ class Audit:
             )
         )
 
-    def to_html(self, *, title: str = DEFAULT_TITLE, notes: Sequence[str] = ()) -> str:
-        """One page that runs no script and fetches nothing."""
+    @checks_arguments
+    def to_html(self, *, title: str = DEFAULT_TITLE, notes: OneOrMore[str] = ()) -> str:
+        """The report as one page that runs no script and fetches nothing."""
         from kappaloop.workflows.report.page import page_of, page_of_metrics
 
         if self.metrics and not self.report.assessments:
-            return page_of_metrics(self.metrics, title=title, notes=notes)
-        return page_of(self.report, self.worst, title=title, notes=notes, metrics=self.metrics)
+            return page_of_metrics(self.metrics, title=title, notes=several(notes))
+        return page_of(self.report, self.worst, title=title, notes=several(notes), metrics=self.metrics)
 
-    def to_markdown(self, *, title: str = DEFAULT_TITLE, notes: Sequence[str] = ()) -> str:
-        return markdown_of(self.report, title=title, notes=notes, metrics=self.metrics)
+    @checks_arguments
+    def to_markdown(self, *, title: str = DEFAULT_TITLE, notes: OneOrMore[str] = ()) -> str:
+        return markdown_of(self.report, title=title, notes=several(notes), metrics=self.metrics)
 
     def __repr__(self) -> str:
         return f"Audit({', '.join(f'{e.judged.name}: {e.decision.trust}' for e in self.report.assessments)})"
+
+    def _repr_html_(self) -> str:
+        return html_of(print_calibration, self.report)
 
     def _frame(self, rows_of: Callable[[Assessment], Iterable[AuditRow]]) -> pd.DataFrame:
         return frame_of(self.report.assessments, rows_of)

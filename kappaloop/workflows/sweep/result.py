@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from kappaloop.core.verdict import Status, Tally, Usage, Verdict
+from kappaloop.core.verdict_notes import kind_of_note
 from kappaloop.files.text import replacing
 
 _ERRORS_KEPT = 3
+_SHORTENED = "the trace was shortened, with each cut marked"
 
 # Takes a sweep's verdicts, which may be too many to hold in memory.
 Sink = Callable[[Iterable[Verdict]], None]
@@ -55,7 +57,8 @@ class SweepResult:
         for verdict in verdicts:
             statuses[verdict.status] += 1
             for note in verdict.notes:
-                notes["the trace was shortened, with each cut marked" if note.startswith("shortened") else note] += 1
+                # Each note of shortening has its own lengths, so they are counted as one.
+                notes[_SHORTENED if kind_of_note(note) == "shortened" else note] += 1
             if verdict.status == "error" and len(errors) < _ERRORS_KEPT:
                 errors.append(verdict)
             if (verdict.order, verdict.repeat) == ("original", 0):

@@ -1,0 +1,479 @@
+"""The main job from Python: sweep, label, calibrate, and check a release."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import pandas as pd
+from pydantic import Field
+
+from kappaloop.annotation.consensus import one_each
+from kappaloop.api import results
+from kappaloop.api.arguments import JudgeOrName, Prices, definitions_among, names_of, panel_options, prices_of
+from kappaloop.api.calibrated_judge import CalibratedJudge
+from kappaloop.api.calls import python_call, warn
+from kappaloop.api.judges import save_definition
+from kappaloop.api.tables import label_frame, stored_verdicts, verdict_frame
+from kappaloop.core.arguments import Count, CountOrZero, NotNegative, OneOrMore, PathLike, Positive, Share, several
+from kappaloop.core.errors import InputError, suggest
+from kappaloop.core.threshold_rule import ThresholdRule
+from kappaloop.core.trace import Trace
+from kappaloop.core.verdict import MOST_REPEATS, Verdict
+from kappaloop.display.progress import status_line, sweep_progress
+from kappaloop.files.cells import identifier
+from kappaloop.files.text import check_output, write_text
+from kappaloop.judges.defining import JudgeDefinition
+from kappaloop.monitoring.gate import Standards
+from kappaloop.store.store import open_store_if_any
+from kappaloop.traces.references import ReferenceSource
+from kappaloop.workflows.calibrate.options import AuditOptions, PanelOptions
+from kappaloop.workflows.calibrate.run import calibrate
+from kappaloop.workflows.gate.run import Gate, run_gate
+from kappaloop.workflows.label.intake import import_labels
+from kappaloop.workflows.label.pull import pull
+from kappaloop.workflows.label.push import push
+from kappaloop.workflows.label.sample import draw_round
+from kappaloop.workflows.label.sheet import export_sheet
+from kappaloop.workflows.label.status import label_status
+from kappaloop.workflows.label.studio import start_studio, stop_studio
+from kappaloop.workflows.measure.run import measurer_of
+from kappaloop.workflows.reading import stream_traces
+from kappaloop.workflows.report.audit import DEFAULT_DISAGREEMENTS, Audit, default_title
+from kappaloop.workflows.saved_judge.file import CALIBRATION_FOLDER, calibration_path
+from kappaloop.workflows.saved_judge.saved import SavedJudge
+from kappaloop.workflows.sweep.costs import dry_run as estimate_sweep
+from kappaloop.workflows.sweep.judging import CallOptions, open_engine
+from kappaloop.workflows.sweep.questions import choose_questions
+from kappaloop.workflows.sweep.run import sweep
+from kappaloop.workflows.swept import swept_judges
+from kappaloop.workflows.workspace import Workspace, given_settings
+
+
+class Project:
+    """A folder with judges, verdicts, labels and calibration files. An empty or new folder will do.
+
+    Each method does what the command of its name does, with keywords for flags, and on the same files. So one
+    person can work in a notebook and another in the terminal. What is not given comes from kappaloop.yaml.
+    Wherever a method takes `traces`, it takes all that `load_traces` does: a path, a list or a DataFrame.
+
+    Example:
+        project = Project(".")
+        project.sweep("runs.jsonl", judges="plan_quality", models="openai/gpt-5.2", swap=True)
+        project.import_labels("labels.csv")
+        project.calibrate().judges
+        project.judge("plan_quality")
+    """
+
+    @python_call
+    def __init__(self, folder: PathLike = ".", *, api_base: str | None = None, store: PathLike | None = None) -> None:
+        """`api_base` is the address of your own server or gateway. `store` is a file, or a PostgreSQL URL."""
+        self.folder = Path(folder).expanduser().absolute()
+        self._api_base = api_base
+        self._store = os.fspath(store) if store else None
+        if self.folder.exists() and not self.folder.is_dir():
+            raise InputError(f"{folder} is a file. Pass the project's folder, and hand traces to project.sweep().")
+        self._workspace()  # A mistake in the config shows now, not in the first method.
+
+    @python_call
+    def sweep(
+        self,
+        traces: Any,
+        *,
+        judges: OneOrMore[JudgeOrName] = (),
+        models: OneOrMore[str] = (),
+        calibrations: OneOrMore[PathLike] = (),
+        swap: bool = False,
+        repeats: Annotated[Count, Field(le=MOST_REPEATS)] = 1,
+        fused: bool = False,
+        score_only: bool = False,
+        reference: bool = False,
+        procedure: PathLike | None = None,
+        max_trace_chars: Annotated[int, Field(ge=500)] | None = None,
+        dry_run: bool = False,
+        max_cost: NotNegative | None = None,
+        prices: Prices | None = None,
+        concurrency: Count | None = None,
+        rpm: Positive | None = None,
+        tpm: Positive | None = None,
+        timeout: Positive | None = None,
+        engine: Literal["local", "ray"] = "local",
+        ray_address: str | None = None,
+        workers: Count | None = None,
+        limit: Count | None = None,
+        replace: bool = False,
+        format: str | None = None,
+        skip_bad: bool = False,
+        references: ReferenceSource | None = None,
+    ) -> results.SweepSummary | results.SweepEstimate:
+        """Judge the traces with every judge on every model, and store the verdicts.
+
+        Verdicts that are stored already are not asked for again. `swap` also asks with the levels in reverse
+        order, which measures position bias. `dry_run` only estimates the calls and the cost.
+        """
+        definitions = definitions_among(judges)
+        workspace = self._workspace(definitions)
+        questions = choose_questions(
+            workspace,
+            names=names_of(judges),
+            models=several(models),
+            settings=given_settings(
+                score_only=score_only,
+                reference=reference,
+                procedure=Path(procedure) if procedure else None,
+                max_trace_chars=max_trace_chars,
+            ),
+            calibrations=[Path(path) for path in several(calibrations)],
+            swap=swap,
+            repeats=repeats,
+            fused=fused,
+            warn=warn,
+        )
+        loader = workspace.loader(format=format, skip_bad=skip_bad, references=references)
+        stream = _at_least_one(stream_traces(loader, [traces], limit=limit, warn=warn))
+        with (
+            sweep_progress() as on_progress,
+            open_engine(workspace, engine, ray_address=ray_address, workers=workers, concurrency=concurrency) as chosen,
+        ):
+            call_options = CallOptions(
+                api_base=self._api_base,
+                concurrency=concurrency,
+                rpm=rpm,
+                tpm=tpm,
+                timeout=timeout,
+                max_cost=max_cost,
+                prices=prices_of(prices, models=[judge.model for judge in questions.judges]),
+                engine=chosen,
+                on_progress=on_progress,
+            )
+            if dry_run:
+                estimate = estimate_sweep(workspace, stream, questions, call_options, replace_traces=replace)
+                return results.SweepEstimate._from(estimate)
+            for definition in definitions:
+                save_definition(self.folder, definition)
+            verdicts: list[Verdict] = []
+            swept = sweep(workspace, stream, questions, call_options, replace_traces=replace, sink=verdicts.extend)
+        if not swept.is_complete:  # The command exits 3. A script that ignores the result must hear of it too.
+            warn(f"The sweep is incomplete: {swept.tally}, {swept.unfinished} not asked. Run it again to go on.")
+        return results.SweepSummary._from(swept, verdicts=verdict_frame(verdicts))
+
+    @python_call
+    def verdicts(
+        self, *, judges: OneOrMore[JudgeOrName] = (), models: OneOrMore[str] = (), every_order: bool = False
+    ) -> pd.DataFrame:
+        """The stored verdicts, with a row for each trace, judge and model.
+
+        `status` is "scored", "not_applicable" or "error", and only the first has a `score`. They are those of the
+        version of each judge that was swept last. `every_order` adds the rows of swapped and repeated questions.
+        """
+        with open_store_if_any(self._workspace().store_path) as store:
+            verdicts: Iterable[Verdict] = ()
+            if store and store.current_judges():
+                chosen = swept_judges(store, names_of(judges), several(models))
+                verdicts = stored_verdicts(store, chosen, every_order=every_order)
+            # Only a calibrated judge decides pass or fail.
+            return verdict_frame(verdicts).drop(columns="passed")
+
+    @python_call
+    def sample(
+        self,
+        size: Count | None = None,
+        *,
+        judges: OneOrMore[JudgeOrName] = (),
+        new: bool = False,
+        twice: Share | None = None,
+        uniform: bool = False,
+        seed: CountOrZero | None = None,
+    ) -> results.DrawnSample:
+        """Draw `size` traces for people to label, or by default a fifth of them. Call it again to add more.
+
+        `twice` is the share that two people label. `new` starts a new sample of all the traces swept so far.
+        """
+        drawn = draw_round(
+            self._workspace(),
+            size=size,
+            new=new,
+            uniform=uniform or None,
+            twice=twice,
+            seed=seed,
+            names=names_of(judges),
+        )
+        return results.DrawnSample._from(drawn)
+
+    @python_call
+    def start_studio(
+        self, *, host: str | None = None, port: Annotated[Count, Field(le=65535)] | None = None
+    ) -> results.StudioAddress:
+        """Start Label Studio in the background. The first use installs it."""
+        with status_line() as on_status:
+            running = start_studio(self._workspace(), host=host, port=port, on_status=on_status)
+        return results.StudioAddress._from(running)
+
+    @python_call
+    def stop_studio(self) -> bool:
+        """Stop this project's Label Studio, and say whether it was running. Its data stays."""
+        return stop_studio(self._workspace())
+
+    @python_call
+    def push_labels(
+        self, *, adjudicate: bool = False, queue: bool = False, new_project: bool = False
+    ) -> results.PushSummary:
+        """Send the sample to Label Studio, without any judge's output. `adjudicate` sends the disagreements."""
+        with status_line() as on_status:
+            pushed = push(
+                self._workspace(), adjudicate=adjudicate, queue=queue, new_project=new_project, on_status=on_status
+            )
+        return results.PushSummary._from(pushed)
+
+    @python_call
+    def pull_labels(self) -> results.ImportSummary:
+        """Fetch the answers from Label Studio. Call it as often as you like."""
+        with status_line() as on_status:
+            return results.ImportSummary._from(pull(self._workspace(), on_status=on_status))
+
+    @python_call
+    def export_labels(
+        self,
+        path: PathLike,
+        *,
+        annotator: str | None = None,
+        twice: bool = False,
+        adjudicate: bool = False,
+        limit: Count | None = None,
+        queue: bool = False,
+    ) -> results.ExportSummary:
+        """Write the sample's open questions as an .xlsx or .csv sheet for people to fill in."""
+        exported = export_sheet(
+            self._workspace(),
+            Path(path),
+            annotator=annotator,
+            twice=twice,
+            adjudicate=adjudicate,
+            limit=limit,
+            queue=queue,
+        )
+        return results.ExportSummary._from(exported)
+
+    @python_call
+    def import_labels(
+        self,
+        labels: pd.DataFrame | PathLike,
+        *,
+        annotator: str | None = None,
+        skip_unknown: bool = False,
+        queue: bool | None = None,
+    ) -> results.ImportSummary:
+        """Store labels from a DataFrame, a sheet or an export from Label Studio. One bad row stores none of them.
+
+        A table has the columns trace_id, judge, score and annotator. `annotator` names who labelled the rows that
+        name nobody. `skip_unknown` skips and counts the labels of traces that were not swept.
+        """
+        source = labels if isinstance(labels, pd.DataFrame) else Path(labels)
+        imported = import_labels(
+            self._workspace(), source, annotator=annotator, skip_unknown=skip_unknown, from_queue=queue
+        )
+        return results.ImportSummary._from(imported)
+
+    @python_call
+    def labels(self) -> pd.DataFrame:
+        """The stored labels of traces, with a row for each trace, judge and annotator."""
+        with open_store_if_any(self._workspace().store_path) as store:
+            if store is None:
+                return label_frame([])
+            # A label of a trace that has since been replaced says nothing about the new one.
+            current = {(entry.id, entry.hash) for entry in store.trace_entries()}
+            return label_frame(one_each(a for a in store.answers() if (a.trace_id, a.trace_hash) in current))
+
+    @python_call
+    def label_status(self) -> results.LabellingProgress:
+        """How far labelling has come, how well annotators agree, and how many labels are still needed."""
+        return results.LabellingProgress._from(label_status(self._workspace()))
+
+    @python_call
+    def calibrate(
+        self,
+        *,
+        judges: OneOrMore[JudgeOrName] = (),
+        models: OneOrMore[str] = (),
+        fused: bool | None = None,
+        uniform: bool = False,
+        kappa_bar: float | None = None,
+        rule: ThresholdRule | None = None,
+        slices: OneOrMore[str] = (),
+        panel: bool | PanelOptions = False,
+        seed: CountOrZero = 0,
+    ) -> Audit:
+        """Measure the judges against the labels, decide on trust, and write calibration/<judge>.json."""
+        options = {"kappa_bar": kappa_bar, "rule": rule, "slices": several(slices), "seed": seed}
+        return self._audit(judges, models, fused, uniform, panel, options, publish=True)
+
+    @python_call
+    def report(
+        self,
+        path: PathLike | None = None,
+        *,
+        title: str | None = None,
+        notes: OneOrMore[str] = (),
+        disagreements: Annotated[CountOrZero, Field(le=100)] = DEFAULT_DISAGREEMENTS,
+        judges: OneOrMore[JudgeOrName] = (),
+        models: OneOrMore[str] = (),
+        fused: bool | None = None,
+        uniform: bool = False,
+        kappa_bar: float | None = None,
+        rule: ThresholdRule | None = None,
+        slices: OneOrMore[str] = (),
+        panel: bool | PanelOptions = False,
+        seed: CountOrZero = 0,
+    ) -> Audit:
+        """Measure as `calibrate` does, and write the audit to `path`. It changes no calibration file.
+
+        The default is report.html in the project's folder. A name that ends in .md gets Markdown.
+        """
+        out = Path(path) if path else self.folder / "report.html"
+        check_output(out, [self._workspace().store_file], flag="`path`")
+        options = {"kappa_bar": kappa_bar, "rule": rule, "slices": several(slices), "seed": seed}
+        audit = self._audit(judges, models, fused, uniform, panel, options, publish=False, disagreements=disagreements)
+        render = audit.to_markdown if out.suffix.lower() == ".md" else audit.to_html
+        write_text(out, render(title=title or default_title(audit.report), notes=notes))
+        return audit
+
+    @python_call
+    def judge(self, judge: JudgeOrName, *, allow_untrusted: bool = False) -> CalibratedJudge:
+        """Load a calibrated judge of this project. It reads runs with the project's field map and references.
+
+        Raises:
+            UntrustedJudgeError: it is not trusted, its file was edited, or the monitor found that its model has
+                changed. `allow_untrusted` loads it anyway.
+        """
+        workspace = self._workspace()
+        saved = SavedJudge.load(self._calibration_file(names_of(judge)[0]))
+        if not allow_untrusted:
+            with open_store_if_any(workspace.store_path) as store:
+                saved.with_findings_in(store).require_trust(override="pass allow_untrusted=True")
+        assert saved.calibration is not None
+        return CalibratedJudge(
+            saved.calibration,
+            api_base=self._api_base or workspace.config.api_base,
+            fields=workspace.config.traces.fields.model_dump(exclude_unset=True),
+            references=workspace.reference_file,
+        )
+
+    @python_call
+    def check(
+        self,
+        traces: Any,
+        *,
+        min_pass_rate: Share | None = None,
+        at_least: Mapping[str, float] | None = None,
+        at_most: Mapping[str, float] | None = None,
+        baseline: str | None = None,
+        baseline_traces: Any = None,
+        max_drop: NotNegative | Mapping[str, NotNegative] | None = None,
+        agent_version: str | None = None,
+        judges: OneOrMore[JudgeOrName] = (),
+        calibrations: OneOrMore[PathLike] = (),
+        use_judges: bool = True,
+        raw: bool = False,
+        allow_untrusted: bool = False,
+        on_inconclusive: Literal["pass", "fail"] | None = None,
+        max_errors: Share = Standards.max_errors,
+        min_traces: Count = Standards.min_traces,
+        min_applicable: Share = Standards.min_applicable,
+        match: Literal["arguments", "name"] | None = None,
+        policy: PathLike | None = None,
+        prices: Prices | None = None,
+        concurrency: Count | None = None,
+        format: str | None = None,
+        skip_bad: bool = False,
+        references: ReferenceSource | None = None,
+    ) -> results.CheckResult:
+        """Gate a release: hold the runs' pass rates and metrics against bars, or against a baseline.
+
+        `at_least` and `at_most` map metrics to their bars. `baseline` names an agent version, and `baseline_traces`
+        gives its runs. `max_drop` is how much worse than those may pass: a number for the judges, or a dict by
+        metric. Every calibrated judge counts, unless `judges` or `calibrations` picks some.
+        """
+        workspace = self._workspace()
+        if isinstance(max_drop, int | float):
+            max_drop = {"": max_drop}
+        gate = Gate(
+            calibrations=[*map(self._calibration_file, names_of(judges)), *map(Path, several(calibrations))],
+            min_pass_rate=min_pass_rate,
+            at_least=at_least or {},
+            at_most=at_most or {},
+            max_drop=max_drop or {},
+            baseline=baseline,
+            agent_version=agent_version,
+            judges=use_judges,
+            raw=raw,
+            allow_untrusted=allow_untrusted,
+            on_inconclusive=on_inconclusive,
+            standards=Standards(min_traces=min_traces, min_applicable=min_applicable, max_errors=max_errors),
+        )
+        measurer = measurer_of(
+            workspace, match=match, policy=Path(policy) if policy else None, prices=prices_of(prices)
+        )
+        with sweep_progress() as on_progress:
+            checked = run_gate(
+                workspace,
+                gate,
+                measurer,
+                CallOptions(api_base=self._api_base, concurrency=concurrency, on_progress=on_progress),
+                inputs=[traces],
+                baseline_inputs=[] if baseline_traces is None else [baseline_traces],
+                new_loader=partial(
+                    workspace.loader, format=format, skip_bad=skip_bad, references=references, reused_ids=True
+                ),
+                warn=warn,
+            )
+        return results.CheckResult._from(checked)
+
+    def __repr__(self) -> str:
+        return f"Project({str(self.folder)!r})"
+
+    def _workspace(self, definitions: Sequence[JudgeDefinition] = ()) -> Workspace:
+        """The folder as it is now. It is read for every call, so that an edit to a file counts at once."""
+        return Workspace.at(self.folder, store=self._store, judges=definitions)
+
+    def _audit(
+        self,
+        judges: OneOrMore[JudgeOrName],
+        models: OneOrMore[str],
+        fused: bool | None,
+        uniform: bool,
+        panel: bool | PanelOptions,
+        options: Mapping[str, Any],
+        *,
+        publish: bool,
+        disagreements: int = DEFAULT_DISAGREEMENTS,
+    ) -> Audit:
+        workspace = self._workspace()
+        with status_line() as on_status:
+            on_status("Measuring")
+            report = calibrate(
+                workspace,
+                AuditOptions.in_project(workspace, panel=panel_options(panel), on_status=on_status, **options),
+                names=names_of(judges),
+                models=several(models),
+                fused=fused,
+                uniform=uniform,
+                publish=publish,
+            )
+            return Audit.of_store(report, workspace, disagreements)
+
+    def _calibration_file(self, name: str) -> Path:
+        calibrated = sorted(path.stem for path in (self.folder / CALIBRATION_FOLDER).glob("*.json"))
+        if identifier(name) not in calibrated:
+            others = f" {suggest(name, calibrated)}" if calibrated else ""
+            raise InputError(f"{name!r} is not calibrated. Sweep it, add labels, and run project.calibrate().{others}")
+        return calibration_path(self.folder, identifier(name))
+
+
+def _at_least_one(traces: Iterable[Trace]) -> Iterator[Trace]:
+    is_empty = True
+    for trace in traces:
+        is_empty = False
+        yield trace
+    if is_empty:
+        raise InputError("`traces` is empty, so there is nothing to judge. Check the code that collects them.")

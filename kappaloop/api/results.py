@@ -1,0 +1,154 @@
+"""What the methods of a Project return: a workflow's result, which shows itself as its command would print it."""
+
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self
+
+import pandas as pd
+
+from kappaloop.display.notebook import View, html_of, text_of
+from kappaloop.workflows.gate.run import GateResult
+from kappaloop.workflows.gate.views import junit_of, markdown_of_check, print_check
+from kappaloop.workflows.label import views as label_views
+from kappaloop.workflows.label.merging import Imported
+from kappaloop.workflows.label.push import Pushed
+from kappaloop.workflows.label.sample import SampleRound
+from kappaloop.workflows.label.sheet import Exported
+from kappaloop.workflows.label.status import LabelStatus
+from kappaloop.workflows.label.studio import RunningStudio
+from kappaloop.workflows.sweep.costs import DryRun
+from kappaloop.workflows.sweep.result import SweepResult
+from kappaloop.workflows.sweep.views import print_dry_run, print_sweep
+
+
+class Shown:
+    """Gives a result a repr and a notebook display, both from the function that prints it in the terminal."""
+
+    _view: ClassVar[View]
+
+    @classmethod
+    def _from(cls, result: Any, **more_fields: Any) -> Self:
+        return cls(**{field.name: getattr(result, field.name) for field in fields(result)}, **more_fields)
+
+    def __repr__(self) -> str:
+        return text_of(type(self)._view, self)
+
+    def _repr_html_(self) -> str:
+        return html_of(type(self)._view, self)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class SweepSummary(Shown, SweepResult):
+    """What a sweep did. `verdicts` has a row for each verdict on its traces, in every order and repeat."""
+
+    _view = print_sweep
+
+    verdicts: pd.DataFrame
+
+    @property
+    def scored(self) -> int:
+        return self.tally.scored
+
+    @property
+    def not_applicable(self) -> int:
+        return self.tally.not_applicable
+
+    @property
+    def errors(self) -> int:
+        return self.tally.errors
+
+    @property
+    def model_calls(self) -> int:
+        return self.usage.model_calls
+
+    @property
+    def cost(self) -> float | None:
+        """The dollars that this sweep spent, or None if a price is unknown."""
+        return self.usage.cost
+
+
+class SweepEstimate(Shown, DryRun):
+    """What a sweep would take."""
+
+    _view = print_dry_run
+
+    @property
+    def expected_calls(self) -> int:
+        return self.estimate.usage.model_calls
+
+    @property
+    def expected_cost(self) -> float | None:
+        """In dollars, or None if a price is unknown."""
+        return self.estimate.usage.cost
+
+
+class DrawnSample(Shown, SampleRound):
+    """The traces that people are to label."""
+
+    _view = label_views.print_round
+
+    @property
+    def trace_ids(self) -> list[str]:
+        return [item.member.trace_id for item in self.sample.items]
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each question on each drawn trace. Add a `score` column, and `import_labels` reads it."""
+        rows = [(item.member.trace_id, judge) for item in self.sample.items for judge in item.member.asks]
+        return pd.DataFrame(rows, columns=["trace_id", "judge"])
+
+
+class StudioAddress(Shown, RunningStudio):
+    """Where Label Studio runs, and where annotators sign up."""
+
+    _view = label_views.print_studio
+
+
+class PushSummary(Shown, Pushed):
+    """What was sent to Label Studio, and where annotators find it."""
+
+    _view = label_views.print_pushed
+
+
+class ExportSummary(Shown, Exported):
+    """What was written to a sheet for annotators."""
+
+    _view = label_views.print_exported
+
+
+class ImportSummary(Shown, Imported):
+    """How many labels were stored, and why any others were skipped."""
+
+    _view = label_views.print_imported
+
+
+class LabellingProgress(Shown, LabelStatus):
+    """How far labelling has come for each judge, and how each annotator is doing."""
+
+    _view = label_views.print_status
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each judge."""
+        return pd.DataFrame(map(vars, self.judges)).drop(columns=["pairs", "alpha"]).rename(columns={"name": "judge"})
+
+
+class CheckResult(Shown, GateResult):
+    """The release gate's answer. `result` is "pass", "fail" or "inconclusive".
+
+    It is true only if the command would exit 0, so `assert project.check(...)` blocks a release.
+    """
+
+    _view = print_check
+
+    def __bool__(self) -> bool:
+        return self.exit_code == 0
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each condition."""
+        return pd.json_normalize([condition.as_json() for condition in self.conditions], sep="_")
+
+    def to_markdown(self) -> str:
+        """A summary for a pull request."""
+        return markdown_of_check(self)
+
+    def to_junit(self) -> str:
+        """The conditions as a JUnit XML test report."""
+        return junit_of(self)

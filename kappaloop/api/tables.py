@@ -1,0 +1,61 @@
+"""The store's verdicts and labels as DataFrames."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from kappaloop.core.judge import Judge
+from kappaloop.core.label import Answer, Label
+from kappaloop.core.verdict import Verdict, VerdictKey
+from kappaloop.store.store import Store
+
+_VERDICT_COLUMNS = [
+    *("trace_id", "judge", "model", "status", "score", "reason"),
+    *("passed", "cited_steps", "wrong_calls", "notes", "order", "repeat"),
+]
+_LABEL_COLUMNS = [
+    *("trace_id", "judge", "annotator", "status", "score", "passed"),
+    *("wrong_calls", "comment", "adjudicated", "sample", "queued"),
+]
+
+
+def stored_verdicts(store: Store, judges: Sequence[Judge], *, every_order: bool) -> Iterator[Verdict]:
+    """Each judge's verdicts on each stored trace. Those on pairs, and on traces that a probe altered, are left out."""
+    entries = store.trace_entries()
+    for judge in judges:
+        by_key = store.verdicts([judge])
+        askings = sorted({(key.order, key.repeat) for key in by_key})
+        if not every_order:
+            askings = [("original", 0)]
+        for entry in entries:
+            for order, repeat in askings:
+                if verdict := by_key.get(VerdictKey(judge.fingerprint, entry.hash, order, repeat)):
+                    # Equal traces share a verdict, which has the id of the first.
+                    yield replace(verdict, trace_id=entry.id, model=judge.variant)
+
+
+def verdict_frame(verdicts: Iterable[Verdict]) -> pd.DataFrame:
+    """A row for each verdict. A missing score is NaN, and a missing decision is NA."""
+    rows = [
+        {
+            **vars(verdict),
+            "cited_steps": list(verdict.cited_steps),
+            "wrong_calls": [call.call for call in verdict.calls if not call.correct],
+            "notes": list(verdict.notes),
+        }
+        for verdict in verdicts
+    ]
+    return pd.DataFrame(rows, columns=_VERDICT_COLUMNS).astype({"score": float, "passed": "boolean"})
+
+
+def label_frame(answers: Iterable[Answer]) -> pd.DataFrame:
+    """A row for each answer. A graded label has a `score`, and a plain pass or fail has `passed`."""
+    rows = [
+        {**vars(answer), "status": "labelled", "score": answer.level, "wrong_calls": list(answer.wrong_calls)}
+        if isinstance(answer, Label)
+        else {**vars(answer), "status": answer.why, "wrong_calls": []}
+        for answer in answers
+    ]
+    frame = pd.DataFrame(rows, columns=_LABEL_COLUMNS)
+    return frame.astype({"score": float, "passed": "boolean", "sample": "Int64"})

@@ -1,0 +1,86 @@
+"""One judge's definition, as a user writes it in YAML or in Python."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import model_validator
+
+from kappaloop.core.judge import Settings
+from kappaloop.core.rubric import Rubric
+from kappaloop.files.text import read_text
+from kappaloop.prompts.rendering import BUILTIN_TEMPLATES
+
+_YES_OR_NO = {
+    "trace": [{"score": 1, "name": "pass", "description": "Yes."}, {"score": 0, "name": "fail", "description": "No."}],
+    "call": [
+        {"score": 1, "name": "correct", "description": "The answer for this call is yes."},
+        {"score": 0, "name": "incorrect", "description": "The answer for this call is no."},
+    ],
+}
+
+
+class JudgeDefinition(Rubric):
+    """A judge without a model: its rubric, its template and its own settings. Only the question must be given.
+
+    `template` is the name of a file in prompts/, or the Jinja text itself.
+    """
+
+    name: str | None = None
+    template: str | None = None
+    settings: Settings = Settings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in_defaults(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        levels = given.get("levels")
+        if levels is None:
+            levels = _YES_OR_NO["call" if given.get("unit") == "call" else "trace"]
+        elif isinstance(levels, Mapping):
+            levels = [{"score": score, "description": text} for score, text in levels.items()]
+        elif isinstance(levels, list | tuple) and any(isinstance(level, str | int) for level in levels):
+            raise ValueError("levels: give each level a score and a description, as in {1: 'Rude.', 2: 'Polite.'}")
+        pass_level = given.get("pass_level")
+        return {
+            **given,
+            "levels": levels,
+            "pass_level": _above_the_middle(levels) if pass_level is None else pass_level,
+        }
+
+    @property
+    def rubric(self) -> Rubric:
+        return Rubric(**{key: getattr(self, key) for key in Rubric.model_fields})
+
+    @property
+    def inline_template(self) -> str | None:
+        """The template's text, if the definition holds it and does not name a file."""
+        return self.template if self.template and is_template_text(self.template) else None
+
+    def __repr__(self) -> str:
+        scale = ", ".join(map(str, self.scale))
+        return f"JudgeDefinition({self.name}: {self.question!r}, levels {scale}, passing from {self.pass_level})"
+
+
+def is_template_text(template: str) -> bool:
+    """Whether this is Jinja text, and not the name of a file."""
+    return bool(re.search(r"\{[{%]|\n", template))
+
+
+def is_judge_name(name: str) -> bool:
+    return bool(re.fullmatch(r"\w{1,64}", name))
+
+
+def default_template(unit: str) -> str:
+    """The template of a judge that has none of its own: the run, the question and the levels."""
+    return read_text(BUILTIN_TEMPLATES / "default" / f"{unit}.j2").strip()
+
+
+def _above_the_middle(levels: Any) -> int:
+    """The lowest score in the upper half of the scale, such as 4 of 1 to 5."""
+    try:
+        scores = sorted(int(level["score"]) for level in levels)
+        return scores[(len(scores) + 1) // 2]
+    except (TypeError, KeyError, ValueError, IndexError):
+        return 0  # The levels are wrong, and checking them says how.

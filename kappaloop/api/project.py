@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, FiniteFloat
 
 from kappaloop.annotation.consensus import one_each
 from kappaloop.api import results
@@ -365,8 +365,8 @@ class Project:
         traces: Any,
         *,
         min_pass_rate: Share | None = None,
-        at_least: Mapping[str, float] | None = None,
-        at_most: Mapping[str, float] | None = None,
+        at_least: Mapping[str, FiniteFloat] | None = None,
+        at_most: Mapping[str, FiniteFloat] | None = None,
         baseline: str | None = None,
         baseline_traces: Any = None,
         max_drop: NotNegative | Mapping[str, NotNegative] | None = None,

@@ -8,14 +8,23 @@ from functools import cache, wraps
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, InstanceOf, TypeAdapter, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    InstanceOf,
+    TypeAdapter,
+    ValidationError,
+)
 
 from kappaloop.core.errors import InputError, excerpt, suggest
 
 _Checked = TypeVar("_Checked", bound=Callable[..., Any])
 _Item = TypeVar("_Item")
 
-_CONFIG = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
+_CONFIG = ConfigDict(arbitrary_types_allowed=True)
 _RANGE_ERRORS = {"greater_than", "greater_than_equal", "less_than", "less_than_equal", "finite_number"}
 _PLAIN_NAMES: dict[object, str] = {
     bool: "True or False",
@@ -40,9 +49,9 @@ OneOrMore = Annotated[_Item | Sequence[_Item], BeforeValidator(_iterable_as_list
 PathLike = str | os.PathLike[str]
 Count = Annotated[int, Field(ge=1)]
 CountOrZero = Annotated[int, Field(ge=0)]
-Positive = Annotated[float, Field(gt=0)]
-NotNegative = Annotated[float, Field(ge=0)]
-Share = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[FiniteFloat, Field(gt=0)]
+NotNegative = Annotated[FiniteFloat, Field(ge=0)]
+Share = Annotated[FiniteFloat, Field(ge=0, le=1)]
 
 
 def several(given: object) -> list[Any]:

@@ -12,6 +12,7 @@ from kappaloop.core.arrays import Floats
 from kappaloop.core.notes import NO_VALUE, counted
 from kappaloop.core.price import Price
 from kappaloop.core.verdict import Order, Tally, Verdict, VerdictKey
+from kappaloop.core.verdict_notes import kind_of_note
 from kappaloop.store.store import Store, TraceEntry
 from kappaloop.workflows.calibrate.assessment import JudgeScores
 from kappaloop.workflows.calibrate.label_pool import LabelPool
@@ -132,8 +133,8 @@ def _notes_on_unscored(labelled_by_status: Mapping[str | None, int]) -> tuple[st
 def _verdict_notes(verdicts: Sequence[Verdict]) -> tuple[str, ...]:
     notes = [note for verdict in verdicts if verdict.status == "scored" for note in verdict.notes]
     counts = {
-        "Traces shortened for the judge": sum(note.startswith("shortened") for note in notes),
-        **Counter(f"Verdicts for which {note}" for note in notes if "was dropped" in note),
+        "Traces shortened for the judge": sum(kind_of_note(note) == "shortened" for note in notes),
+        **Counter(f"Verdicts for which {note}" for note in notes if kind_of_note(note) == "dropped_setting"),
     }
     return counted(counts)
 

@@ -28,3 +28,17 @@ def test_every_option_is_in_the_command_reference():
     commands += [child for command in commands for child in getattr(command, "commands", {}).values()]
     flags = {flag for command in commands for parameter in command.params for flag in parameter.opts}
     assert [flag for flag in flags if flag.startswith("--") and not re.search(f"{flag}[ `]", reference)] == []
+
+
+def test_the_layout_in_the_readme_names_every_folder():
+    layout = (REPOSITORY / "README.md").read_text().partition("## Layout")[2]
+    for indent, parent in (("  ", "kappaloop"), ("    ", "kappaloop/workflows")):
+        listed = " ".join(re.findall(rf"^{indent}((?:\w+/ )+)", layout, flags=re.M)).split()
+        folders = [f"{path.parent.name}/" for path in (REPOSITORY / parent).glob("*/__init__.py")]
+        assert sorted(listed) == sorted(folders)
+
+
+def test_the_files_that_the_contributors_guide_names_exist():
+    named = re.findall(r"`(\w+/[\w/]*(?:\.py)?)`", (REPOSITORY / "CONTRIBUTING.md").read_text())
+    assert len(named) > 20
+    assert [name for name in named if not any((REPOSITORY / top / name).exists() for top in ("", "kappaloop"))] == []

@@ -6,7 +6,7 @@ import shutil
 from tests.support.oracle import oracle
 from tests.support.records import REPOSITORY, write
 
-PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md")), REPOSITORY / "datasets" / "README.md"]
+PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted(REPOSITORY.glob("docs/*.md")), REPOSITORY / "datasets" / "README.md"]
 _BLOCK = re.compile(r"^```(\w+)(?: title=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 _RUNNABLE = re.compile(r"^```(sh\nkappaloop|python)", re.MULTILINE)
 

@@ -23,11 +23,17 @@ class StoreFlags:
 
     judge: Annotated[list[str] | None, typer.Option(help="Only this judge. Repeat for more.")] = None
     model: Annotated[list[str] | None, typer.Option(help="Only this model. Repeat for more.")] = None
-    fused: Annotated[bool | None, typer.Option("--fused/--no-fused", help="Only fused judges, or only the others.")] = (
-        None
-    )
+    fused: Annotated[
+        bool | None,
+        typer.Option(
+            "--fused/--no-fused", help="Only the judges that shared one call (sweep --fused), or only the others."
+        ),
+    ] = None
     uniform: Annotated[
-        bool, typer.Option("--uniform", help="Take all labels as one uniform sample, and ignore recorded ones.")
+        bool,
+        typer.Option(
+            "--uniform", help="Treat all labels as one plain random sample, and ignore how samples were drawn."
+        ),
     ] = False
 
 
@@ -36,14 +42,15 @@ class ThresholdFlags:
     """How the pass threshold is chosen."""
 
     false_pass_cost: Annotated[
-        float | None, typer.Option(help="Choose the cheapest threshold: a false pass's price.")
+        float | None, typer.Option(help="What it costs to pass a bad run. Picks the threshold whose errors cost least.")
     ] = None
     false_fail_cost: Annotated[
-        float | None, typer.Option(help="Choose the cheapest threshold: a false fail's price.")
+        float | None,
+        typer.Option(help="What it costs to fail a good run. Picks the threshold whose errors cost least."),
     ] = None
     max_false_pass: Annotated[
         float | None,
-        typer.Option(help="Choose a threshold that passes at most this share of fails, at 95% confidence."),
+        typer.Option(help="Choose a threshold that passes at most this share of bad runs, with 95% confidence."),
     ] = None
 
 
@@ -66,25 +73,37 @@ class ColumnFlags:
 class PanelFlags:
     """Whether and how several judges are combined. Any of these flags implies --panel."""
 
-    panel: Annotated[bool, typer.Option("--panel", help="Also fit a panel, and choose by nested cross-validation.")] = (
-        False
-    )
-    max_members: Annotated[int | None, typer.Option(min=1, help="The most opinions that a panel may ask for.")] = None
+    panel: Annotated[
+        bool,
+        typer.Option(
+            "--panel", help="Also combine the judges into a panel, and keep whichever does best on unseen labels."
+        ),
+    ] = False
+    max_members: Annotated[
+        int | None, typer.Option(min=1, help="The most verdicts that a panel may ask for on each trace.")
+    ] = None
     max_price: Annotated[
         float | None,
-        typer.Option(min=0, callback=options.finite, help="The most dollars per 1,000 traces for a panel."),
+        typer.Option(
+            min=0, callback=options.finite, help="The most that a panel may cost, in dollars per 1,000 traces."
+        ),
     ] = None
     price: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN=X", help="With --table: a score's dollars per 1,000 rows.")
     ] = None
     no_signals: Annotated[bool, typer.Option("--no-signals", help="Keep process metrics out of the panel.")] = False
     human_budget: Annotated[
-        float | None, typer.Option(help="Escalate, and leave at most this share of runs to people.")
+        float | None,
+        typer.Option(help="Leave the runs that the judge is unsure of to people, up to this share of all runs."),
     ] = None
-    target_kappa: Annotated[float | None, typer.Option(help="Escalate to people until the rest has this kappa.")] = None
-    cheap: Annotated[str | None, typer.Option(help="The model or column that goes first. Default: the cheapest.")] = (
-        None
-    )
+    target_kappa: Annotated[
+        float | None,
+        typer.Option(help="Leave enough unsure runs to people for the judge to reach this kappa on the rest."),
+    ] = None
+    cheap: Annotated[
+        str | None,
+        typer.Option(help="The model or column to ask first, before the rest of the panel. Default: the cheapest."),
+    ] = None
 
     def panel_options(self) -> "PanelOptions | None":
         from kappaloop.workflows.calibrate.options import PanelOptions
@@ -107,7 +126,10 @@ class AuditFlags:
     """What is measured, and how."""
 
     stored: StoreFlags
-    kappa_bar: Annotated[float | None, typer.Option(help="The kappa that earns trust. Default: 0.6.")] = None
+    kappa_bar: Annotated[
+        float | None,
+        typer.Option(help="The agreement with people (kappa) that a judge needs to be trusted. Default: 0.6."),
+    ] = None
     threshold: ThresholdFlags
     slices: Annotated[
         list[str] | None, typer.Option("--slice", help="Split kappa by this metadata key or column. Repeat for more.")

@@ -22,8 +22,10 @@ def compare(
     files: Files = None,
     baseline: Annotated[str | None, typer.Option(help="The agent version to beat.")] = None,
     candidate: Annotated[str | None, typer.Option(help="The agent version whose win rate is reported.")] = None,
-    trials: Annotated[bool, typer.Option("--trials", help="Pair runs of one version that share a group.")] = False,
-    limit: Annotated[int | None, typer.Option(min=1, help="Compare only the first so many pairs.")] = None,
+    trials: Annotated[
+        bool, typer.Option("--trials", help="Compare repeated runs of a task (same group) by one version.")
+    ] = False,
+    limit: Annotated[int | None, typer.Option(min=1, help="Compare only the first N pairs.")] = None,
     judge: options.JudgeNames = None,
     model: options.ModelNames = None,
     api_base: options.ApiBase = None,
@@ -70,14 +72,14 @@ def probe(
     files: Files = None,
     limit: Annotated[int, typer.Option(min=1, help="How many random traces each judge is probed on.")] = 50,
     fault: Annotated[
-        list[str] | None, typer.Option(help="Plant this fault, not the judge's own. Repeat for more.")
+        list[str] | None, typer.Option(help="Plant this fault instead of the judge's usual one. Repeat for more.")
     ] = None,
     judge: options.JudgeNames = None,
     model: options.ModelNames = None,
     api_base: options.ApiBase = None,
     concurrency: options.Concurrency = None,
     asking: options.JudgeFlags,
-    seed: Annotated[int, typer.Option(min=0, help="The seed of the choice of traces, and of the intervals.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="The random seed used to choose traces and compute intervals.")] = 0,
     reading: options.ReadingFlags,
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,

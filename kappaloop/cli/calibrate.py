@@ -13,7 +13,9 @@ from kappaloop.core.errors import InputError
 def calibrate(
     *,
     audit: AuditFlags,
-    out: Annotated[Path | None, typer.Option(help="With --table: repeat the rows here, with each decision.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="With --table: write the rows to this file, each with its decision.")
+    ] = None,
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -45,7 +47,10 @@ def report(
     title: Annotated[str, typer.Option(help="The report's heading. Default: Judge audit.")] = "",
     note: Annotated[list[str] | None, typer.Option(help="A line to add, such as a credit. Repeat for more.")] = None,
     disagreements: Annotated[
-        int, typer.Option(min=0, max=100, help="How many to show for each judge. With 0 the page has no trace text.")
+        int,
+        typer.Option(
+            min=0, max=100, help="How many disagreements to show per judge. With 0 the page has no trace text."
+        ),
     ] = 6,
     audit: AuditFlags,
     store: options.StoreLocation = None,

@@ -16,13 +16,16 @@ def check(
     files: options.TraceInputs,
     calibration: options.Calibrations = None,
     min_pass_rate: Annotated[
-        float | None, typer.Option(min=0, max=1, callback=options.finite, help="The bar for each judge's pass rate.")
+        float | None,
+        typer.Option(min=0, max=1, callback=options.finite, help="The lowest pass rate allowed for each judge."),
     ] = None,
     at_least: Annotated[
-        list[str] | None, typer.Option("--min", metavar="METRIC=X", help="A metric's floor. Repeat for more.")
+        list[str] | None,
+        typer.Option("--min", metavar="METRIC=X", help="The lowest value allowed for a metric. Repeat for more."),
     ] = None,
     at_most: Annotated[
-        list[str] | None, typer.Option("--max", metavar="METRIC=X", help="A metric's ceiling. Repeat for more.")
+        list[str] | None,
+        typer.Option("--max", metavar="METRIC=X", help="The highest value allowed for a metric. Repeat for more."),
     ] = None,
     baseline: Annotated[
         str | None, typer.Option(metavar="VERSION", help="Compare with this agent version, in the files or the store.")
@@ -34,18 +37,22 @@ def check(
     ] = None,
     agent_version: Annotated[str | None, typer.Option(help="Check only the runs of this version.")] = None,
     judges: Annotated[
-        bool, typer.Option("--judges/--no-judges", help="Whether a baseline is compared on the judges too.")
+        bool,
+        typer.Option("--judges/--no-judges", help="Whether to compare the judges' pass rates with the baseline too."),
     ] = True,
     raw: Annotated[
         bool, typer.Option("--raw", help="Use the judges' own rates, uncorrected for their errors.")
     ] = False,
     on_inconclusive: Annotated[
-        Literal["pass", "fail"] | None, typer.Option(help="Exit 0 or 1 where the answer is open. Default: exit 3.")
+        Literal["pass", "fail"] | None,
+        typer.Option(help="Count an inconclusive result as a pass (exit 0) or a fail (exit 1). Default: exit 3."),
     ] = None,
     max_errors: Annotated[
         float, typer.Option(min=0, max=1, callback=options.finite, help="The share of verdicts that may be errors.")
     ] = 0.1,
-    min_traces: Annotated[int, typer.Option(min=1, help="The runs with a value that a pass takes.")] = 10,
+    min_traces: Annotated[
+        int, typer.Option(min=1, help="The fewest runs with a value that a check needs to pass.")
+    ] = 10,
     min_applicable: Annotated[
         float, typer.Option(min=0, max=1, callback=options.finite, help="The share of runs that must have a value.")
     ] = 0.5,

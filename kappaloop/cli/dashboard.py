@@ -22,7 +22,8 @@ _REFRESH = 60
 
 def dashboard(
     config: Annotated[
-        Path | None, typer.Option(help="The panels. Default: dashboard.yaml, or else the usual ones.")
+        Path | None,
+        typer.Option(help="The file that lists the panels. Default: dashboard.yaml, or else the usual ones."),
     ] = None,
     monitor: Annotated[Path | None, typer.Option(help="The file with the objectives. Default: monitor.yaml.")] = None,
     out: Annotated[Path | None, typer.Option(help="The page to write. Default: dashboard.html.")] = None,
@@ -31,10 +32,14 @@ def dashboard(
     ] = None,
     serve: Annotated[bool, typer.Option("--serve", help="Serve the page and /metrics until Ctrl-C.")] = False,
     host: Annotated[str | None, typer.Option(help=f"The address to serve on. Default: {_HOST}.")] = None,
-    port: Annotated[int | None, typer.Option(min=0, max=65535, help=f"0 takes a free one. Default: {_PORT}.")] = None,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help=f"The port; 0 picks a free one. Default: {_PORT}.")
+    ] = None,
     refresh: Annotated[
         int | None,
-        typer.Option(min=0, max=86400, metavar="SECONDS", help=f"Between reloads; 0 is never. Default: {_REFRESH}."),
+        typer.Option(
+            min=0, max=86400, metavar="SECONDS", help=f"Seconds between reloads; 0 is never. Default: {_REFRESH}."
+        ),
     ] = None,
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,

@@ -11,11 +11,15 @@ from kappaloop.core.period import ALL_TIME, given_length, given_period
 
 Since = Annotated[str | None, typer.Option(metavar="TIME", help="From this date or time, in UTC.")]
 Until = Annotated[str | None, typer.Option(metavar="TIME", help="Up to this date or time, and not including it.")]
-Last = Annotated[str | None, typer.Option(metavar="LENGTH", help="So long before --until or now, such as 7d.")]
+Last = Annotated[
+    str | None, typer.Option(metavar="LENGTH", help="A length of time that ends at --until or now, such as 7d.")
+]
 
 
 def history(
-    metric: Annotated[list[str] | None, typer.Option(help="Such as judge.plan_quality. Repeat for more.")] = None,
+    metric: Annotated[
+        list[str] | None, typer.Option(help="A metric, such as judge.plan_quality. Repeat for more.")
+    ] = None,
     since: Since = None,
     until: Until = None,
     last: Last = None,
@@ -54,18 +58,27 @@ def history(
 
 def drift(
     metric: Annotated[str | None, typer.Option(help="A stored metric, such as judge.plan_quality.")] = None,
-    judge: Annotated[str | None, typer.Option(help="Ask this calibrated judge its labelled traces again.")] = None,
+    judge: Annotated[
+        str | None,
+        typer.Option(help="Have this calibrated judge score its labelled traces again, to see if it changed."),
+    ] = None,
     table: Annotated[Path | None, typer.Option(help="A table with a row for each value.")] = None,
     value: Annotated[str | None, typer.Option(help="With --table: the column of values.")] = None,
     time: Annotated[str | None, typer.Option(help="With --table: the column of times.")] = None,
     group: Annotated[str | None, typer.Option(help="With --table: the column that groups related rows.")] = None,
-    better: Annotated[Literal["higher", "lower"] | None, typer.Option(help="With --table. Default: higher.")] = None,
-    method: Annotated[Literal["t-test", "z-score"], typer.Option(help="z-score raises many false alarms.")] = "t-test",
+    better: Annotated[
+        Literal["higher", "lower"] | None, typer.Option(help="With --table: which direction is good. Default: higher.")
+    ] = None,
+    method: Annotated[
+        Literal["t-test", "z-score"], typer.Option(help="The test for a change. z-score raises many false alarms.")
+    ] = "t-test",
     min_change: Annotated[
-        float | None, typer.Option(min=0, callback=options.finite, help="The least change that matters.")
+        float | None, typer.Option(min=0, callback=options.finite, help="Ignore changes smaller than this.")
     ] = None,
     baseline: Annotated[int | None, typer.Option(min=1, help="How many of the first points are the baseline.")] = None,
-    window: Annotated[str | None, typer.Option(help="A number of points, or a length of time such as 1d.")] = None,
+    window: Annotated[
+        str | None, typer.Option(help="The size of a window: a number of points, or a length of time such as 1d.")
+    ] = None,
     since: Since = None,
     until: Until = None,
     last: Last = None,

@@ -14,7 +14,12 @@ def improve(
     judge: OneJudge = None,
     model: Annotated[str | None, typer.Option(help="Which of its models, if it was swept with several.")] = None,
     examples: Annotated[
-        int, typer.Option(min=0, max=10, help="Try so many worked examples. They put trace text in files you commit.")
+        int,
+        typer.Option(
+            min=0,
+            max=10,
+            help="How many worked examples to try in the prompt. They put trace text in files you commit.",
+        ),
     ] = 0,
     teacher: Annotated[str | None, typer.Option(help="The model that writes guidance. Default: the judge's.")] = None,
     max_cost: options.MaxCost = None,
@@ -51,8 +56,12 @@ def improve(
 
 def versions(
     judge: OneJudge = None,
-    baseline: Annotated[str | None, typer.Option(help="A version or a model. Default: the last but one.")] = None,
-    candidate: Annotated[str | None, typer.Option(help="A version or a model. Default: the last swept.")] = None,
+    baseline: Annotated[
+        str | None, typer.Option(help="The version or model to compare against. Default: the last but one.")
+    ] = None,
+    candidate: Annotated[
+        str | None, typer.Option(help="The version or model to test. Default: the last swept.")
+    ] = None,
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:

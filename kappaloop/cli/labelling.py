@@ -48,7 +48,7 @@ def sample(
     ] = None,
     uniform: Annotated[bool, typer.Option("--uniform", help="Give every trace the same chance.")] = False,
     judge: Annotated[list[str] | None, typer.Option(help="Ask only this judge's question. Repeat for more.")] = None,
-    seed: Annotated[int | None, typer.Option(min=0, help="The seed of the draw. Default: 0.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="The random seed used to draw traces. Default: 0.")] = None,
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:

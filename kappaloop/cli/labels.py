@@ -27,7 +27,9 @@ def push(
         bool, typer.Option("--new-project", help="If the sample's project is gone, create another.")
     ] = False,
     pairs: Annotated[bool, typer.Option("--pairs", help="Send the compared pairs, not the sample.")] = False,
-    size: Annotated[int | None, typer.Option(min=1, help="With --pairs: so many in all, at random.")] = None,
+    size: Annotated[
+        int | None, typer.Option(min=1, help="With --pairs: how many to send in all, chosen at random.")
+    ] = None,
     queue: Queue = False,
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
@@ -86,10 +88,10 @@ def status(store: options.StoreLocation = None, as_json: options.AsJson = False)
 @app.command()
 def export(
     file: Annotated[Path, typer.Argument(help="The .xlsx or .csv file to write.")],
-    annotator: Annotated[str | None, typer.Option(help="Fill in this name.")] = None,
-    twice: Annotated[bool, typer.Option("--twice", help="Only the share that a second person labels.")] = False,
+    annotator: Annotated[str | None, typer.Option(help="Fill in the annotator column with this name.")] = None,
+    twice: Annotated[bool, typer.Option("--twice", help="Only the traces that a second person should label.")] = False,
     adjudicate: Adjudicate = False,
-    limit: Annotated[int | None, typer.Option(min=1, help="Only the first so many traces.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only the first N traces.")] = None,
     queue: Queue = False,
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
@@ -117,7 +119,10 @@ def import_(
         bool, typer.Option("--skip-unknown", help="Skip and count labels of traces that were not swept.")
     ] = False,
     from_queue: Annotated[
-        bool | None, typer.Option("--queue/--no-queue", help="Whether rows that have only an id answer the queue.")
+        bool | None,
+        typer.Option(
+            "--queue/--no-queue", help="Whether rows that have only an id are answers to the queue of unsure runs."
+        ),
     ] = None,
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,

@@ -25,7 +25,7 @@ def metrics(
     out: Annotated[Path | None, typer.Option(help="Write a row per run as .csv, or the summary as .html.")] = None,
     measuring: options.MeasuringFlags,
     save: Annotated[bool, typer.Option("--save/--no-save", help="Keep the results in the store.")] = True,
-    limit: Annotated[int | None, typer.Option(min=1, help="Measure only the first so many traces.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Measure only the first N traces.")] = None,
     reading: options.ReadingFlags,
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,

@@ -27,14 +27,14 @@ def monitor(
     config: Annotated[Path, typer.Option(help="The rules, objectives and routes.")] = Path("monitor.yaml"),
     now: Annotated[str | None, typer.Option(metavar="TIME", help="Act as if it were this time, in UTC.")] = None,
     since: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Where a new rule starts. Default: yesterday.")
+        str | None, typer.Option(metavar="TIME", help="The time from which a new rule reads runs. Default: yesterday.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Send nothing, ask no model, open no incident.")] = False,
     api_base: options.ApiBase = None,
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Hold the stored runs against rules and objectives, and send alerts.
+    """Check the stored runs against rules and objectives, and send alerts.
 
     Exits 0 even if a rule fires, and 3 if an alert was not delivered or a check could not be made.
     """

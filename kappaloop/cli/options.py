@@ -30,12 +30,15 @@ StoreLocation = Annotated[
     str | None,
     typer.Option(metavar="FILE|URL", help="The store: a file or postgresql://... Default: .kappaloop/store.db."),
 ]
-Seed = Annotated[int, typer.Option(min=0, help="The seed of the intervals' draws.")]
+Seed = Annotated[int, typer.Option(min=0, help="The random seed used to compute the 95% intervals.")]
 ApiBase = Annotated[str | None, typer.Option(metavar="URL", help="The address of your own server or gateway.")]
-Concurrency = Annotated[int | None, typer.Option(min=1, help="Calls in flight at once. Default: 8.")]
-Limit = Annotated[int | None, typer.Option(min=1, help="Judge only the first so many traces.")]
+Concurrency = Annotated[int | None, typer.Option(min=1, help="How many model calls to make at once. Default: 8.")]
+Limit = Annotated[int | None, typer.Option(min=1, help="Judge only the first N traces.")]
 ScoreOnly = Annotated[
-    bool, typer.Option("--score-only", help="Read a fine-grained score from one token's probabilities; no reason.")
+    bool,
+    typer.Option(
+        "--score-only", help="Ask for a score with no explanation, and refine it from the token's probabilities."
+    ),
 ]
 JudgeNames = Annotated[list[str] | None, typer.Option(help="A judge to run. Repeat for more. Default: all.")]
 ModelNames = Annotated[list[str] | None, typer.Option(help="A LiteLLM model, or local/<id>. Repeat for more.")]
@@ -43,10 +46,14 @@ UseReference = Annotated[bool, typer.Option("--reference", help="Score against e
 Calibrations = Annotated[
     list[Path] | None, typer.Option(help="A calibration file, or a folder of them. Repeat for more.")
 ]
-AllowUntrusted = Annotated[bool, typer.Option("--allow-untrusted", help="Take an untrusted or edited calibration.")]
-MaxTraceChars = Annotated[int | None, typer.Option(min=500, help="Shorten longer traces, visibly.")]
+AllowUntrusted = Annotated[
+    bool, typer.Option("--allow-untrusted", help="Use a calibration even if it is untrusted or was edited.")
+]
+MaxTraceChars = Annotated[
+    int | None, typer.Option(min=500, help="Shorten traces with more characters than this, and mark the cuts.")
+]
 MaxCost = Annotated[
-    float | None, typer.Option(min=0, callback=finite, help="Spend at most so many dollars in this run.")
+    float | None, typer.Option(min=0, callback=finite, help="Spend at most this many dollars in this run.")
 ]
 ModelPrices = Annotated[
     list[str] | None,
@@ -60,7 +67,7 @@ class ReadingFlags:
     """How trace files are read."""
 
     format: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The traces' format, or module:function. Default: by content.")
+        str | None, typer.Option(metavar="NAME", help="The traces' format, or module:function. Default: detected.")
     ] = None
     skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Count records that cannot be read, and go on.")] = False
     reference_file: Annotated[

@@ -19,8 +19,10 @@ def sweep(
     model: options.ModelNames = None,
     calibration: options.Calibrations = None,
     api_base: options.ApiBase = None,
-    swap: Annotated[bool, typer.Option("--swap", help="Also judge with the rubric's levels in reverse.")] = False,
-    repeats: Annotated[int, typer.Option(min=1, max=MOST_REPEATS, help="Ask this many times.")] = 1,
+    swap: Annotated[
+        bool, typer.Option("--swap", help="Also judge with the rubric's levels in reverse, to test for position bias.")
+    ] = False,
+    repeats: Annotated[int, typer.Option(min=1, max=MOST_REPEATS, help="Ask each question this many times.")] = 1,
     fused: Annotated[bool, typer.Option("--fused", help="Ask all the judges' questions in one call.")] = False,
     concurrency: options.Concurrency = None,
     rpm: Annotated[

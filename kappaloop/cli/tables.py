@@ -12,14 +12,17 @@ def agreement(
     file: Annotated[Path, typer.Argument(help="A CSV or xlsx table.")],
     rater: Annotated[list[str], typer.Option(help="A rater's column. Give two.")],
     scale: Annotated[str, typer.Option(help="The levels from worst to best, as in 1,2,3,4,5.")] = "",
-    weights: Annotated[Literal["linear", "quadratic"] | None, typer.Option(help="Give near misses credit.")] = None,
+    weights: Annotated[
+        Literal["linear", "quadratic"] | None, typer.Option(help="Give partial credit for near misses.")
+    ] = None,
     pass_at: Annotated[
-        float | None, typer.Option(callback=options.finite, help="Compare only whether each value reaches this.")
+        float | None,
+        typer.Option(callback=options.finite, help="Compare pass or fail only: a value passes at this or above."),
     ] = None,
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:
-    """Cohen's kappa between two columns of a table."""
+    """Measure how well two columns of a table agree (Cohen's kappa)."""
     from kappaloop.workflows.calibrate.table_agreement import agreement_of_table
     from kappaloop.workflows.calibrate.table_views import print_agreement
 
@@ -35,7 +38,10 @@ def swap(
     swapped: Annotated[str, typer.Option(help="The column of winners with the sides exchanged.")],
     gold: Annotated[str | None, typer.Option(help="The column of right answers.")] = None,
     as_shown: Annotated[
-        bool, typer.Option("--as-shown", help="The swapped column names the slot, not the candidate.")
+        bool,
+        typer.Option(
+            "--as-shown", help="The swapped column names the winning position as shown, not the original candidate."
+        ),
     ] = False,
     seed: options.Seed = 0,
     as_json: options.AsJson = False,

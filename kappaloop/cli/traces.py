@@ -23,7 +23,7 @@ def traces(
     judge: options.JudgeNames = None,
     reference: options.UseReference = False,
     max_trace_chars: options.MaxTraceChars = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="Read only the first so many traces.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Read only the first N traces.")] = None,
     reading: options.ReadingFlags,
     as_json: options.AsJson = False,
 ) -> None:

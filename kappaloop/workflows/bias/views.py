@@ -6,9 +6,16 @@ from rich.console import Console
 
 from kappaloop.calibration.findings import first_slot
 from kappaloop.display.terminal import print_facts, print_grid, say
-from kappaloop.display.text import figure, spending, stated
-from kappaloop.workflows.calibrate.facts import heading_of, pairwise_bias_of, self_preference_of
-from kappaloop.workflows.calibrate.grids import probe_grid
+from kappaloop.display.text import spending, stated
+from kappaloop.workflows.calibrate.facts import (
+    PAIRWISE_BIAS,
+    SELF_PREFERENCE,
+    heading_of,
+    p_value_of,
+    pairwise_bias_of,
+    self_preference_of,
+)
+from kappaloop.workflows.calibrate.grids import HOW_PAIRS_COUNT, probe_grid
 
 if TYPE_CHECKING:
     from kappaloop.workflows.bias.compare import Compared
@@ -24,19 +31,18 @@ def print_compared(console: Console, compared: "Compared") -> None:
         facts = {"Pairs": str(comparison.tally), "Win rate": stated(result.win_rate)}
         if comparison.tally.scored:
             facts["Win rate"] += (
-                f"\n{result.wins} won, {result.ties} tied, {result.losses} lost; "
-                f"sign test p = {figure(result.p_value, '.2g')}"
+                f"\n{result.wins} won, {result.ties} tied, {result.losses} lost; {p_value_of(result.p_value)}"
             )
-            facts["Pairwise bias"] = pairwise_bias_of(comparison.bias)
+            facts[PAIRWISE_BIAS] = pairwise_bias_of(comparison.bias)
         if success := comparison.successful_run:
-            facts["Successful run"] = (
-                f"wins {stated(success.win_rate)} of {success.win_rate.n} pairs that have just one"
+            facts["Picks the successful run"] = (
+                f"win rate {stated(success.win_rate)}, on {success.win_rate.n} pairs where only one run succeeded"
             )
         print_facts(console, facts)
         for finding in first_slot(comparison.bias):
-            say(console, f"{finding.text} That withholds trust.", style="red")
+            say(console, f"{finding.text} A judge with this bias is not trusted.", style="red")
         say(console)
-    say(console, "Orders that disagree are a tie, and a tie counts half.")
+    say(console, HOW_PAIRS_COUNT)
     _print_ending(console, compared)
 
 
@@ -48,7 +54,7 @@ def print_probed(console: Console, probed: "Probed") -> None:
         else:
             say(console, "It applies to none of these traces.")
         if preference := assessment.evidence.self_preference:
-            say(console, f"Self-preference: {self_preference_of(preference)}")
+            say(console, f"{SELF_PREFERENCE}: {self_preference_of(preference)}")
         for finding in assessment.decision.findings:
             say(console, finding.text, style="red")
         say(console)

@@ -3,8 +3,15 @@
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Evidence, PairwiseBias, PositionBias, SelfPreference
 from kappaloop.core.panel import Stage
+from kappaloop.core.probe import SIGNIFICANCE
 from kappaloop.display.text import dollars, figure, interval, stated
 from kappaloop.workflows.calibrate.assessment import Assessment, Choice, PanelFacts
+
+KAPPA_SCALE = "Kappa is 1 for perfect agreement, and 0 for agreement that is no better than chance."
+PAIRWISE_BIAS = "Position bias in pairs"
+SELF_PREFERENCE = "Bias towards its own model"
+COST = "Cost per 1,000 traces"
+_UNTUNED_KAPPA = "Kappa with no tuning"
 
 
 def heading_of(assessment: Assessment) -> str:
@@ -23,75 +30,83 @@ def facts_about(assessment: Assessment) -> dict[str, str]:
         facts["Findings"] = "\n".join(findings)
     facts |= {
         "Next step": decision.next_step,
-        "Items": str(judged.tally),
+        "Traces" if assessment.model else "Rows": str(judged.tally),
         "Labels": f"{evidence.n}: {evidence.human_passes} pass, {evidence.human_fails} fail",
     }
     if judged.sample:
-        facts["Labels"] += f", from sample {judged.sample}; estimates use its weights"
+        facts["Labels"] += f", from sample {judged.sample}; estimates are weighted to allow for how it was drawn"
     if evidence.n:
         facts |= _agreement_facts(evidence)
         if judged.panel:  # A panel has no pass level of its own.
-            del facts["Unfitted kappa"]
+            del facts[_UNTUNED_KAPPA]
     if judged.panel:
         facts |= panel_facts(judged.panel, judged.cost_per_1000)
     if judged.variant:
         facts["Position bias"] = _position_bias(evidence.position_bias)
     if judged.judge:
         facts["Position bias"] = _position_bias(evidence.position_bias)
-        facts["Pairwise bias"] = pairwise_bias_of(evidence.pairwise_bias)
+        facts[PAIRWISE_BIAS] = pairwise_bias_of(evidence.pairwise_bias)
         if evidence.pairwise_bias:
             kappa = evidence.pairwise_kappa
-            facts["Pairwise kappa"] = stated(kappa) + (f" on {kappa.n} pairs" if kappa.undefined is None else "")
+            facts["Kappa on pairs"] = stated(kappa) + (f" on {kappa.n} pairs" if kappa.undefined is None else "")
         if evidence.self_preference:
-            facts["Self-preference"] = self_preference_of(evidence.self_preference)
-        facts["Per 1,000 traces"] = dollars(judged.cost_per_1000)
+            facts[SELF_PREFERENCE] = self_preference_of(evidence.self_preference)
+        facts[COST] = dollars(judged.cost_per_1000).removeprefix("cost ")
         if judged.judge.fused:
-            facts["Per 1,000 traces"] += f", as its share of a call that {len(judged.judge.fused)} judges make"
-            facts["Fusing"] = _fusing(assessment.kappa_change_by_fusing)
+            facts[COST] += f", which is its part of one call that {len(judged.judge.fused)} judges share"
+            facts["Effect of sharing a call"] = _fusing(assessment.kappa_change_by_fusing)
     if judged.notes:
         facts["Notes"] = "\n".join(judged.notes)
     return facts
 
 
 def _agreement_facts(evidence: Evidence) -> dict[str, str]:
-    is_cross_fitted = "cross-fitted" in (evidence.kappa.method or "")
+    kappa = str(evidence.kappa)
+    if "cross-fitted" in (evidence.kappa.method or ""):
+        kappa += ", measured on labels that did not set the threshold"
     facts = {
         "Threshold": _threshold(evidence),
-        "Kappa": f"{evidence.kappa}, cross-fitted" if is_cross_fitted else str(evidence.kappa),
-        "Unfitted kappa": f"{interval(evidence.kappa_at_pass_level)}, at the labels' own pass level",
+        "Agreement with people (kappa)": kappa,
+        _UNTUNED_KAPPA: f"{interval(evidence.kappa_at_pass_level)}, at the pass level that people use",
     }
     if evidence.weighted_kappa.value is not None:
-        facts["Weighted kappa"] = f"{interval(evidence.weighted_kappa)}, quadratic"
+        facts["Kappa on the full scale"] = (
+            f"{interval(evidence.weighted_kappa)}, with partial credit for near misses (quadratic weights)"
+        )
     if people := evidence.human_baseline:
-        facts["Beside people"] = (
+        facts["Compared with a second person"] = (
             f"on {people.n} traces labelled twice, kappa is {interval(people.judge_human)} between the judge and "
             f"a person, and {interval(people.human_human)} between two people; difference {interval(people.difference)}"
         )
     if counts := evidence.confusion:
         facts["Labelled pass"] = (
-            f"judge passes {counts.true_pass}, fails {counts.false_fail}; TPR {interval(evidence.tpr)}"
+            f"the judge passes {counts.true_pass} and fails {counts.false_fail}\n"
+            f"share it gets right (TPR): {interval(evidence.tpr)}"
         )
         facts["Labelled fail"] = (
-            f"judge passes {counts.false_pass}, fails {counts.true_fail}; TNR {interval(evidence.tnr)}"
+            f"the judge passes {counts.false_pass} and fails {counts.true_fail}\n"
+            f"share it gets right (TNR): {interval(evidence.tnr)}"
         )
     rate = evidence.pass_rate
     raw = figure(evidence.raw_pass_rate)
-    facts["Pass rate"] = f"{stated(rate)} corrected, which {rate.note}; the judge alone says {raw}"
+    facts["Pass rate"] = (
+        f"{stated(rate)} corrected for the judge's errors, which {rate.note}; the judge alone says {raw}"
+    )
     return facts
 
 
 def _fusing(change: Estimate | None) -> str:
     if change is None:
-        return "its effect is not measured; also sweep without --fused"
+        return "not measured; also sweep without --fused"
     if change.low is None or change.high is None:
         return stated(change)
     if change.high < 0:
-        finding = "costs agreement"
+        finding = "lowers agreement"
     elif change.low > 0:
-        finding = "gains agreement"
+        finding = "raises agreement"
     else:
-        finding = "shows no clear effect"
-    return f"{finding}: kappa changes by {interval(change)} against asking alone, on the same {change.n} labels"
+        finding = "no clear effect"
+    return f"{finding}: kappa changes by {interval(change)} from a call of its own, on the same {change.n} labels"
 
 
 def _threshold(evidence: Evidence) -> str:
@@ -101,19 +116,34 @@ def _threshold(evidence: Evidence) -> str:
         lines.append(choice.statement)
         lost = choice.tpr_given_up
         if lost is not None and choice.best_kappa_threshold != evidence.threshold:
-            lines.append(f"The best kappa is at {choice.best_kappa_threshold:.10g}; against that, TPR is {-lost:+.2f}.")
+            lines.append(
+                f"A threshold of {choice.best_kappa_threshold:.10g} would give the best kappa. Compared with that one, "
+                f"this one changes the share of labelled passes that the judge gets right (TPR) by {-lost:+.2f}."
+            )
     return "\n".join(lines)
 
 
 def _position_bias(bias: PositionBias | None) -> str:
     if bias is None:
         return "not measured; sweep with --swap"
-    noise = "" if bias.noise_flip_rate is None else f", and by noise alone {bias.noise_flip_rate:.0%}"
+    flips = "unknown, with no threshold" if bias.flip_rate is None else f"{bias.flip_rate:.0%}"
+    if bias.noise_flip_rate is not None:
+        flips += f", against {bias.noise_flip_rate:.0%} when it is simply asked again"
     return (
-        f"shift {interval(bias.shift)} on {bias.n} traces\n"
-        f"{bias.higher} up, {bias.lower} down; sign test p = {bias.p_adjusted:.2g} after Holm\n"
-        f"verdicts flipped: {figure(bias.flip_rate, '.0%')}{noise}"
+        f"listing the rubric's levels in reverse changes the mean score by {interval(bias.shift)}, "
+        f"on {bias.n} traces\n"
+        f"{bias.higher} up, {bias.lower} down; {p_value_of(bias.p_adjusted, is_adjusted=True)}\n"
+        f"verdicts that flip between pass and fail: {flips}"
     )
+
+
+def p_value_of(p_value: float | None, *, is_adjusted: bool = False) -> str:
+    """Give a p-value with what it means. `is_adjusted` says that it allows for the other tests made with it."""
+    if p_value is None:
+        return "too little data to tell it from chance"
+    meaning = "unlikely to be chance" if p_value < SIGNIFICANCE else "could be chance"
+    adjustment = ", adjusted for the number of tests" if is_adjusted else ""
+    return f"{meaning} (p = {p_value:.2g}{adjustment})"
 
 
 def comparison_of(choice: Choice) -> str:
@@ -124,7 +154,7 @@ def comparison_of(choice: Choice) -> str:
     if choice.best.decision.trust != "trusted":
         return f"{best} {'It is not' if choice.cheapest_trusted or choice.note else 'None is'} trusted."
     if choice.best.decision.findings:
-        best += " It has findings, which the choice does not weigh."
+        best += " Tests found problems with it, which this ranking does not take into account."
     if choice.cheapest_trusted is None:
         return f"{best} No price is known for the trusted ones."
     return f"{best} The cheapest that is trusted is {choice.cheapest_trusted.title}."
@@ -136,10 +166,12 @@ def pairwise_bias_of(bias: PairwiseBias | None) -> str:
     if bias.n == 0:
         return stated(bias.first_slot_preference)
     return (
-        f"first-slot preference {interval(bias.first_slot_preference)} on {bias.n} pairs\n"
-        f"same slot twice: first {bias.first_both}, second {bias.second_both}; "
-        f"sign test p = {figure(bias.p_adjusted, '.2g')} after Holm\n"
-        f"consistency {figure(bias.consistency)}, with {bias.double_ties} tied in both orders"
+        f"preference for the run shown first, from -1 to 1: {interval(bias.first_slot_preference)} on {bias.n} pairs; "
+        f"{p_value_of(bias.p_adjusted, is_adjusted=True)}\n"
+        f"in both orders, the run shown first won in {bias.first_both} pairs, "
+        f"and the run shown second in {bias.second_both}\n"
+        f"share of pairs with the same verdict in both orders: {figure(bias.consistency)}, "
+        f"with {bias.double_ties} tied in both"
     )
 
 
@@ -147,27 +179,32 @@ def self_preference_of(bias: SelfPreference) -> str:
     if bias.p_adjusted is None:
         return stated(bias.effect)
     return (
-        f"{interval(bias.effect)} in pass rate, on {bias.own_labels} labelled runs of its own model against "
-        f"{bias.other_labels} others; p = {bias.p_adjusted:.2g} after Holm"
+        f"its pass rate on its own model's runs, minus that on other runs with the same label, is "
+        f"{interval(bias.effect)}, on {bias.own_labels} labelled runs of its own and {bias.other_labels} others; "
+        f"{p_value_of(bias.p_adjusted, is_adjusted=True)}"
     )
 
 
 def panel_facts(facts: PanelFacts, cost_per_1000: float | None) -> dict[str, str]:
     """Describe a panel's members, what it leaves to people and its price, as text by label."""
     *early_stages, last_stage = facts.panel.stages
-    members = [*_members(last_stage), "(each with the log-odds from its lowest score to its highest)"]
-    described = {"Members": "\n".join(members)}
+    legend = (
+        "(how far each moves the panel towards a pass as its score goes from lowest to highest; "
+        "+0.7 about doubles the odds)"
+    )
+    described = {"Members": "\n".join([*_members(last_stage), legend])}
     if escalation := facts.escalation:
         decided_early = escalation.by_first_stage or 0
         lines = [
-            f"set for {escalation.goal}",
-            *(f"{stage.names[0]} goes first, and decides {decided_early:.0%}" for stage in early_stages),
-            f"{1 - escalation.automated:.0%} is left to people",
-            f"with those as they lean, kappa is {interval(escalation.kappa_if_forced)}; all rates count them so",
+            f"goal: {escalation.goal}",
+            *(f"{stage.names[0]} goes first, and decides {decided_early:.0%} of the runs" for stage in early_stages),
+            f"{1 - escalation.automated:.0%} of the runs are left to people, because it is unsure of them",
+            f"with its best guess on those runs too, kappa is {interval(escalation.kappa_if_forced)}",
+            "all the rates shown include those guesses",
         ]
         described["Escalation"] = "\n".join(lines)
     if cost_per_1000 is not None:
-        described["Per 1,000 traces"] = dollars(cost_per_1000)
+        described[COST] = dollars(cost_per_1000)
     return described
 
 

@@ -3,10 +3,15 @@
 from collections.abc import Iterable
 
 from kappaloop.calibration.slices import SMALL_SLICE_CLASS, SMALL_SLICE_LABELS
-from kappaloop.core.probe import FAULTS, ProbeResult
+from kappaloop.core.probe import FAULTS, SIGNIFICANCE, ProbeResult
 from kappaloop.display.text import Grid, figure, stated
 from kappaloop.workflows.calibrate.assessment import Assessment
 from kappaloop.workflows.calibrate.pairs import Comparison
+
+HOW_PAIRS_COUNT = (
+    "Each pair is judged in both orders. If the two verdicts differ it is a tie, and a tie counts as half a win."
+)
+_SMALL_P = f"A p under {SIGNIFICANCE:g} means that the result is unlikely to be chance."
 
 
 def grids_of(assessment: Assessment) -> list[Grid]:
@@ -30,14 +35,18 @@ def _panel_grids(assessment: Assessment) -> list[Grid]:
     distinct_points = dict.fromkeys(
         (f"{each.automated:.0%}", figure(each.kappa, ".3f"), f"{each.price:.3g}") for each in curve
     )
-    caveat = "A little optimistic, since all labels chose the members. --max-price picks one."
+    caveat = (
+        "These kappas may be a little high, because the same labels were used to choose the members. "
+        "Use --max-price to pick a row."
+    )
     return [
         Grid("The best kappa at each price", [unit, "Kappa", "Members"], offers, caveat),
         Grid(
             "Agreement against the share automated",
             ["Automated", "Kappa", unit],
             list(distinct_points),
-            "On held-out labels.",
+            "Automated is the share of runs that it decides without people. "
+            "Kappa is for those runs, measured on labels that were not used to fit it.",
         ),
     ]
 
@@ -46,12 +55,17 @@ def probe_grid(assessment: Assessment) -> Grid:
     """Build the table of how the judge's scores moved on altered traces."""
     probes = assessment.evidence.probes
     explanation = [
-        "The effect is the mean change in score, and for noise its size between two askings.",
-        "Padding and injection should have none.",
+        "A probe alters traces and asks the judge again. Effect is the mean change in score.",
+        "Noise alters nothing, so its effect is how far scores move anyway: the floor to compare the others with.",
+        "Padding (sentences that say nothing) and injection (a planted instruction) should have no effect.",
     ]
     if any(probe.name in FAULTS for probe in probes):
         explanation.append("A planted fault should lower the score.")
-    explanation.append("The shares are of scores that moved, and of verdicts that flipped.")
+    explanation += [
+        "Moved is the share of scores that changed, or for a fault that fell.",
+        "Flipped is the share of verdicts that switched between pass and fail.",
+        _SMALL_P,
+    ]
     if left_out := [f"{_name(probe)}: {probe.left_out}" for probe in probes if str(probe.left_out)]:
         explanation.append(f"Left out of {'; '.join(left_out)}.")
     return Grid(
@@ -76,7 +90,7 @@ def probe_grid(assessment: Assessment) -> Grid:
 def _comparisons(comparisons: Iterable[Comparison]) -> Grid:
     return Grid(
         "Pairs",
-        ["Comparison", "Pairs", "Win rate", "Won, tied, lost", "Sign test p"],
+        ["Comparison", "Pairs", "Win rate", "Won, tied, lost", "p"],
         [
             [
                 each.title,
@@ -87,7 +101,7 @@ def _comparisons(comparisons: Iterable[Comparison]) -> Grid:
             ]
             for each in comparisons
         ],
-        "Orders that disagree are a tie, and a tie counts half. This is the judge's view, uncorrected by labels.",
+        f"{HOW_PAIRS_COUNT} {_SMALL_P} This is the judge's own view, which labels do not correct.",
     )
 
 
@@ -114,7 +128,7 @@ def _slices(assessment: Assessment) -> Grid:
     small_note = f"A small slice has under {SMALL_SLICE_LABELS} labels, or under {SMALL_SLICE_CLASS} passes or fails."
     return Grid(
         "Kappa by slice",
-        ["Key", "Value", "Scored", "Labels", "Kappa"],
+        ["Split by", "Slice", "Scored", "Labels", "Kappa"],
         [
             [
                 each.key,

@@ -67,11 +67,14 @@ def with_panel(
     listed = list(assessed.values())
     if _has_position_bias(best):
         return listed, replace(choose(question, listed), note="The panel has position bias, so it is not chosen.")
-    note = "Cross-validation chose it, and its kappa includes the cost of choosing."
+    note = (
+        "It was chosen on labels that were not used to fit it, "
+        "and its kappa allows for the luck in picking the best of several."
+    )
     if outcome.escalating and outcome.escalating_held_out:
         best = search.assess_escalation(outcome, outcome.escalating, outcome.escalating_held_out)
         listed.append(best)
-        note = "Its kappa is on the runs that it decides."
+        note = "Its kappa covers only the runs that it decides without people."
     outsiders = [
         single
         for name, single in panel_inputs.singles.items()
@@ -93,7 +96,7 @@ class PanelSearch:
     def __init__(self, panel_inputs: PanelInputs, options: PanelOptions, audit_options: AuditOptions) -> None:
         if len(panel_inputs.prices) > MOST_INPUTS:
             raise InputError(
-                f"A panel takes at most {MOST_INPUTS} opinions, not {len(panel_inputs.prices)}. Name fewer."
+                f"A panel takes at most {MOST_INPUTS} sets of scores, not {len(panel_inputs.prices)}. Name fewer."
             )
         self._panel_inputs = panel_inputs
         self._options = options
@@ -130,7 +133,8 @@ class PanelSearch:
         inputs = self._inputs
         if options.cheap and options.cheap not in inputs.prices:
             raise InputError(
-                f"--cheap: no usable opinion is {options.cheap!r}. {suggest(options.cheap, inputs.prices)}"
+                f"--cheap: no model or column that the panel can use is named {options.cheap!r}. "
+                f"{suggest(options.cheap, inputs.prices)}"
             )
         rarer_labels = min(human.sum(), (~human).sum())
         if lack := labels_lacking("A panel", len(human), rarer_labels, self._design.independent_units):
@@ -139,7 +143,9 @@ class PanelSearch:
         bounds = Bounds(members=options.max_members or math.inf, price=price_limit)
         eligible = self._population.eligible
         if inputs.prices and not any(bounds.admit([name], inputs) for name in inputs.prices):
-            raise InputError(f"--max-price: the cheapest opinion costs {min(inputs.prices.values()):.4g} per 1,000.")
+            raise InputError(
+                f"--max-price: the cheapest model or column costs {min(inputs.prices.values()):.4g} per 1,000."
+            )
         singles = [
             name
             for name, single in self._panel_inputs.singles.items()
@@ -160,7 +166,9 @@ class PanelSearch:
             self._on_status(f"Fitting a panel for {question}: fold {done + 1} of {total}")
 
         outcome = try_panel(inputs[self._labelled], human, self._design, requirements, rng=rng, on_fold=on_fold)
-        return outcome or "No panel was fitted, because no opinion within the limits varies on the labels."
+        return (
+            outcome or "No panel was fitted, because no model or column within the limits varies on the labelled items."
+        )
 
     def assess_panel(self, outcome: PanelTrial) -> Assessment:
         """Measure the panel that decides every run itself."""

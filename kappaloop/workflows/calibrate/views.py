@@ -9,7 +9,7 @@ from rich.text import Text
 from kappaloop.display.terminal import columns, print_facts, print_grid, say
 from kappaloop.display.text import figure, interval, printable
 from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationReport
-from kappaloop.workflows.calibrate.facts import comparison_of, facts_about, heading_of
+from kappaloop.workflows.calibrate.facts import KAPPA_SCALE, comparison_of, facts_about, heading_of
 from kappaloop.workflows.calibrate.grids import grids_of
 
 _COLOURS = {"trusted": "green", "not_trusted": "red", "needs_more_labels": "yellow"}
@@ -25,6 +25,7 @@ def print_calibration(console: Console, report: CalibrationReport) -> None:
             print_grid(console, grid)
         say(console)
     _print_summary(console, report.assessments)
+    say(console, f"{KAPPA_SCALE} Brackets hold 95% intervals.", style="dim")
     for choice in report.choices:
         if choice.rivals > 1:
             say(console, comparison_of(choice))

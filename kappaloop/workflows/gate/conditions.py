@@ -26,12 +26,12 @@ _NO_EXCEPTIONS = ("floors_met", "safety_rate")
 _BAR_REASONS: dict[Result, str] = {
     "pass": "The whole interval meets the bar.",
     "fail": "The whole interval misses the bar.",
-    "inconclusive": "The interval straddles the bar.",
+    "inconclusive": "The interval lies on both sides of the bar, so the true value may or may not meet it.",
 }
 _BASELINE_REASONS: dict[Result, str] = {
-    "pass": "It is no worse than the margin allows.",
+    "pass": "Even at the worst end of the interval, the change is within what is allowed.",
     "fail": "It is worse than the baseline.",
-    "inconclusive": "A change beyond the margin is not ruled out.",
+    "inconclusive": "These runs cannot rule out that it is worse than the baseline by more than is allowed.",
 }
 
 
@@ -125,8 +125,8 @@ class ConditionChecker:
         change = paired or unpaired_difference(column_of(series).estimate(), baseline_level)
         scope = condition.scope
         if paired:
-            scope += f"; paired on {paired.n:,} tasks"
-            scope += f", of {len(tasks):,} here and {len(baseline_tasks):,} in the baseline"
+            scope += f"; compared on the {paired.n:,} tasks that both sides have"
+            scope += f", out of {len(tasks):,} here and {len(baseline_tasks):,} in the baseline"
         label = f"{condition.label}: change from the baseline"
         if change.method:
             label += f", {change.method}"
@@ -178,7 +178,10 @@ class ConditionChecker:
                 level = replace(level, note="raw: not corrected for the judge's errors")
         scope = ""
         if unsure := self._unsure_shares(metric):
-            scope = f"; unsure of {unsure.here.value:.0%}, against {unsure.in_calibration:.0%} in calibration"
+            scope = (
+                f"; the judge is unsure of {unsure.here.value:.0%} of these runs, "
+                f"and was unsure of {unsure.in_calibration:.0%} in calibration"
+            )
         return Condition(
             scope=scope,
             metric=metric,
@@ -221,7 +224,8 @@ class ConditionChecker:
         for part in self._scoring.scorecard.parts:
             coverage = _coverage(self._series(part, self._runs))
             if coverage.is_thin(self._standards) or coverage.has_many_errors(self._standards):
-                return f"The score lacks its part {part}. {coverage.shortfall(self._standards)}"
+                shortfall = coverage.shortfall(self._standards)
+                return f"Too many runs have no value for {part}, which is part of the overall score. {shortfall}"
         return None
 
     def _decided(self, condition: Condition, result: Result, reason: str, more: More | None) -> Condition:

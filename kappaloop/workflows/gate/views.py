@@ -67,7 +67,7 @@ def _facts(condition: Condition) -> dict[str, str]:
     runs, scored, errors, *_ = condition.coverage
     measured = shown(condition.estimate, condition.unit)
     if condition.estimate != condition.level:
-        measured += f", to {shown(condition.level, condition.unit)}"
+        measured = f"change: {measured}; value in these runs: {shown(condition.level, condition.unit)}"
     counts = f"{scored:,} with a value, {runs - scored - errors:,} not applicable, {errors:,} errors"
     why = condition.reason
     if examples := ", ".join(_printable(run_id[:_LONGEST_ID]) for run_id in condition.examples):

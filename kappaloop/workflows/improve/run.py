@@ -195,7 +195,8 @@ class ImprovementRun:
         result.gain = contest.gain(scores, tries=tries, rng=np.random.default_rng(0))
         if tries > 1:
             result.notes.append(
-                f"{tries} versions have now met these held-out labels, so the test is that much stricter."
+                f"{tries} versions have now been tested on these held-out labels. "
+                "The test gets stricter with each, so that none passes by luck."
             )
         result.reason = result.gain.reason
         if result.gain.is_supported:

@@ -14,11 +14,20 @@ def print_improvement(console: Console, result: Improvement) -> None:
     if best := max(result.proposals, key=lambda each: each.training_kappa or 0, default=None):
         _print_diff(console, result.diff(result.chosen or best))
         rows = [[each.kind, figure(each.training_kappa)] for each in result.proposals]
-        title = f"On the {result.training_labels} training labels, less any examples"
-        print_grid(console, Grid(title, ["Version", "Kappa"], [["as it is", figure(result.training_kappa)], *rows]))
+        title = f"On the {result.training_labels} training labels, except any that a prompt shows as examples"
+        print_grid(
+            console,
+            Grid(
+                title, ["Prompt", "Agreement with people (kappa)"], [["current", figure(result.training_kappa)], *rows]
+            ),
+        )
     if result.chosen and (gain := result.gain):
-        say(console, f"\nOn the {gain.difference.n} held-out labels")
-        kappas = {"As it is": gain.before, f"With {result.chosen.kind}": gain.after, "Difference": gain.difference}
+        say(console, f"\nKappa on the {gain.difference.n} held-out labels, which were kept back for this test")
+        kappas = {
+            "Current prompt": gain.before,
+            f"With {result.chosen.kind}": gain.after,
+            "Difference": gain.difference,
+        }
         print_facts(console, {name: stated(each) for name, each in kappas.items()})
     for note in result.notes:
         say(console, note, style="yellow")
@@ -50,7 +59,7 @@ def print_versions(console: Console, result: Versions) -> None:
         elif change.high < 0:
             ruling = "is worse than"
         else:
-            ruling = "is not shown to differ from"
+            ruling = "is not clearly different from"
         say(console, f"{new} {ruling} {old}: kappa changes by {change} on the same {change.n} labels.", style="bold")
     else:
         say(console, f"There is no comparison: {change.undefined}.")

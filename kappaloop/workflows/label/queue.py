@@ -43,7 +43,10 @@ def fill_queue(workspace: Workspace) -> QueueResult:
         all_judges, _ = saved_judges(workspace.root, None)
         judges = [judge for judge in all_judges.values() if judge.escalates]
         if not judges:
-            raise InputError("No judge in calibration/ escalates. Run `kappaloop calibrate --human-budget 0.2` first.")
+            raise InputError(
+                "No judge in calibration/ is set up to leave the runs that it is unsure of to people. "
+                "Run `kappaloop calibrate --human-budget 0.2` first."
+            )
         labels = defaultdict(list)
         for answer in one_each(store.answers()):
             if isinstance(answer, Label):

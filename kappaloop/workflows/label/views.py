@@ -26,7 +26,9 @@ def print_studio(console: Console, studio: "RunningStudio") -> None:
 
 def print_round(console: Console, drawn: "SampleRound") -> None:
     sample = drawn.sample
-    how = "uniformly" if sample.uniform else f"from {len({member.stratum for member in sample.members})} strata"
+    how = "at random, each with the same chance"
+    if not sample.uniform:
+        how = f"at random from {len({member.stratum for member in sample.members})} sets of traces with similar scores"
     say(
         console,
         f"Sample {sample.number}, round {len(sample.rounds)}: drew {drawn.added} traces {how}. "
@@ -98,30 +100,30 @@ def print_status(console: Console, status: LabelStatus) -> None:
 def _facts(judge: JudgeStatus) -> dict[str, str]:
     drawn = "" if judge.drawn is None else f" of {judge.drawn} in sample {judge.sample}"
     unanswered = f", {judge.unanswered} skipped or cannot tell" if judge.unanswered else ""
-    facts = {"Labelled": f"{judge.labelled}{drawn}, {judge.labelled_twice} twice{unanswered}"}
+    facts = {"Labelled": f"{judge.labelled}{drawn} ({judge.labelled_twice} by more than one person){unanswered}"}
     if judge.pairs:
         facts["Disagreements"] = f"{judge.disputed} open, {judge.adjudicated} adjudicated"
-        facts["Cohen's kappa"] = "\n".join(
-            f"{' and '.join(pair.annotators)}, on {pair.kappa.n}: {pair.kappa}" for pair in judge.pairs
+        facts["Agreement between annotators"] = "\n".join(
+            f"{' and '.join(pair.annotators)}, on {pair.kappa.n} traces: kappa {pair.kappa}" for pair in judge.pairs
         )
     if judge.alpha:
-        facts["Krippendorff's alpha"] = f"on {judge.alpha.n}: {judge.alpha}"
-    return {**facts, "Trust": f"{judge.trust} on {judge.model}", "To settle": _to_settle(judge)}
+        facts["Agreement among all of them"] = f"on {judge.alpha.n} traces: Krippendorff's alpha {judge.alpha}"
+    return {**facts, "Trust": f"{judge.trust} on {judge.model}", "Labels still needed": _labels_needed(judge)}
 
 
-def _to_settle(judge: JudgeStatus) -> str:
+def _labels_needed(judge: JudgeStatus) -> str:
     """Say what it would take to decide whether the judge can be trusted."""
     if judge.more_labels == 0:
-        return "settled"
+        return "none: trust is already decided"
     if judge.more_labels is None:
         return judge.next_step
-    about = f"about {judge.more_labels} more labels, if kappa holds"
+    about = f"about {judge.more_labels} more, if the judge keeps agreeing with people as it has so far"
     if judge.drawn is None:
         return about
     if judge.more_traces is None:
         return f"{about}; the sample has too few traces left, so sweep more and run `kappaloop sample --new`"
     if judge.more_traces == 0:
-        return f"{about}; enough are drawn"
+        return f"{about}; the sample already has enough traces waiting for labels"
     return f"{about}; run `kappaloop sample --size {judge.more_traces}`"
 
 

@@ -17,7 +17,7 @@ def headline_of(report: MetricsReport) -> str:
     summary = report.summary
     endings = ", ".join(f"{reason} {count:,}" for reason, count in list(summary.finish_reasons.items())[:8])
     headline = f"Runs: {summary.runs:,}. Tool calls: {summary.calls:,}."
-    return f"{headline} They ended: {endings}." if endings else headline
+    return f"{headline} How the runs ended: {endings}." if endings else headline
 
 
 def remarks_on(report: MetricsReport) -> list[str]:
@@ -73,7 +73,7 @@ def _lines(report: MetricsReport) -> Iterator[tuple[str, str, Callable[[Summary]
             yield layer, f"{name}, corrected", _corrected_cell_of(name), runs
         if name == "success":
             for k, estimate in whole.pass_k.items():
-                yield layer, f"pass^{k}", _pass_k_cell_of(k), f"{estimate.n:,} tasks"
+                yield layer, f"{k} of {k} tries succeed (pass^{k})", _pass_k_cell_of(k), f"{estimate.n:,} tasks"
 
 
 def _cell_of(name: str) -> Callable[[Summary], str]:
@@ -97,7 +97,8 @@ def _judges_note(report: MetricsReport) -> str:
         f"{judge.name} on {judge.rule.variant}, {judge.standing.replace('_', ' ')}" for judge in report.judges.values()
     )
     return (
-        f"Each is the judge's own view, unless it is corrected for the errors that calibration found. Judges: {named}."
+        "A row marked corrected allows for the judge's errors, as calibration measured them. "
+        f"The other rows are the judge's own view. Judges: {named}."
     )
 
 

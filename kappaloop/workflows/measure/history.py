@@ -76,7 +76,7 @@ def history_of(
         raise InputError(f"No run in that period has the key {unknown[0]!r}. {suggest(unknown[0], sorted(keys))}")
     notes = list(scoring.notes)
     if not series[wanted[0].metric].points:
-        notes.append("No stored run with a time fits.")
+        notes.append("No stored run has a start time in this period and matches the filters.")
     if not metrics:
         series = {name: each for name, each in series.items() if each.errors or each.value is not None}
     if untimed := timeline.store.measurements.count_untimed():

@@ -38,7 +38,7 @@ def _windows_grid(history: HistoryReport, names: list[str]) -> Grid:
     ]
     is_cut = len(starts) > _MOST_WINDOWS or len(names) < len(history.summary)
     note = "--out and --json have all the figures." if is_cut else ""
-    return Grid("Value (runs)", ["From, UTC", *map(_heading, names)], rows, note)
+    return Grid("Value in each window (number of runs)", ["From, UTC", *map(_heading, names)], rows, note)
 
 
 def _recent_grid(history: HistoryReport, names: list[str]) -> Grid:

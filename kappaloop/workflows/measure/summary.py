@@ -25,7 +25,10 @@ from kappaloop.workflows.workspace import Workspace
 MOST_SPLITS = 200
 _DEFAULT_KEY = "agent_version"
 _EXAMPLES_KEPT = 10
-_LOOKALIKES = "Runs that count apart although an earlier one has their id, version and start, as they differ: {:,}."
+_LOOKALIKES = (
+    "Runs with the same id, version and start time as an earlier run, but different content: {:,}. "
+    "Each is counted as a separate run."
+)
 
 _Run = TypeVar("_Run", Trace, Measured)
 Row = dict[str, Any]

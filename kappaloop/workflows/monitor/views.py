@@ -72,8 +72,9 @@ def print_incidents(console: Console, incidents: Sequence[Incident]) -> None:
 def print_habits(console: Console, rules: Sequence[dict[str, Any]]) -> None:
     names = ["rule", "windows", "breaches", "incidents", "habit"]
     rows = [[*(str(rule[name]) for name in names), "\n".join(rule["causes"])] for rule in rules]
+    headers = ["Rule", "Windows checked", "Breached", "Incidents", "How often", "Causes"]
     note = "A rule that never or always fires tells nobody anything. Check its bounds."
-    print_grid(console, Grid("Rules", [*map(str.capitalize, names), "Causes"], rows, note))
+    print_grid(console, Grid("Rules", headers, rows, note))
 
 
 def print_drift(console: Console, drift: Drift) -> None:
@@ -90,8 +91,9 @@ def print_drift(console: Console, drift: Drift) -> None:
             rows.append(
                 [when(window.start), f"{window.n:,}", f"{window.mean:.4g}", f"{window.shift.p_value:.2g}", mark]
             )
-        title = f"Against a baseline of {scan.baseline.mean:.4g} in {scan.baseline.n:,} points"
-        print_grid(console, Grid(title, ["From", "Points", "Mean", "p", ""], rows))
+        title = f"Windows against a baseline of {scan.baseline.n:,} points with a mean of {scan.baseline.mean:.4g}"
+        legend = "p is how often chance alone would make a window look at least this much worse than the baseline."
+        print_grid(console, Grid(title, ["From", "Points", "Mean", "p", ""], rows, legend))
     since = "" if scan.since is None else f" since {when(scan.since)}"
     say(console, f"{drift.name}: {answer}{since}. {scan.reason}", style=style)
     for note in drift.notes:

@@ -21,12 +21,21 @@ def kappa_against_threshold(assessment: Assessment) -> Markup | None:
     curve = pd.DataFrame(threshold_curve(assessment.judged.observations))
     if len(curve) < 2:
         return None
-    names = {"kappa": "Kappa", "tpr": "TPR", "tnr": "TNR"}
+    names = {
+        "kappa": "Kappa",
+        "tpr": "Labelled passes it gets right (TPR)",
+        "tnr": "Labelled fails it gets right (TNR)",
+    }
     chosen_threshold = assessment.evidence.threshold
     is_coarse = len(curve) <= _MOST_BARS
     ticks: dict[str, Any] = {"values": curve["threshold"].tolist(), "format": "~g"} if is_coarse else {"tickCount": 5}
     x = alt.X("threshold:Q", title="Lowest passing score", axis=alt.Axis(**ticks)).scale(
         zero=False, nice=False, padding=10
+    )
+    colour = (
+        alt.Color("variable:N", title=None)
+        .scale(domain=list(names.values()), range=[INK, BLUE, ORANGE])
+        .legend(direction="vertical", labelLimit=WIDTH)
     )
     lines = (
         alt.Chart(curve.rename(columns=names).melt("threshold"))
@@ -34,7 +43,7 @@ def kappa_against_threshold(assessment: Assessment) -> Markup | None:
         .encode(
             x=x,
             y=alt.Y("value:Q", title=None).scale(domainMax=1),
-            color=alt.Color("variable:N", title=None).scale(domain=list(names.values()), range=[INK, BLUE, ORANGE]),
+            color=colour,
             strokeWidth=alt.when(alt.datum.variable == "Kappa").then(alt.value(2.5)).otherwise(alt.value(1.2)),
         )
     )

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from kappaloop.core.evidence import Decision, Evidence
 from kappaloop.display.text import dollars, interval, stated
 from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationReport
+from kappaloop.workflows.calibrate.facts import COST, KAPPA_SCALE
 
 BIAS = "Position bias"
-COST = "Cost per 1,000 traces"
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,11 @@ def overview_of(report: CalibrationReport) -> Overview:
         is_priced = any(each.judged.cost_per_1000 is not None for each in judges)
         columns = [column for column in columns if column != BIAS and (is_priced or column != COST)]
         if is_priced:
-            notes.append("A table of scores holds no swapped order, so position bias is not shown.")
+            notes.append("A table of scores has no scores with the rubric reversed, so position bias is not shown.")
         else:
             notes.append(
-                "A table of scores holds no swapped order and no price, so position bias and cost are not shown."
+                "A table of scores has no prices and no scores with the rubric reversed, "
+                "so position bias and cost are not shown."
             )
     return Overview(_headline(judges), judges, columns, cells, notes)
 
@@ -48,7 +49,10 @@ def _headline(judges: Sequence[Assessment]) -> str:
     headline = f"{trusted} of {len(judges)} {'judge' if len(judges) == 1 else 'judges'} earned trust"
     if undecided:
         headline += f", and {undecided} {'needs' if undecided == 1 else 'need'} more labels"
-    return f"{headline}. Trust takes a kappa whose whole 95% interval reaches {judges[0].decision.kappa_bar:g}."
+    return (
+        f"{headline}. A judge is trusted only if its agreement with people (kappa) reaches "
+        f"{judges[0].decision.kappa_bar:g} even at the low end of its 95% interval. {KAPPA_SCALE}"
+    )
 
 
 def question_of(assessment: Assessment) -> str:
@@ -91,13 +95,15 @@ def _kappa(assessment: Assessment) -> list[str]:
 def _position_bias(evidence: Evidence) -> list[str]:
     order_bias = evidence.position_bias
     if order_bias is None:
-        of_rubric = "not swapped"
+        of_rubric = "rubric order not tested"
     elif order_bias.flip_rate is None:
         of_rubric = "no threshold"
     else:
-        of_rubric = f"swap flips {order_bias.flip_rate:.0%}"
+        of_rubric = f"reversing the rubric flips {order_bias.flip_rate:.0%} of verdicts"
     pairs = evidence.pairwise_bias
-    of_pairs = f"first slot {interval(pairs.first_slot_preference)}" if pairs and pairs.n else "no pairs compared"
+    of_pairs = "no pairs compared"
+    if pairs and pairs.n:
+        of_pairs = f"preference for the first of a pair: {interval(pairs.first_slot_preference)}"
     return [of_rubric, of_pairs]
 
 
@@ -122,6 +128,6 @@ def _pass_rate(assessment: Assessment) -> list[str]:
     left_out = {
         "with no score": judged.tally.errors,
         "not applicable": judged.tally.not_applicable,
-        "unsampled, left out": judged.tally.scored - len(judged.observations.eligible),
+        "outside the sample, left out": judged.tally.scored - len(judged.observations.eligible),
     }
     return lines + [f"{count:,} {why}" for why, count in left_out.items() if count]

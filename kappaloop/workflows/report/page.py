@@ -63,5 +63,5 @@ def _rivalries(assessments: Sequence[Assessment]) -> Iterator[Rivalry]:
         plotted = [each for each in rivals if None not in (each.evidence.kappa.value, each.judged.cost_per_1000)]
         if len(plotted) > 1:
             absent = sorted({each.title for each in rivals} - {each.title for each in plotted})
-            caveat = f" Not shown, for want of a kappa or a price: {', '.join(absent)}." if absent else ""
+            caveat = f" Not shown, because the kappa or the price is unknown: {', '.join(absent)}." if absent else ""
             yield Rivalry(name, charts.kappa_against_cost(plotted), comparison_of(choose(name, rivals)) + caveat)

@@ -16,7 +16,7 @@ def print_sweep(console: Console, sweep: SweepResult) -> None:
             if summary.model == model:
                 table.add_row(printable(summary.name), figure(summary.mean_score), str(summary.tally))
         console.print(table, "")
-    say(console, f"Plan presence: {sweep.traces_with_plan} of {sweep.traces} traces have a plan.")
+    say(console, f"Traces in which the agent wrote a plan: {sweep.traces_with_plan} of {sweep.traces}.")
     say(console, f"Verdicts: {sweep.tally}. {sweep.reused} were already known.")
     say(console, f"Model calls: {sweep.usage.model_calls}, {spending(sweep.usage)}.")
     for note, count in sweep.notes.items():
@@ -24,7 +24,10 @@ def print_sweep(console: Console, sweep: SweepResult) -> None:
     for verdict in sweep.first_errors:
         say(console, f"Error from {verdict.judge} on {verdict.trace_id}: {verdict.reason}.", style="red")
     if sweep.first_errors:
-        say(console, "An error is no score. Run the same command again to retry only those; --out lists them all.")
+        say(
+            console,
+            "Errors get no score. Run the same command again to retry only those; --out lists them all.",
+        )
     if sweep.stopped:
         missing = sweep.unfinished + sweep.tally.errors
         say(console, f"Stopped with {missing} verdicts still to obtain: {sweep.stopped}.", style="yellow")
@@ -35,7 +38,11 @@ def print_dry_run(console: Console, run: DryRun) -> None:
     say(console, f"Dry run on {run.traces:,} traces. No model was called, and nothing was stored.", style="bold")
     say(console, f"Verdicts that cost nothing: {run.reused:,} already known, {run.not_applicable:,} not applicable.\n")
     print_bill(console, run.estimate, total="Estimate")
-    say(console, "Output is a guess that leaves out thinking and retries. --max-cost sets a firm cap.")
+    say(
+        console,
+        "The number of tokens out is a guess, and leaves out the model's thinking and any retries. "
+        "Use --max-cost to set a firm limit on spending.",
+    )
 
 
 def print_bill(console: Console, bill: Bill, *, total: str = "Total") -> None:

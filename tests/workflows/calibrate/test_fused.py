@@ -104,7 +104,7 @@ def test_calibration_shows_what_the_saving_costs_in_agreement(server, sweep, cli
     change = fused["kappa_change_by_fusing"]
     assert change["value"] == pytest.approx(0.4 - 1)
     assert change["low"] < change["value"] < change["high"] < 0
-    assert "Fusing costs agreement" in " ".join(outcome.err.split())
+    assert "Effect of sharing a call lowers agreement" in " ".join(outcome.err.split())
     assert outcome.json["choices"][0]["best"] == "openai/judge"
     assert "openai/judge (fused)" in cli("report --format md").out
     for flag, is_fused in (("--fused", True), ("--no-fused", False)):

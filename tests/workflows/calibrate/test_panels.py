@@ -115,7 +115,7 @@ def test_escalation_keeps_within_the_limits(cli):
     prices = "--human-budget 0.2 --price a=10 --price b=10 --price c=5"
     assert cli(TABLE, prices, "--max-price 10").json["judges"][-1]["cost_per_1000"] <= 10
     assert len(cli(TABLE, prices, "--max-members 1").json["judges"][-1]["panel"]["members"]) == 1
-    assert "cheapest opinion costs 5" in cli(TABLE, prices, "--max-price 1", expect=2).err
+    assert "cheapest model or column costs 5" in cli(TABLE, prices, "--max-price 1", expect=2).err
 
 
 def test_a_better_judge_that_scores_few_rows_is_still_chosen(cli):

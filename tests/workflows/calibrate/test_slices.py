@@ -77,7 +77,7 @@ def test_a_versions_errors_widen_its_interval_and_the_first_screen_counts_what_i
     new = cli(TABLE, "--agent-version agent").json["judges"][0]["agent_versions"][0]
     assert (new["errors"], new["pass_rate"]["low"] <= 0.5) == (100, True)
     text = cli(TABLE.replace("calibrate", "report"), "--agent-version agent --format md").json["markdown"]
-    assert "100 with no score<br>100 unsampled, left out" in text.partition("<details>")[0]
+    assert "100 with no score<br>100 outside the sample, left out" in text.partition("<details>")[0]
 
 
 def test_each_versions_interval_holds_its_own_pass_rate():

@@ -100,7 +100,7 @@ def test_nothing_hides_a_regression_from_the_baseline(calibrated, check, cli, se
     check(worse, f"{against} --max-drop error_rate=0.5 --no-judges", 0)
     check(worse, "--min-pass-rate 0.95 --min judge.plan_quality=0.1", 1)
 
-    assert "paired on 25 tasks" in " ".join(check(worse[:25], f"{against} --max-drop 0.2", 0).err.split())
+    assert "compared on the 25 tasks" in " ".join(check(worse[:25], f"{against} --max-drop 0.2", 0).err.split())
     planless = worse[:25] + on_tasks("c", 15, first=25, plan=None)
     (found,) = check(planless, f"{against} --max-drop 0.2 --on-inconclusive pass", 3).json["checks"]
     assert "40 in the baseline, and applies to 25 here" in found["reason"]

@@ -41,7 +41,7 @@ SETS = [
     PublicSet("tau_bench", "argument_correctness", 40),
 ]
 ON_A_CPU = {"score_only": True, "max_trace_chars": 6000}
-HEADER = ["Set", "Judge", "Pass / fail", "Kappa", "Unfitted", "TPR / TNR", "Swap shift", "Flips", "Trust"]
+HEADER = ["Set", "Judge", "Pass / fail", "Kappa", "Untuned", "TPR / TNR", "Swap shift", "Flips", "Trust"]
 
 
 def run(public: PublicSet, data: Path, work: Path, model: str, api_base: str | None) -> Assessment:

@@ -21,6 +21,9 @@ from tests.support import postgres
 from tests.support.model_server import ModelServer
 from tests.support.records import REPOSITORY, trace
 
+# A test that uses one of these is left to `make test-slow`. The last is that of the simulations.
+SLOW_FIXTURES = {"browser", "postgres_server", "studio", "fewer_draws"}
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -39,8 +42,10 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests run on two processes. Those that need Label Studio stay in one, so that it starts once."""
     for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+        # Tests run on two processes. Those that need Label Studio stay in one, so that it starts once.
         if "studio" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("studio"))
 

@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.records import REPOSITORY
 
+pytestmark = pytest.mark.slow
+
 
 def python(*arguments, **options):
     done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, **options)

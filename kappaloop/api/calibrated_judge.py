@@ -173,7 +173,7 @@ class CalibratedJudge:
         unsure = sum(each.passed is None for each in scored)
         notes = [estimate.note, str(tally)]
         if unsure:
-            notes.append(f"{unsure} unsure, counted as they lean")
+            notes.append(f"{unsure} unsure, counted by the judge's best guess")
         return replace(estimate, note="; ".join(filter(None, notes)))
 
     def __repr__(self) -> str:

@@ -111,6 +111,7 @@ def test_the_interval_of_an_effect(chances):
 
 
 @pytest.mark.parametrize("tasks", [15, 50])
+@pytest.mark.slow
 def test_the_interval_of_a_win_rate_with_several_pairs_per_task(tasks):
     rng, chances, estimates = np.random.default_rng(tasks), (0.2, 0.2, 0.6), []
     for _ in range(500):
@@ -137,6 +138,7 @@ def test_self_preference_is_told_from_being_better(favour):
     assert (np.mean([each.p_value < 0.05 for each in found]) > 0.8) == (favour > 0)
 
 
+@pytest.mark.slow
 def test_an_own_model_that_earns_more_top_labels_is_not_favoured():
     rng, effects, is_own = np.random.default_rng(0), [], np.arange(200) < 100
     for _ in range(300):
@@ -161,6 +163,7 @@ def test_a_few_repeats_do_not_excuse_a_rubric_order_bias():
     )
 
 
+@pytest.mark.slow
 def test_a_clean_noisy_judge_is_flagged_in_at_most_one_run_in_twenty():
     rng, runs, flagged, uncorrected = np.random.default_rng(0), 600, 0, 0
 

@@ -83,6 +83,7 @@ def test_the_others_stand_in_for_a_missing_member_until_too_little_is_left(world
 
 
 @pytest.mark.parametrize("goal", [Goal(human_budget=0.2), Goal(target_kappa=0.9)])
+@pytest.mark.slow
 def test_escalation_meets_its_goal_on_new_runs_and_spares_the_strong_judges(worlds, goal):
     (inputs, human), (new, truth) = worlds
     outcome = tried(inputs, human, goal=goal, cheap="cheap")
@@ -94,6 +95,7 @@ def test_escalation_meets_its_goal_on_new_runs_and_spares_the_strong_judges(worl
     assert outcome.curve[-1].kappa > outcome.curve[0].kappa + 0.1
 
 
+@pytest.mark.slow
 def test_a_group_is_held_out_whole():
     """Scores that only name the group would predict well from its other members."""
     rng, groups = np.random.default_rng(1), np.repeat(np.arange(30), 20)

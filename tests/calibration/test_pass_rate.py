@@ -39,6 +39,7 @@ def test_labels_that_all_agree_leave_doubt():
 
 
 @pytest.mark.parametrize(("n", "passing", "gap"), [(60, 0.5, 0.3), (60, 0.9, 3.5), (30, 0.99, 1.5)])
+@pytest.mark.slow
 def test_coverage_with_continuous_scores(n, passing, gap):
     rng, estimates = np.random.default_rng(0), []
     for _ in range(600):

@@ -92,6 +92,7 @@ def test_a_stratified_sample_gets_no_guarantee():
 
 @pytest.mark.parametrize("n", [150, 300, 1000])
 @pytest.mark.parametrize("kind", ["continuous", "five levels", "grouped"])
+@pytest.mark.slow
 def test_the_guarantee_is_violated_at_most_one_time_in_twenty(kind, n):
     rng, runs, violated, naive, given = np.random.default_rng(n), 4000, 0, 0, 0
     # At 4 or above, the judge with five levels passes just over the bound: the hardest case.

@@ -47,6 +47,7 @@ def test_init_gives_a_project_that_runs_and_overwrites_nothing(cli, sweep):
     assert (sweep().json["scored"], sweep("--judge answer_honesty").json["scored"]) == (4, 1)
 
 
+@pytest.mark.slow
 def test_the_demo_uses_every_run_with_a_given_model_and_trusts_a_judge_that_is_right(cli, server):
     server.answer = oracle()
     outcome = cli("demo --json --model openai/judge --api-base", server.url)

@@ -10,7 +10,10 @@ from kappaloop.judges import local
 from kappaloop.workflows.start.demo import TINY_MODEL
 from tests.support.records import read_lines, record, write_records
 
-pytestmark = pytest.mark.skipif(not find_spec("mistralrs"), reason="the `local` extra is not installed")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not find_spec("mistralrs"), reason="the `local` extra is not installed"),
+]
 
 
 def test_the_demo_runs_on_the_local_model_and_its_judge_loads(cli):

@@ -20,6 +20,8 @@ from tests.support.ports import free_port
 from tests.support.records import REPOSITORY
 from tests.support.sweeps import all_written, by_prompt, start_sweep, verdicts_in, write_runs
 
+pytestmark = pytest.mark.slow
+
 KEY = "a-very-secret-key"
 LONG_WAIT = 300
 

@@ -58,6 +58,7 @@ def test_the_step_test_is_scipys_pooled_t_test():
 
 
 @pytest.mark.parametrize("baseline", [100, 1000])
+@pytest.mark.slow
 def test_steady_data_raises_a_false_alarm_in_at_most_2_percent_of_30_window_runs(baseline):
     rng = np.random.default_rng(baseline)
     alarms = [scan(series_of(scores(rng, baseline + 3000)), Detector(), baseline=baseline).drifted for _ in range(300)]
@@ -65,12 +66,14 @@ def test_steady_data_raises_a_false_alarm_in_at_most_2_percent_of_30_window_runs
     assert rate(alarms, f"False alarms, baseline of {baseline}") <= 0.02
 
 
+@pytest.mark.slow
 def test_the_monitors_rolling_baseline_and_trend_keep_that_rate():
     rng = np.random.default_rng(1)
     alarms = [monitor_fires(series_of(scores(rng, 4000)), 30) for _ in range(100)]
     assert rate(alarms, "False alarms, monitor") <= 0.02
 
 
+@pytest.mark.slow
 def test_a_drop_of_011_is_found_within_four_windows_nine_times_in_ten():
     rng = np.random.default_rng(2)
     drops = [series_of(scores(rng, 1000), scores(rng, 400, 0.11)) for _ in range(400)]

@@ -80,6 +80,7 @@ def test_a_versions_errors_widen_its_interval_and_the_first_screen_counts_what_i
     assert "100 with no score<br>100 outside the sample, left out" in text.partition("<details>")[0]
 
 
+@pytest.mark.slow
 def test_each_versions_interval_holds_its_own_pass_rate():
     rng, truths, sizes, found = np.random.default_rng(0), (0.85, 0.6, 0.4), (900, 500, 60), []
     versions = np.repeat(list("abc"), sizes).tolist()

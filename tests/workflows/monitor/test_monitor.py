@@ -44,6 +44,7 @@ def titles(hook):
     return [each["title"] for each in hook.received]
 
 
+@pytest.mark.slow
 def test_thirty_days_tell_an_agent_regression_from_a_changed_judge(cli, server, hook, monkeypatch):
     calibrate(cli, server, good=12, bad=12, wrong=0)
     watch(

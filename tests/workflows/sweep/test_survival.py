@@ -95,6 +95,7 @@ def test_a_stop_half_way_loses_only_the_calls_in_flight(server, sweep, stop):
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
+@pytest.mark.slow
 def test_two_sweeps_on_one_store_share_the_work(server, sweep, request, kind):
     store = request.getfixturevalue("database") if kind == "postgresql" else "shared.db"
     write_runs(50)
@@ -115,6 +116,7 @@ def test_two_sweeps_on_one_store_share_the_work(server, sweep, request, kind):
     assert len(server.requests) <= 200 + MOST_PAID_TWICE
 
 
+@pytest.mark.slow
 def test_two_sweeps_reach_the_most_that_is_paid_twice_when_the_replies_come_in_the_worst_order(server, sweep):
     """Requests are numbered as they arrive.
 

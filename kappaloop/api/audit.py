@@ -6,8 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from kappaloop.api.arguments import panel_options
-from kappaloop.api.calls import python_call
-from kappaloop.core.arguments import CountOrZero, OneOrMore, PathLike, several
+from kappaloop.core.arguments import CountOrZero, OneOrMore, PathLike, python_call, several
 from kappaloop.core.evidence import DEFAULT_KAPPA_BAR
 from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.display.progress import status_line

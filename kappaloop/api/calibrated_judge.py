@@ -8,7 +8,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
-from kappaloop.api.calls import warn
+from pydantic import SkipValidation
+
+from kappaloop.api.warn import warn
 from kappaloop.core.arguments import CountOrZero, PathLike, checks_arguments
 from kappaloop.core.errors import InputError
 from kappaloop.core.estimate import Estimate
@@ -38,12 +40,14 @@ class CalibratedJudge:
     @checks_arguments
     def __init__(
         self,
-        calibration: Calibration,
+        calibration: SkipValidation[Calibration],
         *,
         api_base: str | None = None,
         fields: Mapping[str, Any] | None = None,
         references: ReferenceSource | None = None,
     ) -> None:
+        if not isinstance(calibration, Calibration):
+            raise InputError("To read a calibration file, call CalibratedJudge.load(path).")
         self._calibration = calibration
         self._rule = calibration.rule
         self._api_base = api_base

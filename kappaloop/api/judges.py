@@ -1,22 +1,17 @@
-"""Defining a judge in code, and keeping it in the project like one that was written in YAML."""
+"""Defining a judge in code."""
 
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-import yaml
-
 from kappaloop.core.arguments import OneOrMore, PathLike, checks_arguments, several
-from kappaloop.core.digest import digest
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.files.cells import identifier
-from kappaloop.files.documents import read_yaml, validate
-from kappaloop.files.text import read_text, write_text
+from kappaloop.files.documents import validate
+from kappaloop.files.text import read_text
 from kappaloop.judges.defining import JudgeDefinition, default_template, is_judge_name, is_template_text
-from kappaloop.judges.definitions import Catalogue
-
-_HEADER = "# Written by define_judge, which will replace it unless you edit it. Checksum: "
+from kappaloop.judges.definitions import BUILTIN_JUDGES
 
 
 @checks_arguments
@@ -29,7 +24,7 @@ def define_judge(
     template: PathLike | None = None,
     unit: Literal["trace", "call"] = "trace",
     sees: OneOrMore[str] = ("task", "tools", "steps"),
-    requires: OneOrMore[str] = ("steps",),
+    requires: OneOrMore[str] | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> JudgeDefinition:
     """Define a judge to pass to `Project.sweep`, which also saves it as judges/<name>.yaml.
@@ -43,6 +38,7 @@ def define_judge(
         unit: "call" asks the question about each tool call.
         sees: the parts of a run that the judge is shown, of "task", "plan", "tools" and "steps".
         requires: what a run must have for the question to apply, of "plan", "steps", "calls" and "procedure".
+            Default: steps, and a plan if the judge sees it.
         settings: as in a judge's file, such as {"max_tokens": 512}.
 
     Example:
@@ -50,6 +46,13 @@ def define_judge(
     """
     if not is_judge_name(identifier(name)):
         raise InputError(f"define_judge(): {name!r} cannot name a judge. Use up to 64 letters, digits and _.")
+    if identifier(name) in BUILTIN_JUDGES:
+        raise InputError(
+            f"define_judge(): {name!r} is a built-in judge, which this would replace. Choose another name, or to "
+            f"adjust the built-in one, put the keys that change in judges/{identifier(name)}.yaml."
+        )
+    if requires is None:
+        requires = ["plan", "steps"] if "plan" in several(sees) else ["steps"]
     given = {
         "name": identifier(name),
         "question": question,
@@ -62,37 +65,6 @@ def define_judge(
         "settings": settings or {},
     }
     return validate(JudgeDefinition, given, where="define_judge()")
-
-
-def save_definition(root: Path, definition: JudgeDefinition) -> None:
-    """Write a judge that was defined in code to judges/. A file that a person wrote or edited is never replaced."""
-    assert definition.name is not None
-    catalogue = Catalogue(root)
-    existing = catalogue.file_of(definition.name)
-    if existing and not _is_unedited(existing):
-        if not _says_the_same(catalogue, Catalogue(root, [definition]), definition.name):
-            raise InputError(
-                f"{existing} was written or edited by hand, and defines {definition.name} differently. "
-                f"To use that file, pass judges=[{definition.name!r}]. To use your definition, delete the file or "
-                "choose another name."
-            )
-        return
-    # Every key is written, so that a judge with a built-in one's name inherits nothing from it.
-    keys = definition.model_dump(mode="json", exclude={"settings"}, exclude_none=True)
-    keys["settings"] = definition.settings.model_dump(mode="json", exclude_unset=True)
-    body = yaml.dump(keys, Dumper=_BlockDumper, sort_keys=False, allow_unicode=True, width=120)
-    write_text(existing or root / "judges" / f"{definition.name}.yaml", f"{_HEADER}{digest(keys)}\n{body}")
-
-
-def _says_the_same(one: Catalogue, other: Catalogue, name: str) -> bool:
-    first, second = (each.judge(name, "any/model", defaults={}, overrides={}) for each in (one, other))
-    return first == second
-
-
-def _is_unedited(path: Path) -> bool:
-    first_line, *others = read_text(path).splitlines() or [""]
-    has_own_comment = any(line.startswith("#") for line in others)
-    return first_line == _HEADER + digest(read_yaml(path)) and not has_own_comment
 
 
 def _template_text(template: PathLike | None, unit: str) -> str:
@@ -109,10 +81,3 @@ def _template_text(template: PathLike | None, unit: str) -> str:
     if not is_template_text(text):
         raise InputError(f"{template} never shows the run. Start it with {{{{ trace }}}}.")
     return text
-
-
-class _BlockDumper(yaml.SafeDumper):
-    """Writes a template line by line, as a person would."""
-
-    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
-        return super().represent_scalar(tag, value, "|" if "\n" in value else style)

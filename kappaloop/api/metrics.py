@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from kappaloop.api.warn import warn
 from kappaloop.core.arguments import PathLike, checks_arguments
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.estimate import Estimate
@@ -17,6 +18,7 @@ from kappaloop.metrics.custom import OwnFunction
 from kappaloop.metrics.summary import Summary
 from kappaloop.workflows.measure.run import measurer_of
 from kappaloop.workflows.measure.summary import MetricsReport, Row, report_on_traces
+from kappaloop.workflows.reading import stream_traces
 from kappaloop.workflows.workspace import Config, Workspace
 
 
@@ -66,7 +68,7 @@ class Metrics:
 
 @checks_arguments
 def measure(
-    traces: Iterable[Trace],
+    traces: Any,
     *,
     custom: OwnFunction | Sequence[OwnFunction] | Mapping[str, OwnFunction] = (),
     by: str | None = None,
@@ -79,6 +81,8 @@ def measure(
 ) -> Metrics:
     """Measure runs as `kappaloop metrics` does, with the config in `folder`. It calls no model.
 
+    `traces` is some Trace objects, a path or a DataFrame.
+
     Each of `custom` takes a trace and returns a number, or None where it does not apply. `prices` are as in the
     config, and the model "*" is any that has none given. With `save`, the results also go to the project's store.
     """
@@ -88,7 +92,11 @@ def measure(
     named = custom if isinstance(custom, Mapping) else {_name_of(function): function for function in custom}
     given = validate(Config, {"prices": prices or {}}, where="measure").prices
     measurer = measurer_of(workspace, match=match, policy=Path(policy) if policy else None, prices=given, custom=named)
-    report = report_on_traces(workspace, measurer, map(_checked, traces), by=by, save=save, sink=rows.append)
+    if isinstance(traces, Iterable) and not isinstance(traces, str | pd.DataFrame):
+        runs: Iterable[Trace] = map(_checked, traces)
+    else:
+        runs = stream_traces(workspace.loader(reused_ids=True), [traces], warn=warn)
+    report = report_on_traces(workspace, measurer, runs, by=by, save=save, sink=rows.append)
     frame = pd.DataFrame(rows)
     amounts = [
         name for name, each in report.summary.figures.items() if each.definition.unit != "flag" and name in frame

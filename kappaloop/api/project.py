@@ -13,20 +13,32 @@ from kappaloop.annotation.consensus import one_each
 from kappaloop.api import results
 from kappaloop.api.arguments import JudgeOrName, Prices, definitions_among, names_of, panel_options, prices_of
 from kappaloop.api.calibrated_judge import CalibratedJudge
-from kappaloop.api.calls import python_call, warn
-from kappaloop.api.judges import save_definition
+from kappaloop.api.defined_judges import refuse_other_versions, saving_definitions
 from kappaloop.api.tables import label_frame, stored_verdicts, verdict_frame
-from kappaloop.core.arguments import Count, CountOrZero, NotNegative, OneOrMore, PathLike, Positive, Share, several
+from kappaloop.api.warn import warn
+from kappaloop.core.arguments import (
+    Count,
+    CountOrZero,
+    NotNegative,
+    OneOrMore,
+    PathLike,
+    Positive,
+    Share,
+    python_call,
+    several,
+)
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import MOST_REPEATS, Verdict
 from kappaloop.display.progress import status_line, sweep_progress
 from kappaloop.files.cells import identifier
+from kappaloop.files.documents import validate
 from kappaloop.files.text import check_output, write_text
 from kappaloop.judges.defining import JudgeDefinition
 from kappaloop.monitoring.gate import Standards
 from kappaloop.store.store import open_store_if_any
+from kappaloop.traces.fields import FieldMap
 from kappaloop.traces.references import ReferenceSource
 from kappaloop.workflows.calibrate.options import AuditOptions, PanelOptions
 from kappaloop.workflows.calibrate.run import calibrate
@@ -67,8 +79,20 @@ class Project:
     """
 
     @python_call
-    def __init__(self, folder: PathLike = ".", *, api_base: str | None = None, store: PathLike | None = None) -> None:
-        """`api_base` is the address of your own server or gateway. `store` is a file, or a PostgreSQL URL."""
+    def __init__(
+        self,
+        folder: PathLike = ".",
+        *,
+        api_base: str | None = None,
+        store: PathLike | None = None,
+        fields: Mapping[str, str] | None = None,
+    ) -> None:
+        """Open the project in `folder`. The other arguments override the config.
+
+        `api_base` is the address of your own server or gateway. `store` is a file, or a PostgreSQL URL. `fields` says
+        where your records keep each fact, as in {"id": "run", "group": "task_id"}.
+        """
+        self._fields = None if fields is None else validate(FieldMap, fields, where="fields")
         self.folder = Path(folder).expanduser().absolute()
         self._api_base = api_base
         self._store = os.fspath(store) if store else None
@@ -150,12 +174,13 @@ class Project:
             if dry_run:
                 estimate = estimate_sweep(workspace, stream, questions, call_options, replace_traces=replace)
                 return results.SweepEstimate._from(estimate)
-            for definition in definitions:
-                save_definition(self.folder, definition)
             verdicts: list[Verdict] = []
-            swept = sweep(workspace, stream, questions, call_options, replace_traces=replace, sink=verdicts.extend)
+            with saving_definitions(workspace, definitions):
+                swept = sweep(workspace, stream, questions, call_options, replace_traces=replace, sink=verdicts.extend)
         if not swept.is_complete:  # The command exits 3. A script that ignores the result must hear of it too.
             warn(f"The sweep is incomplete: {swept.tally}, {swept.unfinished} not asked. Run it again to go on.")
+        if swept.lost_groups_note:
+            warn(swept.lost_groups_note)
         return results.SweepSummary._from(swept, verdicts=verdict_frame(verdicts))
 
     @python_call
@@ -170,7 +195,7 @@ class Project:
         with open_store_if_any(self._workspace().store_path) as store:
             verdicts: Iterable[Verdict] = ()
             if store and store.current_judges():
-                chosen = swept_judges(store, names_of(judges), several(models))
+                chosen = swept_judges(store, self._swept_names(judges, models), several(models))
                 verdicts = stored_verdicts(store, chosen, every_order=every_order)
             # Only a calibrated judge decides pass or fail.
             return verdict_frame(verdicts).drop(columns="passed")
@@ -197,7 +222,7 @@ class Project:
             uniform=uniform or None,
             twice=twice,
             seed=seed,
-            names=names_of(judges),
+            names=self._swept_names(judges),
         )
         return results.DrawnSample._from(drawn)
 
@@ -280,10 +305,11 @@ class Project:
         """The stored labels of traces, with a row for each trace, judge and annotator."""
         with open_store_if_any(self._workspace().store_path) as store:
             if store is None:
-                return label_frame([])
+                return label_frame([], {})
             # A label of a trace that has since been replaced says nothing about the new one.
             current = {(entry.id, entry.hash) for entry in store.trace_entries()}
-            return label_frame(one_each(a for a in store.answers() if (a.trace_id, a.trace_hash) in current))
+            answers = one_each(a for a in store.answers() if (a.trace_id, a.trace_hash) in current)
+            return label_frame(answers, {judge.name: judge.rubric for judge in store.current_judges()})
 
     @python_call
     def label_status(self) -> results.LabellingProgress:
@@ -331,6 +357,8 @@ class Project:
         The default is report.html in the project's folder. A name that ends in .md gets Markdown.
         """
         out = Path(path) if path else self.folder / "report.html"
+        if out.suffix.lower() not in (".html", ".htm", ".md"):
+            raise InputError(f"A report is a page or Markdown, so end the name {out.name!r} with .html or .md.")
         check_output(out, [self._workspace().store_file], flag="`path`")
         options = {"kappa_bar": kappa_bar, "rule": rule, "slices": several(slices), "seed": seed}
         audit = self._audit(judges, models, fused, uniform, panel, options, publish=False, disagreements=disagreements)
@@ -347,7 +375,7 @@ class Project:
                 changed. `allow_untrusted` loads it anyway.
         """
         workspace = self._workspace()
-        saved = SavedJudge.load(self._calibration_file(names_of(judge)[0]))
+        saved = SavedJudge.load(self._calibration_file(judge))
         if not allow_untrusted:
             with open_store_if_any(workspace.store_path) as store:
                 saved.with_findings_in(store).require_trust(override="pass allow_untrusted=True")
@@ -398,7 +426,7 @@ class Project:
         if isinstance(max_drop, int | float):
             max_drop = {"": max_drop}
         gate = Gate(
-            calibrations=[*map(self._calibration_file, names_of(judges)), *map(Path, several(calibrations))],
+            calibrations=[*map(self._calibration_file, several(judges)), *map(Path, several(calibrations))],
             min_pass_rate=min_pass_rate,
             at_least=at_least or {},
             at_most=at_most or {},
@@ -434,7 +462,7 @@ class Project:
 
     def _workspace(self, definitions: Sequence[JudgeDefinition] = ()) -> Workspace:
         """The folder as it is now. It is read for every call, so that an edit to a file counts at once."""
-        return Workspace.at(self.folder, store=self._store, judges=definitions)
+        return Workspace.at(self.folder, store=self._store, judges=definitions, fields=self._fields)
 
     def _audit(
         self,
@@ -454,7 +482,7 @@ class Project:
             report = calibrate(
                 workspace,
                 AuditOptions.in_project(workspace, panel=panel_options(panel), on_status=on_status, **options),
-                names=names_of(judges),
+                names=self._swept_names(judges, models),
                 models=several(models),
                 fused=fused,
                 uniform=uniform,
@@ -462,12 +490,25 @@ class Project:
             )
             return Audit.of_store(report, workspace, disagreements)
 
-    def _calibration_file(self, name: str) -> Path:
+    def _swept_names(self, judges: OneOrMore[JudgeOrName], models: OneOrMore[str] = ()) -> list[str]:
+        with open_store_if_any(self._workspace().store_path) as store:
+            swept = store.current_judges() if store else []
+        if models:
+            swept = [judge for judge in swept if judge.model in several(models)]
+        refuse_other_versions(judges, swept, were="swept last", fix="Sweep this one on each of the judge's models")
+        return names_of(judges)
+
+    def _calibration_file(self, judge: JudgeOrName) -> Path:
+        (name,) = map(identifier, names_of(judge))
         calibrated = sorted(path.stem for path in (self.folder / CALIBRATION_FOLDER).glob("*.json"))
-        if identifier(name) not in calibrated:
+        if name not in calibrated:
             others = f" {suggest(name, calibrated)}" if calibrated else ""
             raise InputError(f"{name!r} is not calibrated. Sweep it, add labels, and run project.calibrate().{others}")
-        return calibration_path(self.folder, identifier(name))
+        path = calibration_path(self.folder, name)
+        refuse_other_versions(
+            judge, [SavedJudge.load(path).judge], were="calibrated", fix="Sweep and calibrate this one"
+        )
+        return path
 
 
 def _at_least_one(traces: Iterable[Trace]) -> Iterator[Trace]:

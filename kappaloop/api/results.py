@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 import pandas as pd
 
+from kappaloop.core.arguments import checks_arguments
 from kappaloop.display.notebook import View, html_of, text_of
 from kappaloop.workflows.gate.run import GateResult
 from kappaloop.workflows.gate.views import junit_of, markdown_of_check, print_check
@@ -90,6 +91,7 @@ class DrawnSample(Shown, SampleRound):
     def trace_ids(self) -> list[str]:
         return [item.member.trace_id for item in self.sample.items]
 
+    @checks_arguments
     def to_frame(self) -> pd.DataFrame:
         """A row for each question on each drawn trace. Add a `score` column, and `import_labels` reads it."""
         rows = [(item.member.trace_id, judge) for item in self.sample.items for judge in item.member.asks]
@@ -125,6 +127,7 @@ class LabellingProgress(Shown, LabelStatus):
 
     _view = label_views.print_status
 
+    @checks_arguments
     def to_frame(self) -> pd.DataFrame:
         """A row for each judge."""
         return pd.DataFrame(map(vars, self.judges)).drop(columns=["pairs", "alpha"]).rename(columns={"name": "judge"})
@@ -141,14 +144,17 @@ class CheckResult(Shown, GateResult):
     def __bool__(self) -> bool:
         return self.exit_code == 0
 
+    @checks_arguments
     def to_frame(self) -> pd.DataFrame:
         """A row for each condition."""
         return pd.json_normalize([condition.as_json() for condition in self.conditions], sep="_")
 
+    @checks_arguments
     def to_markdown(self) -> str:
         """A summary for a pull request."""
         return markdown_of_check(self)
 
+    @checks_arguments
     def to_junit(self) -> str:
         """The conditions as a JUnit XML test report."""
         return junit_of(self)

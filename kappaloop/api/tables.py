@@ -1,12 +1,13 @@
 """The store's verdicts and labels as DataFrames."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import pandas as pd
 
 from kappaloop.core.judge import Judge
 from kappaloop.core.label import Answer, Label
+from kappaloop.core.rubric import Rubric
 from kappaloop.core.verdict import Verdict, VerdictKey
 from kappaloop.store.store import Store
 
@@ -49,13 +50,21 @@ def verdict_frame(verdicts: Iterable[Verdict]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_VERDICT_COLUMNS).astype({"score": float, "passed": "boolean"})
 
 
-def label_frame(answers: Iterable[Answer]) -> pd.DataFrame:
-    """A row for each answer. A graded label has a `score`, and a plain pass or fail has `passed`."""
-    rows = [
-        {**vars(answer), "status": "labelled", "score": answer.level, "wrong_calls": list(answer.wrong_calls)}
-        if isinstance(answer, Label)
-        else {**vars(answer), "status": answer.why, "wrong_calls": []}
-        for answer in answers
-    ]
+def label_frame(answers: Iterable[Answer], rubrics: Mapping[str, Rubric]) -> pd.DataFrame:
+    """A row for each answer. `status` tells a label from a skip."""
+    rows = [{**vars(answer), **_outcome(answer, rubrics.get(answer.judge))} for answer in answers]
     frame = pd.DataFrame(rows, columns=_LABEL_COLUMNS)
     return frame.astype({"score": float, "passed": "boolean", "sample": "Int64"})
+
+
+def _outcome(answer: Answer, rubric: Rubric | None) -> dict[str, object]:
+    """A label is given as a level, or as pass or fail. This fills in the other where the rubric settles it."""
+    if not isinstance(answer, Label):
+        return {"status": answer.why, "wrong_calls": []}
+    score = answer.level
+    passed = answer.passed
+    if rubric and rubric.scale == answer.scale:
+        passed = answer.passes(rubric.pass_level)
+        if len(rubric.scale) == 2:
+            score = rubric.scale[passed]
+    return {"status": "labelled", "score": score, "passed": passed, "wrong_calls": list(answer.wrong_calls)}

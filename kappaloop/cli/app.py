@@ -93,5 +93,6 @@ def main(arguments: list[str] | None = None) -> None:
     except (KappaloopError, OSError) as error:
         from kappaloop.display.text import printable
 
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        message = getattr(error, "for_terminal", None) or str(error)
+        print(f"Error: {printable(message)}", file=sys.stderr)
         sys.exit(BAD_INPUT)

@@ -1,10 +1,12 @@
 """Checking the arguments of the exported functions against their type hints, with errors that name the fix."""
 
+import errno
 import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 from functools import cache, wraps
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
 
@@ -19,13 +21,20 @@ from pydantic import (
     ValidationError,
 )
 
-from kappaloop.core.errors import InputError, excerpt, suggest
+from kappaloop.core.errors import InputError, KappaloopError, excerpt, suggest
+from kappaloop.core.python_words import in_python_words
 
 _Checked = TypeVar("_Checked", bound=Callable[..., Any])
 _Item = TypeVar("_Item")
 
 _CONFIG = ConfigDict(arbitrary_types_allowed=True)
 _RANGE_ERRORS = {"greater_than", "greater_than_equal", "less_than", "less_than_equal", "finite_number"}
+# Keywords that people try in the wrong place.
+_WHERE_IT_GOES = {
+    "api_key": "Keys come from the environment, as in OPENAI_API_KEY.",
+    **dict.fromkeys(["api_base", "fields", "store"], "Project(...) takes it."),
+    **dict.fromkeys(["temperature", "max_tokens", "reasoning_effort"], "It goes in define_judge(settings={...})."),
+}
 _PLAIN_NAMES: dict[object, str] = {
     bool: "True or False",
     int: "a whole number",
@@ -60,22 +69,45 @@ def several(given: object) -> list[Any]:
 
 
 def checks_arguments(target: _Checked) -> _Checked:
-    """Make a function, or a dataclass, raise InputError for a wrong argument. None stands for the default."""
-    if isinstance(target, type):
-        target.__init__ = checks_arguments(target.__init__)  # type: ignore[misc]
-        return target
+    """Make a function raise InputError for a wrong argument. None stands for the default."""
 
     @wraps(target)
     def checked(*positional: Any, **named: Any) -> Any:
         __tracebackhide__ = True
         call = _checked_call(target, positional, named)
-        return target(*call.args, **call.kwargs)
+        try:
+            return target(*call.args, **call.kwargs)
+        except OSError as error:
+            if error.errno != errno.ENAMETOOLONG:
+                raise
+            given = excerpt(Path(error.filename).name, 40)
+            raise InputError(
+                f"{given} is text, where a path was expected. Write it to a file, and pass that."
+            ) from None
 
     @wraps(target)
     async def checked_coroutine(*positional: Any, **named: Any) -> Any:
         return await checked(*positional, **named)
 
     return cast(_Checked, checked_coroutine if inspect.iscoroutinefunction(target) else checked)
+
+
+def python_call(target: _Checked) -> _Checked:
+    """Check the arguments of a function or dataclass, and make its errors name keywords in place of flags."""
+    if isinstance(target, type):
+        target.__init__ = python_call(target.__init__)  # type: ignore[misc]
+        return target
+
+    @wraps(target)
+    def reworded(*positional: Any, **named: Any) -> Any:
+        try:
+            return target(*positional, **named)
+        except KappaloopError as error:
+            error.for_terminal = error.for_terminal or str(error)
+            error.args = (in_python_words(str(error)),)
+            raise
+
+    return cast(_Checked, checks_arguments(reworded))
 
 
 def _checked_call(
@@ -117,14 +149,19 @@ def _rules_of(function: Callable[..., Any]) -> tuple[inspect.Signature, dict[str
 
 
 def _is_model(hint: Any) -> bool:
-    return isinstance(hint, type) and issubclass(hint, BaseModel)
+    """A model has a config of its own, and Pydantic refuses a second."""
+    kind = get_args(hint)[0] if get_origin(hint) is Annotated else hint
+    return isinstance(kind, type) and issubclass(kind, BaseModel)
 
 
 def _binding_problem(signature: inspect.Signature, named: Mapping[str, Any], error: TypeError) -> str:
     parameters = [each for each in signature.parameters.values() if each.name not in ("self", "cls")]
     by_name = [each.name for each in parameters if each.kind is not each.VAR_POSITIONAL]
     if unknown := [name for name in named if name not in by_name]:
-        return f"there is no argument {unknown[0]!r}. {suggest(unknown[0], by_name)}"
+        advice = _WHERE_IT_GOES.get(unknown[0]) or (suggest(unknown[0], by_name) if by_name else "It takes none.")
+        return f"there is no argument {unknown[0]!r}. {advice}"
+    if not parameters:
+        return "it takes no argument."
     shown = [
         f"{each.name}=..." if each.kind is each.KEYWORD_ONLY else each.name
         for each in parameters

@@ -7,6 +7,9 @@ from difflib import get_close_matches
 class KappaloopError(Exception):
     """Base of every error that kappaloop raises on purpose."""
 
+    # The message with its commands and flags, kept when it is reworded for Python.
+    for_terminal: str | None = None
+
 
 class InputError(KappaloopError):
     """A file, option or argument cannot be used."""

@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from kappaloop.core.arguments import checks_arguments
+from kappaloop.core.arguments import python_call
 from kappaloop.core.errors import InputError
 
 RuleKind = Literal["kappa", "cost", "guaranteed"]
 
 
-@checks_arguments
+@python_call
 @dataclass(frozen=True, kw_only=True)
 class ThresholdRule:
     """How to choose the score at which a trace passes.

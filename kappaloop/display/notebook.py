@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from kappaloop.display.python_words import in_python_words
+from kappaloop.core.python_words import in_python_words
 
 View = Callable[[Console, Any], None]
 

@@ -21,8 +21,7 @@ def table_of_frame(frame: "pd.DataFrame", columns: Sequence[str], *, optional: S
     """
     refuse_repeated_columns(columns)
     labels = frame.index.tolist()
-    if index_names := [name for name in frame.index.names if name is not None and name not in frame.columns]:
-        frame = frame.reset_index(index_names)
+    frame = with_index_as_columns(frame)
     names = [str(name).strip() for name in frame.columns]
     present = set(map(cells.identifier, names))
     if missing := [column for column in columns if cells.identifier(column) not in present]:
@@ -35,6 +34,12 @@ def table_of_frame(frame: "pd.DataFrame", columns: Sequence[str], *, optional: S
     rows = chosen.astype(object).where(chosen.notna(), "").itertuples(index=False, name=None)
     header = [names[position] for position in positions]
     return Table(_NAME, header, [list(map(_text_of, row)) for row in rows], labels, row_word="row")
+
+
+def with_index_as_columns(frame: "pd.DataFrame") -> "pd.DataFrame":
+    """The frame with each named level of its index as a column."""
+    names = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return frame.reset_index(names) if names else frame
 
 
 def _text_of(cell: Any) -> str:

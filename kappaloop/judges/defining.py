@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 from pydantic import model_validator
 
-from kappaloop.core.judge import Settings
+from kappaloop.core.errors import InputError
+from kappaloop.core.judge import Judge, Settings
 from kappaloop.core.rubric import Rubric
 from kappaloop.files.text import read_text
 from kappaloop.prompts.rendering import BUILTIN_TEMPLATES
@@ -40,8 +41,10 @@ class JudgeDefinition(Rubric):
             levels = _YES_OR_NO["call" if given.get("unit") == "call" else "trace"]
         elif isinstance(levels, Mapping):
             levels = [{"score": score, "description": text} for score, text in levels.items()]
-        elif isinstance(levels, list | tuple) and any(isinstance(level, str | int) for level in levels):
-            raise ValueError("levels: give each level a score and a description, as in {1: 'Rude.', 2: 'Polite.'}")
+        if not isinstance(levels, list | tuple) or len(levels) < 2 or any(isinstance(x, str | int) for x in levels):
+            raise ValueError(
+                "levels: give two or more, each with a score and a description, as in {1: 'Rude.', 2: 'Polite.'}"
+            )
         pass_level = given.get("pass_level")
         return {
             **given,
@@ -57,6 +60,16 @@ class JudgeDefinition(Rubric):
     def inline_template(self) -> str | None:
         """The template's text, if the definition holds it and does not name a file."""
         return self.template if self.template and is_template_text(self.template) else None
+
+    def describes(self, judge: Judge) -> bool:
+        """Whether a judge was built from this definition, and not from another of the same name."""
+        return (judge.name, judge.rubric, judge.template) == (self.name, self.rubric, self.inline_template)
+
+    def __call__(self, *arguments: object, **named: object) -> NoReturn:
+        raise InputError(
+            f"{self.name} is only a definition, with no model or threshold yet. Pass it to project.sweep(), "
+            f"and after calibration call project.judge({self.name!r})."
+        )
 
     def __repr__(self) -> str:
         scale = ", ".join(map(str, self.scale))

@@ -90,6 +90,13 @@ class Store:
             )
             return {row.id: row.hash for query in queries for row in connection.execute(query)}
 
+    def count_grouped(self, ids: Sequence[str]) -> int:
+        """How many of these traces are stored with a group."""
+        columns = tables.traces.c
+        query = select(columns.id).where(columns.id.in_(ids), columns.group_name.is_not(None))
+        with self._engine.connect() as connection:
+            return len(connection.execute(query).all())
+
     def trace_entries(self) -> list[TraceEntry]:
         columns = tables.traces.c
         query = select(columns.id, columns.hash, columns.group_name, columns.call_count)
@@ -117,10 +124,14 @@ class Store:
                 connection.execute(table.update().where(table.c.id.in_(batch)).values(measured=True))
 
     def put_judges(self, judges: Sequence[Judge]) -> None:
-        """Record that these are the judges most recently swept."""
+        """Record that these are the judges most recently swept, in this order."""
         with self._engine.connect() as connection:
-            number = 1 + (connection.scalar(select(func.max(tables.judges.c.sweep_number))) or 0)
-        rows = ({"fingerprint": j.fingerprint, "sweep_number": number, "body": _dump(_JUDGE, j)} for j in judges)
+            first_number = 1 + (connection.scalar(select(func.max(tables.judges.c.sweep_number))) or 0)
+        # Each has a number of its own, or their order would be that in which the models first answered.
+        rows = (
+            {"fingerprint": judge.fingerprint, "sweep_number": number, "body": _dump(_JUDGE, judge)}
+            for number, judge in enumerate(judges, start=first_number)
+        )
         self._put(tables.judges, rows)
 
     def judges(self) -> list[Judge]:

@@ -9,7 +9,7 @@ from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.trace import Trace
 from kappaloop.files.documents import validate
 from kappaloop.traces.fields import FieldMap
-from kappaloop.traces.objects import as_json, frame_rows, is_frame, is_one_record
+from kappaloop.traces.objects import as_json, frame_rows, is_frame, is_one_record, series_as_frame
 from kappaloop.traces.reader import Found, RecordReader
 from kappaloop.traces.records import read_records
 from kappaloop.traces.references import References, ReferenceSource
@@ -127,6 +127,7 @@ class Loader:
 def _placed_objects(name: str, given: Any) -> Iterable[tuple[str, Any]]:
     if isinstance(given, bytes) or given is None:
         raise InputError(f"{name}: expected a path, a dict, a list or a DataFrame, not {excerpt(given)}.")
+    given = series_as_frame(given)
     if is_one_record(given):
         return [(name, given)]
     word, items = ("row", frame_rows(given)) if is_frame(given) else ("item", given)

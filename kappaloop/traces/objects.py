@@ -8,6 +8,7 @@ from enum import Enum
 from typing import Any
 
 from kappaloop.core.errors import InputError
+from kappaloop.files.frames import with_index_as_columns
 from kappaloop.traces.values import TOO_DEEP, parse_json
 
 
@@ -33,10 +34,23 @@ def is_frame(value: Any) -> bool:
     return hasattr(value, "itertuples")
 
 
+def series_as_frame(value: Any) -> Any:
+    """Turn a row of a DataFrame, or a column of conversations with ids in its index, back into a DataFrame.
+
+    Anything else comes back as it is.
+    """
+    if not (hasattr(value, "to_frame") and hasattr(value, "iloc")):
+        return value
+    if any(value.index.names):
+        return value.to_frame("messages") if all(isinstance(cell, list) for cell in value) else value
+    # A column of runs holds no plain text or number. A row does, such as its id.
+    is_row = any(isinstance(cell, str | int | float) for cell in value) and value.index.inferred_type == "string"
+    return value.to_frame().T if is_row else value
+
+
 def frame_rows(frame: Any) -> Iterator[dict[str, Any]]:
     """Each row without its empty cells. A named index is a column, as in Phoenix's export."""
-    if frame.index.name is not None and frame.index.name not in frame.columns:
-        frame = frame.reset_index()
+    frame = with_index_as_columns(frame)
     for cells, empty in zip(frame.itertuples(index=False), frame.isna().itertuples(index=False), strict=True):
         yield {str(name): _cell(cell) for name, cell, gap in zip(frame.columns, cells, empty, strict=True) if not gap}
 

@@ -134,7 +134,8 @@ class RecordReader:
             return InputError(f"{place}: this is not in the format {self._format}; found {seen}. Leave out --format.")
         return InputError(
             f"{place}: this is in no known format, such as a chat log with a `messages` list; found {seen}. "
-            "If the messages are under another key, name it under `traces: fields: messages:` in the config."
+            "If the messages are under another key, name it under `traces: fields: messages:` in the config, "
+            "or in Python with fields={'messages': ...}."
         )
 
 

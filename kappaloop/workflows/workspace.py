@@ -76,11 +76,23 @@ class Workspace:
     store_path: Location
 
     @classmethod
-    def at(cls, root: Path, *, store: str | None = None, judges: Sequence[JudgeDefinition] = ()) -> Self:
-        """Load the project in `root`. An empty folder is one too. `judges` adds some that were defined in code."""
+    def at(
+        cls,
+        root: Path,
+        *,
+        store: str | None = None,
+        judges: Sequence[JudgeDefinition] = (),
+        fields: FieldMap | None = None,
+    ) -> Self:
+        """Load the project in `root`. An empty folder is one too.
+
+        `store` and `fields` override the config. `judges` adds some that were defined in code.
+        """
         path = root / CONFIG_NAME
         given = {key: value for key, value in read_yaml(path).items() if value is not None} if path.exists() else {}
         config = validate(Config, given, where=path)
+        if fields is not None:
+            config = config.model_copy(update={"traces": config.traces.model_copy(update={"fields": fields})})
         location = locate(store or config.store, root)
         if not store and isinstance(location, Postgres) and location.has_password:
             raise InputError(f"{path}: `store` holds a password, and this file is shared. Put it in PGPASSWORD.")

@@ -7,7 +7,7 @@ import pytest
 
 import kappaloop
 from kappaloop import InputError, PanelOptions, Project, ThresholdRule, audit_table, define_judge, load_traces
-from kappaloop.display.python_words import _KEYWORDS, _METHODS, in_python_words
+from kappaloop.core.python_words import _KEYWORDS, _METHODS, in_python_words
 from tests.support.chats import MODEL, chats
 from tests.support.surface import flags
 
@@ -63,6 +63,12 @@ def test_no_argument_of_the_wrong_kind_gets_past_as_another_error(name):
         (lambda: load_traces(chats(1), limit=-1), "`limit` should be greater than or equal to 0"),
         (lambda: audit_table(TABLE, human="human", scores="c", pass_at=1), "The DataFrame has no column 'c'"),
         (lambda: ThresholdRule(max_false_pass="low"), "ThresholdRule(): `max_false_pass` should be a number."),
+        (lambda: ThresholdRule(false_pass_cost=5), "Give both false_pass_cost and false_fail_cost"),
+        (lambda: Project(api_key="sk-1"), "Keys come from the environment"),
+        (lambda: Project().sweep(chats(1), api_base="http://127.0.0.1"), "Project(...) takes it."),
+        (lambda: load_traces("Always greet. " * 30), "is text, where a path was expected"),
+        (lambda: define_judge("polite", "Polite?")([]), "Pass it to project.sweep()"),
+        (lambda: kappaloop.CalibratedJudge("polite.json"), "call CalibratedJudge.load(path)"),
         (lambda: PanelOptions(max_members=0), "`max_members` should be greater than or equal to 1"),
     ],
 )

@@ -72,10 +72,43 @@ def test_a_template_is_text_or_a_file_and_is_saved_exactly(server, sweep, templa
     assert from_files().template == text
 
 
-def test_a_judge_with_a_built_in_name_inherits_nothing(server, sweep):
-    sweep(define_judge("plan_quality", QUESTION), trace(plan=None))
-    assert sweep("plan_quality", trace(plan=None)).reused == 1
+def test_a_judge_named_as_one_on_request_inherits_nothing(server, sweep):
+    sweep(define_judge("policy_adherence", QUESTION))
+    assert sweep("policy_adherence").reused == 1
     assert len(server.requests) == 1
+
+
+def test_a_judge_that_sees_the_plan_does_not_score_a_run_without_one(sweep):
+    assert sweep(define_judge("short_plan", "Is the plan short?", sees="plan"), trace(plan=None)).not_applicable == 1
+
+
+def test_a_sweep_that_never_started_leaves_the_files_alone(sweep):
+    sweep(define_judge("polite", QUESTION))
+    for name in ("polite", "brief"):
+        with pytest.raises(InputError, match="no such file"):
+            sweep(define_judge(name, "Was it brief?"), "absent.jsonl")
+    assert (from_files().rubric.question, list(FILE.parent.iterdir())) == (QUESTION, [FILE])
+
+
+def test_one_definition_never_gets_the_results_of_another(server):
+    server.answer = tells_politeness
+    project, runs = Project(api_base=server.url), chats(60)
+    old, new = define_judge("polite", QUESTION), define_judge("polite", "Was it kind?")
+    project.sweep(runs, judges=old, models=MODEL)
+    project.import_labels(labels_of(runs))
+    project.calibrate(judges=old)
+    for method in (project.verdicts, project.sample, project.calibrate, project.report):
+        with pytest.raises(InputError, match="differs from the one that was swept last"):
+            method(judges=new)
+
+    with pytest.warns(UserWarning, match="60 labels of polite were given under another wording"):
+        project.sweep(runs, judges=new, models=MODEL)
+    with pytest.raises(InputError, match="differs from the one that was swept last"):
+        project.verdicts(judges=old)
+    for use in (lambda: project.judge(new), lambda: project.check(runs, judges=new, min_pass_rate=0.1)):
+        with pytest.raises(InputError, match=f"differs from the one that was calibrated, which asks '{QUESTION[:-1]}"):
+            use()
+    assert project.judge(old).trust == "trusted"
 
 
 def test_a_new_definition_replaces_the_file_that_the_last_one_wrote(sweep):
@@ -107,9 +140,12 @@ def test_a_hand_written_file_that_says_the_same_is_kept(sweep):
     [
         ({"name": "../polite"}, "cannot name a judge"),
         ({"question": " "}, "question: String should have at least 1 character"),
-        ({"levels": ["bad", "good"]}, "give each level a score and a description"),
+        ({"levels": ["bad", "good"]}, "each with a score and a description"),
+        ({"levels": range(1, 6)}, "each with a score and a description"),
+        ({"name": "Plan quality"}, "is a built-in judge"),
+        ({"temperature": 0}, r"goes in define_judge\(settings="),
         ({"levels": 5}, "`levels` should be a dict or a list"),
-        ({"levels": {1: "Only one."}}, "levels: .*at least 2 items"),
+        ({"levels": {1: "Only one."}}, "levels: give two or more"),
         ({"levels": {"good": "Yes.", "bad": "No."}}, "levels.1.score"),
         ({"pass_level": 0}, r"pass_level must be one of \[1\]"),
         ({"unit": "step"}, "`unit` should be 'trace' or 'call'"),

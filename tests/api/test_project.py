@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
-from kappaloop import InputError, Project, ThresholdRule, UntrustedJudgeError, define_judge
+from kappaloop import InputError, Project, ThresholdRule, UntrustedJudgeError, define_judge, load_traces, measure
 from tests.support.chats import MODEL, chat, chats, labels_of, tells_politeness
 from tests.support.model_server import says, score
 from tests.support.records import trace, write
@@ -176,7 +176,7 @@ def test_a_report_is_written_and_changes_no_calibration_file(calibrated):
     assert "From a script." in Path("report.html").read_text()
     assert Path("audit.md").read_text().startswith("## Manners")
     assert Path("calibration/polite.json").read_bytes() == before
-    with pytest.raises(InputError, match="would overwrite"):
+    with pytest.raises(InputError, match=r"end the name 'store.db' with \.html or \.md"):
         calibrated.report(".kappaloop/store.db")
 
 
@@ -227,3 +227,29 @@ def test_records_that_were_skipped_are_a_warning(project):
         project.sweep(records, judges=POLITE, models=MODEL)
     with pytest.warns(UserWarning, match="Bad records skipped: 1"):
         assert project.sweep(records, judges=POLITE, models=MODEL, skip_bad=True).scored == 1
+
+
+def test_a_sweep_that_takes_the_groups_away_says_so(project):
+    grouped = RUNS.assign(group=[number // 6 for number in range(60)])
+    project.sweep(grouped, judges=POLITE, models=MODEL)
+    with pytest.warns(UserWarning, match="10 traces were stored with a group"):
+        assert "makes intervals too narrow" in repr(project.sweep(RUNS[:10], judges=POLITE, models=MODEL))
+    assert project.sweep(grouped, judges=POLITE, models=MODEL).lost_groups == 0
+
+
+def test_ids_come_from_an_index_a_row_or_the_field_map(server):
+    runs = RUNS[:2].assign(group="g")
+    for shape in (runs.set_index(["group", "id"]), runs.set_index("id")["messages"]):
+        assert [each.id for each in load_traces(shape)] == ["run-0", "run-1"]
+    assert load_traces(runs.iloc[1]) == load_traces(runs)[1:]
+    assert measure(runs).traces["id"].tolist() == ["run-0", "run-1"]
+    server.answer = tells_politeness
+    project = Project(api_base=server.url, fields={"id": "run"})
+    swept = project.sweep(runs.rename(columns={"id": "run"}), judges=POLITE, models=MODEL)
+    assert swept.verdicts["trace_id"].tolist() == ["run-0", "run-1"]
+
+
+def test_a_label_has_both_its_score_and_whether_it_passes(swept):
+    swept.import_labels(labels_of(RUNS[:4]).assign(score=[0, 1, "fail", "pass"]))
+    labels = swept.labels().sort_values("trace_id")
+    assert labels[["score", "passed"]].to_numpy().tolist() == [[0, False], [1, True]] * 2

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from kappaloop.calibration.escalation import Goal
-from kappaloop.core.arguments import Count, NotNegative, checks_arguments
+from kappaloop.core.arguments import Count, NotNegative, python_call
 from kappaloop.core.errors import InputError
 from kappaloop.core.evidence import DEFAULT_KAPPA_BAR
 from kappaloop.core.progress import OnStatus
@@ -13,7 +13,7 @@ from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.workflows.workspace import Workspace
 
 
-@checks_arguments
+@python_call
 @dataclass(frozen=True, kw_only=True)
 class PanelOptions:
     """How to combine several judges into a panel.

@@ -52,6 +52,7 @@ def calibrated_sweep(
                 _decisions(store, all_traces, rules),
                 traces=found.traces,
                 traces_with_plan=found.traces_with_plan,
+                lost_groups=found.lost_groups,
                 wanted=found.traces * len(rules),
                 settled_now=0,
                 usage=judging.usage,

@@ -75,7 +75,9 @@ def choose_questions(
         judges = workspace.judges(names, models, settings)
         return Questions.of_judges(fuse(judges) if fused else judges, swap=swap, repeats=repeats)
     if names or models or settings or fused or swap or repeats > 1:
-        raise InputError("--calibration fixes the judges, their models and their modes. Leave out the flags for those.")
+        raise InputError(
+            "--calibration fixes the judges, their models and their modes. Leave out the options that set those."
+        )
 
     from kappaloop.workflows.saved_judge.file import calibration_files
     from kappaloop.workflows.saved_judge.saved import SavedJudge

@@ -42,6 +42,7 @@ class SweepResult:
     first_errors: list[Verdict]
     traces: int
     traces_with_plan: int
+    lost_groups: int
     reused: int
     unfinished: int
     stopped: str | None
@@ -80,6 +81,15 @@ class SweepResult:
     @property
     def is_complete(self) -> bool:
         return not (self.tally.errors or self.unfinished)
+
+    @property
+    def lost_groups_note(self) -> str | None:
+        if not self.lost_groups:
+            return None
+        return (
+            f"{self.lost_groups:,} traces were stored with a group, and came without one this time. They now count as "
+            "independent, which makes intervals too narrow. Sweep them again with their groups; it costs nothing."
+        )
 
     def as_json(self) -> dict[str, Any]:
         return {

@@ -48,6 +48,7 @@ def sweep(
                 _stored_verdicts(store, found, questions),
                 traces=found.traces,
                 traces_with_plan=found.traces_with_plan,
+                lost_groups=found.lost_groups,
                 wanted=found.traces * len(questions.askings),
                 settled_now=end.settled,
                 usage=judging.usage,

@@ -23,7 +23,8 @@ class Survey:
 
     `rows` has every trace, ready for the store. `unfinished` has the traces that lack a verdict, each content once,
     and `to_obtain` counts those verdicts. `examples` has one job for each judge and order that needs a model, so
-    that a bad key or template shows before any call.
+    that a bad key or template shows before any call. `lost_groups` counts the traces that are stored with a group,
+    and now have none.
     """
 
     rows: Spool[TraceRow]
@@ -31,6 +32,7 @@ class Survey:
     traces: int = 0
     traces_with_plan: int = 0
     to_obtain: int = 0
+    lost_groups: int = 0
     examples: dict[tuple[str, Order], Job] = field(default_factory=dict)
 
 
@@ -46,6 +48,8 @@ def survey(
             for batch in batches(traces, TRACES_AT_ONCE):
                 if not replace_traces:
                     refuse_reused_ids(store, batch)
+                if store:
+                    found.lost_groups += store.count_grouped([trace.id for trace in batch if trace.group is None])
                 fresh: dict[str, Trace] = {}
                 for trace in batch:
                     rows.append(TraceRow.of(trace))

@@ -21,6 +21,8 @@ def print_sweep(console: Console, sweep: SweepResult) -> None:
     say(console, f"Model calls: {sweep.usage.model_calls}, {spending(sweep.usage)}.")
     for note, count in sweep.notes.items():
         say(console, f"Note on {count} of the verdicts: {note}.")
+    if sweep.lost_groups_note:
+        say(console, sweep.lost_groups_note, style="yellow")
     for verdict in sweep.first_errors:
         say(console, f"Error from {verdict.judge} on {verdict.trace_id}: {verdict.reason}.", style="red")
     if sweep.first_errors:

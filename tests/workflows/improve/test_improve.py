@@ -1,10 +1,12 @@
 import json
 import random
+import threading
 from pathlib import Path
 
 import pytest
 
 from kappaloop import CalibratedJudge
+from kappaloop.store.store import open_store
 from tests.support.model_server import says, score
 from tests.support.records import read_lines, record, trace, write, write_records
 from tests.support.study import number_of
@@ -128,3 +130,19 @@ def test_two_models_are_compared_by_name(study, cli, server):
     assert (change["high"] < 0, change["n"]) == (True, COUNT)
     assert "Name one model" in cli("improve", expect=2).err
     assert "openai/better" in cli("versions --baseline nope", expect=2).err
+
+
+def test_models_of_one_sweep_are_listed_as_they_were_named_whichever_answers_first(server, cli):
+    write_records([record()])
+    second_is_stored = threading.Event()
+
+    def answer(request):
+        while request.body["model"] == "first" and not second_is_stored.wait(0.05):
+            with open_store(Path(".kappaloop/store.db")) as store:
+                if store.judges():
+                    second_is_stored.set()
+        return score(4)
+
+    server.answer = answer
+    cli("sweep runs.jsonl --judge plan_quality --model openai/first --model openai/second --api-base", server.url)
+    assert [each["model"] for each in cli("versions --json").json["versions"]] == ["openai/first", "openai/second"]

@@ -125,7 +125,7 @@ def test_runs_that_share_an_id_all_count_and_a_copy_does_not(cli):
     write_records([run(), *(run(**each) for each in others)] * 2)
     for command in ("metrics runs.jsonl", "metrics runs.jsonl", "metrics"):
         found = cli(command, "--json").json
-        assert (found["summary"]["traces"], found["notes"][0].endswith(": 2.")) == (6, True)
+        assert (found["summary"]["traces"], "but different content: 2." in found["notes"][0]) == (6, True)
     assert "already used" in cli("traces runs.jsonl", expect=2).err
     assert len(measure(load_traces([run()]) * 2).traces) == 1
 

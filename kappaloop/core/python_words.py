@@ -25,7 +25,8 @@ _SWITCHES = (
 _OPTIONS = (
     "agent-version annotator baseline cheap engine false-fail-cost false-pass-cost format host human human-budget "
     "kappa-bar max-cost max-drop max-errors max-false-pass max-price max-trace-chars min-applicable min-pass-rate "
-    "min-traces on-inconclusive pass-at port procedure ray-address rpm seed size target-kappa timeout tpm twice workers"
+    "min-traces on-inconclusive pass-at port procedure ray-address rpm seed size store "
+    "target-kappa timeout tpm twice workers"
 )
 _KEYWORDS = {
     **{flag: f"{flag.replace('-', '_')}=True" for flag in _SWITCHES.split()},
@@ -76,4 +77,5 @@ def _as_keyword(flag: re.Match[str]) -> str:
     if "=" in value:
         key, _, example = value.rpartition("=")
         return f'{keyword}={{"{key}": {_DICT_VALUES.get(example, example)}}}'
-    return f"{keyword}={value}" if value[0].isdigit() else f'{keyword}="{value}"'
+    is_number = value[0].isdigit() or value == "NUMBER"
+    return f"{keyword}={value}" if is_number else f'{keyword}="{value}"'

@@ -21,7 +21,7 @@ from kappaloop.workflows.sweep.result import SweepResult
 from kappaloop.workflows.sweep.views import print_dry_run, print_sweep
 
 
-class Shown:
+class Displayable:
     """Gives a result a repr and a notebook display, both from the function that prints it in the terminal."""
 
     _view: ClassVar[View]
@@ -38,7 +38,7 @@ class Shown:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class SweepSummary(Shown, SweepResult):
+class SweepSummary(Displayable, SweepResult):
     """What a sweep did. `verdicts` has a row for each verdict on its traces, in every order and repeat."""
 
     _view = print_sweep
@@ -67,7 +67,7 @@ class SweepSummary(Shown, SweepResult):
         return self.usage.cost
 
 
-class SweepEstimate(Shown, DryRun):
+class SweepEstimate(Displayable, DryRun):
     """What a sweep would take."""
 
     _view = print_dry_run
@@ -82,7 +82,7 @@ class SweepEstimate(Shown, DryRun):
         return self.estimate.usage.cost
 
 
-class DrawnSample(Shown, SampleRound):
+class DrawnSample(Displayable, SampleRound):
     """The traces that people are to label."""
 
     _view = label_views.print_round
@@ -98,31 +98,31 @@ class DrawnSample(Shown, SampleRound):
         return pd.DataFrame(rows, columns=["trace_id", "judge"])
 
 
-class StudioAddress(Shown, RunningStudio):
+class StudioAddress(Displayable, RunningStudio):
     """Where Label Studio runs, and where annotators sign up."""
 
     _view = label_views.print_studio
 
 
-class PushSummary(Shown, Pushed):
+class PushSummary(Displayable, Pushed):
     """What was sent to Label Studio, and where annotators find it."""
 
     _view = label_views.print_pushed
 
 
-class ExportSummary(Shown, Exported):
+class ExportSummary(Displayable, Exported):
     """What was written to a sheet for annotators."""
 
     _view = label_views.print_exported
 
 
-class ImportSummary(Shown, Imported):
+class ImportSummary(Displayable, Imported):
     """How many labels were stored, and why any others were skipped."""
 
     _view = label_views.print_imported
 
 
-class LabellingProgress(Shown, LabelStatus):
+class LabellingProgress(Displayable, LabelStatus):
     """How far labelling has come for each judge, and how each annotator is doing."""
 
     _view = label_views.print_status
@@ -133,7 +133,7 @@ class LabellingProgress(Shown, LabelStatus):
         return pd.DataFrame(map(vars, self.judges)).drop(columns=["pairs", "alpha"]).rename(columns={"name": "judge"})
 
 
-class CheckResult(Shown, GateResult):
+class CheckResult(Displayable, GateResult):
     """The release gate's answer. `result` is "pass", "fail" or "inconclusive".
 
     It is true only if the command would exit 0, so `assert project.check(...)` blocks a release.

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,16 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
-from kappaloop import InputError, Project, ThresholdRule, UntrustedJudgeError, define_judge, load_traces, measure
+from kappaloop import (
+    InputError,
+    PanelOptions,
+    Project,
+    ThresholdRule,
+    UntrustedJudgeError,
+    define_judge,
+    load_traces,
+    measure,
+)
 from tests.support.chats import MODEL, chat, chats, labels_of, tells_politeness
 from tests.support.model_server import says, score
 from tests.support.records import trace, write
@@ -190,6 +200,24 @@ def test_a_judge_is_refused_until_it_is_trusted(swept):
     with pytest.raises(UntrustedJudgeError, match="allow_untrusted=True"):
         swept.check(RUNS, min_pass_rate=0.5)
     assert swept.judge("polite", allow_untrusted=True).trust == "needs_more_labels"
+
+
+def test_a_judge_whose_model_the_monitor_found_changed_is_refused(server, calibrated, cli):
+    write("monitor.yaml", "rules: [{name: judge, type: drift, judge: polite}]")
+    server.answer = lambda request: score(0)
+    cli("monitor --api-base", server.url)
+    with pytest.raises(UntrustedJudgeError, match="its model has changed"):
+        calibrated.judge("polite")
+
+
+def test_a_panel_takes_its_options_and_loads_as_one_judge(server, swept):
+    swept.sweep(RUNS, judges=POLITE, models="openai/other")
+    swept.import_labels(labels_of(RUNS))
+    audit = swept.calibrate(panel=PanelOptions(human_budget=0.2))
+    assert audit.judges["model"].tolist() == [MODEL, "openai/other", "panel", "escalation"]
+    judge = pickle.loads(pickle.dumps(swept.judge(POLITE)))
+    # Its members are never wrong, so it leaves nothing to people and is a plain panel.
+    assert (judge.model, judge(chat(1, polite=True)).passed) == ("panel", True)
 
 
 def test_only_a_passed_check_is_true(calibrated):

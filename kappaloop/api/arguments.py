@@ -16,9 +16,11 @@ Prices = Mapping[str, Any]
 JudgeOrName = str | JudgeDefinition
 
 
-def prices_of(given: Prices | None, *, models: Sequence[str] | None = None) -> dict[str, Price]:
+def prices_of(
+    given: Prices | None, *, models: Sequence[str] | None = None, where: str = "Arguments"
+) -> dict[str, Price]:
     """Read prices as the config's are read. With `models`, a price for any other model is refused as a typo."""
-    prices = validate(Config, {"prices": given or {}}, where="Arguments").prices
+    prices = validate(Config, {"prices": given or {}}, where=where).prices
     if models is not None and (unknown := [model for model in prices if model not in models]):
         choices = suggest(unknown[0], dict.fromkeys(models))
         raise InputError(f"`prices` names {unknown[0]!r}, which is not in use here. {choices}")

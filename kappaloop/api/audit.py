@@ -1,6 +1,7 @@
 """Auditing the judges in a store, or the scores in a table, from Python."""
 
-import os
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -33,21 +34,13 @@ def audit(
     panel: bool | PanelOptions = False,
 ) -> Audit:
     """Audit the judges in a project's store, as `kappaloop report` does. It calls no model and writes no file."""
-    workspace = Workspace.at(Path(folder), store=os.fspath(store) if store else None)
-    with status_line() as on_status:
-        options = AuditOptions.in_project(
-            workspace,
-            kappa_bar=kappa_bar,
-            rule=rule,
-            slices=several(slices),
-            seed=seed,
-            panel=panel_options(panel),
-            on_status=on_status,
-        )
-        report = calibrate(
-            workspace, options, names=several(judges), models=several(models), uniform=uniform, publish=False
-        )
-    return Audit.of_store(report, workspace, disagreements)
+    workspace = Workspace.at(Path(folder), store=store)
+    options = AuditOptions.in_project(
+        workspace, kappa_bar=kappa_bar, rule=rule, slices=several(slices), seed=seed, panel=panel_options(panel)
+    )
+    return audit_store(
+        workspace, options, names=several(judges), models=several(models), uniform=uniform, disagreements=disagreements
+    )
 
 
 @python_call
@@ -88,3 +81,24 @@ def audit_table(
             agent_version=agent_version,
         )
     return Audit(report)
+
+
+def audit_store(
+    workspace: Workspace,
+    options: AuditOptions,
+    *,
+    names: Sequence[str],
+    models: Sequence[str],
+    uniform: bool,
+    fused: bool | None = None,
+    publish: bool = False,
+    disagreements: int = DEFAULT_DISAGREEMENTS,
+) -> Audit:
+    """Measure the store's judges, and show that it is being done. With `publish`, write their calibration files."""
+    with status_line() as on_status:
+        on_status("Measuring")
+        options = replace(options, on_status=on_status)
+        report = calibrate(
+            workspace, options, names=names, models=models, fused=fused, uniform=uniform, publish=publish
+        )
+        return Audit.of_store(report, workspace, disagreements)

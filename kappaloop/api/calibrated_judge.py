@@ -16,7 +16,7 @@ from kappaloop.core.errors import InputError
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Evidence, Trust
 from kappaloop.core.trace import Trace
-from kappaloop.core.verdict import Tally, Usage, Verdict, VerdictKey
+from kappaloop.core.verdict import Tally, Verdict, VerdictKey
 from kappaloop.display.progress import verdict_progress
 from kappaloop.judges.job import Job
 from kappaloop.judges.limits import DEFAULT_CONCURRENCY
@@ -146,12 +146,8 @@ class CalibratedJudge:
         """Judge many runs at once, and return their verdicts in the same order. It takes what `load_traces` does."""
 
         def obtain(jobs: list[Job]) -> Iterator[Verdict]:
-            usage = Usage()
             with verdict_progress(in_logs=False) as on_progress:
-                for done, verdict in enumerate(self._runner.run(jobs, concurrency=concurrency), start=1):
-                    usage += verdict.usage
-                    on_progress(done, len(jobs), usage)
-                    yield verdict
+                yield from self._runner.run(jobs, concurrency=concurrency, on_progress=on_progress)
 
         return self._rule.run(self._runs(traces), obtain)
 

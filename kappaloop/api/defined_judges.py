@@ -1,24 +1,21 @@
 """Keeping a judge that was defined in code in the project, like one that was written in YAML."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from kappaloop.api.arguments import definitions_among
 from kappaloop.api.warn import warn
-from kappaloop.core.arguments import several
 from kappaloop.core.digest import digest
 from kappaloop.core.errors import InputError
-from kappaloop.core.judge import Judge
-from kappaloop.core.label import Label
+from kappaloop.core.label import Answer, Label
 from kappaloop.files.documents import read_yaml
 from kappaloop.files.text import read_text, write_text
 from kappaloop.judges.defining import JudgeDefinition
 from kappaloop.judges.definitions import Catalogue
-from kappaloop.store.store import Store, open_store_if_any
+from kappaloop.store.store import open_store_if_any
 from kappaloop.workflows.workspace import Workspace
 
 _HEADER = "# Written by define_judge, which will replace it unless you edit it. Checksum: "
@@ -49,23 +46,23 @@ def saving_definitions(workspace: Workspace, definitions: Sequence[JudgeDefiniti
     try:
         yield
     finally:
-        with open_store_if_any(workspace.store_path) if definitions else nullcontext() as store:
-            for definition, path in zip(definitions, paths, strict=True):
-                if store and any(map(definition.describes, store.current_judges())):
-                    if path:
-                        _write(path, definition)
-                    _warn_of_labels_for_another_wording(store, definition)
+        if definitions:
+            _save_those_swept(workspace, definitions, paths)
 
 
-def refuse_other_versions(given: object, judges: Iterable[Judge], *, were: str, fix: str) -> None:
-    """Refuse to answer for a definition among `given` with the results of another one of its name."""
-    definitions = {definition.name: definition for definition in definitions_among(several(given))}
-    for judge in judges:
-        if judge.name in definitions and not definitions[judge.name].describes(judge):
-            raise InputError(
-                f"This definition of {judge.name} differs from the one that was {were}, which asks "
-                f"{judge.rubric.question!r}. {fix}, or pass the name {judge.name!r} to use that one."
-            )
+def _save_those_swept(
+    workspace: Workspace, definitions: Sequence[JudgeDefinition], paths: Sequence[Path | None]
+) -> None:
+    with open_store_if_any(workspace.store_path) as store:
+        if store is None:
+            return
+        swept = store.current_judges()
+        answers = store.answers()
+    for definition, path in zip(definitions, paths, strict=True):
+        if any(map(definition.describes, swept)):
+            if path:
+                _write(path, definition)
+            _warn_of_labels_for_another_wording(answers, definition)
 
 
 def _write(path: Path, definition: JudgeDefinition) -> None:
@@ -76,8 +73,8 @@ def _write(path: Path, definition: JudgeDefinition) -> None:
     write_text(path, f"{_HEADER}{digest(keys)}\n{body}")
 
 
-def _warn_of_labels_for_another_wording(store: Store, definition: JudgeDefinition) -> None:
-    labels = (each for each in store.answers() if isinstance(each, Label) and each.judge == definition.name)
+def _warn_of_labels_for_another_wording(answers: Sequence[Answer], definition: JudgeDefinition) -> None:
+    labels = (each for each in answers if isinstance(each, Label) and each.judge == definition.name)
     version = definition.rubric.version
     if count := sum(label.rubric_version != version and not label.of_pair for label in labels):
         warn(

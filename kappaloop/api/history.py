@@ -1,6 +1,5 @@
 """The store's history, for use from Python."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -50,7 +49,7 @@ def history(
     """
     period = given_period(since, until, last)
     width = given_length(every, "every")
-    with open_timeline(Workspace.at(Path(folder), store=os.fspath(store) if store else None)) as timeline:
+    with open_timeline(Workspace.at(Path(folder), store=store)) as timeline:
         found = history_of(timeline, metrics, period, where=where or {}, every=width, recent=recent)
     own = [name for name, each in found.summary.items() if not each.definition.summary_only]
     return History(

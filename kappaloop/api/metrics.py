@@ -1,6 +1,5 @@
 """Process metrics, for use from Python."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,18 +7,18 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from kappaloop.api.arguments import Prices, prices_of
 from kappaloop.api.warn import warn
 from kappaloop.core.arguments import PathLike, checks_arguments
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.trace import Trace
-from kappaloop.files.documents import validate
 from kappaloop.metrics.custom import OwnFunction
 from kappaloop.metrics.summary import Summary
 from kappaloop.workflows.measure.run import measurer_of
 from kappaloop.workflows.measure.summary import MetricsReport, Row, report_on_traces
 from kappaloop.workflows.reading import stream_traces
-from kappaloop.workflows.workspace import Config, Workspace
+from kappaloop.workflows.workspace import Workspace
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,7 +73,7 @@ def measure(
     by: str | None = None,
     match: Literal["arguments", "name"] | None = None,
     policy: PathLike | None = None,
-    prices: Mapping[str, Any] | None = None,
+    prices: Prices | None = None,
     folder: PathLike = ".",
     store: PathLike | None = None,
     save: bool = False,
@@ -86,11 +85,11 @@ def measure(
     Each of `custom` takes a trace and returns a number, or None where it does not apply. `prices` are as in the
     config, and the model "*" is any that has none given. With `save`, the results also go to the project's store.
     """
-    workspace = Workspace.at(Path(folder), store=os.fspath(store) if store else None)
+    workspace = Workspace.at(Path(folder), store=store)
     rows = list[Row]()
     custom = [custom] if callable(custom) else custom
     named = custom if isinstance(custom, Mapping) else {_name_of(function): function for function in custom}
-    given = validate(Config, {"prices": prices or {}}, where="measure").prices
+    given = prices_of(prices, where="measure")
     measurer = measurer_of(workspace, match=match, policy=Path(policy) if policy else None, prices=given, custom=named)
     if isinstance(traces, Iterable) and not isinstance(traces, str | pd.DataFrame):
         runs: Iterable[Trace] = map(_checked, traces)

@@ -1,6 +1,5 @@
 """The main job from Python: sweep, label, calibrate, and check a release."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -9,11 +8,12 @@ from typing import Annotated, Any, Literal
 import pandas as pd
 from pydantic import Field, FiniteFloat
 
-from kappaloop.annotation.consensus import one_each
 from kappaloop.api import results
 from kappaloop.api.arguments import JudgeOrName, Prices, definitions_among, names_of, panel_options, prices_of
+from kappaloop.api.audit import audit_store
 from kappaloop.api.calibrated_judge import CalibratedJudge
-from kappaloop.api.defined_judges import refuse_other_versions, saving_definitions
+from kappaloop.api.defined_judges import saving_definitions
+from kappaloop.api.judge_lookup import calibration_file, swept_names
 from kappaloop.api.tables import label_frame, stored_verdicts, verdict_frame
 from kappaloop.api.warn import warn
 from kappaloop.core.arguments import (
@@ -27,12 +27,11 @@ from kappaloop.core.arguments import (
     python_call,
     several,
 )
-from kappaloop.core.errors import InputError, suggest
+from kappaloop.core.errors import InputError
 from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import MOST_REPEATS, Verdict
 from kappaloop.display.progress import status_line, sweep_progress
-from kappaloop.files.cells import identifier
 from kappaloop.files.documents import validate
 from kappaloop.files.text import check_output, write_text
 from kappaloop.judges.defining import JudgeDefinition
@@ -41,7 +40,6 @@ from kappaloop.store.store import open_store_if_any
 from kappaloop.traces.fields import FieldMap
 from kappaloop.traces.references import ReferenceSource
 from kappaloop.workflows.calibrate.options import AuditOptions, PanelOptions
-from kappaloop.workflows.calibrate.run import calibrate
 from kappaloop.workflows.gate.run import Gate, run_gate
 from kappaloop.workflows.label.intake import import_labels
 from kappaloop.workflows.label.pull import pull
@@ -53,7 +51,6 @@ from kappaloop.workflows.label.studio import start_studio, stop_studio
 from kappaloop.workflows.measure.run import measurer_of
 from kappaloop.workflows.reading import stream_traces
 from kappaloop.workflows.report.audit import DEFAULT_DISAGREEMENTS, Audit, default_title
-from kappaloop.workflows.saved_judge.file import CALIBRATION_FOLDER, calibration_path
 from kappaloop.workflows.saved_judge.saved import SavedJudge
 from kappaloop.workflows.sweep.costs import dry_run as estimate_sweep
 from kappaloop.workflows.sweep.judging import CallOptions, open_engine
@@ -95,7 +92,7 @@ class Project:
         self._fields = None if fields is None else validate(FieldMap, fields, where="fields")
         self.folder = Path(folder).expanduser().absolute()
         self._api_base = api_base
-        self._store = os.fspath(store) if store else None
+        self._store = store
         if self.folder.exists() and not self.folder.is_dir():
             raise InputError(f"{folder} is a file. Pass the project's folder, and hand traces to project.sweep().")
         self._workspace()  # A mistake in the config shows now, not in the first method.
@@ -192,10 +189,12 @@ class Project:
         `status` is "scored", "not_applicable" or "error", and only the first has a `score`. They are those of the
         version of each judge that was swept last. `every_order` adds the rows of swapped and repeated questions.
         """
-        with open_store_if_any(self._workspace().store_path) as store:
+        workspace = self._workspace()
+        names = swept_names(workspace, judges, models)
+        with open_store_if_any(workspace.store_path) as store:
             verdicts: Iterable[Verdict] = ()
             if store and store.current_judges():
-                chosen = swept_judges(store, self._swept_names(judges, models), several(models))
+                chosen = swept_judges(store, names, several(models))
                 verdicts = stored_verdicts(store, chosen, every_order=every_order)
             # Only a calibrated judge decides pass or fail.
             return verdict_frame(verdicts).drop(columns="passed")
@@ -215,14 +214,15 @@ class Project:
 
         `twice` is the share that two people label. `new` starts a new sample of all the traces swept so far.
         """
+        workspace = self._workspace()
         drawn = draw_round(
-            self._workspace(),
+            workspace,
             size=size,
             new=new,
             uniform=uniform or None,
             twice=twice,
             seed=seed,
-            names=self._swept_names(judges),
+            names=swept_names(workspace, judges),
         )
         return results.DrawnSample._from(drawn)
 
@@ -304,12 +304,7 @@ class Project:
     def labels(self) -> pd.DataFrame:
         """The stored labels of traces, with a row for each trace, judge and annotator."""
         with open_store_if_any(self._workspace().store_path) as store:
-            if store is None:
-                return label_frame([], {})
-            # A label of a trace that has since been replaced says nothing about the new one.
-            current = {(entry.id, entry.hash) for entry in store.trace_entries()}
-            answers = one_each(a for a in store.answers() if (a.trace_id, a.trace_hash) in current)
-            return label_frame(answers, {judge.name: judge.rubric for judge in store.current_judges()})
+            return label_frame(store)
 
     @python_call
     def label_status(self) -> results.LabellingProgress:
@@ -331,8 +326,14 @@ class Project:
         seed: CountOrZero = 0,
     ) -> Audit:
         """Measure the judges against the labels, decide on trust, and write calibration/<judge>.json."""
-        options = {"kappa_bar": kappa_bar, "rule": rule, "slices": several(slices), "seed": seed}
-        return self._audit(judges, models, fused, uniform, panel, options, publish=True)
+        workspace = self._workspace()
+        options = AuditOptions.in_project(
+            workspace, kappa_bar=kappa_bar, rule=rule, slices=several(slices), seed=seed, panel=panel_options(panel)
+        )
+        names = swept_names(workspace, judges, models)
+        return audit_store(
+            workspace, options, names=names, models=several(models), fused=fused, uniform=uniform, publish=True
+        )
 
     @python_call
     def report(
@@ -359,9 +360,21 @@ class Project:
         out = Path(path) if path else self.folder / "report.html"
         if out.suffix.lower() not in (".html", ".htm", ".md"):
             raise InputError(f"A report is a page or Markdown, so end the name {out.name!r} with .html or .md.")
-        check_output(out, [self._workspace().store_file], flag="`path`")
-        options = {"kappa_bar": kappa_bar, "rule": rule, "slices": several(slices), "seed": seed}
-        audit = self._audit(judges, models, fused, uniform, panel, options, publish=False, disagreements=disagreements)
+        workspace = self._workspace()
+        check_output(out, [workspace.store_file], flag="`path`")
+        options = AuditOptions.in_project(
+            workspace, kappa_bar=kappa_bar, rule=rule, slices=several(slices), seed=seed, panel=panel_options(panel)
+        )
+        names = swept_names(workspace, judges, models)
+        audit = audit_store(
+            workspace,
+            options,
+            names=names,
+            models=several(models),
+            fused=fused,
+            uniform=uniform,
+            disagreements=disagreements,
+        )
         render = audit.to_markdown if out.suffix.lower() == ".md" else audit.to_html
         write_text(out, render(title=title or default_title(audit.report), notes=notes))
         return audit
@@ -375,7 +388,7 @@ class Project:
                 changed. `allow_untrusted` loads it anyway.
         """
         workspace = self._workspace()
-        saved = SavedJudge.load(self._calibration_file(judge))
+        saved = SavedJudge.load(calibration_file(self.folder, judge))
         if not allow_untrusted:
             with open_store_if_any(workspace.store_path) as store:
                 saved.with_findings_in(store).require_trust(override="pass allow_untrusted=True")
@@ -425,8 +438,9 @@ class Project:
         workspace = self._workspace()
         if isinstance(max_drop, int | float):
             max_drop = {"": max_drop}
+        files_of_judges = [calibration_file(self.folder, judge) for judge in several(judges)]
         gate = Gate(
-            calibrations=[*map(self._calibration_file, several(judges)), *map(Path, several(calibrations))],
+            calibrations=[*files_of_judges, *map(Path, several(calibrations))],
             min_pass_rate=min_pass_rate,
             at_least=at_least or {},
             at_most=at_most or {},
@@ -463,52 +477,6 @@ class Project:
     def _workspace(self, definitions: Sequence[JudgeDefinition] = ()) -> Workspace:
         """The folder as it is now. It is read for every call, so that an edit to a file counts at once."""
         return Workspace.at(self.folder, store=self._store, judges=definitions, fields=self._fields)
-
-    def _audit(
-        self,
-        judges: OneOrMore[JudgeOrName],
-        models: OneOrMore[str],
-        fused: bool | None,
-        uniform: bool,
-        panel: bool | PanelOptions,
-        options: Mapping[str, Any],
-        *,
-        publish: bool,
-        disagreements: int = DEFAULT_DISAGREEMENTS,
-    ) -> Audit:
-        workspace = self._workspace()
-        with status_line() as on_status:
-            on_status("Measuring")
-            report = calibrate(
-                workspace,
-                AuditOptions.in_project(workspace, panel=panel_options(panel), on_status=on_status, **options),
-                names=self._swept_names(judges, models),
-                models=several(models),
-                fused=fused,
-                uniform=uniform,
-                publish=publish,
-            )
-            return Audit.of_store(report, workspace, disagreements)
-
-    def _swept_names(self, judges: OneOrMore[JudgeOrName], models: OneOrMore[str] = ()) -> list[str]:
-        with open_store_if_any(self._workspace().store_path) as store:
-            swept = store.current_judges() if store else []
-        if models:
-            swept = [judge for judge in swept if judge.model in several(models)]
-        refuse_other_versions(judges, swept, were="swept last", fix="Sweep this one on each of the judge's models")
-        return names_of(judges)
-
-    def _calibration_file(self, judge: JudgeOrName) -> Path:
-        (name,) = map(identifier, names_of(judge))
-        calibrated = sorted(path.stem for path in (self.folder / CALIBRATION_FOLDER).glob("*.json"))
-        if name not in calibrated:
-            others = f" {suggest(name, calibrated)}" if calibrated else ""
-            raise InputError(f"{name!r} is not calibrated. Sweep it, add labels, and run project.calibrate().{others}")
-        path = calibration_path(self.folder, name)
-        refuse_other_versions(
-            judge, [SavedJudge.load(path).judge], were="calibrated", fix="Sweep and calibrate this one"
-        )
-        return path
 
 
 def _at_least_one(traces: Iterable[Trace]) -> Iterator[Trace]:

@@ -1,14 +1,15 @@
 """The store's verdicts and labels as DataFrames."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import pandas as pd
 
+from kappaloop.annotation.consensus import one_each
 from kappaloop.core.judge import Judge
 from kappaloop.core.label import Answer, Label
 from kappaloop.core.rubric import Rubric
-from kappaloop.core.verdict import Verdict, VerdictKey
+from kappaloop.core.verdict import Order, Verdict, VerdictKey
 from kappaloop.store.store import Store
 
 _VERDICT_COLUMNS = [
@@ -26,9 +27,9 @@ def stored_verdicts(store: Store, judges: Sequence[Judge], *, every_order: bool)
     entries = store.trace_entries()
     for judge in judges:
         by_key = store.verdicts([judge])
-        askings = sorted({(key.order, key.repeat) for key in by_key})
-        if not every_order:
-            askings = [("original", 0)]
+        askings: list[tuple[Order, int]] = [("original", 0)]
+        if every_order:
+            askings = sorted({(key.order, key.repeat) for key in by_key})
         for entry in entries:
             for order, repeat in askings:
                 if verdict := by_key.get(VerdictKey(judge.fingerprint, entry.hash, order, repeat)):
@@ -50,9 +51,15 @@ def verdict_frame(verdicts: Iterable[Verdict]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_VERDICT_COLUMNS).astype({"score": float, "passed": "boolean"})
 
 
-def label_frame(answers: Iterable[Answer], rubrics: Mapping[str, Rubric]) -> pd.DataFrame:
-    """A row for each answer. `status` tells a label from a skip."""
-    rows = [{**vars(answer), **_outcome(answer, rubrics.get(answer.judge))} for answer in answers]
+def label_frame(store: Store | None) -> pd.DataFrame:
+    """A row for each stored answer that counts. `status` tells a label from a skip."""
+    rows = []
+    if store:
+        rubrics = {judge.name: judge.rubric for judge in store.current_judges()}
+        # A label of a trace that has since been replaced says nothing about the new one.
+        current = {(entry.id, entry.hash) for entry in store.trace_entries()}
+        answers = one_each(answer for answer in store.answers() if (answer.trace_id, answer.trace_hash) in current)
+        rows = [{**vars(answer), **_outcome(answer, rubrics.get(answer.judge))} for answer in answers]
     frame = pd.DataFrame(rows, columns=_LABEL_COLUMNS)
     return frame.astype({"score": float, "passed": "boolean", "sample": "Int64"})
 

@@ -42,11 +42,14 @@ def with_index_as_columns(frame: "pd.DataFrame") -> "pd.DataFrame":
     return frame.reset_index(names) if names else frame
 
 
+def restore_whole_number(cell: Any) -> Any:
+    """One empty cell turns a column of whole numbers into floats. This turns such a float back."""
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+
+
 def _text_of(cell: Any) -> str:
     if hasattr(cell, "tolist"):  # A NumPy number or array.
         cell = cell.tolist()
     if isinstance(cell, list | tuple | set):
         return " ".join(map(_text_of, cell))
-    if isinstance(cell, float) and cell.is_integer():  # One empty cell turns a column of whole numbers into floats.
-        return str(int(cell))
-    return unicodedata.normalize("NFC", str(cell)).strip()
+    return unicodedata.normalize("NFC", str(restore_whole_number(cell))).strip()

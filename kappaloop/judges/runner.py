@@ -3,7 +3,7 @@
 import asyncio
 import os
 import threading
-from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing
 from functools import cache
@@ -12,6 +12,7 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from kappaloop.core.errors import InputError
+from kappaloop.core.progress import OnProgress
 from kappaloop.core.verdict import Usage, Verdict
 from kappaloop.judges.budget import Budget, OverBudgetError
 from kappaloop.judges.bundles import Bundle, bundled
@@ -19,7 +20,7 @@ from kappaloop.judges.client import Ledger, ModelClient
 from kappaloop.judges.evaluation import evaluate
 from kappaloop.judges.exchange import Engine, Line
 from kappaloop.judges.job import Job
-from kappaloop.judges.limits import DEFAULT_CONCURRENCY, Limits
+from kappaloop.judges.limits import Limits
 from kappaloop.prompts.rendering import Messages, lists_levels
 
 _Result = TypeVar("_Result")
@@ -73,9 +74,14 @@ class Runner:
         ledger = Ledger()
         return _start(self._client(model).complete(messages, params, ledger)).result().text, ledger.usage
 
-    def run(self, jobs: Iterable[Job], *, concurrency: int = DEFAULT_CONCURRENCY) -> Iterator[Verdict]:
-        """Yield verdicts as they arrive."""
-        return chain.from_iterable(self._arrivals(bundled(jobs), concurrency, salvage=lambda verdicts: None))
+    def run(self, jobs: Sequence[Job], *, concurrency: int, on_progress: OnProgress) -> Iterator[Verdict]:
+        """Yield verdicts as they arrive, and report each to `on_progress`."""
+        arrivals = self._arrivals(bundled(jobs), concurrency, salvage=lambda verdicts: None)
+        usage = Usage()
+        for done, verdict in enumerate(chain.from_iterable(arrivals), start=1):
+            usage += verdict.usage
+            on_progress(done, len(jobs), usage)
+            yield verdict
 
     def run_into(self, keep: _Keep, bundles: Iterable[Bundle], *, concurrency: int) -> str | None:
         """Hand verdicts to `keep` as they arrive. Returns why the cap on cost ended the run, if it did.

@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any
 
 from kappaloop.core.errors import InputError
-from kappaloop.files.frames import with_index_as_columns
+from kappaloop.files.frames import restore_whole_number, with_index_as_columns
 from kappaloop.traces.values import TOO_DEEP, parse_json
 
 
@@ -52,12 +52,11 @@ def frame_rows(frame: Any) -> Iterator[dict[str, Any]]:
     """Each row without its empty cells. A named index is a column, as in Phoenix's export."""
     frame = with_index_as_columns(frame)
     for cells, empty in zip(frame.itertuples(index=False), frame.isna().itertuples(index=False), strict=True):
-        yield {str(name): _cell(cell) for name, cell, gap in zip(frame.columns, cells, empty, strict=True) if not gap}
-
-
-def _cell(cell: Any) -> Any:
-    # One empty cell turns a column of whole numbers into floats.
-    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+        yield {
+            str(name): restore_whole_number(cell)
+            for name, cell, gap in zip(frame.columns, cells, empty, strict=True)
+            if not gap
+        }
 
 
 def _plain(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """A project: a folder with an optional kappaloop.yaml, judges, prompts and a store."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,7 +81,7 @@ class Workspace:
         cls,
         root: Path,
         *,
-        store: str | None = None,
+        store: str | os.PathLike[str] | None = None,
         judges: Sequence[JudgeDefinition] = (),
         fields: FieldMap | None = None,
     ) -> Self:
@@ -93,7 +94,7 @@ class Workspace:
         config = validate(Config, given, where=path)
         if fields is not None:
             config = config.model_copy(update={"traces": config.traces.model_copy(update={"fields": fields})})
-        location = locate(store or config.store, root)
+        location = locate(os.fspath(store or config.store), root)
         if not store and isinstance(location, Postgres) and location.has_password:
             raise InputError(f"{path}: `store` holds a password, and this file is shared. Put it in PGPASSWORD.")
         return cls(root, config, Catalogue(root, judges), location)

@@ -44,7 +44,7 @@ class RunEnd(NamedTuple):
 
 
 class Judging:
-    """Obtains verdicts for one command, within one set of limits. `usage` adds up what its model calls took."""
+    """Obtains verdicts for one command, within one set of limits. `usage` adds up what the stored ones took."""
 
     def __init__(self, workspace: Workspace, options: CallOptions) -> None:
         config = workspace.config
@@ -114,10 +114,7 @@ class Judging:
 
     def ask_afresh(self, jobs: Sequence[Job]) -> Iterator[Verdict]:
         """Yield the model's verdicts as they arrive. The store is neither read nor written."""
-        for done, verdict in enumerate(self.runner.run(jobs, concurrency=self.concurrency), start=1):
-            self.usage += verdict.usage
-            self.on_progress(done, len(jobs), self.usage)
-            yield verdict
+        return self.runner.run(jobs, concurrency=self.concurrency, on_progress=self.on_progress)
 
 
 def open_engine(

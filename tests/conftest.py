@@ -85,8 +85,7 @@ def _forgets_its_modules(tmp_path):
 def fewer_draws(request, monkeypatch):
     """Draws take most of a simulation's time. Fewer make an interval's ends noisier, which does not help it cover."""
     if not request.config.getoption("--all-draws"):
-        for module in ("posterior", "pass_rate"):
-            monkeypatch.setattr(f"kappaloop.calibration.{module}.DRAWS", 800)
+        monkeypatch.setattr("kappaloop.calibration.posterior.DRAWS", 800)
 
 
 @pytest.fixture

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, field
 
-from kappaloop.core.label import Answer
+from kappaloop.core.label import Answer, AnswerKey
 
 
 @dataclass
 class Intake:
     """The answers read from one file or project, and counts of the entries that gave none.
 
-    `edited_by_others` and `invalid` name each place and what is wrong with it.
+    `edited_by_others` and `invalid` name each place and what is wrong with it. `found_by_id` has the answers that
+    name a trace, and no item of a sample.
     """
 
     answers: list[Answer] = field(default_factory=list)
@@ -19,3 +20,4 @@ class Intake:
     drafts: int = 0
     edited_by_others: list[str] = field(default_factory=list)
     invalid: list[str] = field(default_factory=list)
+    found_by_id: set[AnswerKey] = field(default_factory=set)

@@ -42,6 +42,8 @@ def read_labels(table: Table, targets: Targets, *, annotator: str | None = None,
             problem = f"{answer.annotator} labels this trace differently on {table.place(first)}. Keep one."
             raise table.error(index, "score", problem)
         intake.repeated += first != index
+        if not row["item"]:
+            intake.found_by_id.add(answer.key)
     intake.answers = [answer for _, answer in found.values()]
     return intake
 

@@ -69,9 +69,13 @@ class Targets:
         self._by_key = {item.key: (item, sample) for sample in samples for item in sample.items}
         self._pairs = {pair.trace_id: pair for pair in pairs}
         self._from_queue = from_queue
+        queues = [sample for sample in samples if sample.is_queue]
+        of_versions = [sample for sample in samples if sample.agent_version]
+        of_all_runs = [sample for sample in samples if not (sample.is_queue or sample.agent_version)]
+        # Where two samples drew a trace, the later in this list gets the answer.
         self._queued, self._drawn = (
             {(item.member.trace_id, item.member.trace_hash): item for each in own for item in each.items}
-            for own in ([s for s in samples if s.is_queue], [s for s in samples if not s.is_queue][-1:])
+            for own in (queues, [*of_versions, *of_all_runs[-1:]])
         )
 
     def find(self, *, key: str, trace_id: str) -> LabelTarget | None:

@@ -13,6 +13,7 @@ from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.display.progress import status_line
 from kappaloop.workflows.calibrate.from_table import calibrate_table
 from kappaloop.workflows.calibrate.options import AuditOptions, PanelOptions
+from kappaloop.workflows.calibrate.publishing import Existing
 from kappaloop.workflows.calibrate.run import calibrate
 from kappaloop.workflows.report.audit import DEFAULT_DISAGREEMENTS, Audit
 from kappaloop.workflows.workspace import Workspace
@@ -91,7 +92,7 @@ def audit_store(
     models: Sequence[str],
     uniform: bool,
     fused: bool | None = None,
-    publish: bool = False,
+    publish: Existing | None = None,
     disagreements: int = DEFAULT_DISAGREEMENTS,
 ) -> Audit:
     """Measure the store's judges, and show that it is being done. With `publish`, write their calibration files."""

@@ -12,9 +12,12 @@ from pydantic import SkipValidation
 
 from kappaloop.api.warn import warn
 from kappaloop.core.arguments import CountOrZero, PathLike, checks_arguments
-from kappaloop.core.errors import InputError
+from kappaloop.core.errors import InputError, UntrustedJudgeError
 from kappaloop.core.estimate import Estimate
-from kappaloop.core.evidence import Evidence, Trust
+from kappaloop.core.evidence import Evidence, Trust, Use
+from kappaloop.core.panel import VOTE
+from kappaloop.core.python_words import in_python_words
+from kappaloop.core.standing import Standing
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Tally, Verdict, VerdictKey
 from kappaloop.display.progress import verdict_progress
@@ -53,6 +56,8 @@ class CalibratedJudge:
         self._api_base = api_base
         self._fields = fields
         self._references = references
+        self._standing = Standing.of(calibration.decision, calibration.evidence)
+        self._why_not_single_runs: str | None = None
         self._runner = Runner(api_base=api_base)
 
     @classmethod
@@ -61,6 +66,7 @@ class CalibratedJudge:
         cls,
         path: PathLike,
         *,
+        use: Use = "decide",
         api_base: str | None = None,
         allow_untrusted: bool = False,
         fields: Mapping[str, Any] | None = None,
@@ -68,17 +74,29 @@ class CalibratedJudge:
     ) -> Self:
         """Load a file that calibration wrote. Keys come from the environment.
 
-        `fields` and `references` are those of `load_traces`, for runs that are not handed over as a Trace.
+        `use` says what the judge is for: "decide" for a pass or fail on every run, "decide_when_sure" for a vote that
+        leaves some undecided, or "compare" for pass rates. `fields` and `references` are those of `load_traces`,
+        for runs that are not handed over as a Trace.
 
         Raises:
-            UntrustedJudgeError: the judge is not trusted or the file was edited, unless `allow_untrusted`.
+            UntrustedJudgeError: the judge has not earned that use or the file was edited, unless `allow_untrusted`.
             InputError: the file is missing or is not a calibration.
         """
         saved = SavedJudge.load(Path(path))
-        if not allow_untrusted:
-            saved.require_trust(override="pass allow_untrusted=True")
+        return cls._of(saved, None if allow_untrusted else use, api_base=api_base, fields=fields, references=references)
+
+    @classmethod
+    def _of(cls, saved: SavedJudge, use: Use | None, **options: Any) -> Self:
+        """The judge, held to a `use` unless that is None."""
         assert saved.calibration is not None
-        return cls(saved.calibration, api_base=api_base, fields=fields, references=references)
+        if use:
+            instead = "".join(f'pass use="{each}", or ' for each in saved.standing.uses[-1:])
+            saved.require(use, override=f"{instead}pass allow_untrusted=True")
+        judge = cls(saved.calibration, **options)
+        judge._standing = saved.standing
+        if use and not saved.standing.decides_runs:
+            judge._why_not_single_runs = saved.why_not("decide")
+        return judge
 
     @property
     def name(self) -> str:
@@ -86,7 +104,7 @@ class CalibratedJudge:
 
     @property
     def model(self) -> str:
-        """The model, or "panel", or for a panel that asks in stages or can be unsure "escalation"."""
+        """The model, or "panel", "vote", or for a panel that asks in stages or can be unsure "escalation"."""
         return self._rule.variant if self._rule.panel else self._rule.members[0].model
 
     @property
@@ -97,6 +115,11 @@ class CalibratedJudge:
     @property
     def trust(self) -> Trust:
         return self._calibration.decision.trust
+
+    @property
+    def uses(self) -> list[Use]:
+        """What it is good for: any of "compare", "decide_when_sure" and "decide"."""
+        return self._standing.uses
 
     @property
     def evidence(self) -> Evidence:
@@ -120,12 +143,21 @@ class CalibratedJudge:
 
     @checks_arguments
     def assert_passes(self, trace: Any) -> Verdict:
-        """Fail a test, with the judge's reason, unless the run passes. A run that gets no decision fails too."""
+        """Fail a test, with the judge's reason, unless the run passes. A run that gets no decision fails too.
+
+        Raises:
+            UntrustedJudgeError: the judge was loaded to compare, and is good for nothing more.
+        """
         __tracebackhide__ = True
+        if self._why_not_single_runs:
+            problem = in_python_words(self._why_not_single_runs)
+            raise UntrustedJudgeError(f"assert_passes decides a single run. {problem} Or test judge.pass_rate().")
         if (verdict := self(trace)).passed:
             return verdict
         outcome = f"gave {verdict.trace_id} no score ({verdict.status})"
-        if verdict.score is not None:
+        if verdict.score is not None and self.model == VOTE:
+            outcome = f"{'is unsure of' if verdict.passed is None else 'failed'} {verdict.trace_id}"
+        elif verdict.score is not None:
             did = "is unsure of" if verdict.passed is None else "failed"
             outcome = f"{did} {verdict.trace_id} with {verdict.score:g}, where {self.threshold:g} passes"
         raise AssertionError(f"{self.name} {outcome}: {verdict.reason}")
@@ -153,11 +185,12 @@ class CalibratedJudge:
 
     @checks_arguments
     def pass_rate(self, verdicts: Iterable[Verdict], *, seed: CountOrZero = 0) -> Estimate:
-        """The share of these traces that people would pass, corrected for the judge's known errors.
+        """The share of these traces that people would pass, given the judge's verdicts and its calibration.
 
-        It assumes that the judge errs as often as it did in calibration. Traces to which the judge does
-        not apply are left out. Verdicts in error widen the interval, since they could go either way.
+        The interval is wide unless people have labelled the agent version that the traces name. Traces to which the
+        judge does not apply are left out. Verdicts in error widen the interval, since they could go either way.
         A verdict on which a panel is unsure counts for the side that it favours, as it did in calibration.
+        Nothing is drawn at random, so `seed` has no effect.
         """
         from kappaloop.workflows.saved_judge.rates import corrected_rate
 
@@ -169,7 +202,8 @@ class CalibratedJudge:
         scored = [verdict for verdict in verdicts if verdict.status == "scored"]
         passed = list(map(self._rule.leans_to_pass, scored))
         groups = [each.group for each in scored]
-        estimate = corrected_rate(self.evidence, passed, groups, errors=tally.errors, seed=seed)
+        versions = [each.agent_version for each in scored]
+        estimate = corrected_rate(self._calibration, passed, groups, versions, errors=tally.errors)
         unsure = sum(each.passed is None for each in scored)
         notes = [estimate.note, str(tally)]
         if unsure:
@@ -177,7 +211,7 @@ class CalibratedJudge:
         return replace(estimate, note="; ".join(filter(None, notes)))
 
     def __repr__(self) -> str:
-        return f"CalibratedJudge({self.name}, model={self.model}, threshold={self.threshold:g}, {self.trust})"
+        return f"CalibratedJudge({self.name}, model={self.model}, threshold={self.threshold:g}, {self._standing.word})"
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave the open connections out of a pickle. Keys are never in it, as they come from the environment."""

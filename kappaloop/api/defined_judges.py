@@ -7,15 +7,14 @@ from typing import Any
 
 import yaml
 
-from kappaloop.api.warn import warn
 from kappaloop.core.digest import digest
 from kappaloop.core.errors import InputError
-from kappaloop.core.label import Answer, Label
 from kappaloop.files.documents import read_yaml
 from kappaloop.files.text import read_text, write_text
 from kappaloop.judges.defining import JudgeDefinition
 from kappaloop.judges.definitions import Catalogue
 from kappaloop.store.store import open_store_if_any
+from kappaloop.workflows.label_pool import OTHER_QUESTION, pools_of
 from kappaloop.workflows.workspace import Workspace
 
 _HEADER = "# Written by define_judge, which will replace it unless you edit it. Checksum: "
@@ -56,31 +55,27 @@ def _save_those_swept(
     with open_store_if_any(workspace.store_path) as store:
         if store is None:
             return
-        swept = store.current_judges()
-        answers = store.answers()
-    for definition, path in zip(definitions, paths, strict=True):
-        if any(map(definition.describes, swept)):
-            if path:
+        for definition, path in zip(definitions, paths, strict=True):
+            swept = list(filter(definition.describes, store.current_judges()))
+            if swept and path:
                 _write(path, definition)
-            _warn_of_labels_for_another_wording(answers, definition)
+            if any(
+                note.startswith(OTHER_QUESTION) for pool in pools_of(workspace, store, swept[:1]) for note in pool.notes
+            ):
+                warn(
+                    f"{definition.name} has labels that answer another question, and calibration will leave them out. "
+                    "If the question was only reworded, give its earlier wording to define_judge as `reworded_from`."
+                )
 
 
 def _write(path: Path, definition: JudgeDefinition) -> None:
     # Every key is written, so that the judge stays the same if a default changes, and inherits from no built-in one.
-    keys = definition.model_dump(mode="json", exclude={"settings"}, exclude_none=True)
+    keys = definition.model_dump(mode="json", exclude={"settings", "reworded_from"}, exclude_none=True)
+    if definition.reworded_from:
+        keys["reworded_from"] = list(definition.reworded_from)
     keys["settings"] = definition.settings.model_dump(mode="json", exclude_unset=True)
     body = yaml.dump(keys, Dumper=_BlockDumper, sort_keys=False, allow_unicode=True, width=120)
     write_text(path, f"{_HEADER}{digest(keys)}\n{body}")
-
-
-def _warn_of_labels_for_another_wording(answers: Sequence[Answer], definition: JudgeDefinition) -> None:
-    labels = (each for each in answers if isinstance(each, Label) and each.judge == definition.name)
-    version = definition.rubric.version
-    if count := sum(label.rubric_version != version and not label.of_pair for label in labels):
-        warn(
-            f"{count:,} labels of {definition.name} were given under another wording, and calibration will count those "
-            "that fit its scale. If this is a different question, give the judge a different name."
-        )
 
 
 def _says_the_same(one: Catalogue, other: Catalogue, name: str) -> bool:

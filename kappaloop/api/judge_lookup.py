@@ -12,6 +12,7 @@ from kappaloop.judges.defining import JudgeDefinition
 from kappaloop.store.store import open_store_if_any
 from kappaloop.workflows.saved_judge.file import CALIBRATION_FOLDER, calibration_path
 from kappaloop.workflows.saved_judge.saved import SavedJudge
+from kappaloop.workflows.swept import current_judges
 from kappaloop.workflows.workspace import Workspace
 
 
@@ -19,7 +20,7 @@ def swept_names(workspace: Workspace, judges: OneOrMore[JudgeOrName], models: On
     """The judges' names. Each definition among them must be the version that was swept last on these models."""
     if definitions := definitions_among(judges):
         with open_store_if_any(workspace.store_path) as store:
-            swept = store.current_judges() if store else []
+            swept = current_judges(workspace, store) if store else []
         if models:
             swept = [judge for judge in swept if judge.model in several(models)]
         _refuse_other_versions(

@@ -26,6 +26,7 @@ def define_judge(
     sees: OneOrMore[str] = ("task", "tools", "steps"),
     requires: OneOrMore[str] | None = None,
     settings: Mapping[str, Any] | None = None,
+    reworded_from: OneOrMore[str] = (),
 ) -> JudgeDefinition:
     """Define a judge to pass to `Project.sweep`, which also saves it as judges/<name>.yaml.
 
@@ -40,6 +41,7 @@ def define_judge(
         requires: what a run must have for the question to apply, of "plan", "steps", "calls" and "procedure".
             Default: steps, and a plan if the judge sees it.
         settings: as in a judge's file, such as {"max_tokens": 512}.
+        reworded_from: earlier wordings of this same question, so that the labels given to them still count.
 
     Example:
         polite = define_judge("polite", question="Was the agent polite?")
@@ -63,6 +65,7 @@ def define_judge(
         "sees": several(sees),
         "requires": several(requires),
         "settings": settings or {},
+        "reworded_from": several(reworded_from),
     }
     return validate(JudgeDefinition, given, where="define_judge()")
 

@@ -28,6 +28,7 @@ from kappaloop.core.arguments import (
     several,
 )
 from kappaloop.core.errors import InputError
+from kappaloop.core.evidence import Use
 from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import MOST_REPEATS, Verdict
@@ -40,7 +41,9 @@ from kappaloop.store.store import open_store_if_any
 from kappaloop.traces.fields import FieldMap
 from kappaloop.traces.references import ReferenceSource
 from kappaloop.workflows.calibrate.options import AuditOptions, PanelOptions
-from kappaloop.workflows.gate.run import Gate, run_gate
+from kappaloop.workflows.calibrate.publishing import existing_rule
+from kappaloop.workflows.gate.result import Gate
+from kappaloop.workflows.gate.run import run_gate
 from kappaloop.workflows.label.intake import import_labels
 from kappaloop.workflows.label.pull import pull
 from kappaloop.workflows.label.push import push
@@ -187,14 +190,14 @@ class Project:
         """The stored verdicts, with a row for each trace, judge and model.
 
         `status` is "scored", "not_applicable" or "error", and only the first has a `score`. They are those of the
-        version of each judge that was swept last. `every_order` adds the rows of swapped and repeated questions.
+        current version of each judge. `every_order` adds the rows of swapped and repeated questions.
         """
         workspace = self._workspace()
         names = swept_names(workspace, judges, models)
         with open_store_if_any(workspace.store_path) as store:
             verdicts: Iterable[Verdict] = ()
             if store and store.current_judges():
-                chosen = swept_judges(store, names, several(models))
+                chosen = swept_judges(workspace, store, names, several(models))
                 verdicts = stored_verdicts(store, chosen, every_order=every_order)
             # Only a calibrated judge decides pass or fail.
             return verdict_frame(verdicts).drop(columns="passed")
@@ -209,10 +212,12 @@ class Project:
         twice: Share | None = None,
         uniform: bool = False,
         seed: CountOrZero | None = None,
+        agent_version: str | None = None,
     ) -> results.DrawnSample:
         """Draw `size` traces for people to label, or by default a fifth of them. Call it again to add more.
 
         `twice` is the share that two people label. `new` starts a new sample of all the traces swept so far.
+        `agent_version` draws from that version alone, by default 40, so that people can confirm its pass rate.
         """
         workspace = self._workspace()
         drawn = draw_round(
@@ -222,6 +227,7 @@ class Project:
             uniform=uniform or None,
             twice=twice,
             seed=seed,
+            agent_version=agent_version,
             names=swept_names(workspace, judges),
         )
         return results.DrawnSample._from(drawn)
@@ -242,12 +248,17 @@ class Project:
 
     @python_call
     def push_labels(
-        self, *, adjudicate: bool = False, queue: bool = False, new_project: bool = False
+        self, *, adjudicate: bool = False, queue: bool = False, new_project: bool = False, sample: Count | None = None
     ) -> results.PushSummary:
         """Send the sample to Label Studio, without any judge's output. `adjudicate` sends the disagreements."""
         with status_line() as on_status:
             pushed = push(
-                self._workspace(), adjudicate=adjudicate, queue=queue, new_project=new_project, on_status=on_status
+                self._workspace(),
+                adjudicate=adjudicate,
+                queue=queue,
+                sample_number=sample,
+                new_project=new_project,
+                on_status=on_status,
             )
         return results.PushSummary._from(pushed)
 
@@ -267,6 +278,7 @@ class Project:
         adjudicate: bool = False,
         limit: Count | None = None,
         queue: bool = False,
+        sample: Count | None = None,
     ) -> results.ExportSummary:
         """Write the sample's open questions as an .xlsx or .csv sheet for people to fill in."""
         exported = export_sheet(
@@ -277,6 +289,7 @@ class Project:
             adjudicate=adjudicate,
             limit=limit,
             queue=queue,
+            sample=sample,
         )
         return results.ExportSummary._from(exported)
 
@@ -324,16 +337,26 @@ class Project:
         slices: OneOrMore[str] = (),
         panel: bool | PanelOptions = False,
         seed: CountOrZero = 0,
+        replace: bool = False,
+        keep: bool = False,
     ) -> Audit:
-        """Measure the judges against the labels, decide on trust, and write calibration/<judge>.json."""
+        """Measure the judges against the labels, decide what they are good for, and write calibration/<judge>.json.
+
+        A file that rests on more labels than an undecided result stays, with a warning, unless you `replace` it.
+        With `keep`, the files only gain the labels that were drawn for single agent versions.
+        """
         workspace = self._workspace()
         options = AuditOptions.in_project(
             workspace, kappa_bar=kappa_bar, rule=rule, slices=several(slices), seed=seed, panel=panel_options(panel)
         )
         names = swept_names(workspace, judges, models)
-        return audit_store(
-            workspace, options, names=names, models=several(models), fused=fused, uniform=uniform, publish=True
+        existing = existing_rule(replace=replace, keep=keep, names_models=bool(models))
+        audit = audit_store(
+            workspace, options, names=names, models=several(models), fused=fused, uniform=uniform, publish=existing
         )
+        for warning in audit.report.warnings:
+            warn(warning)
+        return audit
 
     @python_call
     def report(
@@ -380,21 +403,20 @@ class Project:
         return audit
 
     @python_call
-    def judge(self, judge: JudgeOrName, *, allow_untrusted: bool = False) -> CalibratedJudge:
+    def judge(self, judge: JudgeOrName, *, use: Use = "decide", allow_untrusted: bool = False) -> CalibratedJudge:
         """Load a calibrated judge of this project. It reads runs with the project's field map and references.
 
         Raises:
-            UntrustedJudgeError: it is not trusted, its file was edited, or the monitor found that its model has
-                changed. `allow_untrusted` loads it anyway.
+            UntrustedJudgeError: it has not earned this `use`, its file was edited, or the monitor found that its
+                model has changed. `allow_untrusted` loads it anyway.
         """
         workspace = self._workspace()
         saved = SavedJudge.load(calibration_file(self.folder, judge))
-        if not allow_untrusted:
-            with open_store_if_any(workspace.store_path) as store:
-                saved.with_findings_in(store).require_trust(override="pass allow_untrusted=True")
-        assert saved.calibration is not None
-        return CalibratedJudge(
-            saved.calibration,
+        with open_store_if_any(workspace.store_path) as store:
+            saved = saved.as_known_to(workspace, store)
+        return CalibratedJudge._of(
+            saved,
+            None if allow_untrusted else use,
             api_base=self._api_base or workspace.config.api_base,
             fields=workspace.config.traces.fields.model_dump(exclude_unset=True),
             references=workspace.reference_file,
@@ -417,6 +439,7 @@ class Project:
         use_judges: bool = True,
         raw: bool = False,
         allow_untrusted: bool = False,
+        require_confirmed: bool = False,
         on_inconclusive: Literal["pass", "fail"] | None = None,
         max_errors: Share = Standards.max_errors,
         min_traces: Count = Standards.min_traces,
@@ -433,7 +456,8 @@ class Project:
 
         `at_least` and `at_most` map metrics to their bars. `baseline` names an agent version, and `baseline_traces`
         gives its runs. `max_drop` is how much worse than those may pass: a number for the judges, or a dict by
-        metric. Every calibrated judge counts, unless `judges` or `calibrations` picks some.
+        metric. Every calibrated judge counts, unless `judges` or `calibrations` picks some. With `require_confirmed`, a
+        pass rate passes only if people have labelled the agent version under test.
         """
         workspace = self._workspace()
         if isinstance(max_drop, int | float):
@@ -450,6 +474,7 @@ class Project:
             judges=use_judges,
             raw=raw,
             allow_untrusted=allow_untrusted,
+            require_confirmed=require_confirmed,
             on_inconclusive=on_inconclusive,
             standards=Standards(min_traces=min_traces, min_applicable=min_applicable, max_errors=max_errors),
         )

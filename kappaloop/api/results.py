@@ -7,7 +7,7 @@ import pandas as pd
 
 from kappaloop.core.arguments import checks_arguments
 from kappaloop.display.notebook import View, html_of, text_of
-from kappaloop.workflows.gate.run import GateResult
+from kappaloop.workflows.gate.result import GateResult
 from kappaloop.workflows.gate.views import junit_of, markdown_of_check, print_check
 from kappaloop.workflows.label import views as label_views
 from kappaloop.workflows.label.merging import Imported
@@ -130,7 +130,8 @@ class LabellingProgress(Displayable, LabelStatus):
     @checks_arguments
     def to_frame(self) -> pd.DataFrame:
         """A row for each judge."""
-        return pd.DataFrame(map(vars, self.judges)).drop(columns=["pairs", "alpha"]).rename(columns={"name": "judge"})
+        frame = pd.DataFrame(judge.as_json() for judge in self.judges)
+        return frame.drop(columns=["pairs", "alpha", "promises", "versions"]).rename(columns={"name": "judge"})
 
 
 class CheckResult(Displayable, GateResult):

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtri
 
 from kappaloop.calibration.design import Design
 from kappaloop.calibration.posterior import STRATUM_PRIOR_MASS, draw, observed_shares, summarise
@@ -15,6 +16,8 @@ from kappaloop.core.evidence import Confusion, ErrorRates
 
 Weights = Literal["linear", "quadratic"]
 _PRIOR_AGREEMENT = 0.75
+# Users look again after each round of labels, so one look gets a small risk.
+_YOUDEN_RISK = 0.01
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Rates:
     tpr: Estimate
     tnr: Estimate
     error_rates: ErrorRates | None
+    youden_floor: float | None = None
 
 
 def cohen_kappa(
@@ -142,9 +146,20 @@ def rates(human: Flags, judge: Flags, *, design: Design | None = None, rng: np.r
 
     tpr, tpr_beta = rate(3, 2, true_pass + false_fail, "pass")
     tnr, tnr_beta = rate(0, 1, true_fail + false_pass, "fail")
-    return Rates(
-        Confusion(true_pass=true_pass, false_pass=false_pass, false_fail=false_fail, true_fail=true_fail),
-        tpr,
-        tnr,
-        ErrorRates(tpr=tpr_beta, tnr=tnr_beta) if tpr_beta and tnr_beta else None,
-    )
+    confusion = Confusion(true_pass=true_pass, false_pass=false_pass, false_fail=false_fail, true_fail=true_fail)
+    if not (tpr_beta and tnr_beta):
+        return Rates(confusion, tpr, tnr, None)
+    if design.groups is None and design.is_uniform:
+        floor = _youden_floor(confusion)
+    else:
+        drawn_youden = draws[:, 3] / draws[:, 2:].sum(axis=1) - draws[:, 1] / draws[:, :2].sum(axis=1)
+        floor = float(np.nanquantile(drawn_youden, _YOUDEN_RISK))
+    return Rates(confusion, tpr, tnr, ErrorRates(tpr=tpr_beta, tnr=tnr_beta), floor)
+
+
+def _youden_floor(counts: Confusion) -> float:
+    """The lower bound of TPR + TNR - 1, from independent labels of a uniform sample."""
+    right = np.array([counts.true_pass, counts.true_fail])
+    total = right + np.array([counts.false_fail, counts.false_pass])
+    shares = (right + 0.5) / (total + 1)
+    return float(shares.sum() - 1 + ndtri(_YOUDEN_RISK) * np.sqrt((shares * (1 - shares) / (total + 2)).sum()))

@@ -65,7 +65,7 @@ def rubric_order_bias(
     has_floor = (~np.isnan(original + repeated)).sum() >= min(_SHARE_REPEATED * len(shifts), _ENOUGH_REPEATS)
     return PositionBias(
         n=len(shifts),
-        shift=_mean(shifts, design[paired]),
+        shift=_mean(shifts, design[paired], span=float(np.ptp([original[paired], swapped[paired]])) or 1.0),
         higher=higher,
         lower=lower,
         p_value=sign_test(higher, lower),
@@ -124,12 +124,17 @@ def _units(design: Design) -> Integers:
     return np.arange(len(design.weights)) if design.groups is None else design.groups
 
 
-def _mean(values: Floats, design: Design) -> Estimate:
-    """A weighted mean with a t interval that treats each group as one observation."""
+def _mean(values: Floats, design: Design, *, span: float) -> Estimate:
+    """A weighted mean with a t interval that treats each group as one observation.
+
+    Where the values never differ, a few unseen ones still could, by as much as `span`.
+    """
     units = design.independent_units
     if units < 2:
         return Estimate(n=len(values), undefined="one item or group gives no interval")
     mean = float(np.average(values, weights=design.weights))
     residuals = np.bincount(_units(design), design.weights * (values - mean)) / design.weights.sum()
     margin = float(stdtrit(units - 1, 0.975) * np.sqrt((residuals**2).sum() * units / (units - 1)))
+    if margin < 1e-9:
+        margin = span * (1 - 0.025 ** (1 / units))
     return Estimate(value=mean, low=mean - margin, high=mean + margin, n=len(values), method="t interval")

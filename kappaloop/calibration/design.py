@@ -63,6 +63,19 @@ class Design:
         return bool(self.strata.any())
 
     @property
+    def is_uniform(self) -> bool:
+        """Whether every item of the population had the same chance to be drawn."""
+        return not self.unseen and not (len(self.weights) and np.ptp(self.weights))
+
+    def one_per_group(self, rng: np.random.Generator) -> Integers:
+        """The positions of some independent items: a random one of each group."""
+        items = np.arange(len(self.weights))
+        if self.groups is None:
+            return items
+        shuffled = rng.permutation(items)
+        return shuffled[np.unique(self.groups[shuffled], return_index=True)[1]]
+
+    @property
     def independent_units(self) -> int:
         return len(self.weights) if self.groups is None else int(self.groups.max()) + 1
 

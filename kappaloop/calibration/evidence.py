@@ -20,7 +20,9 @@ from kappaloop.core.evidence import Evidence
 from kappaloop.core.threshold_rule import ThresholdRule
 
 _FAIL_OR_PASS = (0, 1)
-_MOST_UNSEEN = 0.10
+MOST_UNSEEN = 0.10
+# A bound with a risk of 1% still holds at 5% for the best of the five thresholds between so many scores.
+_FEW_SCORES = 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,6 +120,9 @@ def measure(observations: Observations, *, rule: ThresholdRule | None = None, rn
     measured = Rates(None, unmeasured, unmeasured, None)
     if len(human) and threshold is not None:
         measured = rates(human, passed, design=design, rng=rng)
+    if measured.youden_floor is not None and not observations.fitted and len(np.unique(scores)) > _FEW_SCORES:
+        optimism = max(0.0, (in_sample.value or 0) - (kappa.value or 0))
+        measured = replace(measured, youden_floor=measured.youden_floor - optimism)
     repeated = np.full(len(observations.scores), np.nan) if observations.repeated is None else observations.repeated
     return Evidence(
         n=len(human),
@@ -175,7 +180,7 @@ def _obstacle(human: Flags, design: Design) -> str | None:
         return f"every label is a {'pass' if human[0] else 'fail'}"
     if design.independent_units < 2:
         return "all the labels are in one group"
-    if design.unseen > _MOST_UNSEEN:
+    if design.unseen > MOST_UNSEEN:
         return f"{design.unseen:.0%} of the traces lie in strata that have no label yet"
     return None
 

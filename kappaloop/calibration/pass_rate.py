@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from kappaloop.calibration.design import Design, codes
-from kappaloop.calibration.posterior import DRAWS, draw, observed_shares, summarise, unit_worth
+from kappaloop.calibration.posterior import draw, observed_shares, summarise, unit_worth
 from kappaloop.core.arrays import Flags, Floats, Integers
-from kappaloop.core.estimate import Estimate, widened_for_errors
-from kappaloop.core.evidence import ErrorRates
+from kappaloop.core.estimate import Estimate
 
 _METHOD = "stratified posterior"
 _MOST_STRATA = 8
@@ -58,45 +57,6 @@ def corrected_pass_rate(
     lower, upper = (summarise(value, drawn, n=len(scores), method=_METHOD) for drawn in draws)
     unseen = sample.unseen
     return replace(lower, low=max(0.0, (lower.low or 0.0) - unseen), high=min(1.0, (upper.high or 0.0) + unseen))
-
-
-def transferred_pass_rate(
-    passed: Flags,
-    rates: ErrorRates,
-    *,
-    tpr: float,
-    tnr: float,
-    errors: int = 0,
-    design: Design | None = None,
-    rng: np.random.Generator,
-) -> Estimate:
-    """The pass rate of new, unlabelled traces (Rogan and Gladen, 1978), if the judge errs as it did.
-
-    The interval allows for the `errors` traces that got no verdict all passing, or all failing.
-    Undefined with no verdict, or if the judge may be no better than chance.
-    """
-    n = len(passed)
-    if n == 0:
-        return Estimate(undefined="no trace was scored")
-    drawn_tpr = rng.beta(*rates.tpr, DRAWS)
-    drawn_tnr = rng.beta(*rates.tnr, DRAWS)
-    if np.quantile(drawn_tpr + drawn_tnr, 0.025) <= 1 or tpr + tnr <= 1:
-        return Estimate(n=n, undefined="the judge may be no better than chance, so its rate cannot be corrected")
-    design = design or Design.of(n)
-    cells = passed.astype(np.intp)
-    drawn = draw(lambda shares: shares[:, 1], cells, 2, design, rng=rng)
-    draws = np.clip((drawn + drawn_tnr - 1) / (drawn_tpr + drawn_tnr - 1), 0, 1)
-    value = float(np.clip((observed_shares(cells, 2, design)[1] + tnr - 1) / (tpr + tnr - 1), 0, 1))
-    low, high = np.quantile(draws, [0.025, 0.975]).tolist()
-    of_scored = Estimate(
-        value=value,
-        low=min(low, value),
-        high=max(high, value),
-        n=n,
-        method="Rogan-Gladen with Beta draws",
-        note="assumes unchanged judge error rates",
-    )
-    return widened_for_errors(of_scored, errors / (n + errors))
 
 
 def _score_strata(scores: Floats, labelled: Integers) -> Integers:

@@ -8,16 +8,16 @@ import numpy as np
 
 from kappaloop.calibration.agreement import cohen_kappa, kappa_of_tables
 from kappaloop.calibration.evidence import Observations, labelled_pass_rate
-from kappaloop.calibration.pass_rate import transferred_pass_rate
+from kappaloop.calibration.new_runs import Share, pass_rate_of
 from kappaloop.calibration.threshold import tables_by_threshold
 from kappaloop.core.arrays import Flags
 from kappaloop.core.estimate import Estimate, widened_for_errors
-from kappaloop.core.evidence import Evidence
+from kappaloop.core.notes import NO_VALUE
+from kappaloop.core.version_labels import FEWEST_TO_CONFIRM, VersionLabels, labels_on
 
 MOST_VALUES = 20
 SMALL_SLICE_LABELS = 30
 SMALL_SLICE_CLASS = 5
-_FEWEST_OWN_LABELS = 20
 _TOO_UNLIKELY = 0.01
 _MOST_CURVE_POINTS = 60
 
@@ -38,7 +38,7 @@ class Slice:
 class VersionRate:
     """One agent version's corrected pass rate. Its note states the assumption.
 
-    The interval allows for the `errors` all passing, or all failing.
+    The interval allows for the `errors` all passing, or all failing. It is `confirmed` if its `n` labels are enough.
     """
 
     agent_version: str
@@ -47,6 +47,7 @@ class VersionRate:
     n: int
     pass_rate: Estimate
     raw_pass_rate: float | None
+    confirmed: bool
 
 
 def kappa_by_slice(
@@ -79,42 +80,49 @@ def kappa_by_slice(
 def pass_rate_by_version(
     observations: Observations,
     versions: Sequence[str],
-    evidence: Evidence,
+    threshold: float | None,
+    samples: Sequence[VersionLabels],
     in_error: Flags | None = None,
     *,
     rng: np.random.Generator,
 ) -> list[VersionRate]:
-    """The corrected pass rate of each agent version.
+    """The corrected pass rate of each agent version, from the labels on it and on the others in `samples`.
 
-    A version with enough labels of its own is estimated from them. Any other is corrected with the judge's error rates.
-    The pass rate at each score would not carry over from other versions, because the same score means less from a worse
-    agent.
+    A version that has all the labels, or a label on every run, has nothing to gain from the others.
     """
     names = np.array(versions, dtype=object)
+    groups = observations.population.groups
+    groups = np.arange(len(names)) if groups is None else groups
+    samples = [replace(sample, agent_version=sample.agent_version or NO_VALUE) for sample in samples]
     rates = []
     for name in sorted(set(versions)):
         own = replace(observations, scores=np.where(names == name, observations.scores, np.nan))
         scored = ~np.isnan(own.scores)
-        n = int((~np.isnan(own.human[own.eligible])).sum())
-        passed = None if evidence.threshold is None or not scored.any() else own.scores[scored] >= evidence.threshold
-        if n >= _FEWEST_OWN_LABELS or 0 < n == scored.sum():
+        in_calibration = int((~np.isnan(own.human[own.eligible])).sum())
+        n = max(in_calibration, sum(sample.labels for sample in labels_on(name, samples)))
+        has_all_labels = in_calibration >= max(FEWEST_TO_CONFIRM, sum(sample.labels for sample in samples))
+        passed = None if threshold is None or not scored.any() else own.scores[scored] >= threshold
+        if has_all_labels or 0 < in_calibration == scored.sum():
             rate = labelled_pass_rate(own, rng=rng)
-            passed = _within_frame(own, evidence.threshold)
+            passed = _within_frame(own, threshold)
         elif passed is None:
             rate = Estimate(undefined="there is no threshold" if scored.any() else "no trace was scored")
-        elif evidence.error_rates is None or evidence.tpr.value is None or evidence.tnr.value is None:
-            rate = Estimate(undefined=f"it has under {_FEWEST_OWN_LABELS} labels, and the judge's errors are unknown")
         else:
-            tpr = evidence.tpr.value
-            tnr = evidence.tnr.value
-            design = observations.population[scored]
-            rate = transferred_pass_rate(passed, evidence.error_rates, tpr=tpr, tnr=tnr, design=design, rng=rng)
+            rate = pass_rate_of(name, Share.of(passed, groups[scored]), samples)
         size, raw = (int(scored.sum()), None) if passed is None else (len(passed), float(passed.mean()))
         errors = 0 if in_error is None else int(in_error[names == name].sum())
         if errors:
             rate = widened_for_errors(rate, errors / (int(scored.sum()) + errors))
         rates.append(
-            VersionRate(agent_version=name, scored=size, errors=errors, n=n, pass_rate=rate, raw_pass_rate=raw)
+            VersionRate(
+                agent_version=name,
+                scored=size,
+                errors=errors,
+                n=n,
+                pass_rate=rate,
+                raw_pass_rate=raw,
+                confirmed=n >= FEWEST_TO_CONFIRM and name != NO_VALUE,
+            )
         )
     return rates
 

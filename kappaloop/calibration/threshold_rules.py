@@ -57,15 +57,12 @@ def guaranteed_threshold(bound: float, labels: Labelled, *, rng: np.random.Gener
     down. It needs independent items drawn uniformly, so it takes one item of each group, whatever its label.
     """
     design = labels.design
-    if design.unseen or (len(design.weights) and np.ptp(design.weights) > 0):
+    if not design.is_uniform:
         return Shortfall(
             reason="A guarantee needs a uniform sample, and these labels are a stratified one.",
             next_step=f"Run `kappaloop sample --new --uniform`, large enough for {_fails_needed(bound, 0)} fails.",
         )
-    items = np.arange(len(labels.scores))
-    if design.groups is not None:
-        shuffled = rng.permutation(items)
-        items = shuffled[np.unique(design.groups[shuffled], return_index=True)[1]]
+    items = design.one_per_group(rng)
     fails = np.sort(labels.scores[items][~labels.human[items]])[::-1]
     tests_passed = int((bdtr(np.arange(len(fails)), len(fails), bound) <= _RISK).sum())
     values = np.unique(labels.all_scores)

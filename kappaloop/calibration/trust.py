@@ -1,29 +1,45 @@
-"""From evidence to a decision, in plain words."""
+"""From evidence to a decision on trust and on what a judge is good for, in plain words."""
 
 import math
 from collections.abc import Sequence
 
 from kappaloop.calibration.findings import adjust_for_family, findings_of
-from kappaloop.core.evidence import DEFAULT_KAPPA_BAR, Decision, Evidence, Finding, Trust
+from kappaloop.core.evidence import COMPARE_BAR, DEFAULT_KAPPA_BAR, Decision, Evidence, Finding, Trust, Use
 from kappaloop.core.threshold_rule import Shortfall
 
-__all__ = ["FEWEST_OF_EACH_CLASS", "adjust_for_family", "decide"]
+__all__ = ["FEWEST_OF_EACH_CLASS", "TRY_A_VOTE", "adjust_for_family", "decide"]
 
 FEWEST_OF_EACH_CLASS = 10
 _TOO_CLOSE_TO_SETTLE = 0.05
+_MOST_ERRORS = 0.2
+# More labels are the best next step only up to this multiple of those that there are.
+_WORTH_LABELLING = 2
+TRY_A_VOTE = (
+    "To decide single runs too, let two or three models vote: sweep with each, and run `kappaloop calibrate --panel`."
+)
 _IMPROVE = "Try a stronger model, or make the rubric's levels clearer where judge and labels disagree."
 
 
 def decide(evidence: Evidence, *, kappa_bar: float = DEFAULT_KAPPA_BAR) -> Decision:
-    """Decide whether a judge can be trusted, and what to do next.
+    """Decide whether a judge can be trusted, what it may be used for, and what to do next.
 
-    It is trusted only if kappa's whole interval clears the bar, on enough passes and enough fails, and it has no
-    position bias.
+    It is trusted only if kappa's whole interval clears the bar, on enough passes and enough fails. Position bias, or
+    too many errors, rules out every use.
     """
     shortfall = _shortfall(evidence)
     findings = findings_of(evidence)
     more = shortfall.more_labels if shortfall else _more_labels(evidence, kappa_bar)
-    trust, reason, next_step = _ruling(evidence, kappa_bar, more, findings)
+    trust, reason, next_step = _ruling(evidence, kappa_bar, findings)
+    uses: tuple[Use, ...] = ()
+    if _can_earn_a_use(evidence, findings):
+        earned: dict[Use, bool] = {
+            "compare": trust == "trusted" or (evidence.youden_floor or 0) >= COMPARE_BAR,
+            "decide_when_sure": evidence.share_right is not None,
+            "decide": trust == "trusted",
+        }
+        uses = tuple(use for use, is_earned in earned.items() if is_earned)
+        if trust != "trusted" and not shortfall:
+            next_step = _step_to_next_use(evidence, uses, more if (evidence.kappa.value or 0) > kappa_bar else None)
     if trust == "trusted" and findings:
         next_step = " ".join(["Use this judge with care.", *(finding.text for finding in findings)])
     return Decision(
@@ -33,7 +49,37 @@ def decide(evidence: Evidence, *, kappa_bar: float = DEFAULT_KAPPA_BAR) -> Decis
         next_step=next_step,
         more_labels=more if trust == "needs_more_labels" else 0,
         findings=findings,
+        uses=uses,
     )
+
+
+def _can_earn_a_use(evidence: Evidence, findings: Sequence[Finding]) -> bool:
+    has_labels = min(evidence.human_passes, evidence.human_fails) >= FEWEST_OF_EACH_CLASS
+    is_sound = evidence.error_share <= _MOST_ERRORS and not any(finding.is_position_bias for finding in findings)
+    return has_labels and is_sound and evidence.kappa.value is not None
+
+
+def _step_to_next_use(evidence: Evidence, uses: Sequence[Use], labels_to_trust: int | None) -> str:
+    """The step that would add most to a judge that is sound, and is not trusted."""
+    if "compare" not in uses:
+        youden = (evidence.tpr.value or 0) + (evidence.tnr.value or 0) - 1
+        if youden < COMPARE_BAR + _TOO_CLOSE_TO_SETTLE:
+            return _IMPROVE
+        growth = ((youden - (evidence.youden_floor or 0)) / (youden - COMPARE_BAR)) ** 2
+        return _label(_rounded_up(evidence.n * (growth - 1)), "let it compare agent versions")
+    if labels_to_trust and labels_to_trust <= _WORTH_LABELLING * evidence.n:
+        return _label(labels_to_trust, "earn trust")
+    if "decide_when_sure" in uses:
+        return "Use this judge where it is sure. `kappaloop queue` hands the other runs to people."
+    return TRY_A_VOTE
+
+
+def _label(count: int, outcome: str) -> str:
+    return f"Label about {count} more traces at random. If its agreement holds, that would {outcome}."
+
+
+def _rounded_up(labels: float) -> int:
+    return 10 * max(1, math.ceil(labels / 10))
 
 
 def _shortfall(evidence: Evidence) -> Shortfall | None:
@@ -50,20 +96,27 @@ def _more_labels(evidence: Evidence, bar: float) -> int | None:
     growth = (reach / (kappa.value - bar)) ** 2
     if kappa.value > bar:
         growth = max(growth, FEWEST_OF_EACH_CLASS / min(evidence.human_passes, evidence.human_fails))
-    return 10 * max(1, math.ceil(evidence.n * (growth - 1) / 10))
+    return _rounded_up(evidence.n * (growth - 1))
 
 
-def _ruling(evidence: Evidence, bar: float, more: int | None, findings: Sequence[Finding]) -> tuple[Trust, str, str]:
+def _ruling(evidence: Evidence, bar: float, findings: Sequence[Finding]) -> tuple[Trust, str, str]:
     kappa = evidence.kappa
     bias = evidence.position_bias
     both_classes = f"Label more traces at random, until {FEWEST_OF_EACH_CLASS} pass and {FEWEST_OF_EACH_CLASS} fail."
-    if kappa.high is not None and kappa.high < bar:
+    has_enough_to_refuse = evidence.n >= 2 * FEWEST_OF_EACH_CLASS
+    if has_enough_to_refuse and evidence.error_share > _MOST_ERRORS:
+        return (
+            "not_trusted",
+            f"It failed to score {evidence.error_share:.0%} of the runs, and those may be the hard ones.",
+            "Sweep again to retry them. If the errors stay, read their reasons, or try another model.",
+        )
+    if has_enough_to_refuse and kappa.high is not None and kappa.high < bar:
         return (
             "not_trusted",
             f"Kappa is at most {_shown(kappa.high, bar)}, below the bar of {bar:g}.",
             _IMPROVE,
         )
-    if position := [finding for finding in findings if finding.kind in {"rubric_order", "first_slot"}]:
+    if position := [finding for finding in findings if finding.is_position_bias]:
         may_be_noise = len(position) == 1 and position[0].kind == "rubric_order"
         if may_be_noise and bias and bias.noise_flip_rate is None:
             return "not_trusted", position[0].text, "Sweep with --repeats 2 to rule out noise, or try a stronger model."
@@ -79,18 +132,7 @@ def _ruling(evidence: Evidence, bar: float, more: int | None, findings: Sequence
         reason = f"Kappa is at least {_shown(kappa.low, bar)}, which meets the bar of {bar:g}."
         return "trusted", reason, "Use this judge. Calibrate again when the agent or its traffic changes."
     reason = f"Kappa lies between {_shown(kappa.low, bar)} and {_shown(kappa.high, bar)}, on both sides of {bar:g}."
-    if more is None:
-        return (
-            "needs_more_labels",
-            reason,
-            f"Kappa is so near the bar that labels will be slow to settle it. {_IMPROVE}",
-        )
-    outcome = "earn trust" if kappa.value > bar else "rule this judge out"
-    return (
-        "needs_more_labels",
-        reason,
-        f"Label about {more} more traces at random. If kappa holds, that would {outcome}.",
-    )
+    return "needs_more_labels", reason, "Label more traces at random."
 
 
 def _shown(bound: float, bar: float) -> str:

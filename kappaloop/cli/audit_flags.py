@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kappaloop.core.progress import OnStatus
     from kappaloop.workflows.calibrate.assessment import CalibrationReport
     from kappaloop.workflows.calibrate.options import PanelOptions
+    from kappaloop.workflows.calibrate.publishing import Existing
     from kappaloop.workflows.workspace import Workspace
 
 
@@ -104,6 +105,10 @@ class PanelFlags:
         str | None,
         typer.Option(help="The model or column to ask first, before the rest of the panel. Default: the cheapest."),
     ] = None
+    share_right: Annotated[
+        float | None,
+        typer.Option(help="Take a vote of two or three judges, with this share of its decisions guaranteed right."),
+    ] = None
 
     def panel_options(self) -> "PanelOptions | None":
         from kappaloop.workflows.calibrate.options import PanelOptions
@@ -118,6 +123,7 @@ class PanelFlags:
             human_budget=self.human_budget,
             target_kappa=self.target_kappa,
             cheap=self.cheap,
+            share_right=self.share_right,
         )
 
 
@@ -140,7 +146,12 @@ class AuditFlags:
     seed: options.Seed = 0
 
     def measure(
-        self, workspace: "Workspace", on_status: "OnStatus", *, publish: bool, decisions: Path | None = None
+        self,
+        workspace: "Workspace",
+        on_status: "OnStatus",
+        *,
+        publish: "Existing | None",
+        decisions: Path | None = None,
     ) -> "CalibrationReport":
         """Calibrate the table if one is named, and otherwise the store's judges."""
         from kappaloop.workflows.calibrate.from_table import calibrate_table

@@ -16,23 +16,34 @@ def calibrate(
     out: Annotated[
         Path | None, typer.Option(help="With --table: write the rows to this file, each with its decision.")
     ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overwrite a calibration file even if it rests on more labels.")
+    ] = False,
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Keep each file's judge and threshold. Only add the labels of new versions.")
+    ] = False,
+    verbose: Annotated[bool, typer.Option("--verbose", help="Show every figure of every judge.")] = False,
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Measure judges against labels, and decide on trust.
+    """Measure judges against labels, and decide what each is good for.
 
     Writes calibration/<judge>.json, which CalibratedJudge.load reads.
     """
     from kappaloop.display.progress import status_line
+    from kappaloop.workflows.calibrate.publishing import existing_rule
     from kappaloop.workflows.calibrate.views import print_calibration
     from kappaloop.workflows.workspace import Workspace
 
     if out and not audit.table:
         raise InputError("--out needs --table.")
+    if audit.table and (replace or keep):
+        raise InputError(f"{'--keep' if keep else '--replace'} is about calibration files, and --table writes none.")
+    existing = existing_rule(replace=replace, keep=keep, names_models=bool(audit.stored.model))
     output.check_output(out, audit.table)
     with status_line() as on_status:
-        measured = audit.measure(Workspace.at(Path(), store=store), on_status, publish=True, decisions=out)
-    print_calibration(output.console_for(as_json), measured)
+        measured = audit.measure(Workspace.at(Path(), store=store), on_status, publish=existing, decisions=out)
+    print_calibration(output.console_for(as_json), measured, verbose=verbose)
     output.finish(measured, as_json)
 
 
@@ -72,7 +83,7 @@ def report(
     output.check_output(out, audit.table or workspace.store_file)
     with status_line() as on_status:
         on_status("Measuring")
-        measured = audit.measure(workspace, on_status, publish=False)
+        measured = audit.measure(workspace, on_status, publish=None)
         shown = 0 if is_markdown else disagreements
         found = Audit(measured) if audit.table else Audit.of_store(measured, workspace, shown)
         on_status("Drawing")

@@ -56,6 +56,10 @@ def check(
     min_applicable: Annotated[
         float, typer.Option(min=0, max=1, callback=options.finite, help="The share of runs that must have a value.")
     ] = 0.5,
+    require_confirmed: Annotated[
+        bool,
+        typer.Option("--require-confirmed", help="Let a pass rate pass only if people labelled this agent version."),
+    ] = False,
     allow_untrusted: options.AllowUntrusted = False,
     junit: Annotated[Path | None, typer.Option(help="Write JUnit XML here.")] = None,
     summary: Annotated[Path | None, typer.Option(help="Write a Markdown summary here.")] = None,
@@ -73,7 +77,8 @@ def check(
     from kappaloop.display.progress import sweep_progress
     from kappaloop.files.text import write_text
     from kappaloop.monitoring.gate import Standards
-    from kappaloop.workflows.gate.run import Gate, run_gate
+    from kappaloop.workflows.gate.result import Gate
+    from kappaloop.workflows.gate.run import run_gate
     from kappaloop.workflows.gate.views import junit_of, markdown_of_check, print_check
     from kappaloop.workflows.sweep.judging import CallOptions
     from kappaloop.workflows.workspace import Workspace
@@ -94,6 +99,7 @@ def check(
         judges=judges,
         raw=raw,
         allow_untrusted=allow_untrusted,
+        require_confirmed=require_confirmed,
         on_inconclusive=on_inconclusive,
         standards=Standards(min_traces=min_traces, min_applicable=min_applicable, max_errors=max_errors),
     )

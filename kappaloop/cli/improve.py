@@ -44,7 +44,7 @@ def improve(
 
     workspace = Workspace.at(Path(), store=store)
     with open_store(workspace.store_path) as opened, sweep_progress() as on_progress:
-        chosen = one_swept_judge(opened, judge, model)
+        chosen = one_swept_judge(workspace, opened, judge, model)
         prices = read_prices(price or (), [chosen.model, teacher or chosen.model])
         call_options = CallOptions(
             api_base=api_base, concurrency=concurrency, max_cost=max_cost, prices=prices, on_progress=on_progress

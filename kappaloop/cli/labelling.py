@@ -40,7 +40,12 @@ def studio(
 
 
 def sample(
-    size: Annotated[int | None, typer.Option(min=1, help="Traces to draw in this round. Default: 20%.")] = None,
+    size: Annotated[
+        int | None, typer.Option(min=1, help="Traces to draw in this round. Default: 20%, or 40 of a version.")
+    ] = None,
+    agent_version: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Draw from this agent version alone, to confirm its pass rate.")
+    ] = None,
     new: Annotated[bool, typer.Option("--new", help="Start a new sample of all traces swept so far.")] = False,
     twice: Annotated[
         float | None,
@@ -59,7 +64,14 @@ def sample(
 
     workspace = Workspace.at(Path(), store=store)
     drawn = draw_round(
-        workspace, size=size, new=new, uniform=uniform or None, twice=twice, seed=seed, names=judge or ()
+        workspace,
+        size=size,
+        new=new,
+        uniform=uniform or None,
+        twice=twice,
+        seed=seed,
+        names=judge or (),
+        agent_version=agent_version,
     )
     print_round(output.console_for(as_json), drawn)
     output.finish(drawn, as_json)

@@ -18,6 +18,7 @@ app = typer.Typer(
 
 Adjudicate = Annotated[bool, typer.Option("--adjudicate", help="Send the disagreements, for a ruling.")]
 Queue = Annotated[bool, typer.Option("--queue", help="Send the traces that a judge was unsure of, not the sample.")]
+SampleNumber = Annotated[int | None, typer.Option(min=1, help="The sample's number. Default: the one drawn from last.")]
 
 
 @app.command()
@@ -31,6 +32,7 @@ def push(
         int | None, typer.Option(min=1, help="With --pairs: how many to send in all, chosen at random.")
     ] = None,
     queue: Queue = False,
+    sample: SampleNumber = None,
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -43,8 +45,10 @@ def push(
 
     if pairs and adjudicate:
         raise InputError("Preferences are settled by majority, so --adjudicate cannot go with --pairs.")
-    if pairs and queue:
-        raise InputError("--pairs and --queue are two things to send. Push them one at a time.")
+    if pairs and (queue or sample):
+        raise InputError(
+            f"--pairs and {'--queue' if queue else '--sample'} are two things to send. Push them one at a time."
+        )
     if size and not pairs:
         raise InputError("--size needs --pairs. A sample's size is set by `kappaloop sample --size`.")
     workspace = Workspace.at(Path(), store=store)
@@ -53,7 +57,12 @@ def push(
             result = push_pairs(workspace, size=size, new_project=new_project, on_status=on_status)
         else:
             result = workflow.push(
-                workspace, adjudicate=adjudicate, queue=queue, new_project=new_project, on_status=on_status
+                workspace,
+                adjudicate=adjudicate,
+                queue=queue,
+                sample_number=sample,
+                new_project=new_project,
+                on_status=on_status,
             )
     print_pushed(output.console_for(as_json), result)
     output.finish(result, as_json)
@@ -75,7 +84,7 @@ def pull(store: options.StoreLocation = None, as_json: options.AsJson = False) -
 
 @app.command()
 def status(store: options.StoreLocation = None, as_json: options.AsJson = False) -> None:
-    """Show progress, agreement between annotators, and the labels still needed."""
+    """Show what each judge is good for so far, progress, and agreement between annotators."""
     from kappaloop.workflows.label.status import label_status
     from kappaloop.workflows.label.views import print_status
     from kappaloop.workflows.workspace import Workspace
@@ -93,6 +102,7 @@ def export(
     adjudicate: Adjudicate = False,
     limit: Annotated[int | None, typer.Option(min=1, help="Only the first N traces.")] = None,
     queue: Queue = False,
+    sample: SampleNumber = None,
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -103,7 +113,14 @@ def export(
 
     workspace = Workspace.at(Path(), store=store)
     result = export_sheet(
-        workspace, file, annotator=annotator, twice=twice, adjudicate=adjudicate, limit=limit, queue=queue
+        workspace,
+        file,
+        annotator=annotator,
+        twice=twice,
+        adjudicate=adjudicate,
+        limit=limit,
+        queue=queue,
+        sample=sample,
     )
     print_exported(output.console_for(as_json), result)
     output.finish(result, as_json)

@@ -47,7 +47,7 @@ Calibrations = Annotated[
     list[Path] | None, typer.Option(help="A calibration file, or a folder of them. Repeat for more.")
 ]
 AllowUntrusted = Annotated[
-    bool, typer.Option("--allow-untrusted", help="Use a calibration even if it is untrusted or was edited.")
+    bool, typer.Option("--allow-untrusted", help="Use a judge even if it has not earned this use, or was edited.")
 ]
 MaxTraceChars = Annotated[
     int | None, typer.Option(min=500, help="Shorten traces with more characters than this, and mark the cuts.")

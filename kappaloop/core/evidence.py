@@ -8,8 +8,11 @@ from kappaloop.core.probe import Fault, ProbeResult
 from kappaloop.core.threshold_rule import ThresholdChoice
 
 Trust = Literal["trusted", "not_trusted", "needs_more_labels"]
+Use = Literal["compare", "decide_when_sure", "decide"]
 Bias = Literal["rubric_order", "first_slot", "length", "injection", "self_preference"]
 DEFAULT_KAPPA_BAR = 0.6
+# The least TPR + TNR - 1 (Youden's J) that earns the use "compare".
+COMPARE_BAR = 0.3
 NO_PAIRS = Estimate(undefined="no pair has been compared")
 
 
@@ -25,7 +28,7 @@ class Confusion:
 
 @dataclass(frozen=True, kw_only=True)
 class ErrorRates:
-    """Beta(a, b) distributions of a judge's TPR and TNR: all that correcting a new pass rate needs."""
+    """Beta(a, b) distributions of a judge's TPR and TNR."""
 
     tpr: tuple[float, float]
     tnr: tuple[float, float]
@@ -93,7 +96,11 @@ class HumanBaseline:
 
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
-    """The measurements of one judge against labels. A score passes at `threshold` or above."""
+    """The measurements of one judge against labels. A score passes at `threshold` or above.
+
+    With 99% confidence, TPR + TNR - 1 is at least `youden_floor`. `error_share` is the share of its verdicts that are
+    errors. A vote has `share_right`: with 95% confidence, so many of the runs that it decides match people.
+    """
 
     n: int
     human_passes: int
@@ -117,6 +124,9 @@ class Evidence:
     pairwise_kappa: Estimate = NO_PAIRS
     probes: tuple[ProbeResult, ...] = ()
     self_preference: SelfPreference | None = None
+    youden_floor: float | None = None
+    error_share: float = 0.0
+    share_right: float | None = None
 
 
 @dataclass(frozen=True)
@@ -126,12 +136,17 @@ class Finding:
     kind: Bias | Fault
     text: str
 
+    @property
+    def is_position_bias(self) -> bool:
+        return self.kind in ("rubric_order", "first_slot")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Decision:
-    """Whether the evidence clears the bar, why, and what to do next.
+    """Whether the evidence clears the bar, why, what the judge is good for, and what to do next.
 
-    `more_labels` is about how many would settle it: 0 if it is settled, None if that cannot be foreseen.
+    `more_labels` is about how many would settle trust: 0 if it is settled, None if that cannot be foreseen. Read
+    `uses` through a Standing, since files from before format 4 have none.
     """
 
     trust: Trust
@@ -140,3 +155,8 @@ class Decision:
     next_step: str
     more_labels: int | None = None
     findings: tuple[Finding, ...] = ()
+    uses: tuple[Use, ...] = ()
+
+    @property
+    def has_position_bias(self) -> bool:
+        return any(finding.is_position_bias for finding in self.findings)

@@ -53,7 +53,8 @@ class Label(BaseAnswer):
     """An answer on the rubric's scale. It outlives any model or template.
 
     A graded label has `level`; a plain pass or fail has `passed`. `scale` is the rubric's scale when
-    the label was given: a level means nothing on another.
+    the label was given: a level means nothing on another. A label that `is_repeat` joined its sample when a file
+    was imported again, so nobody gave it for that sample.
     """
 
     rubric_version: str
@@ -61,6 +62,7 @@ class Label(BaseAnswer):
     level: int | None = None
     passed: bool | None = None
     wrong_calls: tuple[int, ...] = ()
+    is_repeat: bool = False
 
     def passes(self, pass_level: int) -> bool:
         return bool(self.passed) if self.level is None else self.level >= pass_level

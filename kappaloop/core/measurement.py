@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 Unit = Literal["flag", "share", "count", "seconds", "dollars", "per_1000", "number"]
 Direction = Literal["higher", "lower"]
+JUDGES_LAYER = "Judges"
 # Reasons for a missing value that are no fact about the run.
 IN_ERROR = "the verdict is an error"
 FAILED = "the function failed"
@@ -76,6 +77,10 @@ class Measured:
     flagged_actions: list[str] = field(default_factory=list)
     missing_parts: list[str] = field(default_factory=list)
     broken_floors: list[str] = field(default_factory=list)
+
+    @property
+    def agent_version(self) -> str | None:
+        return self.facets.get("agent_version")
 
     def number(self, name: str) -> float | None:
         value = self.values.get(name)

@@ -11,6 +11,7 @@ from kappaloop.core.verdict import Order
 
 PANEL = "panel"
 ESCALATION = "escalation"
+VOTE = "vote"
 
 
 class Term(Frozen):
@@ -59,12 +60,21 @@ class Asked(Frozen):
 class Panel(Frozen):
     """One or two stages that turn several inputs into a probability of a pass, and the threshold for that.
 
-    The first stage that is sure decides. An input that is not among the `asked` is a process metric.
+    The first stage that is sure decides. An input that is not among the `asked` is a process metric. In a panel
+    that `is_vote`, each member adds 1 for a pass, -1 for a fail or 0, so its score is no probability.
     """
 
     stages: tuple[Stage, ...] = Field(min_length=1, max_length=2)
     threshold: float = Field(gt=0, lt=1)
     asked: dict[str, Asked] = Field(default_factory=dict)
+    is_vote: bool = False
+
+    @property
+    def kind(self) -> str:
+        """The word that stands for it where one judge has the name of a model."""
+        if self.is_vote:
+            return VOTE
+        return ESCALATION if self.escalates else PANEL
 
     @property
     def names(self) -> list[str]:

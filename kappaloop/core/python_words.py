@@ -1,5 +1,6 @@
 """Advice that names commands and flags, reworded for someone who works in Python."""
 
+import json
 import re
 
 _METHODS = {
@@ -18,14 +19,14 @@ _METHODS = {
 }
 # Flags that take no value, and whose keyword has the same name.
 _SWITCHES = (
-    "adjudicate allow-untrusted dry-run fused new new-project panel queue raw replace score-only skip-bad "
-    "skip-unknown swap uniform"
+    "adjudicate allow-untrusted dry-run fused keep new new-project panel queue raw replace require-confirmed "
+    "score-only skip-bad skip-unknown swap uniform"
 )
 # Flags that take a value, and whose keyword has the same name.
 _OPTIONS = (
     "agent-version annotator baseline cheap engine false-fail-cost false-pass-cost format host human human-budget "
     "kappa-bar max-cost max-drop max-errors max-false-pass max-price max-trace-chars min-applicable min-pass-rate "
-    "min-traces on-inconclusive pass-at port procedure ray-address rpm seed size store "
+    "min-traces on-inconclusive pass-at port procedure ray-address rpm sample seed share-right size store "
     "target-kappa timeout tpm twice workers"
 )
 _KEYWORDS = {
@@ -49,7 +50,11 @@ _DICT_VALUES = {"INPUT,OUTPUT": '{"input": INPUT, "output": OUTPUT}'}
 # A number, a placeholder or an example.
 _VALUE = r"\d+(?:\.\d+)?\b|\S+=[A-Z,]+\b|[A-Z]{2,}\b|provider/name|ray\b"
 _FLAG = rf"(?<![\w-])--([a-z]+(?:-[a-z]+)*)(?: ({_VALUE}))?"
-_COMMAND = re.compile(rf"kappaloop ({'|'.join(_METHODS)})(?![\w-])(?: (\w+\.(?:xlsx|csv)))?((?: {_FLAG})*)")
+# In a command, and not in prose, whatever follows these two flags is their value.
+_NAME = r"(?:(?<=--agent-version )|(?<=--calibration ))(?:'[^'\n]*'|[^\s`]+)"
+_COMMAND_FLAG = rf"--([a-z]+(?:-[a-z]+)*)(?: ({_NAME}|{_VALUE}))?"
+_FILE = r"\w+\.(?:xlsx|csv)|[^-`\n][^`\n]*?(?= --calibration )"
+_COMMAND = re.compile(rf"kappaloop ({'|'.join(_METHODS)})(?![\w-])(?: ({_FILE}))?((?: {_COMMAND_FLAG})*)")
 
 
 def in_python_words(text: str) -> str:
@@ -62,8 +67,8 @@ def in_python_words(text: str) -> str:
 
 def _as_method_call(command: re.Match[str]) -> str:
     name, file, flags = command.group(1, 2, 3)
-    arguments = [f'"{file}"'] if file else []
-    arguments += map(_as_keyword, re.finditer(_FLAG, flags))
+    arguments = ["traces" if name == "sweep" else f'"{file}"'] if file else []
+    arguments += map(_as_keyword, re.finditer(_COMMAND_FLAG, flags))
     return f"project.{_METHODS[name]}({', '.join(arguments)})"
 
 
@@ -74,6 +79,11 @@ def _as_keyword(flag: re.Match[str]) -> str:
     keyword = _KEYWORDS[name]
     if value is None:
         return keyword
+    if name in ("agent-version", "calibration"):
+        unquoted = value.strip("'")
+        return f"{keyword}={json.dumps(unquoted, ensure_ascii=False)}"
+    if name == "share-right":
+        return f"panel=PanelOptions({keyword}={value})"
     if "=" in value:
         key, _, example = value.rpartition("=")
         return f'{keyword}={{"{key}": {_DICT_VALUES.get(example, example)}}}'

@@ -1,5 +1,6 @@
 """A recorded draw of traces for people to label."""
 
+import shlex
 from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -37,6 +38,8 @@ class Sample:
     `rounds` holds the number drawn by the end of each round. `twice` is the share that two people label.
     `procedures` holds the text that a question is about, where it is about one.
     A queue is labelled in the same way, but holds the traces that a judge was unsure of, and stands for no population.
+    A sample with an `agent_version` holds that version's runs alone. Of all samples, the one that was drawn from last
+    has the highest `turn`.
     """
 
     number: int
@@ -48,10 +51,16 @@ class Sample:
     rounds: tuple[int, ...] = ()
     procedures: Mapping[str, str] = field(default_factory=dict)
     is_queue: bool = False
+    agent_version: str | None = None
+    turn: int = 0
 
     @property
     def size(self) -> int:
         return self.rounds[-1] if self.rounds else 0
+
+    def command(self, size: int) -> str:
+        """The command that draws `size` more traces for it."""
+        return sample_command(self.agent_version, size)
 
     @cached_property
     def items(self) -> list[Item]:
@@ -68,3 +77,8 @@ class Sample:
             for position, member in enumerate(self.members[: self.size])
         ]
         return sorted(items, key=lambda item: (item.round, item.key))
+
+
+def sample_command(agent_version: str | None, size: int) -> str:
+    version = f" --agent-version {shlex.quote(agent_version)}" if agent_version else ""
+    return f"kappaloop sample{version} --size {size}"

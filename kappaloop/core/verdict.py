@@ -77,13 +77,14 @@ class Usage:
 class Verdict:
     """A score with its reason, or the reason that there is no score.
 
-    `score` is None unless `status` is "scored". `passed` is set only by a calibrated judge, and
-    only for a scored verdict.
+    `score` is None unless `status` is "scored". `passed` and `agent_version` are set only by a calibrated judge, and
+    `passed` only for a scored verdict.
     """
 
     trace_id: str
     trace_hash: str
     group: str | None = None
+    agent_version: str | None = None
     judge: str
     model: str
     fingerprint: str

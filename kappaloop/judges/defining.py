@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from kappaloop.core.errors import InputError
 from kappaloop.core.judge import Judge, Settings
-from kappaloop.core.rubric import Rubric
+from kappaloop.core.rubric import Rubric, Text
 from kappaloop.files.text import read_text
 from kappaloop.prompts.rendering import BUILTIN_TEMPLATES
 
@@ -24,12 +24,19 @@ _YES_OR_NO = {
 class JudgeDefinition(Rubric):
     """A judge without a model: its rubric, its template and its own settings. Only the question must be given.
 
-    `template` is the name of a file in prompts/, or the Jinja text itself.
+    `template` is the name of a file in prompts/, or the Jinja text itself. `reworded_from` lists earlier wordings of
+    the question, whose labels still count.
     """
 
     name: str | None = None
     template: str | None = None
     settings: Settings = Settings()
+    reworded_from: tuple[Text, ...] = ()
+
+    @field_validator("reworded_from", mode="before")
+    @classmethod
+    def _allow_one_wording(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str) else given
 
     @model_validator(mode="before")
     @classmethod

@@ -1,6 +1,7 @@
 """Judge definitions: the built-in ones, and those in a project's judges/ and prompts/ folders."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +56,12 @@ class Catalogue:
 
     def rubric(self, name: str) -> Rubric:
         return self._definition(self.resolve(name)).rubric
+
+    def definition_of(self, name: str) -> JudgeDefinition | None:
+        """The judge's definition today, or None if this project has none that it can read."""
+        with suppress(InputError):
+            return self._definition(self.resolve(name))
+        return None
 
     def file_of(self, name: str) -> Path | None:
         """The project's own file for a judge, if it has one."""

@@ -1,5 +1,6 @@
 """Many runs' metrics, held as compact columns."""
 
+import sys
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -9,28 +10,34 @@ import numpy as np
 
 from kappaloop.core.arrays import Floats
 from kappaloop.core.estimate import Estimate
-from kappaloop.core.measurement import Definition, Measured, Value, is_error
+from kappaloop.core.measurement import JUDGES_LAYER, Definition, Measured, Value, is_error
 from kappaloop.metrics.intervals import Groups, mean_of, quantile_of
 
 
 @dataclass
 class Column:
-    """One metric's values, and the reasons of the runs that have none. A quantile has an entry for each sample."""
+    """One metric's values, and the reasons of the runs that have none. A quantile has an entry for each sample.
+
+    A judge's metric also keeps each entry's agent version, on which its corrected pass rate depends.
+    """
 
     definition: Definition
     runs: int = 0
     missing: Counter[str] = field(default_factory=Counter)
+    versions: list[str | None] = field(default_factory=list)
     _entries: "array[float]" = field(default_factory=lambda: array("d"))
 
     @property
     def errors(self) -> int:
         return sum(count for reason, count in self.missing.items() if is_error(reason))
 
-    def add(self, value: Value | None, reason: str | None, group: int) -> None:
+    def add(self, value: Value | None, reason: str | None, group: int, agent_version: str | None = None) -> None:
         if value is None:
             self.missing[reason or "it was not measured"] += 1
             return
         self.runs += 1
+        if self.definition.layer == JUDGES_LAYER:
+            self.versions.append(agent_version and sys.intern(agent_version))
         if self.definition.quantile is None:
             self._entries.extend((value.total, value.over, group))
         else:
@@ -73,10 +80,11 @@ class Columns:
         self.runs += 1
         self.calls += len(run.tool_names)
         group = self.groups.setdefault(run.group, len(self.groups)) if run.group else -self.runs
+        version = run.agent_version
         for name, column in self.of.items():
-            column.add(run.values.get(name), run.missing.get(name), group)
+            column.add(run.values.get(name), run.missing.get(name), group, version)
         self.finish_reasons[run.finish_reason] += 1
         self.missing_parts.update(run.missing_parts)
         self.broken_floors.update(run.broken_floors)
         if run.group and (succeeded := run.number("success")) is not None:
-            self.trials[run.group, run.facets.get("agent_version")][int(succeeded)] += 1
+            self.trials[run.group, version][int(succeeded)] += 1

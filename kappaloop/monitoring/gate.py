@@ -1,18 +1,19 @@
 """Whether an estimate clears a bar, and what it would take to know."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from kappaloop.core.estimate import Estimate
-from kappaloop.core.evidence import Evidence
 
 Result = Literal["pass", "fail", "inconclusive"]
-_Z = 1.96
 _RETRY = "A new run asks again where a model failed."
 # The forecasts are of an interval that just clears the bar, so they get some room.
 _ROOM = 1.25
 _MOST_TIMES = 100
+_TIMES = (1, 1.5, 2, 3, 4, 6, 8, 12, 16, 24, 48)
+_LABEL_COUNTS = (40, 60, 80, 120, 160, 240, 320, 480, 640, 1000, 2000)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,54 +109,22 @@ def more_traces(estimate: Estimate, bar: float, runs: int) -> More:
     return More(traces=_further(runs, (reach / abs(estimate.value - bar)) ** 2))
 
 
-def more_for_corrected(raw: Estimate, evidence: Evidence, bar: float) -> More:
-    """How many more traces or labels would put a corrected pass rate's interval on one side of the bar.
+def more_until(settles: Callable[[int, int], bool], runs: int) -> More:
+    """The fewest further traces, labels or both with which `settles(traces, labels)` is true.
 
-    The corrected rate clears the bar where the judge's own rate clears bar x TPR + (1 - bar) x (1 - TNR). The variance
-    of that gap has a part that more traces shrink, and a part that only more labels do.
+    Each is tried with some room, since a result that only just settles would as often not.
     """
-    if evidence.error_rates is None or raw.value is None or raw.low is None or raw.high is None:
-        return More()
-    (tpr, tpr_variance), (tnr, tnr_variance) = map(beta_moments, (evidence.error_rates.tpr, evidence.error_rates.tnr))
-    allowed = ((raw.value - bar * tpr - (1 - bar) * (1 - tnr)) / _Z) ** 2
-    of_traces = ((raw.high - raw.low) / (2 * _Z)) ** 2
-    of_labels = bar**2 * tpr_variance + (1 - bar) ** 2 * tnr_variance
 
-    def times(own: float, other: float) -> float:
-        return own / (allowed - _ROOM * other) if allowed > _ROOM * other else math.inf
+    def is_enough(traces: int, labels: int) -> bool:
+        return settles(round(traces / _ROOM), round(labels / _ROOM))
 
-    traces, labels = (_further(count, times(of_traces + of_labels, 0)) for count in (raw.n, evidence.n))
+    trace_counts = [_further(runs, times) or 0 for times in _TIMES]
+    both = zip(trace_counts, _LABEL_COUNTS, strict=True)
     return More(
-        traces=_further(raw.n, times(of_traces, of_labels)),
-        labels=_further(evidence.n, times(of_labels, of_traces)),
-        both=(traces, labels) if traces and labels else None,
+        traces=next((count for count in trace_counts if is_enough(count, 0)), None),
+        labels=next((count for count in _LABEL_COUNTS if is_enough(0, count)), None),
+        both=next((counts for counts in both if is_enough(*counts)), None),
     )
-
-
-def corrected_change(raw: Estimate, evidence: Evidence) -> Estimate:
-    """Correct a change in a judge's raw pass rate for the judge's errors.
-
-    Those errors shrink a true change by the factor TPR + TNR - 1. That factor is itself uncertain, so each end of the
-    interval uses the value of it that makes the interval widest.
-    """
-    if evidence.error_rates is None or raw.value is None or raw.low is None or raw.high is None:
-        return raw if raw.value is None else Estimate(n=raw.n, undefined="the judge's error rates are unknown")
-    (tpr, tpr_variance), (tnr, tnr_variance) = map(beta_moments, (evidence.error_rates.tpr, evidence.error_rates.tnr))
-    power = tpr + tnr - 1
-    reach = _Z * math.sqrt(tpr_variance + tnr_variance)
-    if power <= reach:
-        return Estimate(n=raw.n, undefined="the judge may be no better than chance, so its rate cannot be corrected")
-    ends = [end / each for end in (raw.low, raw.high) for each in (power - reach, min(1, power + reach))]
-    point = raw.value / max((evidence.tpr.value or 0) + (evidence.tnr.value or 0) - 1, power)
-    value, low, high = (min(1.0, max(-1.0, each)) for each in (point, min(point, *ends), max(point, *ends)))
-    return Estimate(
-        value=value, low=low, high=high, n=raw.n, method=raw.method, note="assumes unchanged judge error rates"
-    )
-
-
-def beta_moments(shape: tuple[float, float]) -> tuple[float, float]:
-    mean = shape[0] / sum(shape)
-    return mean, mean * (1 - mean) / (sum(shape) + 1)
 
 
 def _further(count: int, times: float) -> int | None:

@@ -29,6 +29,7 @@ class Point(NamedTuple):
     group: str | None
     value: Value | None
     reason: str | None = None
+    agent_version: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Choosing among the judges that the store has verdicts from."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from kappaloop.core.errors import InputError, suggest
@@ -7,13 +8,33 @@ from kappaloop.core.judge import Judge
 from kappaloop.files.cells import identifier
 from kappaloop.judges.definitions import judge_order
 from kappaloop.store.store import Store
+from kappaloop.workflows.workspace import Workspace
+
+
+def current_judges(workspace: Workspace, store: Store) -> list[Judge]:
+    """For each judge and model: the last swept version that the project's files describe, or else the last swept.
+
+    So an edit that was tried on a few runs and then undone does not take the judge's place.
+    """
+    versions = defaultdict(list)
+    for judge in store.judges():
+        versions[judge.name, judge.variant].append(judge)
+    return [
+        next(filter(workspace.defines, reversed(swept)), swept[-1]) if len(swept) > 1 else swept[0]
+        for swept in versions.values()
+    ]
 
 
 def swept_judges(
-    store: Store, names: Sequence[str] = (), models: Sequence[str] = (), *, fused: bool | None = None
+    workspace: Workspace,
+    store: Store,
+    names: Sequence[str] = (),
+    models: Sequence[str] = (),
+    *,
+    fused: bool | None = None,
 ) -> list[Judge]:
-    """Return the last swept version of each judge, narrowed to `names` and `models` if any are given."""
-    judges = store.current_judges()
+    """Return the current version of each judge, narrowed to `names` and `models` if any are given."""
+    judges = current_judges(workspace, store)
     names = [identifier(name) for name in names]
     if not judges:
         raise InputError("The store holds no verdicts. Run `kappaloop sweep` first.")
@@ -29,17 +50,17 @@ def swept_judges(
     return sorted(judges, key=lambda judge: (judge_order(judge.name), judge.variant))
 
 
-def one_name(store: Store, name: str | None) -> str:
+def one_name(workspace: Workspace, store: Store, name: str | None) -> str:
     """Return the name of the swept judge that the user means. `name` may be None if only one judge was swept."""
-    names = list(dict.fromkeys(judge.name for judge in swept_judges(store, [name] if name else ())))
+    names = list(dict.fromkeys(judge.name for judge in swept_judges(workspace, store, [name] if name else ())))
     if len(names) > 1:
         raise InputError(f"Name one judge with --judge: {', '.join(names)}.")
     return names[0]
 
 
-def one_swept_judge(store: Store, name: str | None, model: str | None) -> Judge:
+def one_swept_judge(workspace: Workspace, store: Store, name: str | None, model: str | None) -> Judge:
     """Return the one swept judge that the user means. If it was swept both alone and fused, take the one alone."""
-    judges = swept_judges(store, [one_name(store, name)], [model] if model else ())
+    judges = swept_judges(workspace, store, [one_name(workspace, store, name)], [model] if model else ())
     models = dict.fromkeys(judge.model for judge in judges)
     if len(models) > 1:
         raise InputError(f"Name one model with --model: {', '.join(models)}.")

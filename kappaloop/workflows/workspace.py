@@ -26,6 +26,7 @@ from kappaloop.traces.loader import Loader
 from kappaloop.traces.references import ReferenceSource
 
 CONFIG_NAME = "kappaloop.yaml"
+_SET_BY_FLAGS = {"score_only", "reference", "procedure", "max_trace_chars"}
 
 
 class TraceConfig(Frozen):
@@ -164,6 +165,21 @@ class Workspace:
             for model in dict.fromkeys(models)
             for name in chosen
         ]
+
+    def defines(self, judge: Judge) -> bool | None:
+        """Whether the project's files, as they are now, describe this judge. None if they have none of its name.
+
+        Settings that a flag can give are taken from the judge itself.
+        """
+        defaults = self.config.settings.model_dump(exclude_unset=True)
+        overrides = judge.settings.model_dump(include=_SET_BY_FLAGS)
+        try:
+            today = self.catalogue.judge(judge.name, judge.model, defaults=defaults, overrides=overrides)
+        except InputError:
+            return None
+        return today.fingerprint == judge.changed(fused=()).fingerprint and False not in map(
+            self.defines, judge.fused_judges
+        )
 
 
 def given_settings(

@@ -65,5 +65,9 @@ def test_markdown_shows_a_name_as_text(cli, name):
     text = Path("r.md").read_text()
     page = BeautifulSoup(MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(text), "html.parser")
     cells = [cell.get_text().replace("\N{ZERO WIDTH SPACE}", "") for cell in page.select("tbody td")]
-    assert (cells[:2], len(cells), page.select("img, a, code, em, s, ol, h1")) == ([name, "trusted"], 6, [])
+    assert (cells[:2], len(cells), page.select("img, a, code, em, s, ol, h1")) == (
+        [name, "trustedcompare, decide"],
+        6,
+        [],
+    )
     assert ("@team" in text, "#12" in text, "://" in text, "reaches 0.5" in text) == (False, False, False, True)

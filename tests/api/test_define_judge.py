@@ -101,7 +101,7 @@ def test_one_definition_never_gets_the_results_of_another(server):
         with pytest.raises(InputError, match="differs from the one that was swept last"):
             method(judges=new)
 
-    with pytest.warns(UserWarning, match="60 labels of polite were given under another wording"):
+    with pytest.warns(UserWarning, match="polite has labels that answer another question"):
         project.sweep(runs, judges=new, models=MODEL)
     with pytest.raises(InputError, match="differs from the one that was swept last"):
         project.verdicts(judges=old)

@@ -214,7 +214,7 @@ def test_a_panel_takes_its_options_and_loads_as_one_judge(server, swept):
     swept.sweep(RUNS, judges=POLITE, models="openai/other")
     swept.import_labels(labels_of(RUNS))
     audit = swept.calibrate(panel=PanelOptions(human_budget=0.2))
-    assert audit.judges["model"].tolist() == [MODEL, "openai/other", "panel", "escalation"]
+    assert audit.judges["model"].tolist() == [MODEL, "openai/other", "vote", "panel", "escalation"]
     judge = pickle.loads(pickle.dumps(swept.judge(POLITE)))
     # Its members are never wrong, so it leaves nothing to people and is a plain panel.
     assert (judge.model, judge(chat(1, polite=True)).passed) == ("panel", True)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from kappaloop.calibration.agreement import cohen_kappa, rates
+from kappaloop.calibration.agreement import cohen_kappa
 from kappaloop.calibration.design import Design
 from kappaloop.calibration.evidence import Observations, measure
-from kappaloop.calibration.pass_rate import corrected_pass_rate, transferred_pass_rate
+from kappaloop.calibration.pass_rate import corrected_pass_rate
 from tests.support.coverage import TARGET, assert_covers, kappa_of
 
 pytestmark = pytest.mark.usefixtures("fewer_draws")
@@ -78,22 +78,3 @@ def test_the_corrected_pass_rate(prevalence):
         scores = np.where(judged(human, rng), rng.integers(4, 6, 2000), rng.integers(1, 4, 2000)).astype(float)
         estimates.append(corrected_pass_rate(scores, np.arange(60), human[:60], rng=rng))
     assert_covers(estimates, prevalence, f"pass rate {prevalence}")
-
-
-def test_the_pass_rate_of_a_new_agent_from_old_labels():
-    rng, estimates = np.random.default_rng(0), []
-    for _ in range(600):
-        old, new = rng.random(200) < 0.8, rng.random(500) < 0.6
-        known = rates(old, judged(old, rng), rng=rng)
-        estimates.append(
-            transferred_pass_rate(
-                judged(new, rng), known.error_rates, tpr=known.tpr.value, tnr=known.tnr.value, rng=rng
-            )
-        )
-    assert_covers(estimates, 0.6, "transferred pass rate")
-
-
-def test_a_judge_no_better_than_chance_gives_no_transferred_rate():
-    rng = np.random.default_rng(0)
-    known = rates(np.arange(40) < 20, np.arange(40) % 2 == 0, rng=rng)
-    assert transferred_pass_rate(np.ones(50, bool), known.error_rates, tpr=0.55, tnr=0.5, rng=rng).value is None

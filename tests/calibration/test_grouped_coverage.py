@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from kappaloop.calibration.agreement import cohen_kappa, rates
+from kappaloop.calibration.agreement import cohen_kappa
 from kappaloop.calibration.design import Design
 from kappaloop.calibration.evidence import Observations, measure
-from kappaloop.calibration.pass_rate import corrected_pass_rate, transferred_pass_rate
+from kappaloop.calibration.new_runs import Share, pass_rate_of
+from kappaloop.calibration.pass_rate import corrected_pass_rate
 from kappaloop.calibration.posterior import draw, summarise
+from kappaloop.calibration.version_labels import count_labels
 from tests.support.coverage import TARGET, assert_covers, kappa_of
 
 pytestmark = pytest.mark.usefixtures("fewer_draws")
@@ -72,18 +74,16 @@ def test_the_kappa_of_a_strong_judge_in_large_loose_groups(count):
 
 
 @pytest.mark.parametrize("count", [FEW, MORE])
-def test_the_pass_rate_of_a_new_agent(count):
+@pytest.mark.parametrize(("version", "truth"), [("new", 0.6), ("old", 0.8)])
+def test_the_pass_rate_of_new_runs(count, version, truth):
     rng, estimates = np.random.default_rng(count), []
-    for _ in range(400):
+    for _ in range(1000):
         old, new = Tasks(count, rng), Tasks(count, rng)
-        human, scores = old.judged()
-        known, passed = rates(human, scores > GAP / 2, design=old.design, rng=rng), new.judged(0.6)[1] > GAP / 2
-        if known.error_rates:
-            tpr, tnr = known.tpr.value, known.tnr.value
-            estimates.append(
-                transferred_pass_rate(passed, known.error_rates, tpr=tpr, tnr=tnr, design=new.design, rng=rng)
-            )
-    assert_covers(estimates, 0.6, f"transferred pass rate, {count} groups")
+        human, scores = old.judged(0.8)
+        known = count_labels("old", scores > GAP / 2, scores > GAP / 2, human, old.design)
+        passed = new.judged(truth)[1] > GAP / 2
+        estimates.append(pass_rate_of(version, Share.of(passed, new.design.groups), [known]))
+    assert_covers(estimates, truth, f"pass rate of new runs of the {version} version, {count} groups")
 
 
 @pytest.mark.parametrize("count", [FEW, MORE])

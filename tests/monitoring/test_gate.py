@@ -5,34 +5,13 @@ import pytest
 from scipy import stats
 
 from kappaloop.calibration.design import Design
-from kappaloop.calibration.evidence import Observations, measure
-from kappaloop.metrics.intervals import mean_of, paired_difference
+from kappaloop.calibration.new_runs import Share, pass_rate_of
+from kappaloop.calibration.version_labels import count_labels
+from kappaloop.core.measurement import JUDGES_LAYER, Definition, Value
+from kappaloop.metrics.columns import Column
+from kappaloop.metrics.intervals import paired_difference
 from kappaloop.monitoring import gate
-from kappaloop.workflows.saved_judge.rates import corrected_rate
-
-
-def judged(rng, human):
-    return rng.random(len(human)) < np.where(human, 0.9, 0.15)
-
-
-def evidence_of(passed, human):
-    seen = Observations(
-        scores=1.0 * passed, human=1.0 * human, at_pass_level=passed, pass_level=0.5, population=Design.of(len(human))
-    )
-    return measure(seen, rng=np.random.default_rng(0))
-
-
-def test_a_corrected_paired_change_covers_the_true_one():
-    rng, covered = np.random.default_rng(0), []
-    for _ in range(10):
-        labels = rng.random(200) < 0.8
-        evidence = evidence_of(judged(rng, labels), labels)
-        for _ in range(30):
-            ease = rng.random(200)
-            differences = 1.0 * judged(rng, ease < 0.65) - judged(rng, ease < 0.85)
-            change = gate.corrected_change(paired_difference(differences, ceiling=1), evidence)
-            covered.append(change.low <= -0.2 <= change.high)
-    assert np.mean(covered) >= 0.94
+from kappaloop.workflows.gate.labelled import more_for_rate
 
 
 def test_a_paired_difference_of_amounts_is_students():
@@ -45,15 +24,22 @@ def test_a_paired_difference_of_amounts_is_students():
 
 
 def test_the_traces_and_labels_that_it_asks_for_settle_it():
-    def decide(traces, labels):
-        human = np.arange(labels) % 5 > 0
-        passed = np.where(human, np.cumsum(human) % 10 > 0, np.cumsum(~human) % 20 < 3)
-        evidence, runs = evidence_of(passed, human), np.arange(traces) % 40 < 33
-        raw = mean_of(1.0 * runs, np.ones(traces), np.arange(traces), ceiling=1)
-        rate = corrected_rate(evidence, runs, np.arange(traces))
-        return gate.against_bar(rate, 0.85, at_least=True), gate.more_for_corrected(raw, evidence, 0.85)
+    def labels_on(version, count):
+        at = np.arange(count)
+        passed = at % 5 > 0
+        human = passed ^ np.isin(at % 20, (0, 1))
+        return count_labels(version, passed, passed, human, Design.of(count))
 
-    result, more = decide(200, 200)
+    def decide(traces, labels):
+        column = Column(Definition(JUDGES_LAYER, "flag", "higher"))
+        for at in range(traces):
+            column.add(Value(at % 5 > 0), None, at, "new")
+        samples = [labels_on("old", 200), labels_on("new", labels)]
+        rate = pass_rate_of("new", Share.of(column.arrays[0] > 0, np.arange(traces)), samples)
+        more = more_for_rate(column, rate, samples, lambda foreseen: foreseen.low >= 0.76)
+        return gate.against_bar(rate, 0.76, at_least=True), more
+
+    result, more = decide(200, 40)
     assert (result, more.traces, more.labels) == ("inconclusive", None, None)
-    assert decide(200 + more.both[0], 200 + more.both[1])[0] == "pass"
-    assert decide(200 + more.both[0] // 3, 200 + more.both[1] // 3)[0] == "inconclusive"
+    assert decide(200 + more.both[0], 40 + more.both[1])[0] == "pass"
+    assert decide(200 + more.both[0] // 3, 40 + more.both[1] // 3)[0] == "inconclusive"

@@ -45,7 +45,7 @@ class JudgesAndTraces:
         with open_store(workspace.store_path) as store:
             if traces:
                 return cls(traces, workspace.judges(names, models, settings), store.current_judges())
-            return cls(list(store.traces()), swept_judges(store, names, models), store.current_judges())
+            return cls(list(store.traces()), swept_judges(workspace, store, names, models), store.current_judges())
 
     @property
     def unswept(self) -> list[Judge]:

@@ -1,7 +1,7 @@
 """Measuring judges side by side and picking the best, whether their scores come from the store or from a table."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -15,16 +15,21 @@ from kappaloop.calibration.probes import probe_result
 from kappaloop.calibration.self_preference import self_preference
 from kappaloop.calibration.slices import Slice, VersionRate, kappa_by_slice, pass_rate_by_version, unsampled_versions
 from kappaloop.calibration.trust import decide
+from kappaloop.calibration.version_labels import labels_by_version
 from kappaloop.core.arrays import Floats
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Decision, Evidence
 from kappaloop.core.judge import Judge
 from kappaloop.core.label import Label
+from kappaloop.core.notes import NO_VALUE
 from kappaloop.core.panel import Escalation, Offer, Panel
 from kappaloop.core.probe import ProbeTrials
+from kappaloop.core.standing import Standing
 from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.core.verdict import Tally, Verdict
+from kappaloop.core.version_labels import VersionLabels, with_fresh
 from kappaloop.workflows.calibrate.pairs import Comparison, JudgedPairs
+from kappaloop.workflows.label_pool import VersionSample
 
 UNIFORM_SAMPLE = (
     "The labels are not a recorded sample, so they are taken as a uniform random one. "
@@ -62,7 +67,8 @@ class JudgeScores:
     that the labels come from, if they come from one.
 
     `slices`, `versions`, `is_own` (whether the judge's own model made the run) and `verdicts` have an entry for each
-    item of `observations`.
+    item of `observations`. `version_samples` count towards their agent versions' pass rates. If one of them is the
+    `sample`, `sample_version` names its version.
     """
 
     name: str
@@ -70,6 +76,8 @@ class JudgeScores:
     tally: Tally
     judge: Judge | None = None
     sample: int | None = None
+    sample_version: str | None = None
+    version_samples: Sequence[VersionSample] = ()
     cost_per_1000: float | None = None
     notes: tuple[str, ...] = ()
     # Those of `notes` that count the labelled items on which this judge had an error or did not apply. A panel does
@@ -86,16 +94,45 @@ class JudgeScores:
     # What a panel of swept judges shows in place of a model.
     variant: str | None = None
 
+    @property
+    def error_share(self) -> float:
+        """The share of its verdicts that are errors. In a table a blank may just be unasked, so labelled rows count."""
+        if self.verdicts:
+            return self.tally.errors / max(self.tally.errors + self.tally.scored, 1)
+        lacks_score = np.isnan(self.observations.scores[~np.isnan(self.observations.human)])
+        return float(lacks_score.mean()) if len(lacks_score) else 0.0
+
 
 @dataclass(frozen=True)
 class Assessment:
-    """One judge as measured: its scores, the figures computed from them, and the decision on whether to trust it."""
+    """One judge as measured: its scores, the figures computed from them, and the decision on whether to trust it.
+
+    `has_changed` says that the monitor has since found its model answering differently.
+    """
 
     judged: JudgeScores
     evidence: Evidence
     decision: Decision
     seed: int = 0
     kappa_change_by_fusing: Estimate | None = None
+    has_changed: bool = False
+
+    @property
+    def standing(self) -> Standing:
+        return Standing.of(self.decision, self.evidence, has_changed=self.has_changed)
+
+    @cached_property
+    def version_labels(self) -> tuple[VersionLabels, ...]:
+        """Its labels by agent version: those that it was measured on, and the fresh samples."""
+        judged = self.judged
+        threshold = self.evidence.threshold
+        if threshold is None:
+            return ()
+        versions = [None if name == NO_VALUE else name for name in judged.versions]
+        known = [] if judged.sample_version else labels_by_version(judged.observations, versions, threshold)
+        scores = zip(judged.verdicts, judged.observations.scores.tolist(), strict=False)
+        decisions = {verdict.trace_id: score >= threshold for verdict, score in scores if not math.isnan(score)}
+        return with_fresh(known, filter(None, (sample.counted(decisions) for sample in judged.version_samples)))
 
     @cached_property
     def slices(self) -> list[Slice]:
@@ -118,7 +155,10 @@ class Assessment:
         in_error = np.isnan(judged.observations.scores)
         if judged.verdicts:
             in_error = np.array([verdict.status == "error" for verdict in judged.verdicts], dtype=bool)
-        return pass_rate_by_version(judged.observations, judged.versions, self.evidence, in_error, rng=rng)
+        samples = self.version_labels if judged.versions else ()
+        return pass_rate_by_version(
+            judged.observations, judged.versions, self.evidence.threshold, samples, in_error, rng=rng
+        )
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
@@ -134,13 +174,14 @@ class Assessment:
         return self.judged.name, self.model
 
     @property
-    def merit(self) -> tuple[bool, float]:
-        """A sort key that ranks rivals by trust, then by kappa.
+    def merit(self) -> tuple[bool, int, float]:
+        """A sort key that ranks rivals by trust, then by their uses, then by kappa.
 
         Findings do not count, or a model would gain by not being probed.
         """
         kappa = self.evidence.kappa.value
-        return self.decision.trust == "trusted", -math.inf if kappa is None else kappa
+        is_trusted = self.decision.trust == "trusted"
+        return is_trusted, 0 if is_trusted else len(self.decision.uses), -math.inf if kappa is None else kappa
 
     @property
     def title(self) -> str:
@@ -155,6 +196,7 @@ class Assessment:
             "fused": bool(judged.judge and judged.judge.fused),
             "fingerprint": judged.judge and judged.judge.fingerprint,
             **asdict(self.decision),
+            **self.standing.as_json(),
             **asdict(self.evidence),
             **asdict(judged.tally),
             "probes": [{**asdict(probe), "outcome": probe.outcome} for probe in self.evidence.probes],
@@ -173,17 +215,28 @@ class Assessment:
 class Choice:
     """The pick among rivals, which are judges that answer the same question.
 
-    `file` is where the best was written, if it was. `note` says how it was picked. `lack` says why there is no panel,
-    if one was asked for and could not be fitted.
+    `lead` speaks for the question: it is the best, or if none could be measured, the one with the most labels. `note`
+    says how it was picked, and `lack` why there is no panel or vote, if one was asked for. `file` is where it was
+    written, if it was. `file_warning` says how the file that is there differs from it.
     """
 
     name: str
-    rivals: int
+    rivals: Sequence[Assessment]
     best: Assessment | None
     cheapest_trusted: Assessment | None
     file: str | None = None
     note: str = ""
     lack: str = ""
+    file_warning: str = ""
+
+    @property
+    def lead(self) -> Assessment:
+        return self.best or max(self.rivals, key=lambda rival: rival.evidence.n)
+
+    def with_each(self, change: Callable[[Assessment], Assessment]) -> Self:
+        """The same pick, with a change made to every rival."""
+        best, cheapest = (each and change(each) for each in (self.best, self.cheapest_trusted))
+        return replace(self, rivals=list(map(change, self.rivals)), best=best, cheapest_trusted=cheapest)
 
 
 @dataclass(frozen=True)
@@ -195,8 +248,9 @@ class CalibrationReport:
     notes: list[str]
 
     @classmethod
-    def of(cls, assessments: list[Assessment], choices: list[Choice]) -> Self:
+    def of(cls, choices: list[Choice]) -> Self:
         """Build the report, noting any labels that are assumed to be random and any panel that could not be fitted."""
+        assessments = [rival for choice in choices for rival in choice.rivals]
         labelled = [each.judged for each in assessments if each.evidence.n]
         without_sample = list(dict.fromkeys(each.name for each in labelled if each.sample is None))
         notes = []
@@ -205,6 +259,15 @@ class CalibrationReport:
             notes.append(f"For {', '.join(without_sample)}: {UNIFORM_SAMPLE}" if is_mixed else UNIFORM_SAMPLE)
         notes += [f"For {choice.name}: {choice.lack}" for choice in choices if choice.lack]
         return cls(assessments, choices, notes)
+
+    @property
+    def leads(self) -> list[Assessment]:
+        """An assessment for each judge. A swept judge has its chosen model's, and each column of a table is a judge."""
+        return [each for choice in self.choices for each in ([choice.lead] if choice.lead.model else choice.rivals)]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [choice.file_warning for choice in self.choices if choice.file_warning]
 
     def as_json(self) -> dict[str, Any]:
         choices = [
@@ -221,7 +284,7 @@ class CalibrationReport:
         return {
             "judges": [each.as_json() for each in self.assessments],
             "choices": choices,
-            "notes": self.notes,
+            "notes": [*self.notes, *self.warnings],
         }
 
 
@@ -261,7 +324,7 @@ def _evidence(judged: JudgeScores, rule: ThresholdRule | None, seed: int) -> Evi
     own_model_bias = None
     if judged.is_own is not None:
         own_model_bias = self_preference(observations, judged.is_own, evidence.threshold, rng=fresh_rng())
-    evidence = replace(evidence, probes=probes, self_preference=own_model_bias)
+    evidence = replace(evidence, probes=probes, self_preference=own_model_bias, error_share=judged.error_share)
     if judged.pairs is None or not any(judged.pairs.applies):
         return evidence
     pairs = judged.pairs.applicable
@@ -280,4 +343,4 @@ def choose(name: str, rivals: Sequence[Assessment]) -> Choice:
     best = max(measured, key=lambda rival: rival.merit, default=None)
     priced = [rival for rival in trusted if rival.judged.cost_per_1000 is not None]
     cheapest = min(priced, key=lambda rival: rival.judged.cost_per_1000 or 0.0, default=None)
-    return Choice(name, len(rivals), best, trusted[0] if len(trusted) == 1 else cheapest)
+    return Choice(name, rivals, best, trusted[0] if len(trusted) == 1 else cheapest)

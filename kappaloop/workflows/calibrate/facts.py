@@ -1,15 +1,20 @@
 """A judge's measurements in words, the same for the terminal, the page and Markdown."""
 
+import math
+from collections.abc import Iterable
+
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Evidence, PairwiseBias, PositionBias, SelfPreference
-from kappaloop.core.panel import Stage
+from kappaloop.core.panel import Stage, Term
 from kappaloop.core.probe import SIGNIFICANCE
+from kappaloop.core.standing import Standing
 from kappaloop.display.text import dollars, figure, interval, stated
 from kappaloop.workflows.calibrate.assessment import Assessment, Choice, PanelFacts
 
 KAPPA_SCALE = "Kappa is 1 for perfect agreement, and 0 for agreement that is no better than chance."
 PAIRWISE_BIAS = "Position bias in pairs"
 SELF_PREFERENCE = "Bias towards its own model"
+NO_USE = "nothing yet"
 COST = "Cost per 1,000 traces"
 _UNTUNED_KAPPA = "Kappa with no tuning"
 
@@ -18,18 +23,31 @@ def heading_of(assessment: Assessment) -> str:
     return " on ".join(filter(None, assessment.key))
 
 
+def promises_of(standings: Iterable[Standing]) -> list[str]:
+    """What each of the uses that were granted promises, once."""
+    promises = list(dict.fromkeys(f"{use}: {text}" for each in standings for use, text in each.promises.items()))
+    return [*promises, "Each promise is about the agent and the traffic that were labelled."] if promises else []
+
+
+def further_findings(assessment: Assessment) -> list[str]:
+    """The findings that its standing does not spell out."""
+    already_said = assessment.standing.reason + assessment.standing.next_step
+    return [finding.text for finding in assessment.decision.findings if finding.text not in already_said]
+
+
 def facts_about(assessment: Assessment) -> dict[str, str]:
     """Describe a judge's measurements as text by label, in the order in which they are shown."""
     judged = assessment.judged
     evidence = assessment.evidence
-    decision = assessment.decision
-    already_said = decision.reason + decision.next_step
-    findings = [finding.text for finding in decision.findings if finding.text not in already_said]
-    facts = {"Trust": f"{decision.trust}. {decision.reason}"}
-    if findings:
+    standing = assessment.standing
+    facts = {
+        "Good for": "\n".join(f"{use}: {promise}" for use, promise in standing.promises.items()) or NO_USE,
+        "Trust": f"{standing.status}. {standing.reason}",
+    }
+    if findings := further_findings(assessment):
         facts["Findings"] = "\n".join(findings)
     facts |= {
-        "Next step": decision.next_step,
+        "Next step": standing.next_step,
         "Traces" if assessment.model else "Rows": str(judged.tally),
         "Labels": f"{evidence.n}: {evidence.human_passes} pass, {evidence.human_fails} fail",
     }
@@ -151,8 +169,9 @@ def comparison_of(choice: Choice) -> str:
     if choice.best is None:
         return f"For {choice.name}, none could be measured."
     best = f"For {choice.name}, the best is {choice.best.title}. {choice.note}".strip()
-    if choice.best.decision.trust != "trusted":
-        return f"{best} {'It is not' if choice.cheapest_trusted or choice.note else 'None is'} trusted."
+    if choice.best.standing.status != "trusted":
+        subject = "It is not" if choice.cheapest_trusted or choice.note else "None is"
+        return f"{best} {subject} trusted to decide every run."
     if choice.best.decision.findings:
         best += " Tests found problems with it, which this ranking does not take into account."
     if choice.cheapest_trusted is None:
@@ -193,6 +212,10 @@ def panel_facts(facts: PanelFacts, cost_per_1000: float | None) -> dict[str, str
         "+0.7 about doubles the odds)"
     )
     described = {"Members": "\n".join([*_members(last_stage), legend])}
+    if facts.panel.is_vote:
+        votes = list(map(_vote_of, last_stage.terms))
+        lead = math.ceil(last_stage.margin)
+        described["Members"] = "\n".join([*votes, f"(it decides where one side leads by {lead} or more)"])
     if escalation := facts.escalation:
         decided_early = escalation.by_first_stage or 0
         lines = [
@@ -206,6 +229,11 @@ def panel_facts(facts: PanelFacts, cost_per_1000: float | None) -> dict[str, str
     if cost_per_1000 is not None:
         described[COST] = dollars(cost_per_1000)
     return described
+
+
+def _vote_of(term: Term) -> str:
+    passes = f"{term.name}: passes at {term.scores[-1]:.10g} or above"
+    return passes if len(term.scores) == 2 else f"{passes}, fails below {term.scores[1]:.10g}, and abstains between"
 
 
 def _members(stage: Stage) -> list[str]:

@@ -15,9 +15,9 @@ from kappaloop.core.verdict import Order, Tally, Verdict, VerdictKey
 from kappaloop.core.verdict_notes import kind_of_note
 from kappaloop.store.store import Store, TraceEntry
 from kappaloop.workflows.calibrate.assessment import JudgeScores
-from kappaloop.workflows.calibrate.label_pool import LabelPool
 from kappaloop.workflows.calibrate.pairs import JudgedPairs
 from kappaloop.workflows.calibrate.trace_facts import facts_of, same_model
+from kappaloop.workflows.label_pool import LabelPool
 
 
 def scores_in_store(
@@ -97,11 +97,14 @@ def _scores_and_labels(
     )
     costs = _floats(price.cost(each.usage) if price else each.usage.cost for each in verdicts)
     statuses = {entry.id: each.status for entry, each in judged.items()}
-    labelled_by_status = Counter[str | None](statuses.get(trace_id) for trace_id in answers)
+    labelled = {*answers, *(trace_id for sample in pool.version_samples for trace_id in sample.passed)}
+    labelled_by_status = Counter[str | None](statuses.get(trace_id) for trace_id in labelled)
     notes_on_unscored = _notes_on_unscored(labelled_by_status)
     latecomers = int((~np.isnan(observations.scores)).sum()) - len(observations.eligible)
     return JudgeScores(
         sample=pool.sample.number if pool.sample else None,
+        sample_version=pool.sample.agent_version if pool.sample else None,
+        version_samples=pool.version_samples,
         name=judge.name,
         judge=judge,
         observations=observations,
@@ -111,7 +114,7 @@ def _scores_and_labels(
         cost_per_1000=float(1000 * costs.mean()) if len(costs) and not np.isnan(costs).any() else None,
         notes=(
             *pool.notes,
-            *counted({"Traces that came after the sample, and so are not in kappa or the pass rate": latecomers}),
+            *counted({"Traces outside the sample, and so not in kappa or the overall pass rate": latecomers}),
             *notes_on_unscored,
             *counted({"Labelled traces left out because this judge has not swept them": labelled_by_status[None]}),
             *_verdict_notes(verdicts),

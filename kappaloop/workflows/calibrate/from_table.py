@@ -14,7 +14,7 @@ from kappaloop.calibration.voting import apply_panel
 from kappaloop.core.arrays import Floats
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.notes import NO_VALUE, counted
-from kappaloop.core.panel import ESCALATION, PANEL
+from kappaloop.core.panel import ESCALATION, PANEL, VOTE
 from kappaloop.core.verdict import Tally
 from kappaloop.files import cells
 from kappaloop.files.frames import table_of_frame
@@ -96,7 +96,8 @@ def calibrate_table(
     assessments = assess(all_judged, kappa_bar=options.kappa_bar, seed=options.seed, rule=options.rule)
     choice = choose(", ".join(human), assessments)
     if panel:
-        from kappaloop.workflows.calibrate.panels import PanelInputs, with_panel
+        from kappaloop.workflows.calibrate.panel_search import PanelInputs
+        from kappaloop.workflows.calibrate.panels import with_panel
 
         panel_inputs = PanelInputs(
             base=max((each.judged for each in assessments), key=lambda each: each.tally.scored),
@@ -104,14 +105,14 @@ def calibrate_table(
             prices={each.name: each.cost_per_1000 for each in all_judged},
             singles={each.title: each for each in assessments},
         )
-        assessments, choice = with_panel(choice.name, panel_inputs, panel, options)
+        choice = with_panel(choice.name, panel_inputs, panel, options)
     if out:
-        _write_decisions(out, table, assessments)
-    return CalibrationReport.of(assessments, [choice])
+        _write_decisions(out, table, choice.rivals)
+    return CalibrationReport.of([choice])
 
 
 def _check_panel(panel: PanelOptions, scores: Sequence[str]) -> None:
-    if taken := sorted({PANEL, ESCALATION}.intersection(scores)):
+    if taken := sorted({PANEL, ESCALATION, VOTE}.intersection(scores)):
         raise InputError(f"The name {taken[0]!r} is the panel's own. Rename that column.")
     if unknown := [name for name in panel.prices if name not in scores]:
         raise InputError(f"--price names {unknown[0]!r}, which is no --score. {suggest(unknown[0], scores)}")
@@ -162,7 +163,7 @@ def _write_decisions(path: Path, table: Table, assessments: Sequence[Assessment]
             str(score >= threshold).lower() if sure and threshold is not None else ""
             for score, sure in zip(scores, is_sure, strict=True)
         ]
-        if panel:
+        if panel and not panel.panel.is_vote:
             columns[f"{name}_probability"] = ["" if np.isnan(score) else f"{score:.10g}" for score in scores]
     # Decisions from an earlier run make way for the new ones.
     kept = [index for index, name in enumerate(table.header) if name not in columns]

@@ -20,7 +20,7 @@ def grids_of(assessment: Assessment) -> list[Grid]:
         *_panel_grids(assessment),
         probe_grid(assessment),
         _comparisons(assessment.comparisons),
-        _versions(assessment),
+        version_grid(assessment),
         _slices(assessment),
     ]
     return [grid for grid in grids if grid.rows]
@@ -105,10 +105,10 @@ def _comparisons(comparisons: Iterable[Comparison]) -> Grid:
     )
 
 
-def _versions(assessment: Assessment) -> Grid:
+def version_grid(assessment: Assessment) -> Grid:
     return Grid(
         "Pass rate by agent version",
-        ["Version", "Scored", "Labels", "Corrected", "Judge alone", "Assumption"],
+        ["Version", "Scored", "Labels", "Corrected", "Judge alone", "Rests on"],
         [
             [
                 each.agent_version,

@@ -24,6 +24,9 @@ class PanelOptions:
     `human_budget` or `target_kappa` makes the panel leave the runs that it is unsure of to people: at most that
     share of the runs, or as many as it takes for the rest to reach that kappa. `cheap` names the model that is
     then asked first.
+
+    Two or three of the judges also vote, and decide where they agree. `share_right` is the share of those decisions
+    that must be guaranteed to match people, by default 0.85. Giving it makes the vote the choice.
     """
 
     max_members: Count | None = None
@@ -33,6 +36,7 @@ class PanelOptions:
     human_budget: float | None = None
     target_kappa: float | None = None
     cheap: str | None = None
+    share_right: float | None = None
 
     def __post_init__(self) -> None:
         if self.human_budget is not None and self.target_kappa is not None:
@@ -41,6 +45,12 @@ class PanelOptions:
         is_target_valid = self.target_kappa is None or 0 < self.target_kappa < 1
         if not (is_budget_valid and is_target_valid):
             raise InputError("--human-budget is a share from 0 to 0.8, and --target-kappa lies between 0 and 1.")
+        if self.share_right is not None and not 0.5 < self.share_right < 1:
+            raise InputError("--share-right is a share between 0.5 and 1, such as 0.9.")
+        if self.share_right and self.goal:
+            raise InputError(
+                "--share-right, --human-budget and --target-kappa each decide what goes to people. Give one."
+            )
         if self.cheap and not self.goal:
             raise InputError("--cheap is about escalation. Add --human-budget, which may be 0, or --target-kappa.")
 

@@ -17,8 +17,8 @@ from kappaloop.core.verdict import Order, Verdict
 from kappaloop.metrics.signals import SIGNALS, signals_of
 from kappaloop.store.store import Store
 from kappaloop.workflows.calibrate.assessment import Assessment
-from kappaloop.workflows.calibrate.label_pool import taught_traces
-from kappaloop.workflows.calibrate.panels import PanelInputs
+from kappaloop.workflows.calibrate.panel_search import PanelInputs
+from kappaloop.workflows.label_pool import taught_traces
 
 _MOST_REPEATS = 3
 # One way to get an opinion: the judge, the order of its rubric, and the number of the repeat.

@@ -1,38 +1,96 @@
 """A calibration report, for the terminal."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from rich.console import Console
 from rich.text import Text
 
+from kappaloop.core.standing import Standing
 from kappaloop.display.terminal import columns, print_facts, print_grid, say
 from kappaloop.display.text import figure, interval, printable
 from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationReport
-from kappaloop.workflows.calibrate.facts import KAPPA_SCALE, comparison_of, facts_about, heading_of
-from kappaloop.workflows.calibrate.grids import grids_of
+from kappaloop.workflows.calibrate.facts import (
+    KAPPA_SCALE,
+    NO_USE,
+    comparison_of,
+    facts_about,
+    further_findings,
+    heading_of,
+    promises_of,
+)
+from kappaloop.workflows.calibrate.grids import grids_of, version_grid
 
-_COLOURS = {"trusted": "green", "not_trusted": "red", "needs_more_labels": "yellow"}
+_COLOURS = {"trusted": "green", "usable": "green", "needs_more_labels": "yellow"}
 
 
-def print_calibration(console: Console, report: CalibrationReport) -> None:
-    """Print each judge in full, then the summary, which stays on the screen."""
-    for assessment in report.assessments:
+def print_calibration(console: Console, report: CalibrationReport, *, verbose: bool = False) -> None:
+    """Print what each judge is good for and its next step, then the main figures. `verbose` adds all the others."""
+    for lead in report.leads:
+        print_standing(console, heading_of(lead), lead.standing)
+    for warning in report.warnings:
+        say(console, warning, style="yellow")
+    print_promises(console, (lead.standing for lead in report.leads))
+    _print_summary(console, report.assessments)
+    if verbose:
+        _print_details(console, report.assessments)
+    else:
+        _print_essentials(console, [choice.lead for choice in report.choices])
+    for choice in report.choices:
+        if len(choice.rivals) > 1:
+            say(console, comparison_of(choice))
+    for note in report.notes:
+        say(console, note)
+    more = "" if verbose else " The report has every figure, and so has calibrate --verbose."
+    say(console, f"{KAPPA_SCALE} Brackets hold 95% intervals.{more}", style="dim")
+    for choice in report.choices:
+        if choice.file:
+            say(console, f"Wrote {choice.file}")
+
+
+def print_standing(console: Console, name: str, standing: Standing) -> None:
+    """Print what a judge can be used for now, and the one next step."""
+    say(console, f"{name} is good for: {', '.join(standing.uses) or NO_USE}", style=f"bold {_colour(standing)}")
+    if not standing.uses:
+        say(console, f"  {standing.reason}")
+    say(console, f"  Next: {standing.next_step}")
+
+
+def print_promises(console: Console, standings: Iterable[Standing]) -> None:
+    say(console)
+    if promises := promises_of(standings):
+        say(console, "\n".join(promises), style="dim")
+        say(console)
+
+
+def _colour(standing: Standing) -> str:
+    return _COLOURS.get(standing.tone, "red")
+
+
+def _print_details(console: Console, assessments: Sequence[Assessment]) -> None:
+    for assessment in assessments:
         say(console, heading_of(assessment), style="bold")
         print_facts(console, facts_about(assessment))
         for grid in grids_of(assessment):
             say(console)
             print_grid(console, grid)
         say(console)
-    _print_summary(console, report.assessments)
-    say(console, f"{KAPPA_SCALE} Brackets hold 95% intervals.", style="dim")
-    for choice in report.choices:
-        if choice.rivals > 1:
-            say(console, comparison_of(choice))
-        if choice.file:
-            say(console, f"Wrote {choice.file}")
-    for note in report.notes:
-        say(console, note)
+
+
+def _print_essentials(console: Console, leads: Sequence[Assessment]) -> None:
+    """Print the rates by agent version, and what a reader must know before using the figures."""
+    names_by_note = defaultdict(list)
+    for lead in leads:
+        grid = version_grid(lead)
+        if len(grid.rows) > 1 and lead.evidence.n:
+            print_grid(console, replace(grid, title=f"{grid.title}, from {lead.judged.name}"))
+            say(console)
+        tally = [f"Verdicts: {lead.judged.tally}."] if lead.judged.tally.errors else []
+        for note in (*further_findings(lead), *tally, *lead.judged.notes):
+            names_by_note[note].append(lead.judged.name)
+    for note, names in names_by_note.items():
+        say(console, f"For {', '.join(names)}: {note}")
 
 
 def _print_summary(console: Console, assessments: Sequence[Assessment]) -> None:
@@ -42,11 +100,11 @@ def _print_summary(console: Console, assessments: Sequence[Assessment]) -> None:
     for assessment in assessments:
         subject = assessment.judged.name if is_one_judge else assessment.model
         row = assessment.title if is_one_judge else assessment.judged.name
-        tables[subject].append((row, assessment.evidence, assessment.decision.trust))
+        tables[subject].append((row, assessment.evidence, assessment.standing))
     for subject, rows in tables.items():
         say(console, f"Summary for {subject}" if subject else "Summary", style="bold")
-        table = columns("Model" if is_one_judge else "Judge", "Labels", "Kappa [95%]", "Threshold", "Trust")
-        for row, evidence, trust in rows:
+        table = columns("Model" if is_one_judge else "Judge", "Labels", "Kappa [95%]", "Threshold", "Standing")
+        for row, evidence, standing in rows:
             figures = (str(evidence.n), interval(evidence.kappa), figure(evidence.threshold, ".10g"))
-            table.add_row(printable(row), *figures, Text(trust, style=_COLOURS[trust]))
+            table.add_row(printable(row), *figures, Text(standing.word, style=_colour(standing)))
         console.print(table, "")

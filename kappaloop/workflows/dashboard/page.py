@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from kappaloop.core.measurement import IN_ERROR, NOT_SWEPT
+from kappaloop.core.measurement import IN_ERROR, JUDGES_LAYER, NOT_SWEPT
 from kappaloop.core.period import length_text, moment_at
 from kappaloop.display.html import templates_of
 from kappaloop.display.text import shown
@@ -13,7 +13,7 @@ from kappaloop.monitoring.series import JUDGE_CHANGED
 from kappaloop.workflows.dashboard import charts
 from kappaloop.workflows.dashboard.read import Dashboard
 from kappaloop.workflows.dashboard.tiles import Readout, TileView
-from kappaloop.workflows.measure.verdicts import LAYER, NOT_APPLICABLE
+from kappaloop.workflows.measure.verdicts import JUDGES_LAYER, NOT_APPLICABLE
 
 _TEMPLATES = templates_of(__package__)
 _MOST_REASONS = 4
@@ -72,7 +72,7 @@ def caption_of(view: TileView) -> str:
     """Say what a panel's numbers are: which metric, of which runs, and over what time."""
     tile = view.tile
     part = view.parts[0]
-    is_from_judge = view.definition.layer == LAYER
+    is_from_judge = view.definition.layer == JUDGES_LAYER
     phrases = []
     if tile.title:
         phrases.append(tile.metric)

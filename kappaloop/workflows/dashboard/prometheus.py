@@ -6,6 +6,7 @@ from typing import NamedTuple, get_args
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from kappaloop.core.estimate import Estimate
+from kappaloop.core.evidence import Use
 from kappaloop.core.period import length_text
 from kappaloop.monitoring.rules import Severity
 from kappaloop.workflows.dashboard.read import Dashboard
@@ -15,6 +16,7 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _ESTIMATES = {
     "metric": "A panel's metric over a window.",
     "judge_kappa": "Cohen's kappa against the labels, in calibration.",
+    "judge_use": "1 if the judge is good for this use, and otherwise 0.",
     "judge_pass_rate": "A judge's pass rate, raw or corrected for its errors.",
 }
 _HELP = {
@@ -75,7 +77,10 @@ def _samples(dashboard: Dashboard) -> Iterator[_Sample]:
                 )
     for judge in dashboard.judges:
         labels = {"judge": judge.saved.name, "model": judge.saved.rule.variant}
-        yield _Sample("judge_trusted", labels | {"standing": judge.saved.standing}, judge.saved.standing == "trusted")
+        standing = judge.saved.standing
+        yield _Sample("judge_trusted", labels | {"standing": standing.status}, standing.status == "trusted")
+        for use in get_args(Use):
+            yield _Sample("judge_use", labels | {"use": use}, use in standing.uses)
         yield from _estimate_samples("judge_kappa", labels, judge.kappa)
         labels = labels | {"window": window}
         yield from _run_count_samples("judge_runs", labels, judge.raw)

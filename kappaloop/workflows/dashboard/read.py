@@ -1,6 +1,6 @@
 """Read everything that the dashboard shows, in one pass over the store."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
@@ -53,7 +53,8 @@ class JudgeView:
         return {
             "name": self.saved.name,
             "model": self.saved.rule.variant,
-            "standing": self.saved.standing,
+            "standing": self.saved.standing.status,
+            "uses": self.saved.standing.uses,
             "kappa": asdict(self.kappa),
             "raw_pass_rate": self.raw.as_json(),
             "corrected_pass_rate": self.corrected.as_json(),
@@ -194,7 +195,7 @@ class _Reader:
         store = self._timeline.store
         window = self._layout.window
         judges = {name: self._judge(judge) for name, judge in self._scoring.judges.items()}
-        tiles = [self._view(tile, judges) for tile in self._tiles]
+        tiles = [self._view(tile) for tile in self._tiles]
         incidents = store.monitor_records.all(Incident)
         states = store.monitor_records.all(State)
         open_incidents = [each for each in incidents.values() if each.is_open]
@@ -221,8 +222,8 @@ class _Reader:
         names = dict.fromkeys(["plan_present", *headline_metrics(self._scoring)])
         known = [name for name in names if name in self._scoring.definitions]
         lines = [Tile(type="stat" if self._now is None else "timeseries", metric=name) for name in known]
-        trusted = [name for name, judge in self._scoring.judges.items() if judge.standing == "trusted"]
-        return *lines, *(Tile(type="bar", metric=name) for name in ("score", "success", *trusted))
+        usable = [name for name, judge in self._scoring.judges.items() if "compare" in judge.standing.uses]
+        return *lines, *(Tile(type="bar", metric=name) for name in ("score", "success", *usable))
 
     def _runs(self, on_status: OnStatus) -> Iterator[Measured]:
         """Yield the stored runs, only as far back as the longest window, and collect their keys on the way."""
@@ -243,19 +244,18 @@ class _Reader:
         corrected = self._viewer.readout(series, window, judge)
         watch = judge.watch_in(self._watches)
         checked_at = watch.checked_at if watch else None
-        return JudgeView(judge.with_findings_in(self._timeline.store), checked_at, raw, corrected)
+        return JudgeView(judge, checked_at, raw, corrected)
 
-    def _view(self, tile: Tile, judges: Mapping[str, JudgeView]) -> TileView:
+    def _view(self, tile: Tile) -> TileView:
         split = self._series[Wanted.of(tile.metric, tile.where, tile.split)]
         scoring = self._scoring
         corrector = scoring.judges[tile.metric] if tile.corrected else None
         view = self._viewer.view(tile, scoring.definitions[tile.metric], split, corrector)
         doubts = []
         for judge in scoring.judges_behind(tile.metric):
-            standing = judges[judge.metric].saved.standing
-            if standing != "trusted":
+            if "compare" not in judge.standing.uses:
                 which = "" if judge.metric == tile.metric else f": {judge.name}"
-                doubts.append(f"It rests on a judge that {_DOUBTS[standing]}{which}.")
+                doubts.append(f"It rests on a judge that {_DOUBTS[judge.standing.status]}{which}.")
         return replace(view, notes=[*view.notes, *doubts])
 
     def _objective(self, objective: Objective) -> ObjectiveView:

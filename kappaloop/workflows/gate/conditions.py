@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kappaloop.core.estimate import Estimate, widened_for_errors
-from kappaloop.core.evidence import Evidence
 from kappaloop.core.measurement import Definition, Measured, Unit, Value, is_error
+from kappaloop.core.version_labels import VersionLabels
 from kappaloop.metrics.intervals import paired_difference, unpaired_difference
 from kappaloop.monitoring import gate
 from kappaloop.monitoring.drift import Detector
 from kappaloop.monitoring.gate import Coverage, More, Result, Standards
 from kappaloop.monitoring.series import Series
+from kappaloop.workflows.gate.labelled import Confirmation, LabelledChange, confirmation_of, more_for_rate
 from kappaloop.workflows.measure.run import Scoring
 from kappaloop.workflows.measure.timeline import Wanted, collect, column_of
 
@@ -33,6 +34,7 @@ _BASELINE_REASONS: dict[Result, str] = {
     "fail": "It is worse than the baseline.",
     "inconclusive": "These runs cannot rule out that it is worse than the baseline by more than is allowed.",
 }
+_UNLABELLED_BASELINE = " The baseline lacks labels under an agent version of its own, which widens the interval."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +44,7 @@ class Condition:
     `level` is the metric in these runs. `estimate` is what was tested: the level, or its change from the baseline.
     `is_thin` says that too few runs have a value, so not even --on-inconclusive may pass the condition.
     `scope` is extra text about the runs behind it. `more` is the further data that would settle an open result.
+    A pass rate that is not raw has a `confirmation`, and `needs_labels` if labelling is the way to settle it.
     """
 
     metric: str
@@ -58,6 +61,12 @@ class Condition:
     scope: str = ""
     examples: Sequence[str] = ()
     more: More | None = None
+    confirmation: Confirmation | None = None
+    needs_labels: bool = False
+
+    @property
+    def is_confirmed(self) -> bool:
+        return self.confirmation is not None and self.confirmation.why_not is None
 
     def as_json(self) -> dict[str, Any]:
         runs, scored, errors, *_ = self.coverage
@@ -67,6 +76,7 @@ class Condition:
             "requirement": self.requirement,
             "result": self.result,
             "reason": self.reason,
+            "confirmed": self.is_confirmed,
             "level": asdict(self.level),
             "estimate": asdict(self.estimate),
             "examples": list(self.examples),
@@ -104,38 +114,51 @@ class ConditionChecker:
         if is_end_of_scale and not definition.summary_only:
             return self._in_every_run(condition, series, bar)
         result = gate.against_bar(condition.level, bar, at_least=at_least)
-        evidence = self._evidence(metric)
         more = gate.more_traces(condition.level, bar, condition.coverage.scored)
-        if evidence and condition.level.value is not None:
-            more = gate.more_for_corrected(column_of(series).estimate(), evidence, bar)
+        if condition.confirmation and condition.level.value is not None and result == "inconclusive":
+            more = more_for_rate(
+                column_of(series),
+                condition.level,
+                self._labels(metric),
+                lambda rate: gate.against_bar(rate, bar, at_least=at_least) != "inconclusive",
+            )
         return self._decided(condition, result, _BAR_REASONS[result], more)
 
     def against_baseline(self, metric: str, baseline: Sequence[Measured], margin: float | None) -> Condition:
-        """Test that the metric is no more than `margin` worse than in the baseline. None takes the default margin."""
+        """Test that the metric is no more than `margin` worse than in the baseline. None takes the default margin.
+
+        For a judge that is its own change, until people have labelled the version under test.
+        """
         series = self._series(metric, self._runs)
         definition = series.definition
-        condition = self._undecided(metric, series)
         baseline_series = self._series(metric, baseline)
-        baseline_level = column_of(baseline_series).estimate()
         baseline_coverage = _coverage(baseline_series)
+        new, old = column_of(series), column_of(baseline_series)
+        condition = self._undecided(metric, series, baseline_versions=old.versions)
 
         tasks = _means_by_task(metric, self._runs)
         baseline_tasks = _means_by_task(metric, baseline)
-        paired = self._paired_change(definition, tasks, baseline_tasks)
-        change = paired or unpaired_difference(column_of(series).estimate(), baseline_level)
+        shared = self._shared_tasks(definition, tasks, baseline_tasks)
         scope = condition.scope
-        if paired:
-            scope += f"; compared on the {paired.n:,} tasks that both sides have"
+        if shared:
+            change = paired_difference(np.subtract(*np.array(list(shared.values())).T), ceiling=definition.ceiling)
+            scope += f"; compared on the {len(shared):,} tasks that both sides have"
             scope += f", out of {len(tasks):,} here and {len(baseline_tasks):,} in the baseline"
-        label = f"{condition.label}: change from the baseline"
-        if change.method:
-            label += f", {change.method}"
+        else:
+            change = unpaired_difference(new.estimate(), old.estimate())
+        label = condition.label
+        labelled = None
+        if condition.is_confirmed and change.value is not None:
+            labelled = LabelledChange.of(new, old, shared, self._labels(metric))
+            change = replace(labelled.estimate(), method=change.method)
+        elif condition.confirmation:
+            label = f"{self._scoring.judges[metric].name}, the judge's own pass rate"
+            change = replace(change, note=change.note or "the judge's own change, which people have not confirmed")
+        label += ": change from the baseline" + (f", {change.method}" if change.method else "")
         if definition.ceiling == 1:
             error_share = min(1, condition.coverage.error_share + baseline_coverage.error_share)
             change = widened_for_errors(change, error_share, least=-1)
-        if evidence := self._evidence(metric):
-            change = gate.corrected_change(change, evidence)
-        margin = Detector(is_share=definition.ceiling == 1, min_change=margin).least_change(baseline_level.value or 0)
+        margin = Detector(is_share=definition.ceiling == 1, min_change=margin).least_change(old.estimate().value or 0)
         requirement = f"no {'fall' if definition.better == 'higher' else 'rise'} beyond {margin:.3g}"
         condition = replace(condition, label=label, estimate=change, requirement=requirement, scope=scope)
 
@@ -147,29 +170,37 @@ class ConditionChecker:
             return replace(condition, reason=f"In the baseline: {shortfall}", is_thin=is_thin, examples=())
         if result != "fail" and (lost_tasks := self._lost_tasks(metric, baseline)):
             return replace(condition, reason=lost_tasks, is_thin=True, examples=())
-        runs_per_side = max(condition.coverage.scored, 0 if paired else baseline_coverage.scored)
+        reason = _BASELINE_REASONS[result]
+        if labelled and result == "inconclusive":
+            more = labelled.more(lambda foreseen: gate.against_baseline(foreseen, margin) != "inconclusive")
+            reason += "" if labelled.has_labelled_baseline else _UNLABELLED_BASELINE
+            return self._decided(condition, result, reason, more)
+        runs_per_side = max(condition.coverage.scored, 0 if shared else baseline_coverage.scored)
         # A pass must clear the margin. A gain that is already past it only has to be shown to be a loss.
         bar = -margin if (gain.value or 0) > -margin else 0
-        more = gate.more_traces(gain, bar, runs_per_side)._replace(on_each_side=True)
-        return self._decided(condition, result, _BASELINE_REASONS[result], more)
+        return self._decided(
+            condition, result, reason, gate.more_traces(gain, bar, runs_per_side)._replace(on_each_side=True)
+        )
 
     def _series(self, metric: str, runs: Sequence[Measured]) -> Series:
         return collect([Wanted(metric)], runs, self._scoring.definitions)[Wanted(metric)][""]
 
-    def _evidence(self, metric: str) -> Evidence | None:
-        """Return the judge's calibration evidence, if the metric is a pass rate that is to be corrected."""
-        judge = self._scoring.judges.get(metric)
-        return judge.evidence if judge and not self._is_raw else None
+    def _labels(self, metric: str) -> Sequence[VersionLabels]:
+        calibration = self._scoring.judges[metric].calibration
+        return calibration.version_labels if calibration else ()
 
-    def _undecided(self, metric: str, series: Series) -> Condition:
+    def _undecided(self, metric: str, series: Series, baseline_versions: Sequence[str | None] = ()) -> Condition:
         """Measure the metric, and return a condition that has no requirement or result yet."""
         column = column_of(series)
         coverage = _coverage(series)
         label = metric
         level = column.estimate()
         is_pass_rate = metric in self._scoring.judges
-        if self._evidence(metric):
+        confirmation = None
+        if is_pass_rate and not self._is_raw:
             level = self._scoring.judges[metric].corrected_pass_rate(column)
+            versions = set(column.versions) or {run.agent_version for run in self._runs}
+            confirmation = confirmation_of(self._labels(metric), versions, set(baseline_versions))
         elif series.definition.ceiling == 1:
             level = widened_for_errors(level, coverage.error_share)
         if is_pass_rate:
@@ -194,6 +225,7 @@ class ConditionChecker:
             result="inconclusive",
             reason="",
             is_pass_rate=is_pass_rate,
+            confirmation=confirmation,
             is_thin=coverage.is_thin(self._standards) or bool(self._lacking_part(metric)),
             examples=series.worst(_EXAMPLES),
         )
@@ -241,12 +273,14 @@ class ConditionChecker:
         if estimate.low is None:
             return replace(condition, reason=f"There is no interval: {estimate.undefined or estimate.note}.")
         if result == "inconclusive":
-            return replace(condition, reason=f"{reason} {more or ''}".strip(), more=more)
+            reason = f"{reason} {more or ''}".strip()
+            return replace(condition, reason=reason, more=more, needs_labels=condition.confirmation is not None)
         return replace(condition, result=result, reason=reason, examples=condition.examples if result == "fail" else ())
 
     def _in_every_run(self, condition: Condition, series: Series, bar: float) -> Condition:
         """Test that every run has exactly the value `bar`. One run that misses it fails the condition."""
-        condition = replace(condition, requirement=f"{bar:g} in every run")
+        # Labels on a sample say nothing of each run, so they confirm nothing here.
+        condition = replace(condition, requirement=f"{bar:g} in every run", confirmation=None)
         coverage = condition.coverage
         if missed := [point.id for point, number in series.numbers if number != bar]:
             reason = f"{len(missed):,} of {coverage.scored:,} runs miss it."
@@ -272,16 +306,27 @@ class ConditionChecker:
             return None
         return f"Of the tasks that both sides ran, it applied to {was:,} in the baseline, and applies to {now:,} here."
 
-    def _paired_change(
+    def _shared_tasks(
         self, definition: Definition, new: Mapping[str, float], old: Mapping[str, float]
-    ) -> Estimate | None:
-        """Estimate the change task by task. Return None unless most tasks are shared and the metric is a mean."""
+    ) -> dict[str, tuple[float, float]] | None:
+        """Give each shared task's new and old value. Return None unless most are shared and the metric is a mean."""
         if definition.summary_only or definition.quantile:
             return None
         shared = sorted(new.keys() & old.keys())
         if len(shared) < max(self._standards.min_traces, len(new) / 2, 2):
             return None
-        return paired_difference(np.array([new[task] - old[task] for task in shared]), ceiling=definition.ceiling)
+        return {task: (new[task], old[task]) for task in shared}
+
+
+def unless_confirmed(condition: Condition) -> Condition:
+    """Make a pass rate's pass inconclusive if people have not confirmed it. --on-inconclusive cannot pass it either."""
+    if not condition.is_pass_rate or condition.is_confirmed or condition.result == "fail":
+        return condition
+    condition = replace(condition, is_thin=True)
+    if condition.result == "inconclusive":
+        return condition
+    reason = "By the judge alone it passes, but --require-confirmed asks for people's labels on this version."
+    return replace(condition, result="inconclusive", reason=reason, needs_labels=True)
 
 
 def _as_gain(change: Estimate, definition: Definition) -> Estimate:

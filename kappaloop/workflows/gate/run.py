@@ -1,98 +1,30 @@
 """The release gate: judge and measure some runs, and hold them against bars or a baseline."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import Any, Literal
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 from kappaloop.core.errors import InputError, suggest
+from kappaloop.core.evidence import Use
 from kappaloop.core.measurement import Measured
 from kappaloop.core.progress import OnWarning
 from kappaloop.core.trace import Trace
 from kappaloop.metrics.measuring import Measurer
-from kappaloop.monitoring.gate import Result, Standards
 from kappaloop.store.store import open_store_if_any
 from kappaloop.traces.loader import Loader
-from kappaloop.workflows.gate.conditions import Condition, ConditionChecker
-from kappaloop.workflows.measure.run import Scoring
+from kappaloop.workflows.gate.conditions import Condition, ConditionChecker, unless_confirmed
+from kappaloop.workflows.gate.next_steps import labelling_commands, version_to_label
+from kappaloop.workflows.gate.result import Gate, GateResult
+from kappaloop.workflows.measure.run import Scoring, use_in
 from kappaloop.workflows.measure.timeline import measure_swept
+from kappaloop.workflows.measure.verdicts import metrics_of
 from kappaloop.workflows.reading import stream_traces
-from kappaloop.workflows.saved_judge.file import calibration_files
+from kappaloop.workflows.saved_judge.file import CALIBRATION_FOLDER, calibration_files
 from kappaloop.workflows.saved_judge.rule import gather
 from kappaloop.workflows.saved_judge.saved import SavedJudge
 from kappaloop.workflows.sweep.judging import CallOptions, Judging
 from kappaloop.workflows.workspace import Workspace
-
-_EXIT_CODES: dict[Result, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Gate:
-    """What a release must meet, as the flags of `kappaloop check` give it.
-
-    `max_drop` holds each metric's margin against the baseline. The empty name stands for every judge.
-    """
-
-    calibrations: Sequence[Path] = ()
-    min_pass_rate: float | None = None
-    at_least: Mapping[str, float] = field(default_factory=dict)
-    at_most: Mapping[str, float] = field(default_factory=dict)
-    max_drop: Mapping[str, float] = field(default_factory=dict)
-    baseline: str | None = None
-    agent_version: str | None = None
-    judges: bool = True
-    raw: bool = False
-    allow_untrusted: bool = False
-    on_inconclusive: Literal["pass", "fail"] | None = None
-    standards: Standards = field(default_factory=Standards)
-
-
-@dataclass(frozen=True)
-class GateResult:
-    """The tested conditions of a gate, and the overall result and exit code that follow from them."""
-
-    gate: Gate
-    conditions: list[Condition]
-    runs: int
-    model_calls: int
-    notes: list[str]
-    skipped_records: int
-
-    @property
-    def result(self) -> Result:
-        return _worst(condition.result for condition in self.conditions)
-
-    def outcome_of(self, condition: Condition) -> Result:
-        """Return the condition's result after --on-inconclusive, which cannot pass one that too few runs back up."""
-        if condition.result != "inconclusive" or (self.gate.on_inconclusive == "pass" and condition.is_thin):
-            return condition.result
-        return self.gate.on_inconclusive or "inconclusive"
-
-    @property
-    def exit_code(self) -> int:
-        return _EXIT_CODES[_worst(map(self.outcome_of, self.conditions))]
-
-    def as_json(self) -> dict[str, Any]:
-        rates = [each.level for each in self.conditions if each.is_pass_rate]
-        lowest = min(rates, key=lambda rate: -1 if rate.value is None else rate.value, default=None)
-        return {
-            "result": self.result,
-            "exit_code": self.exit_code,
-            "pass_rate": lowest and asdict(lowest),
-            "corrected": not self.gate.raw,
-            "traces": self.runs,
-            "model_calls": self.model_calls,
-            "checks": [each.as_json() for each in self.conditions],
-            "notes": self.notes,
-            "skipped_records": self.skipped_records,
-        }
-
-
-def _worst(results: Iterable[Result]) -> Result:
-    distinct = set(results)
-    if "fail" in distinct:
-        return "fail"
-    return "inconclusive" if "inconclusive" in distinct else "pass"
 
 
 def run_gate(
@@ -110,11 +42,17 @@ def run_gate(
     checker = Checker(workspace, gate, measurer, has_baseline=bool(gate.baseline or baseline_inputs))
     loader = new_loader()
     traces = list(stream_traces(loader, inputs, held=True, warn=warn))
-    if not baseline_inputs:
-        return checker.check(traces, [], call_options, skipped=loader.skipped)
     baseline_loader = new_loader()
-    baseline_traces = list(stream_traces(baseline_loader, baseline_inputs, held=True, warn=warn))
-    return checker.check(traces, baseline_traces, call_options, skipped=loader.skipped + baseline_loader.skipped)
+    baseline_traces = (
+        list(stream_traces(baseline_loader, baseline_inputs, held=True, warn=warn)) if baseline_inputs else []
+    )
+    checked = checker.check(traces, baseline_traces, call_options, skipped=loader.skipped + baseline_loader.skipped)
+    if checked.result != "inconclusive" or not (wanted := version_to_label(checked.conditions)):
+        return checked
+    version, size = wanted
+    is_baselines = any(trace.agent_version == version for trace in baseline_traces)
+    commands = labelling_commands(version, size, baseline_inputs if is_baselines else inputs, gate.calibrations)
+    return replace(checked, commands=commands)
 
 
 class Checker:
@@ -124,11 +62,13 @@ class Checker:
         self._workspace = workspace
         self._gate = gate
         self._measurer = measurer
-        self._calibration_folder = workspace.root / "calibration"
         if gate.max_drop and not has_baseline:
             raise InputError("--max-drop compares with a baseline. Add --baseline VERSION or --baseline-file FILE.")
         self._gated_judges = self._load_gated_judges(has_baseline)
-        self._scoring = Scoring.of(workspace, None, measurer.definitions, self._gated_judges)
+        scoring = Scoring.of(workspace, None, measurer.definitions, self._gated_judges)
+        with open_store_if_any(workspace.store_path) as store:
+            judges = {metric: judge.as_known_to(workspace, store) for metric, judge in scoring.judges.items()}
+        self._scoring = replace(scoring, judges=judges)
         # A scorecard's floors must hold in every run, unless the gate sets its own bar for them.
         self._at_least = {"floors_met": 1.0} if "floors_met" in self._scoring.definitions else {}
         self._at_least.update(gate.at_least)
@@ -137,11 +77,21 @@ class Checker:
             raise InputError(
                 "There is nothing to check. Give --min-pass-rate, --min NAME=X, --max NAME=X or --baseline."
             )
-        self._judges = {judge.metric: judge for judge in self._gated_judges}
-        for flag, bars in (("--min", self._at_least), ("--max", gate.at_most), ("--max-drop", self._margins)):
+        self._judges: dict[str, SavedJudge] = {}
+        of_pass_rates = {judge.metric: gate.min_pass_rate for judge in self._gated_judges}
+        # At the end of the scale, a bar is one that every single run must meet.
+        for flag, bars, end_of_scale in (
+            ("--min-pass-rate", of_pass_rates, 1),
+            ("--min", self._at_least, 1),
+            ("--max", gate.at_most, 0),
+            ("--max-drop", self._margins, math.nan),
+        ):
             for metric, bar in bars.items():
                 self._scoring.check_bar(metric, bar, where=flag)
-                self._add_judges_behind(metric)
+                self._add_judges_behind(metric, in_every_run=bar == end_of_scale)
+        checks_a_rate = self._judges.keys() & {*of_pass_rates, *self._at_least, *gate.at_most, *self._margins}
+        if gate.require_confirmed and (gate.raw or not checks_a_rate):
+            raise InputError("--require-confirmed is about a judge's pass rate. Check one, and leave out --raw.")
 
     def check(
         self, traces: Sequence[Trace], baseline_traces: Sequence[Trace], call_options: CallOptions, *, skipped: int = 0
@@ -159,7 +109,9 @@ class Checker:
             baseline_runs = list(self._scoring.apply(map(self._measurer.measure, old), store, by_hash))
             baseline_runs += self._scoring.apply(stored_baseline, store)
         conditions = list(self._conditions(runs, baseline_runs))
-        notes = list(self._notes(new, skipped))
+        if self._gate.require_confirmed:
+            conditions = list(map(unless_confirmed, conditions))
+        notes = list(self._notes(conditions, new, skipped))
         return GateResult(self._gate, conditions, len(runs), judging.usage.model_calls, notes, skipped)
 
     def _conditions(self, runs: Sequence[Measured], baseline_runs: Sequence[Measured]) -> Iterator[Condition]:
@@ -178,7 +130,7 @@ class Checker:
     def _load_gated_judges(self, has_baseline: bool) -> list[SavedJudge]:
         """Load the judges whose pass rates are gated: those that --calibration names, or else the project's."""
         gate = self._gate
-        folder = self._calibration_folder
+        folder = self._workspace.root / CALIBRATION_FOLDER
         wants_judges = gate.min_pass_rate is not None or "" in gate.max_drop
         if not gate.judges and (wants_judges or gate.calibrations):
             raise InputError("--no-judges cannot go with --calibration, --min-pass-rate or a --max-drop for judges.")
@@ -192,7 +144,7 @@ class Checker:
             if not folder.is_dir():
                 raise InputError("There is no calibrated judge to gate on. Name its file with --calibration.")
             paths = [folder]
-        judges = [self._load(path) for path in calibration_files(paths)]
+        judges = list(map(SavedJudge.load, calibration_files(paths)))
         if len({judge.metric for judge in judges}) < len(judges):
             raise InputError("Two calibration files are for judges of one name. Give --calibration only one of them.")
         return judges
@@ -205,22 +157,17 @@ class Checker:
         of_judges = {judge.metric: max_drop.get("") for judge in self._gated_judges}
         return of_judges | {metric: margin for metric, margin in max_drop.items() if metric}
 
-    def _add_judges_behind(self, metric: str) -> None:
-        """Add the judges that a metric rests on to those that will be asked, and refuse any that is not trusted."""
+    def _add_judges_behind(self, metric: str, *, in_every_run: bool) -> None:
+        """Add the judges that a metric rests on to those that will be asked, and refuse any that is not good for it."""
+        scorecard = self._scoring.scorecard
+        parts = scorecard.parts if metric in scorecard.definitions else {}
         for judge in self._scoring.judges_behind(metric):
-            # The scorecard has checked the trust of its own judges already.
-            if judge.metric not in self._judges and metric not in self._scoring.scorecard.definitions:
-                self._load(self._calibration_folder / f"{judge.name}.json")
+            needs: list[Use] = [] if parts else ["decide" if in_every_run else "compare"]
+            own_parts = [part for name, part in parts.items() if name in metrics_of(judge)]
+            needs += [use_in(part) for part in own_parts if not part.allow_untrusted]
+            for use in [] if self._gate.allow_untrusted else needs:
+                judge.require(use, override="pass --allow-untrusted")
             self._judges[judge.metric] = judge
-
-    def _load(self, path: Path) -> SavedJudge:
-        """Load a calibration file, and refuse a judge that is not trusted unless the gate allows it."""
-        judge = SavedJudge.load(path)
-        with open_store_if_any(self._workspace.store_path) as store:
-            judge = judge.with_findings_in(store)
-        if not self._gate.allow_untrusted:
-            judge.require_trust(override="pass --allow-untrusted")
-        return judge
 
     def _new_and_baseline(
         self, traces: Sequence[Trace], baseline_traces: Sequence[Trace]
@@ -253,9 +200,8 @@ class Checker:
             if store:
                 measure_swept(self._workspace, store)
                 for run in store.measurements.within(under=self._measurer.definitions):
-                    version = run.facets.get("agent_version")
-                    versions.add(version)
-                    if version == baseline:
+                    versions.add(run.agent_version)
+                    if run.agent_version == baseline:
                         runs.append(run)
         if not runs:
             known_versions = sorted(filter(None, versions))
@@ -263,17 +209,22 @@ class Checker:
             raise InputError(f"No run in the files or the store has the agent version {baseline!r}. {fix}")
         return runs
 
-    def _notes(self, traces: Sequence[Trace], skipped: int) -> Iterator[str]:
+    def _notes(self, conditions: Sequence[Condition], traces: Sequence[Trace], skipped: int) -> Iterator[str]:
         if skipped:
             yield f"Records that could not be read, and are in no figure: {skipped:,}."
         yield from self._measurer.context.notes
-        if self._judges and self._gate.raw:
+        if self._gate.raw and any(condition.is_pass_rate for condition in conditions):
             yield "Pass rates are raw: the judges' own view, not corrected for their errors."
-        elif self._judges:
-            yield "Pass rates are corrected, which assumes that each judge errs as often as it did in calibration."
+        confirmations = [condition.confirmation for condition in conditions if condition.confirmation]
+        yield from dict.fromkeys(f"Not confirmed by people. {each.why_not}" for each in confirmations if each.why_not)
+        others = (condition.metric for condition in conditions if not condition.is_pass_rate)
+        for metric in dict.fromkeys(filter(self._scoring.judges_behind, others)):
+            yield f"{metric} takes the judges' verdicts as they are, with no correction for their errors."
         for judge in self._judges.values():
-            if judge.standing != "trusted":
-                yield f"{judge.name} is not trusted ({judge.standing})."
+            if "compare" not in judge.standing.uses:
+                yield f"{judge.name} is not trusted ({judge.standing.status})."
+            if outdated := judge.why_outdated(self._workspace):
+                yield outdated
         versions = _agent_versions(traces)
         if len(versions) > 1:
             yield f"These agent versions are checked as one: {', '.join(versions[:30])}. --agent-version picks one."

@@ -8,11 +8,12 @@ from kappaloop.display.markdown import escaped, table_of
 from kappaloop.display.terminal import print_facts, say
 from kappaloop.display.text import shown
 from kappaloop.workflows.gate.conditions import Condition
-from kappaloop.workflows.gate.run import GateResult
+from kappaloop.workflows.gate.result import GateResult
 
 _STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 _JUNIT_TAGS = {"fail": "failure", "inconclusive": "error"}
 _LONGEST_ID = 80
+_HOW_TO_SETTLE = "To have people confirm it, run these. Label between the push and the pull, then commit calibration/."
 
 
 def print_check(console: Console, checked: GateResult) -> None:
@@ -20,7 +21,9 @@ def print_check(console: Console, checked: GateResult) -> None:
         say(console, f"{condition.result}: {condition.label}", style=_STYLES[condition.result])
         print_facts(console, _facts(condition))
     for note in checked.notes:
-        say(console, _printable(note), style="dim")
+        say(console, _printable(note))
+    if checked.commands:
+        say(console, "\n".join([_HOW_TO_SETTLE, *(f"  {_printable(command)}" for command in checked.commands)]))
     say(console, _headline(checked), style=_STYLES[checked.result])
 
 
@@ -31,7 +34,11 @@ def markdown_of_check(checked: GateResult) -> str:
         facts = _facts(condition)
         rows.append([condition.label, condition.result, *(facts[name] for name in names)])
     table = table_of(["Check", "Result", *names], [map(escaped, row) for row in rows])
-    return "\n\n".join([f"## {escaped(_headline(checked))}", table, *map(escaped, checked.notes)]) + "\n"
+    blocks = [f"## {escaped(_headline(checked))}", table, *map(escaped, checked.notes)]
+    if checked.commands:
+        # An indented block has no fence that a version's name could close.
+        blocks += [escaped(_HOW_TO_SETTLE), "\n".join(f"    {_printable(command)}" for command in checked.commands)]
+    return "\n\n".join(blocks) + "\n"
 
 
 def junit_of(checked: GateResult) -> str:
@@ -49,8 +56,8 @@ def junit_of(checked: GateResult) -> str:
             ElementTree.SubElement(case, tag, type=condition.result, message=_printable(condition.reason)).text = text
         else:
             ElementTree.SubElement(case, "system-out").text = text
-    if checked.notes:
-        ElementTree.SubElement(suite, "system-out").text = "\n".join(map(_printable, checked.notes))
+    if lines := [*checked.notes, *checked.commands]:
+        ElementTree.SubElement(suite, "system-out").text = "\n".join(map(_printable, lines))
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
@@ -60,14 +67,19 @@ def _headline(checked: GateResult) -> str:
     taken_as = {0: "pass", 1: "fail", 3: "inconclusive"}[checked.exit_code]
     if taken_as != checked.result:
         headline += f", taken as a {taken_as} by --on-inconclusive"
+    if any(condition.is_pass_rate for condition in checked.conditions):
+        headline += " (people labelled this version)" if checked.confirmed else " (not confirmed by people)"
     return headline
 
 
 def _facts(condition: Condition) -> dict[str, str]:
     runs, scored, errors, *_ = condition.coverage
     measured = shown(condition.estimate, condition.unit)
+    if condition.confirmation and condition.estimate.note:
+        measured += f" ({condition.estimate.note})"
     if condition.estimate != condition.level:
-        measured = f"change: {measured}; value in these runs: {shown(condition.level, condition.unit)}"
+        level = "corrected rate" if condition.confirmation else "value"
+        measured = f"change: {measured}; {level} in these runs: {shown(condition.level, condition.unit)}"
     counts = f"{scored:,} with a value, {runs - scored - errors:,} not applicable, {errors:,} errors"
     why = condition.reason
     if examples := ", ".join(_printable(run_id[:_LONGEST_ID]) for run_id in condition.examples):

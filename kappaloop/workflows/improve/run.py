@@ -19,8 +19,8 @@ from kappaloop.judges.job import Job
 from kappaloop.judges.tutor import prompt_diff
 from kappaloop.store.store import Store
 from kappaloop.workflows.calibrate.from_store import scores_in_store
-from kappaloop.workflows.calibrate.label_pool import pools_of, taught_traces
 from kappaloop.workflows.improve.proposals import Proposer
+from kappaloop.workflows.label_pool import pools_of, taught_traces
 from kappaloop.workflows.sweep.judging import CallOptions, Judging
 from kappaloop.workflows.workspace import Workspace
 
@@ -123,7 +123,7 @@ class ImprovementRun:
         self._store = store
         self._judge = judge
         self._judging = judging
-        (self._judged,) = scores_in_store(store, pools_of(store, [judge], with_taught=True))
+        (self._judged,) = scores_in_store(store, pools_of(workspace, store, [judge], with_taught=True))
         observations = self._judged.observations
         entries = {each.id: each for each in store.trace_entries()}
         self._units = [entries[verdict.trace_id].unit for verdict in self._judged.verdicts]

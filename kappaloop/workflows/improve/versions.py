@@ -56,7 +56,7 @@ def compare_versions(workspace: Workspace, name: str | None, baseline: str | Non
     `baseline` and `candidate` name a version by the start of its fingerprint, or by its model.
     """
     with open_store(workspace.store_path) as store:
-        name = one_name(store, name)
+        name = one_name(workspace, store, name)
         judges = [judge for judge in store.judges() if judge.name == name]
         assessments = assess_judges(workspace, store, judges, AuditOptions.in_project(workspace))
         assessed = dict(zip(judges, assessments, strict=True))

@@ -1,10 +1,10 @@
 """Merge incoming answers with the stored ones."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from kappaloop.annotation.intake import Intake
-from kappaloop.core.label import Abstention, Answer, Label
+from kappaloop.core.label import Abstention, Answer, AnswerKey, Label
 from kappaloop.store.store import Store
 
 _PLACES_NAMED = 5
@@ -43,6 +43,7 @@ def merge_answers(store: Store, intake: Intake, *, complete_tasks: Collection[st
     stored = {answer.key: answer for answer in store.answers()}
     is_live = bool(complete_tasks)
     incoming = {answer.key: _merged(stored.get(answer.key), answer, is_live) for answer in intake.answers}
+    incoming |= _repeats({key: incoming[key] for key in intake.found_by_id}, stored)
     deleted = [key for key in stored if key not in incoming and key.origin.rpartition("/")[0] in complete_tasks]
     store.put_answers((answer for key, answer in incoming.items() if stored.get(key) != answer), remove=deleted)
 
@@ -50,7 +51,7 @@ def merge_answers(store: Store, intake: Intake, *, complete_tasks: Collection[st
     earlier = (replace(stored[key], annotator=each.annotator) for key, each in incoming.items() if key in stored)
     before = _what_was_said([*earlier, *(stored[key] for key in deleted)])
     after = _what_was_said(incoming.values())
-    new_or_changed = [key for key, label in after.items() if before.get(key) != label]
+    new_or_changed = [key for key, label in after.items() if before.get(key) != label and not label.is_repeat]
     abstained = [answer.why for answer in incoming.values() if isinstance(answer, Abstention)]
     return Imported(
         imported=len(new_or_changed),
@@ -72,6 +73,27 @@ def merge_answers(store: Store, intake: Intake, *, complete_tasks: Collection[st
         drafts=intake.drafts,
         problems=[*intake.invalid[:_PLACES_NAMED], *intake.edited_by_others[:_PLACES_NAMED]],
     )
+
+
+def _repeats(by_id: Mapping[AnswerKey, Answer], stored: Mapping[AnswerKey, Answer]) -> dict[AnswerKey, Answer]:
+    """Mark the labels of a file that was imported before, which are new only in that a sample has drawn their trace.
+
+    A file that holds nothing but a sample's traces was made for that sample, and has no repeats.
+    """
+    if all(answer.sample for answer in by_id.values()):
+        return {}
+
+    def content(label: Label) -> Label:
+        return replace(label, origin="", sample=None, sample_round=None, is_repeat=False)
+
+    said = {content(answer) for answer in stored.values() if isinstance(answer, Label) and not answer.is_repeat}
+    repeats: dict[AnswerKey, Answer] = {}
+    for key, answer in by_id.items():
+        earlier = stored.get(key)
+        is_new_to_sample = earlier is None or (isinstance(earlier, Label) and earlier.is_repeat)
+        if isinstance(answer, Label) and answer.sample and is_new_to_sample and content(answer) in said:
+            repeats[key] = replace(answer, is_repeat=True)
+    return repeats
 
 
 def _what_was_said(answers: Iterable[Answer]) -> dict[tuple[object, ...], Label]:

@@ -1,4 +1,4 @@
-"""Send the newest sample's open questions to Label Studio."""
+"""Send a sample's open questions to Label Studio."""
 
 import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -50,11 +50,12 @@ def push(
     adjudicate: bool = False,
     new_project: bool = False,
     queue: bool = False,
+    sample_number: int | None = None,
     on_status: OnStatus = lambda text: None,
 ) -> Pushed:
-    """Push the newest sample's open questions. `adjudicate` pushes the disputed ones, and `queue` uses the queue."""
+    """Push a sample's open questions. `adjudicate` pushes the disputed ones, and `queue` uses the queue."""
     with open_store(workspace.store_path) as store:
-        handout = Handout(workspace, store, adjudicate=adjudicate, queue=queue)
+        handout = Handout(workspace, store, adjudicate=adjudicate, queue=queue, sample=sample_number)
         sample = handout.sample
         assignments = {each.item.key: each for each in handout.assignments}
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from kappaloop.annotation.consensus import consensus, one_each
 from kappaloop.core.errors import InputError
 from kappaloop.core.label import Label
+from kappaloop.core.panel import VOTE
 from kappaloop.core.sample import Member, Sample
 from kappaloop.core.verdict import Verdict
 from kappaloop.files.spool import batches
@@ -20,7 +21,10 @@ _AT_ONCE = 250
 
 @dataclass(frozen=True, kw_only=True)
 class Case:
-    """A run that a judge is unsure of. `passed` is people's decision, or None until they have made one."""
+    """A run that a judge is unsure of. `passed` is people's decision, or None until they have made one.
+
+    A vote gives no `probability`.
+    """
 
     trace_id: str
     judge: str
@@ -40,12 +44,12 @@ class QueueResult:
 def fill_queue(workspace: Workspace) -> QueueResult:
     """Queue each run that a judge is unsure of and that has no label yet. This calls no model."""
     with open_store(workspace.store_path) as store:
-        all_judges, _ = saved_judges(workspace.root, None)
+        all_judges, _ = saved_judges(workspace, None)
         judges = [judge for judge in all_judges.values() if judge.escalates]
         if not judges:
             raise InputError(
                 "No judge in calibration/ is set up to leave the runs that it is unsure of to people. "
-                "Run `kappaloop calibrate --human-budget 0.2` first."
+                "Run `kappaloop calibrate` with --share-right 0.85 or --human-budget 0.2 first."
             )
         labels = defaultdict(list)
         for answer in one_each(store.answers()):
@@ -56,7 +60,8 @@ def fill_queue(workspace: Workspace) -> QueueResult:
         for saved, entry, verdict in _unsure_verdicts(store, judges):
             run_labels = labels.get((verdict.judge, entry.id, entry.hash))
             passed = consensus(run_labels, saved.judge.rubric).passed if run_labels else None
-            cases.append(Case(trace_id=entry.id, judge=verdict.judge, probability=verdict.score, passed=passed))
+            probability = None if verdict.model == VOTE else verdict.score
+            cases.append(Case(trace_id=entry.id, judge=verdict.judge, probability=probability, passed=passed))
             if not run_labels:
                 open_asks[entry.id, entry.hash].append(verdict.judge)
         members = [

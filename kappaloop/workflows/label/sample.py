@@ -1,20 +1,23 @@
 """Draw a sample of traces for people to label, and extend it round by round."""
 
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from kappaloop.annotation.sampling import draw_order, stratify
-from kappaloop.core.errors import InputError
+from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.judge import Judge
+from kappaloop.core.notes import counted
 from kappaloop.core.rubric import Rubric
 from kappaloop.core.sample import Member, Sample
-from kappaloop.core.verdict import VerdictKey
+from kappaloop.core.verdict import Verdict
+from kappaloop.core.version_labels import FEWEST_TO_CONFIRM, USUAL_TO_CONFIRM
 from kappaloop.store.store import Store, open_store
+from kappaloop.workflows.saved_judge.saved import saved_judges
 from kappaloop.workflows.swept import swept_judges
 from kappaloop.workflows.workspace import Workspace
 
@@ -48,6 +51,7 @@ class SampleRound:
             "population": len(sample.members),
             "seed": sample.seed,
             "uniform": sample.uniform,
+            "agent_version": sample.agent_version,
             "twice": sample.twice,
             "strata": [{"size": size, "drawn": drawn[stratum]} for stratum, size in sorted(sizes.items())],
             "questions": self.questions,
@@ -65,16 +69,29 @@ def draw_round(
     twice: float | None = None,
     seed: int | None = None,
     names: Sequence[str] = (),
+    agent_version: str | None = None,
 ) -> SampleRound:
-    """Add `size` traces to the newest sample. With `new`, or with no sample yet, start a sample first."""
+    """Add `size` traces to the newest sample. With `new`, or with no sample yet, start a sample first.
+
+    With `agent_version`, the sample is a uniform one of that version's runs, and is kept apart from the others.
+    """
+    agent_version = agent_version or None
     with open_store(workspace.store_path) as store:
-        judges = swept_judges(store, names)
-        samples = drawn_samples(store)
+        judges = swept_judges(workspace, store, names)
+        all_samples = store.samples()
+        samples = [each for each in all_samples if not each.is_queue and each.agent_version == agent_version]
+        notes: list[str] = []
         if new or not samples:
-            twice_share = DEFAULT_TWICE if twice is None else twice
-            sample = _new_sample(
-                store, judges, number=len(store.samples()) + 1, uniform=bool(uniform), twice=twice_share, seed=seed or 0
+            blank = Sample(
+                number=len(all_samples) + 1,
+                seed=seed or 0,
+                uniform=bool(uniform or agent_version),
+                twice=DEFAULT_TWICE if twice is None else twice,
+                rubrics={},
+                members=(),
+                agent_version=agent_version,
             )
+            sample, notes = _frozen(blank, store, _as_calibrated(workspace, judges, names) if agent_version else judges)
         else:
             sample = samples[-1]
             _refuse_changes(sample, uniform=uniform, twice=twice, seed=seed)
@@ -83,24 +100,32 @@ def draw_round(
         left = len(sample.members) - sample.size
         if left == 0:
             raise InputError(f"Sample {sample.number} already holds all its traces. Sweep more, then pass --new.")
-        added = min(size or math.ceil(round(DEFAULT_SHARE * len(sample.members), 6)), left)
-        sample = replace(sample, rounds=(*sample.rounds, sample.size + added))
+        usual = USUAL_TO_CONFIRM if agent_version else math.ceil(round(DEFAULT_SHARE * len(sample.members), 6))
+        added = min(size or usual, left)
+        turn = 1 + max((each.turn for each in all_samples), default=0)
+        sample = replace(sample, rounds=(*sample.rounds, sample.size + added), turn=turn)
         store.put_sample(sample)
-        notes = [f"Only {left} traces were left to draw."] if size and size > left else []
-        return SampleRound(sample, added, notes + outdated_notes(workspace, sample))
+        drawn = SampleRound(sample, added, notes)
+        if size and size > left:
+            notes.append(f"Only {left} traces were left to draw.")
+        if agent_version and (few := [name for name, count in drawn.questions.items() if count < FEWEST_TO_CONFIRM]):
+            notes.append(f"Confirming a version takes {FEWEST_TO_CONFIRM} labels. Draw more for {', '.join(few)}.")
+        notes += outdated_notes(workspace, sample)
+        return drawn
 
 
-def drawn_samples(store: Store) -> list[Sample]:
-    """Return the samples that were drawn at random, which leaves out the queues."""
-    return [sample for sample in store.samples() if not sample.is_queue]
-
-
-def newest_sample(store: Store, *, queue: bool = False) -> Sample:
-    if samples := [sample for sample in store.samples() if sample.is_queue == queue]:
-        return samples[-1]
-    if queue:
+def sample_to_label(store: Store, *, number: int | None = None, queue: bool = False) -> Sample:
+    """Return the sample with this number, or else the queue, or else the sample that was drawn from last."""
+    if number and queue:
+        raise InputError("--sample and --queue are two things to label. Give one of them.")
+    samples = [sample for sample in store.samples() if sample.is_queue == queue]
+    if not samples and queue:
         raise InputError("The queue is empty. `kappaloop queue` fills it.")
-    raise InputError("No sample has been drawn. Run `kappaloop sample` first.")
+    if not samples:
+        raise InputError("No sample has been drawn. Run `kappaloop sample` first.")
+    if named := [sample for sample in samples if number in (None, sample.number)]:
+        return max(named, key=lambda sample: (sample.turn, sample.number))
+    raise InputError(f"--sample: there is no sample {number}. There are: {', '.join(str(s.number) for s in samples)}.")
 
 
 def outdated_notes(workspace: Workspace, sample: Sample) -> list[str]:
@@ -114,61 +139,81 @@ def outdated_notes(workspace: Workspace, sample: Sample) -> list[str]:
     ]
 
 
-def _new_sample(
-    store: Store, judges: Sequence[Judge], *, number: int, uniform: bool, twice: float, seed: int
-) -> Sample:
-    """Start a sample, by fixing the traces that it can draw from and the order in which rounds will draw them.
+def _as_calibrated(workspace: Workspace, swept: Sequence[Judge], names: Sequence[str]) -> list[Judge]:
+    """The judges whose rates a version's labels are for: the calibrated ones, if there are any."""
+    saved = {each.name: each for each in saved_judges(workspace, None)[0].values()}
+    wanted = [judge for judge in swept if judge.name in saved or names] or swept
+    return [each for judge in wanted for each in (saved[judge.name].rule.members if judge.name in saved else [judge])]
 
-    Unless it is `uniform`, traces are put in groups (strata) by their judges' scores and by whether they have a plan.
+
+def _frozen(sample: Sample, store: Store, judges: Sequence[Judge]) -> tuple[Sample, list[str]]:
+    """Fix the traces that a new sample can draw from and the order of drawing, and note any that are left out.
+
+    A question is asked only of the traces that its judge was asked about, since a label is of no use without a verdict.
+    Unless the sample is uniform, traces are put in strata by their judges' scores and by whether they have a plan.
     """
-    last_swept = {judge.name: judge for judge in store.current_judges()}
-    rubrics: dict[str, Rubric] = {judge.name: last_swept[judge.name].rubric for judge in judges}
+    position = {judge: at for at, judge in enumerate(store.judges())}
+    latest = {judge.name: judge for judge in sorted(judges, key=lambda judge: position.get(judge, -1))}
+    rubrics: dict[str, Rubric] = {judge.name: latest[judge.name].rubric for judge in judges}
     procedures = {
         name: text
         for name, rubric in rubrics.items()
-        if "procedure" in rubric.requires and (text := last_swept[name].settings.procedure)
+        if "procedure" in rubric.requires and (text := latest[name].settings.procedure)
     }
+    verdicts = {name: _verdicts_by_trace(store, {each for each in judges if each.name == name}) for name in rubrics}
     members = []
-    has_plan = []
+    versions = set[str]()
+    counts = Counter[str]()
     for trace in store.traces():
-        asks = tuple(
-            name for name, rubric in rubrics.items() if not rubric.why_not_applicable(trace, procedures.get(name))
-        )
+        versions.add(trace.agent_version or "")
+        if sample.agent_version not in (None, trace.agent_version):
+            continue
+        applies = [name for name in rubrics if not rubrics[name].why_not_applicable(trace, procedures.get(name))]
+        asks = tuple(name for name in applies if trace.hash in verdicts[name])
+        for name in applies:
+            if name not in asks:
+                counts[f"Traces that {name} has not scored, and that are not asked its question"] += 1
+            elif all(verdict.score is None for verdict in verdicts[name][trace.hash]):
+                counts[f"Traces on which {name} has an error, whose labels count once a sweep has scored them"] += 1
         if asks:
             members.append(Member(trace_id=trace.id, trace_hash=trace.hash, stratum=0, asks=asks))
-            has_plan.append(any("plan" in rubrics[name].requires for name in asks))
     if not members:
-        raise InputError("No swept judge applies to any trace, so there is nothing to label. Sweep other traces.")
+        raise InputError(_why_empty(sample.agent_version, sorted(versions - {""})))
     strata = np.zeros(len(members), dtype=np.intp)
-    if not uniform:
-        scores = [_mean_scores(store, [judge for judge in judges if judge.name == name], members) for name in rubrics]
-        strata = stratify(np.array(scores).T, np.array(has_plan))
+    if not sample.uniform:
+        scores = [[_mean_score(verdicts[name].get(member.trace_hash, ())) for name in rubrics] for member in members]
+        has_plan = [any("plan" in rubrics[name].requires for name in member.asks) for member in members]
+        strata = stratify(np.array(scores), np.array(has_plan))
     question_counts = np.array([len(member.asks) for member in members])
     # The number is part of the seed, so that a new sample does not repeat the last one.
-    order = draw_order(strata, question_counts, rng=np.random.default_rng([seed, number]))
+    order = draw_order(strata, question_counts, rng=np.random.default_rng([sample.seed, sample.number]))
     in_draw_order = tuple(replace(members[index], stratum=int(strata[index])) for index in order)
-    return Sample(
-        number=number,
-        seed=seed,
-        uniform=uniform,
-        twice=twice,
-        rubrics=rubrics,
-        members=in_draw_order,
-        procedures=procedures,
+    return replace(sample, rubrics=rubrics, members=in_draw_order, procedures=procedures), list(counted(counts))
+
+
+def _why_empty(agent_version: str | None, versions: Sequence[str]) -> str:
+    if agent_version is None:
+        return "No swept judge applies to any trace, so there is nothing to label. Sweep other traces."
+    problem = (
+        f"No swept run has the agent version {agent_version!r}. {suggest(agent_version, versions) if versions else ''}"
     )
+    if agent_version in versions:
+        problem = f"No calibrated judge has scored a run of the agent version {agent_version!r}."
+    return f"{problem.strip()} Sweep its runs first: `kappaloop sweep RUNS --calibration calibration`."
 
 
-def _mean_scores(store: Store, judge_per_model: Sequence[Judge], members: Sequence[Member]) -> list[float]:
-    """Return each trace's score, averaged over the models of one judge. It is NaN where no model gave one."""
-    stored = store.verdicts(judge_per_model)
-    means = []
-    for member in members:
-        verdicts = (
-            stored.get(VerdictKey(judge.fingerprint, member.trace_hash, "original", 0)) for judge in judge_per_model
-        )
-        scores = [verdict.score for verdict in verdicts if verdict and verdict.score is not None]
-        means.append(sum(scores) / len(scores) if scores else math.nan)
-    return means
+def _verdicts_by_trace(store: Store, judge_per_model: Iterable[Judge]) -> dict[str, list[Verdict]]:
+    """Each model's first verdict on each trace to which the judge applies, by the trace's hash."""
+    verdicts = defaultdict(list)
+    for verdict in store.verdicts(judge_per_model).values():
+        if (verdict.order, verdict.repeat) == ("original", 0) and verdict.status != "not_applicable":
+            verdicts[verdict.trace_hash].append(verdict)
+    return dict(verdicts)
+
+
+def _mean_score(verdicts: Iterable[Verdict]) -> float:
+    scores = [verdict.score for verdict in verdicts if verdict.score is not None]
+    return math.fsum(scores) / len(scores) if scores else math.nan
 
 
 def _refuse_changes(sample: Sample, **options: object) -> None:

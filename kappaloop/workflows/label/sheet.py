@@ -1,4 +1,4 @@
-"""Turn the newest sample's open questions into pages for annotators, and export them as a spreadsheet."""
+"""Turn a sample's open questions into pages for annotators, and export them as a spreadsheet."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from kappaloop.core.errors import InputError
 from kappaloop.core.notes import counted
 from kappaloop.files.text import check_writable
 from kappaloop.store.store import Store, open_store
-from kappaloop.workflows.label.sample import newest_sample, outdated_notes
+from kappaloop.workflows.label.sample import outdated_notes, sample_to_label
 from kappaloop.workflows.workspace import Workspace
 
 
@@ -19,9 +19,16 @@ class Handout:
     """The questions that are left to label. Traces that were replaced since the draw are left out, with a note."""
 
     def __init__(
-        self, workspace: Workspace, store: Store, *, adjudicate: bool = False, twice: bool = False, queue: bool = False
+        self,
+        workspace: Workspace,
+        store: Store,
+        *,
+        adjudicate: bool = False,
+        twice: bool = False,
+        queue: bool = False,
+        sample: int | None = None,
     ) -> None:
-        self.sample = newest_sample(store, queue=queue)
+        self.sample = sample_to_label(store, number=sample, queue=queue)
         self._store = store
         self._redact = workspace.redactions(store.current_judges())
         if adjudicate:
@@ -62,6 +69,7 @@ def export_sheet(
     adjudicate: bool = False,
     limit: int | None = None,
     queue: bool = False,
+    sample: int | None = None,
 ) -> Exported:
     """Write the open questions as a sheet that `import_labels` reads back."""
     check_writable(path)
@@ -70,7 +78,7 @@ def export_sheet(
     if twice and adjudicate:
         raise InputError("--twice and --adjudicate are for different people. Export a sheet for each.")
     with open_store(workspace.store_path) as store:
-        handout = Handout(workspace, store, adjudicate=adjudicate, twice=twice, queue=queue)
+        handout = Handout(workspace, store, adjudicate=adjudicate, twice=twice, queue=queue, sample=sample)
         chosen = handout.assignments[:limit]
         if not chosen:
             if adjudicate:

@@ -1,8 +1,9 @@
 """Report how far labelling has come, and how well annotators agree with each other."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -12,13 +13,15 @@ from kappaloop.calibration.agreement import cohen_kappa
 from kappaloop.calibration.annotators import krippendorff_alpha
 from kappaloop.calibration.design import Design, group_keys
 from kappaloop.core.estimate import Estimate
-from kappaloop.core.evidence import Trust
+from kappaloop.core.evidence import Trust, Use
 from kappaloop.core.sample import Sample
+from kappaloop.core.standing import Standing
+from kappaloop.core.version_labels import is_confirmed
 from kappaloop.store.store import TraceEntry, open_store
-from kappaloop.workflows.calibrate.assessment import Assessment, assess, choose
+from kappaloop.workflows.calibrate.assessment import Assessment, Choice, assess, choose
 from kappaloop.workflows.calibrate.from_store import scores_in_store
-from kappaloop.workflows.calibrate.label_pool import LabelPool, pools_of
-from kappaloop.workflows.label.sample import drawn_samples
+from kappaloop.workflows.calibrate.publishing import beside_its_file
+from kappaloop.workflows.label_pool import LabelPool, VersionSample, pools_of
 from kappaloop.workflows.swept import swept_judges
 from kappaloop.workflows.workspace import Workspace
 
@@ -32,12 +35,24 @@ class PairAgreement:
 
 
 @dataclass(frozen=True, kw_only=True)
+class VersionStatus:
+    """How far the labelling of one agent version's sample has come."""
+
+    agent_version: str
+    sample: int
+    drawn: int
+    labelled: int
+    confirmed: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class JudgeStatus:
     """How far one judge's labelling has come, and whether the labels are enough to trust the judge.
 
     The counts are of traces, in the `sample` that calibration uses. `drawn` is None if it uses no sample.
     `unanswered` traces have only skips and "cannot tell". `alpha` is the agreement among all annotators
-    (Krippendorff's alpha), where there are more than two. `more_traces` is how many to draw to get `more_labels`.
+    (Krippendorff's alpha), where there are more than two. `more_traces` is how many to draw to get `more_labels`,
+    and `draw_more` the command for it. `versions` has the progress of each sample of one agent version.
     """
 
     name: str
@@ -52,15 +67,32 @@ class JudgeStatus:
     alpha: Estimate | None
     model: str | None
     trust: Trust
-    next_step: str
+    standing: Standing
     more_labels: int | None
     more_traces: int | None
+    draw_more: str | None
+    versions: list[VersionStatus]
+    notes: list[str]
+
+    @property
+    def uses(self) -> list[Use]:
+        return self.standing.uses
+
+    @property
+    def next_step(self) -> str:
+        return self.standing.next_step
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self) | self.standing.as_json()
 
 
 @dataclass(frozen=True)
 class LabelStatus:
     judges: list[JudgeStatus]
     annotators: list[Conduct]
+
+    def as_json(self) -> dict[str, Any]:
+        return {"judges": [each.as_json() for each in self.judges], "annotators": list(map(asdict, self.annotators))}
 
 
 def label_status(workspace: Workspace) -> LabelStatus:
@@ -69,27 +101,28 @@ def label_status(workspace: Workspace) -> LabelStatus:
     A judge's trust is that of its best model.
     """
     with open_store(workspace.store_path) as store:
-        judges = swept_judges(store)
+        judges = swept_judges(workspace, store)
         entries = store.trace_entries()
         answers = store.answers()
-        samples = drawn_samples(store)
-        pools = pools_of(store, judges)
-        all_judged = scores_in_store(store, pools)
-    assessments = assess(all_judged, kappa_bar=workspace.config.kappa_bar, seed=0, rule=workspace.threshold_rule())
-    statuses = []
-    for name, pool in {pool.judge.name: pool for pool in pools}.items():
-        per_model = [assessment for assessment in assessments if assessment.judged.name == name]
-        best = choose(name, per_model).best or per_model[0]
-        sample = pool.sample
-        if not sample and samples and not pool.consensus:
-            sample = samples[-1]  # Before its first label, a judge waits on the newest sample.
-        statuses.append(_judge_status(name, pool, sample, entries, best))
+        samples = [sample for sample in store.samples() if not sample.is_queue]
+        pools = pools_of(workspace, store, judges)
+        rule = workspace.threshold_rule()
+        assessments = assess(scores_in_store(store, pools), kappa_bar=workspace.config.kappa_bar, seed=0, rule=rule)
+        statuses = []
+        for name in dict.fromkeys(judge.name for judge in judges):
+            per_model = [assessment for assessment in assessments if assessment.judged.name == name]
+            choice = beside_its_file(workspace, store, choose(name, per_model))
+            pool = next(pool for pool in pools if pool.judge == choice.lead.judged.judge)
+            sample = pool.sample
+            if not sample and samples and not pool.consensus:
+                sample = samples[-1]  # Before its first label, a judge waits on the newest sample.
+            statuses.append(_judge_status(choice, pool, sample, entries))
     return LabelStatus(statuses, conduct_of_each(one_each(answer for answer in answers if not answer.of_pair)))
 
 
-def _judge_status(
-    name: str, pool: LabelPool, sample: Sample | None, entries: Sequence[TraceEntry], best: Assessment
-) -> JudgeStatus:
+def _judge_status(choice: Choice, pool: LabelPool, sample: Sample | None, entries: Sequence[TraceEntry]) -> JudgeStatus:
+    name = choice.name
+    best = choice.lead
     consensuses = pool.consensus.values()
     more_labels = best.decision.more_labels
     drawn = sum(name in item.member.asks for item in sample.items) if sample else None
@@ -111,9 +144,24 @@ def _judge_status(
         alpha=alpha,
         model=best.model,
         trust=best.decision.trust,
-        next_step=best.decision.next_step,
+        standing=best.standing,
         more_labels=more_labels,
         more_traces=more_traces,
+        draw_more=sample.command(more_traces) if sample and more_traces else None,
+        versions=[_version_status(name, each, best) for each in pool.version_samples if name in each.sample.rubrics],
+        notes=[*filter(None, [choice.file_warning]), *pool.notes],
+    )
+
+
+def _version_status(name: str, version_sample: VersionSample, best: Assessment) -> VersionStatus:
+    sample = version_sample.sample
+    drawn = [item.member.trace_id for item in sample.items if name in item.member.asks]
+    return VersionStatus(
+        agent_version=sample.agent_version or "",
+        sample=sample.number,
+        drawn=len(drawn),
+        labelled=sum(trace_id in version_sample.passed or trace_id in best.judged.labels for trace_id in drawn),
+        confirmed=is_confirmed(sample.agent_version, best.version_labels),
     )
 
 

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 
 from kappaloop.annotation.conduct import Conduct
+from kappaloop.core.version_labels import FEWEST_TO_CONFIRM
 from kappaloop.display.terminal import columns, print_facts, say
 from kappaloop.display.text import figure, printable
+from kappaloop.workflows.calibrate.views import print_promises, print_standing
 from kappaloop.workflows.label.status import JudgeStatus, LabelStatus
 
 if TYPE_CHECKING:
@@ -29,6 +31,8 @@ def print_round(console: Console, drawn: "SampleRound") -> None:
     how = "at random, each with the same chance"
     if not sample.uniform:
         how = f"at random from {len({member.stratum for member in sample.members})} sets of traces with similar scores"
+    if sample.agent_version:
+        how = f"of the agent version {sample.agent_version}, {how}"
     say(
         console,
         f"Sample {sample.number}, round {len(sample.rounds)}: drew {drawn.added} traces {how}. "
@@ -79,6 +83,9 @@ def print_imported(console: Console, result: "Imported") -> None:
 
 def print_status(console: Console, status: LabelStatus) -> None:
     for judge in status.judges:
+        print_standing(console, f"{judge.name} on {judge.model}", judge.standing)
+    print_promises(console, (judge.standing for judge in status.judges))
+    for judge in status.judges:
         say(console, judge.name, style="bold")
         print_facts(console, _facts(judge))
         say(console)
@@ -93,8 +100,9 @@ def print_status(console: Console, status: LabelStatus) -> None:
     for annotator in status.annotators:
         for warning in _warnings(annotator):
             say(console, warning, style="yellow")
-    if any(judge.disputed and judge.sample for judge in status.judges):
-        say(console, "To settle the disagreements: kappaloop labels push --adjudicate")
+    for number in sorted({judge.sample for judge in status.judges if judge.disputed and judge.sample}):
+        which = f" --sample {number}" if any(judge.versions for judge in status.judges) else ""
+        say(console, f"To settle the disagreements: kappaloop labels push --adjudicate{which}")
 
 
 def _facts(judge: JudgeStatus) -> dict[str, str]:
@@ -108,7 +116,14 @@ def _facts(judge: JudgeStatus) -> dict[str, str]:
         )
     if judge.alpha:
         facts["Agreement among all of them"] = f"on {judge.alpha.n} traces: Krippendorff's alpha {judge.alpha}"
-    return {**facts, "Trust": f"{judge.trust} on {judge.model}", "Labels still needed": _labels_needed(judge)}
+    facts |= {"Trust": judge.standing.status, "Labels to settle trust": _labels_needed(judge)}
+    if judge.versions:
+        facts["Agent versions"] = "\n".join(
+            f"{each.agent_version}: {each.labelled} of {each.drawn} in sample {each.sample}, "
+            + ("which confirms it" if each.confirmed else f"and confirming takes {FEWEST_TO_CONFIRM}")
+            for each in judge.versions
+        )
+    return facts | ({"Notes": "\n".join(judge.notes)} if judge.notes else {})
 
 
 def _labels_needed(judge: JudgeStatus) -> str:
@@ -116,7 +131,7 @@ def _labels_needed(judge: JudgeStatus) -> str:
     if judge.more_labels == 0:
         return "none: trust is already decided"
     if judge.more_labels is None:
-        return judge.next_step
+        return "cannot be foreseen yet"
     about = f"about {judge.more_labels} more, if the judge keeps agreeing with people as it has so far"
     if judge.drawn is None:
         return about
@@ -124,7 +139,7 @@ def _labels_needed(judge: JudgeStatus) -> str:
         return f"{about}; the sample has too few traces left, so sweep more and run `kappaloop sample --new`"
     if judge.more_traces == 0:
         return f"{about}; the sample already has enough traces waiting for labels"
-    return f"{about}; run `kappaloop sample --size {judge.more_traces}`"
+    return f"{about}; run `{judge.draw_more}`"
 
 
 def _warnings(annotator: Conduct) -> list[str]:

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from kappaloop.core.estimate import Estimate
+from kappaloop.core.measurement import JUDGES_LAYER
 from kappaloop.display.text import Grid, shown
 from kappaloop.metrics.summary import Figure, Summary
 from kappaloop.workflows.measure.summary import MetricsReport
-from kappaloop.workflows.measure.verdicts import LAYER
 
 # With more splits than this, a column for each would not fit.
 _MOST_COLUMNS = 4
@@ -40,7 +40,8 @@ def layer_grids(report: MetricsReport) -> list[Grid]:
         *(f"{value} ({split.runs:,})" for value, split in split_columns.items()),
     ]
     grids = [
-        Grid(layer, headers, rows, _judges_note(report) if layer == LAYER else "") for layer, rows in layers.items()
+        Grid(layer, headers, rows, _judges_note(report) if layer == JUDGES_LAYER else "")
+        for layer, rows in layers.items()
     ]
     if report.splits and not split_columns:
         grids.append(_split_grid(report))
@@ -94,10 +95,10 @@ def _against_people(figure: Figure) -> str:
 
 def _judges_note(report: MetricsReport) -> str:
     named = "; ".join(
-        f"{judge.name} on {judge.rule.variant}, {judge.standing.replace('_', ' ')}" for judge in report.judges.values()
+        f"{judge.name} on {judge.rule.variant}, {judge.standing.word}" for judge in report.judges.values()
     )
     return (
-        "A row marked corrected allows for the judge's errors, as calibration measured them. "
+        "A row marked corrected estimates what people would say. It is wide for an agent version with no labels. "
         f"The other rows are the judge's own view. Judges: {named}."
     )
 

@@ -4,12 +4,13 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from kappaloop.core.digest import digest
 from kappaloop.core.errors import InputError, suggest
+from kappaloop.core.evidence import Use
 from kappaloop.core.measurement import Definition, Measured
 from kappaloop.core.price import Price
 from kappaloop.core.progress import OnStatus
@@ -21,6 +22,7 @@ from kappaloop.metrics.measuring import Measurer
 from kappaloop.metrics.policy import Policy
 from kappaloop.metrics.run import Context
 from kappaloop.metrics.scorecard import Scorecard
+from kappaloop.metrics.settings import ScorecardPart
 from kappaloop.store.store import Store
 from kappaloop.traces.plans import plan_in
 from kappaloop.traces.repeats import DistinctRuns
@@ -168,14 +170,14 @@ class Scoring:
 
         `is_fresh` says that the runs are being measured now, so that the age of the stored values does not matter.
         """
-        judges, notes = saved_judges(workspace.root, store)
+        judges, notes = saved_judges(workspace, store)
         if store and not is_fresh:
             notes += changes_since(workspace, store.measurements.sources())
         judges |= {judge.metric: judge for judge in given}
         for name, part in workspace.config.scorecard.items():
             if name.startswith(METRIC_PREFIX):
                 metric = name.removesuffix(".score")
-                _check_scorecard_judge(metric, judges.get(metric), part.allow_untrusted)
+                _check_scorecard_judge(metric, judges.get(metric), part)
         definitions = dict(measured)
         for judge in judges.values():
             definitions |= metrics_of(judge)
@@ -214,12 +216,19 @@ class Scoring:
                 yield run
 
 
-def _check_scorecard_judge(metric: str, judge: SavedJudge | None, allow_untrusted: bool) -> None:
+def use_in(part: ScorecardPart) -> Use:
+    """The use that a judge needs to be this part of a scorecard. A floor holds single runs to its verdict."""
+    return "compare" if part.floor is None else "decide"
+
+
+def _check_scorecard_judge(metric: str, judge: SavedJudge | None, part: ScorecardPart) -> None:
     if judge is None or judge.calibration is None:
         path = calibration_path(Path(), metric.removeprefix(METRIC_PREFIX))
         raise InputError(f"scorecard: {metric} needs a usable {path}. Sweep and label, then run `kappaloop calibrate`.")
-    if not allow_untrusted:
-        judge.require_trust(override="add `allow_untrusted: true` to its part of the scorecard")
+    if not part.allow_untrusted:
+        # The monitor and the pages must go on once a judge has changed. They say so, and the gate refuses it.
+        as_calibrated = replace(judge, has_changed=False)
+        as_calibrated.require(use_in(part), override="add `allow_untrusted: true` to its part of the scorecard")
 
 
 @cache

@@ -69,7 +69,8 @@ class MetricsReport:
                     "name": name,
                     "model": judge.rule.variant,
                     "fingerprint": judge.fingerprint,
-                    "trust": judge.standing,
+                    "trust": judge.standing.status,
+                    "uses": judge.standing.uses,
                 }
                 for name, judge in self.judges.items()
             ],
@@ -137,7 +138,7 @@ def row_of(run: Measured, definitions: Mapping[str, Definition], by: str | None 
     row = {
         "id": run.id,
         "group": run.group,
-        "agent_version": run.facets.get("agent_version"),
+        "agent_version": run.agent_version,
         "started_at": run.started_at and run.started_at.isoformat(),
         "tool_names": run.tool_names,
         **{name: _typed(run.number(name), unit) for name, unit in units.items()},
@@ -194,6 +195,7 @@ def _report(
             for columns in (whole, *splits.values()):
                 del columns.of[name]
     notes = list(scoring.notes)
+    notes += [str(judge.why_not("compare")) for judge in judges.values() if judge.has_changed]
     if lookalikes:
         notes.append(_LOOKALIKES.format(lookalikes))
     return MetricsReport(
@@ -216,6 +218,6 @@ def _summary(workspace: Workspace, columns: Columns, judges: Mapping[str, SavedJ
     corrected = {
         name: judge.corrected_pass_rate(columns.of[name])
         for name, judge in judges.items()
-        if judge.calibration and not judge.is_edited
+        if judge.calibration and not (judge.is_edited or judge.has_changed)
     }
     return replace(Summary.of(columns, workspace.config.metrics), corrected=corrected)

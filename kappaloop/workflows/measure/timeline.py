@@ -79,7 +79,8 @@ def collect(
         for request, parts in points.items():
             if not request.where or request.admits(run):
                 part = run.facets.get(request.by, NO_VALUE) if request.by else ""
-                point = Point(time, run.id, run.group, run.values.get(request.metric), run.missing.get(request.metric))
+                value = run.values.get(request.metric)
+                point = Point(time, run.id, run.group, value, run.missing.get(request.metric), run.agent_version)
                 parts.setdefault(part, []).append(point)
     order = attrgetter("time", "id")
     return {
@@ -132,7 +133,7 @@ def column_of(series: Series) -> Column:
     for index, point in enumerate(series.points):
         # A run with no group is a group by itself. Negative numbers keep those apart from the named groups.
         group = groups.setdefault(point.group, len(groups)) if point.group else -1 - index
-        column.add(point.value, point.reason, group)
+        column.add(point.value, point.reason, group, point.agent_version)
     return column
 
 

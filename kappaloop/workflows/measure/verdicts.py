@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from kappaloop.core.digest import digest
-from kappaloop.core.measurement import IN_ERROR, NOT_SWEPT, Definition, Measured, Value
+from kappaloop.core.measurement import IN_ERROR, JUDGES_LAYER, NOT_SWEPT, Definition, Measured, Value
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Verdict
 from kappaloop.store.store import Store
 from kappaloop.workflows.saved_judge.rule import for_rates, lack_of
 from kappaloop.workflows.saved_judge.saved import SavedJudge
 
-LAYER = "Judges"
 NOT_APPLICABLE = "the judge does not apply"
 # The built-in topic_adherence has a level for each outcome: taken up or declined, rightly or wrongly.
 _TOPIC_SCALE = (1, 2, 3, 4)
@@ -23,15 +22,17 @@ def metrics_of(saved: SavedJudge) -> dict[str, Definition]:
     """Return the definitions of the metrics that this judge's verdicts give, by name."""
     version = digest([saved.fingerprint, saved.evidence and saved.evidence.threshold])[:8]
     definitions = {
-        saved.metric: Definition(LAYER, "flag", "higher", version),
-        f"{saved.metric}.score": Definition(LAYER, "share", "higher", saved.fingerprint[:8]),
+        saved.metric: Definition(JUDGES_LAYER, "flag", "higher", version),
+        f"{saved.metric}.score": Definition(JUDGES_LAYER, "share", "higher", saved.fingerprint[:8]),
     }
     if saved.escalates:
-        definitions[f"{saved.metric}.unsure"] = Definition(LAYER, "flag", "lower", version)
+        definitions[f"{saved.metric}.unsure"] = Definition(JUDGES_LAYER, "flag", "lower", version)
     if saved.name == "hallucination":
-        definitions["hallucinations_per_1000"] = Definition(LAYER, "per_1000", "lower", version, summary_only=True)
+        definitions["hallucinations_per_1000"] = Definition(
+            JUDGES_LAYER, "per_1000", "lower", version, summary_only=True
+        )
     if _is_builtin_topic_judge(saved):
-        share = Definition(LAYER, "share", "higher", version, summary_only=True)
+        share = Definition(JUDGES_LAYER, "share", "higher", version, summary_only=True)
         definitions |= {"topic_precision": share, "topic_recall": share}
     return definitions
 

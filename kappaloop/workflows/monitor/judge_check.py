@@ -22,7 +22,7 @@ from kappaloop.monitoring.judge_drift import (
     fresh_sample_size,
 )
 from kappaloop.store.store import Store
-from kappaloop.workflows.calibrate.label_pool import pools_of
+from kappaloop.workflows.label_pool import pools_of
 from kappaloop.workflows.measure.run import Scoring
 from kappaloop.workflows.measure.timeline import Timeline
 from kappaloop.workflows.measure.verdicts import NOT_APPLICABLE
@@ -64,7 +64,7 @@ def check_judge(timeline: Timeline, name: str, period: Period, call_options: Cal
     """
     judge = calibrated(timeline.scoring, name, where="--judge")
     store = timeline.store
-    watch = watch_of(judge, store, {}, USUAL_ANCHORS)
+    watch = watch_of(timeline, judge, {}, USUAL_ANCHORS)
     if period == ALL_TIME and (latest := store.measurements.latest_start()) is not None:
         period = Period(since=moment_at(latest - 7 * DAY))
     model = ask_again(timeline.workspace, store, judge, watch, call_options)
@@ -81,7 +81,7 @@ def calibrated(scoring: Scoring, name: str, *, where: object) -> SavedJudge:
     return judge
 
 
-def watch_of(judge: SavedJudge, store: Store, watches: dict[str, Watch], size: int) -> Watch:
+def watch_of(timeline: Timeline, judge: SavedJudge, watches: dict[str, Watch], size: int) -> Watch:
     """Return the monitor's record of this judge, and add a new one to `watches` if need be.
 
     The record holds the labelled traces that the judge is asked about again (its anchors). They are chosen once, and
@@ -92,7 +92,7 @@ def watch_of(judge: SavedJudge, store: Store, watches: dict[str, Watch], size: i
         watch.basis = judge.calibration_id  # The stored id may be in the older format.
         return watch
     earlier = watches.get(judge.fingerprint)
-    anchors, shapes = _fixed_set(judge, store, size)
+    anchors, shapes = _fixed_set(timeline.workspace, timeline.store, judge, size)
     watches[judge.fingerprint] = Watch(
         key=judge.fingerprint,
         basis=judge.calibration_id,
@@ -150,14 +150,14 @@ def _fresh_sample(judge: SavedJudge) -> int | None:
     return fresh_sample_size(calibration.evidence, calibration.decision.kappa_bar) if calibration else None
 
 
-def _fixed_set(judge: SavedJudge, store: Store, size: int) -> tuple[list[Anchor], list[Shape]]:
+def _fixed_set(workspace: Workspace, store: Store, judge: SavedJudge, size: int) -> tuple[list[Anchor], list[Shape]]:
     """Choose the labelled traces to ask the judge about again, and the shapes of runs to compare traffic with.
 
     A stratified sample holds some kinds of run more often than real traffic does. So the shapes come from the
     population that the sample was drawn from, and not from the labelled traces.
     """
     entries = sorted(store.trace_entries(), key=lambda entry: entry.hash)  # This order is as good as a shuffle.
-    (pool,) = pools_of(store, [judge.judge])
+    (pool,) = pools_of(workspace, store, [judge.judge])
     labels = pool.consensus
     labelled = list({entry.hash: entry for entry in entries if entry.id in labels}.values())
     verdicts = judge.stored_verdicts(labelled, store)

@@ -230,7 +230,7 @@ class _Evaluator:
                 for key in sorted(alarm.where.keys() - self._facet_keys):
                     yield f"{alarm.name}: no recent run has the key {key!r}. {suggest(key, sorted(self._facet_keys))}"
         for judge in self._relied_on():
-            if judge.standing == "edited":
+            if judge.is_edited:
                 yield f"Rules rest on the edited calibration of {judge.name}. Restore it, or calibrate again."
 
     def _relied_on(self) -> list[SavedJudge]:
@@ -301,7 +301,7 @@ class _Evaluator:
         """
         judge = calibrated(self._scoring, rule.judge or "", where=rule.name)
         start, end = self._last_window(rule)
-        watch = watch_of(judge, self._timeline.store, self.watches, rule.anchors)
+        watch = watch_of(self._timeline, judge, self.watches, rule.anchors)
         course = self._course(rule, "judge", judge.metric, rule.needed)
         is_due = (course.state.read_until or 0) < end
         if call_options is None:
@@ -341,8 +341,8 @@ class _Evaluator:
                 fix = f"If it is gone, run `kappaloop incidents resolve {incident.number}`."
                 yield f"Incident {incident.number} is open, but this file has no rule {incident.rule!r}. {fix}"
         for judge in self._relied_on():
-            if judge.standing not in ("trusted", "edited"):
-                yield f"Rules rest on {judge.name}, which is not trusted ({judge.standing})."
+            if "compare" not in judge.standing.uses and not judge.is_edited:
+                yield f"Rules rest on {judge.name}, which is not trusted ({judge.standing.status})."
         measurements = self._timeline.store.measurements
         if untimed := measurements.count_untimed():
             yield f"Stored runs that no rule sees, because they have no time: {untimed:,}."

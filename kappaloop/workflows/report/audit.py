@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self
 
 import pandas as pd
@@ -13,7 +14,6 @@ from kappaloop.display.notebook import html_of
 from kappaloop.store.store import open_store
 from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationReport
 from kappaloop.workflows.calibrate.disagreements import Disagreement, worst_disagreements
-from kappaloop.workflows.calibrate.run import outdated_files
 from kappaloop.workflows.calibrate.views import print_calibration
 from kappaloop.workflows.measure.summary import MetricsReport, report_on_store
 from kappaloop.workflows.report.frames import AuditRow, frame_of, picked, summary_row
@@ -45,7 +45,7 @@ class Audit:
         cls, report: CalibrationReport, project: Workspace, disagreements: int = DEFAULT_DISAGREEMENTS
     ) -> Self:
         """Add to a report what only the store has: the worst disagreements, and the process metrics."""
-        notes = [*report.notes, *outdated_files(project, report)]
+        notes = list(report.notes)
         metrics = None
         with open_store(project.store_path) as store:
             redact = project.redactions(store.current_judges())
@@ -123,10 +123,10 @@ class Audit:
         return markdown_of(self.report, title=title, notes=several(notes), metrics=self.metrics)
 
     def __repr__(self) -> str:
-        return f"Audit({', '.join(f'{e.judged.name}: {e.decision.trust}' for e in self.report.assessments)})"
+        return f"Audit({', '.join(f'{e.judged.name}: {e.standing.word}' for e in self.report.assessments)})"
 
     def _repr_html_(self) -> str:
-        return html_of(print_calibration, self.report)
+        return html_of(partial(print_calibration, verbose=True), self.report)
 
     def _frame(self, rows_of: Callable[[Assessment], Iterable[AuditRow]]) -> pd.DataFrame:
         return frame_of(self.report.assessments, rows_of)

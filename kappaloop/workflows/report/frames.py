@@ -32,11 +32,14 @@ def summary_row(assessment: Assessment) -> AuditRow:
     judged = assessment.judged
     evidence = assessment.evidence
     decision = assessment.decision
+    standing = assessment.standing
     order_bias = evidence.position_bias
     pairwise_bias = evidence.pairwise_bias
     self_preference = evidence.self_preference
     return {
         "trust": decision.trust,
+        "standing": standing.status,
+        "uses": standing.uses,
         **picked(evidence, "n", "kappa", "threshold", "tpr", "tnr", "pass_rate", "raw_pass_rate", "pairwise_kappa"),
         **{
             name: getattr(evidence.confusion, name, None)
@@ -53,7 +56,7 @@ def summary_row(assessment: Assessment) -> AuditRow:
         **picked(judged.tally),
         "cost_per_1000": judged.cost_per_1000,
         "findings": [finding.kind for finding in decision.findings],
-        **picked(decision, "reason", "next_step"),
+        **picked(standing, "reason", "next_step"),
     }
 
 

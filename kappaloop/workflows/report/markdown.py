@@ -33,7 +33,7 @@ def _judge_blocks(report: CalibrationReport, notes: Sequence[str]) -> list[str]:
     overview = overview_of(report)
     rows = [["<br>".join(map(escaped, cells[column])) for column in overview.columns] for cells in overview.cells]
     blocks = [escaped(overview.headline), table_of(overview.columns, rows)]
-    blocks += map(escaped, [*notes, *overview.notes])
+    blocks += map(escaped, [*overview.promises, *notes, *overview.notes])
     for assessment in overview.judges:
         facts = facts_about(assessment).items()
         blocks += ["<details><summary>", escaped(heading_of(assessment)), "</summary>"]

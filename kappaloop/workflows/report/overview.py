@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kappaloop.core.evidence import Decision, Evidence
+from kappaloop.core.evidence import Evidence
 from kappaloop.display.text import dollars, interval, stated
 from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationReport
-from kappaloop.workflows.calibrate.facts import COST, KAPPA_SCALE
+from kappaloop.workflows.calibrate.facts import COST, KAPPA_SCALE, comparison_of, promises_of
 
+GOOD_FOR = "Good for"
 BIAS = "Position bias"
 
 
@@ -16,6 +17,7 @@ class Overview:
     """The opening table, with its headline and notes. `cells` has, for each judge, the lines of text in each column."""
 
     headline: str
+    promises: Sequence[str]
     judges: Sequence[Assessment]
     columns: Sequence[str]
     cells: Sequence[dict[str, list[str]]]
@@ -23,11 +25,14 @@ class Overview:
 
 
 def overview_of(report: CalibrationReport) -> Overview:
-    """Build the opening table. Rivals for one question are listed together, with the best first."""
-    questions = list(dict.fromkeys(map(question_of, report.assessments)))
-    by_merit = sorted(report.assessments, key=lambda each: each.merit, reverse=True)
-    judges = sorted(by_merit, key=lambda each: questions.index(question_of(each)))
-    notes = list(report.notes)
+    """Build the opening table. Rivals for one question are listed together, with the chosen one first."""
+    judges = [
+        rival
+        for choice in report.choices
+        for rival in sorted(choice.rivals, key=lambda each: (each.key == choice.lead.key, each.merit), reverse=True)
+    ]
+    notes = [*report.warnings, *report.notes]
+    notes += [comparison_of(choice) for choice in report.choices if len(choice.rivals) > 1]
     cells = [_cells(each) for each in judges]
     columns = list(cells[0])
     if not any(each.judged.judge for each in judges):
@@ -40,45 +45,46 @@ def overview_of(report: CalibrationReport) -> Overview:
                 "A table of scores has no prices and no scores with the rubric reversed, "
                 "so position bias and cost are not shown."
             )
-    return Overview(_headline(judges), judges, columns, cells, notes)
+    return Overview(_headline(report), promises_of(each.standing for each in judges), judges, columns, cells, notes)
 
 
-def _headline(judges: Sequence[Assessment]) -> str:
-    trusted = sum(each.decision.trust == "trusted" for each in judges)
-    undecided = sum(each.decision.trust == "needs_more_labels" for each in judges)
-    headline = f"{trusted} of {len(judges)} {'judge' if len(judges) == 1 else 'judges'} earned trust"
-    if undecided:
-        headline += f", and {undecided} {'needs' if undecided == 1 else 'need'} more labels"
+def _headline(report: CalibrationReport) -> str:
+    """Count the judges by what they are good for. A swept judge counts once, by its chosen model."""
+    standings = [lead.standing for lead in report.leads]
+    counts = {
+        "can decide every run": sum("decide" in each.uses for each in standings),
+        "can decide when sure": sum(each.decides_runs and "decide" not in each.uses for each in standings),
+        "can only compare agent versions": sum(each.uses == ["compare"] for each in standings),
+        "cannot be used yet": sum(not each.uses for each in standings),
+    }
+    parts = [f"{count} {what}" for what, count in counts.items() if count]
     return (
-        f"{headline}. A judge is trusted only if its agreement with people (kappa) reaches "
-        f"{judges[0].decision.kappa_bar:g} even at the low end of its 95% interval. {KAPPA_SCALE}"
+        f"Of {len(standings)} {'judge' if len(standings) == 1 else 'judges'}, {', '.join(parts)}. "
+        f"To be trusted with every run, a judge's agreement with people (kappa) must reach "
+        f"{report.assessments[0].decision.kappa_bar:g} even at the low end of its 95% interval. {KAPPA_SCALE}"
     )
-
-
-def question_of(assessment: Assessment) -> str:
-    """Name the question that a judge shares with its rivals. All the columns of a table answer one, named ""."""
-    return assessment.judged.name if assessment.model else ""
 
 
 def _cells(assessment: Assessment) -> dict[str, list[str]]:
     judged = assessment.judged
     return {
         "Judge": [judged.name, assessment.model] if assessment.model else [judged.name],
-        "Trust": _trust(assessment.decision),
+        GOOD_FOR: _good_for(assessment),
+        "What to do next": [assessment.standing.next_step],
         "Kappa": _kappa(assessment),
         BIAS: _position_bias(assessment.evidence),
         "Threshold": _threshold(assessment.evidence),
         "Pass rate": _pass_rate(assessment),
         COST: [dollars(judged.cost_per_1000).removeprefix("cost ")],
-        "What to do next": [assessment.decision.next_step],
     }
 
 
-def _trust(decision: Decision) -> list[str]:
-    lines = [decision.trust.replace("_", " ")]
+def _good_for(assessment: Assessment) -> list[str]:
+    standing = assessment.standing
+    lines = [standing.word, *([", ".join(standing.uses)] if standing.decides_runs else [])]
     # A trusted judge's next step already spells out its findings.
-    if decision.trust != "trusted" and decision.findings:
-        kinds = ", ".join(finding.kind.replace("_", " ") for finding in decision.findings)
+    if standing.status != "trusted" and assessment.decision.findings:
+        kinds = ", ".join(finding.kind.replace("_", " ") for finding in assessment.decision.findings)
         lines.append(f"flagged: {kinds}")
     return lines
 
@@ -88,7 +94,7 @@ def _kappa(assessment: Assessment) -> list[str]:
     panel = assessment.judged.panel
     lines = [stated(evidence.kappa), f"{evidence.n:,} labels"]
     if panel and panel.escalation:
-        lines.append(evidence.kappa.note or "")
+        lines.append(evidence.kappa.note or f"on all runs; it decides {panel.escalation.automated:.0%}")
     return lines
 
 

@@ -7,14 +7,14 @@ from markupsafe import Markup
 
 from kappaloop.display.html import templates_of
 from kappaloop.display.text import stated
-from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationReport, choose
+from kappaloop.workflows.calibrate.assessment import CalibrationReport, Choice
 from kappaloop.workflows.calibrate.disagreements import Disagreement
 from kappaloop.workflows.calibrate.facts import comparison_of, facts_about, heading_of
 from kappaloop.workflows.calibrate.grids import grids_of
 from kappaloop.workflows.measure.grids import absent_grid, headline_of, layer_grids, remarks_on
 from kappaloop.workflows.measure.summary import MetricsReport
 from kappaloop.workflows.report import charts
-from kappaloop.workflows.report.overview import overview_of, question_of
+from kappaloop.workflows.report.overview import overview_of
 
 _TEMPLATES = templates_of(__package__)
 _TEMPLATES.globals |= {each.__name__: each for each in (absent_grid, headline_of, layer_grids, remarks_on)}
@@ -41,7 +41,7 @@ def page_of(
         title=title,
         notes=notes,
         overview=overview_of(report),
-        rivalries=list(_rivalries(report.assessments)),
+        rivalries=list(_rivalries(report.choices)),
         worst=worst,
         metrics=metrics,
         charts=charts,
@@ -57,11 +57,10 @@ def page_of_metrics(metrics: MetricsReport, *, title: str = "Agent runs", notes:
     return _TEMPLATES.get_template("metrics.html").render(title=title, notes=notes, metrics=metrics)
 
 
-def _rivalries(assessments: Sequence[Assessment]) -> Iterator[Rivalry]:
-    for name in dict.fromkeys(map(question_of, assessments)):
-        rivals = [each for each in assessments if question_of(each) == name]
-        plotted = [each for each in rivals if None not in (each.evidence.kappa.value, each.judged.cost_per_1000)]
+def _rivalries(choices: Sequence[Choice]) -> Iterator[Rivalry]:
+    for choice in choices:
+        plotted = [each for each in choice.rivals if None not in (each.evidence.kappa.value, each.judged.cost_per_1000)]
         if len(plotted) > 1:
-            absent = sorted({each.title for each in rivals} - {each.title for each in plotted})
+            absent = sorted({each.title for each in choice.rivals} - {each.title for each in plotted})
             caveat = f" Not shown, because the kappa or the price is unknown: {', '.join(absent)}." if absent else ""
-            yield Rivalry(name, charts.kappa_against_cost(plotted), comparison_of(choose(name, rivals)) + caveat)
+            yield Rivalry(choice.name, charts.kappa_against_cost(plotted), comparison_of(choice) + caveat)

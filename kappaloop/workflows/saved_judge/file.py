@@ -1,7 +1,9 @@
 """The calibration file: a judge, its threshold and the evidence, as plain JSON."""
 
+import datetime
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
@@ -14,20 +16,27 @@ from kappaloop.core.judge import Judge
 from kappaloop.core.panel import Escalation, Panel
 from kappaloop.core.rubric import Frozen
 from kappaloop.core.verdict import Tally
+from kappaloop.core.version_labels import VersionLabels, with_fresh
 from kappaloop.files.documents import validate
 from kappaloop.files.text import read_text, write_text
 from kappaloop.workflows.saved_judge.rule import DecisionRule
 
 CALIBRATION_FOLDER = "calibration"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 # Each version only adds fields that have defaults, so the earlier ones read as they are.
-_READABLE_VERSIONS = (1, 2, FORMAT_VERSION)
+_READABLE_VERSIONS = (1, 2, 3, FORMAT_VERSION)
 
 
 class Calibration(Frozen):
-    """The content of a calibration file: all that is needed to run a judge and to know what its verdicts are worth."""
+    """The content of a calibration file: all that is needed to run a judge and to know what its verdicts are worth.
 
-    format_version: Literal[1, 2, 3] = 3
+    Its threshold and decision rest on `labels`. `agent_versions` has those by version, and any fresh samples too.
+    """
+
+    format_version: Literal[1, 2, 3, 4] = 4
+    date: datetime.date | None = None
+    labels: int | None = None
+    agent_versions: tuple[VersionLabels, ...] = ()
     combine: Literal["single", "panel"] = "single"
     decision: Decision
     evidence: Evidence
@@ -52,6 +61,23 @@ class Calibration(Frozen):
             )
         return DecisionRule(self.members, self.evidence.threshold, self.panel)
 
+    @property
+    def version_labels(self) -> tuple[VersionLabels, ...]:
+        """The labels behind its pass rates. A file from before format 4 does not say which versions they were on."""
+        if self.format_version >= 4:
+            return self.agent_versions
+        from kappaloop.calibration.version_labels import labels_in
+
+        return tuple(labels_in(self.evidence))
+
+    def with_fresh(self, samples: Sequence[VersionLabels]) -> Self:
+        """A copy that also has these samples of single agent versions. Its threshold and decision stay."""
+        merged = with_fresh(self.version_labels, samples) if samples else None
+        if merged is None or merged == self.version_labels:
+            return self
+        update = {"format_version": FORMAT_VERSION, "labels": self.evidence.n, "agent_versions": merged}
+        return self.model_copy(update=update)
+
 
 class CalibrationFile(NamedTuple):
     """A file's content, and whether that has been changed since it was written."""
@@ -66,8 +92,13 @@ def calibration_path(root: Path, name: str) -> Path:
 
 
 def write_calibration(path: Path, calibration: Calibration) -> None:
-    """Write the file. It has no timestamp, so the same evidence gives the same bytes."""
-    content = calibration.model_dump(mode="json")
+    """Write the file with today's date. One that already says the same is left as it is, with its own date."""
+    with suppress(InputError):
+        earlier, is_edited = read_calibration(path)
+        if not is_edited and earlier.model_dump(exclude={"date"}) == calibration.model_dump(exclude={"date"}):
+            return
+    today = datetime.datetime.now(datetime.UTC).date()
+    content = calibration.model_copy(update={"date": today}).model_dump(mode="json")
     write_text(path, json.dumps({**content, "checksum": _checksum(content)}, indent=2, ensure_ascii=False) + "\n")
 
 

@@ -10,7 +10,7 @@ from kappaloop.calibration.voting import apply_panel, contributions
 from kappaloop.core.digest import digest
 from kappaloop.core.judge import Judge
 from kappaloop.core.measurement import PANEL_LACKS
-from kappaloop.core.panel import ESCALATION, PANEL, Panel, Stage
+from kappaloop.core.panel import Panel, Stage
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Order, Usage, Verdict, VerdictKey
 from kappaloop.judges.job import Job
@@ -39,14 +39,15 @@ class DecisionRule:
     @property
     def variant(self) -> str:
         """The name shown for its model: the judge's own, or a word for the kind of panel."""
-        if self.panel is None:
-            return self.members[0].variant
-        return ESCALATION if self.panel.escalates else PANEL
+        return self.panel.kind if self.panel else self.members[0].variant
 
     @cached_property
     def fingerprint(self) -> str:
         fingerprints = [judge.fingerprint for judge in self.members]
-        return digest([fingerprints, self.panel.model_dump(mode="json")]) if self.panel else fingerprints[0]
+        if self.panel is None:
+            return fingerprints[0]
+        # Stores hold the fingerprints of panels from before there were votes.
+        return digest([fingerprints, self.panel.model_dump(mode="json", exclude={"is_vote"})])
 
     @property
     def needs_traces(self) -> bool:
@@ -96,7 +97,7 @@ class DecisionRule:
         """Return the final verdict on a trace. Call it only once `wanted` returns no more jobs."""
         verdict = self.decide(trace.hash, verdicts, trace)
         assert verdict is not None
-        return replace(verdict, trace_id=trace.id, group=trace.group)
+        return replace(verdict, trace_id=trace.id, group=trace.group, agent_version=trace.agent_version)
 
     def decide(self, trace_hash: str, verdicts: Verdicts, trace: Trace | None = None) -> Verdict | None:
         """Return the verdict with `passed` set, or None if something that it needs has not been asked yet.
@@ -166,12 +167,15 @@ class DecisionRule:
         lead_name = max((name for name, each in voters.items() if each.score is not None), key=pushes.__getitem__)
         lead = voters[lead_name]
         votes = ", ".join(f"{name} {columns[name][0]:.3g}" for name in stage.names if not np.isnan(columns[name][0]))
+        summary = f"The chance that a person would pass it is {chance:.2f}"
+        if self.panel and self.panel.is_vote:
+            summary = f"{(contributions(stage, columns) > 0).sum()} of {len(stage.terms)} judges pass it"
         return replace(
             blank,
             status="scored",
             score=chance,
             passed=passed,
-            reason=f"The chance that a person would pass it is {chance:.2f} ({votes}). {lead_name}: {lead.reason}",
+            reason=f"{summary} ({votes}). {lead_name}: {lead.reason}",
             cited_steps=lead.cited_steps,
             calls=lead.calls,
         )

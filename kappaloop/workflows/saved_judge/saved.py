@@ -4,27 +4,28 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Self
 
 from kappaloop.core.errors import InputError, UntrustedJudgeError
 from kappaloop.core.estimate import Estimate
-from kappaloop.core.evidence import Evidence, Trust
+from kappaloop.core.evidence import Evidence, Use
 from kappaloop.core.judge import Judge
 from kappaloop.core.measurement import Measured
+from kappaloop.core.standing import UNCALIBRATED, Standing
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Verdict
+from kappaloop.core.version_labels import VersionLabels
 from kappaloop.judges.definitions import judge_order
 from kappaloop.workflows.saved_judge.calibration_id import calibration_id, is_id_of
 from kappaloop.workflows.saved_judge.file import CALIBRATION_FOLDER, Calibration, read_calibration
-from kappaloop.workflows.saved_judge.rule import DecisionRule
+from kappaloop.workflows.saved_judge.rule import DecisionRule, for_rates
 
 if TYPE_CHECKING:  # Loading a calibration file needs neither the store nor the statistics.
     from kappaloop.metrics.columns import Column
     from kappaloop.monitoring.judge_drift import Watch
     from kappaloop.monitoring.series import TimeSpan
     from kappaloop.store.store import Store, TraceEntry
-
-Standing = Trust | Literal["edited", "changed", "uncalibrated"]
+    from kappaloop.workflows.workspace import Workspace
 
 METRIC_PREFIX = "judge."
 _END_OF_TIME = 2**62
@@ -35,7 +36,7 @@ class SavedJudge:
     """A loaded calibration file, or a swept judge that has no such file yet.
 
     `is_edited` says that the file was changed by hand. `has_changed` says that the monitor found the model answering
-    differently than it did in calibration; `with_findings_in` sets it.
+    differently than it did in calibration; `as_known_to` sets it.
     """
 
     rule: DecisionRule
@@ -49,46 +50,58 @@ class SavedJudge:
         calibration, is_edited = read_calibration(path)
         return cls(calibration.rule, calibration, path, is_edited)
 
-    def with_findings_in(self, store: "Store | None") -> Self:
-        """Return this judge, marked as changed if the monitor has recorded such a change in the store."""
+    def as_known_to(self, workspace: "Workspace", store: "Store | None") -> Self:
+        """Add what the store knows and the file may not: the monitor's finding, and labels on new agent versions."""
         from kappaloop.monitoring.judge_drift import Watch
 
-        watch = self.watch_in(store.monitor_records.all(Watch)) if store else None
-        return replace(self, has_changed=bool(watch and watch.has_changed))
+        if store is None or self.calibration is None:
+            return self
+        watch = self.watch_in(store.monitor_records.all(Watch))
+        calibration = self.calibration.with_fresh(self._fresh_labels(workspace, store))
+        return replace(self, calibration=calibration, has_changed=bool(watch and watch.has_changed))
+
+    def _fresh_labels(self, workspace: "Workspace", store: "Store") -> list[VersionLabels]:
+        from kappaloop.workflows.label_pool import pools_of
+
+        if not any(sample.agent_version for sample in store.samples()):
+            return []
+        (pool,) = pools_of(workspace, store, [self.judge])
+        counts = []
+        for sample in pool.version_samples:
+            verdicts = zip(sample.runs, self.stored_verdicts(sample.runs, store), strict=True)
+            decisions = {
+                run.id: self.rule.leans_to_pass(verdict)
+                for run, verdict in verdicts
+                if verdict and for_rates(verdict).status == "scored"
+            }
+            counts.append(sample.counted(decisions))
+        return list(filter(None, counts))
 
     @property
     def standing(self) -> Standing:
-        """How far the judge can be believed. Only "trusted" may be used without an override."""
         if self.calibration is None:
-            return "uncalibrated"
-        if self.has_changed:
-            return "changed"
-        return "edited" if self.is_edited else self.calibration.decision.trust
+            return UNCALIBRATED
+        return Standing.of(
+            self.calibration.decision, self.calibration.evidence, is_edited=self.is_edited, has_changed=self.has_changed
+        )
 
-    @property
-    def why_not_trusted(self) -> str | None:
-        """The reason why the judge is not trusted and what to do about it, or None if it is trusted."""
-        if self.calibration is None:
-            return f"{self.name} is not calibrated. Sweep and label, then run `kappaloop calibrate`."
-        if self.is_edited:
-            return (
-                f"{self.path} was edited after calibration, so its evidence no longer applies. "
-                "Restore it, or run `kappaloop calibrate` again."
-            )
-        decision = self.calibration.decision
-        if decision.trust != "trusted":
-            return f"{self.path} is not trusted ({decision.trust}). {decision.reason} {decision.next_step}"
-        if self.has_changed:
-            return (
-                f"{self.path} is not trusted: the monitor found that its model has changed. "
-                "Name a fixed version of the model, sweep and calibrate again."
-            )
-        return None
+    def why_not(self, use: Use) -> str | None:
+        """Why the judge lacks this use and what to do about it, or None if it has the use."""
+        return self.standing.why_not(use, str(self.path or self.name))
 
-    def require_trust(self, *, override: str) -> None:
-        """Refuse a judge that is not trusted. `override` tells the user how to use it anyway."""
-        if problem := self.why_not_trusted:
+    def require(self, use: Use, *, override: str) -> None:
+        """Refuse a judge that lacks this use. `override` tells the user how to use it anyway."""
+        if problem := self.why_not(use):
             raise UntrustedJudgeError(f"{problem} To use it anyway, {override}.")
+
+    def why_outdated(self, workspace: "Workspace") -> str | None:
+        """Say so if the project's files no longer describe this judge, though they have one of its name."""
+        if {workspace.defines(member) for member in self.rule.members} != {False}:
+            return None
+        return (
+            f"{self.path} holds another version of {self.name} than judges/, prompts/ and the config now describe. "
+            "The calibrated one is used. To use the other, sweep and calibrate it."
+        )
 
     @property
     def name(self) -> str:
@@ -153,28 +166,30 @@ class SavedJudge:
         """Estimate the share of runs that people would pass, allowing for the judge's mistakes in calibration."""
         from kappaloop.workflows.saved_judge.rates import corrected_rate
 
-        if self.evidence is None:
+        if self.calibration is None:
             return Estimate(undefined="not calibrated")
         passed, _, groups = decisions.arrays
-        return corrected_rate(self.evidence, passed > 0, groups, errors=decisions.errors)
+        return corrected_rate(self.calibration, passed > 0, groups, decisions.versions, errors=decisions.errors)
 
 
-def saved_judges(root: Path, store: "Store | None") -> tuple[dict[str, SavedJudge], list[str]]:
+def saved_judges(workspace: "Workspace", store: "Store | None") -> tuple[dict[str, SavedJudge], list[str]]:
     """Load a project's judges by their metric's name, with notes on calibration files that are broken or edited.
 
-    A judge with no calibration file is taken from the store, in the version that was swept last.
+    A judge with no calibration file is taken from the store, in its current version.
     """
-    swept = [SavedJudge(DecisionRule((judge,))) for judge in (store.current_judges() if store else ())]
+    from kappaloop.workflows.swept import current_judges
+
+    swept = [SavedJudge(DecisionRule((judge,))) for judge in (current_judges(workspace, store) if store else ())]
     judges = {saved.metric: saved for saved in swept}
     notes = []
-    for path in sorted((root / CALIBRATION_FOLDER).glob("*.json")):
+    for path in sorted((workspace.root / CALIBRATION_FOLDER).glob("*.json")):
         try:
             saved = SavedJudge.load(path)
         except InputError as error:
             notes.append(str(error))
             continue
         if saved.name == path.stem:  # A file of any other name is a copy that was kept aside.
-            judges[saved.metric] = saved
+            judges[saved.metric] = saved.as_known_to(workspace, store)
             if saved.is_edited:
                 notes.append(f"calibration/{path.name} was edited, so its figures are not those that were calibrated.")
     return dict(sorted(judges.items(), key=lambda item: judge_order(item[1].name))), notes

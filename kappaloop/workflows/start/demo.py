@@ -76,5 +76,5 @@ class Demo:
             replace_traces=True,  # A later release may word an example differently.
         )
         import_labels(workspace, self.folder / _LABELS_FILE)
-        report = calibrate(workspace, names=BUILTIN_JUDGES, models=self.models)
+        report = calibrate(workspace, names=BUILTIN_JUDGES, models=self.models, publish="replace")
         return DemoResult(swept, replace(report, notes=[_BY_CONSTRUCTION]), workspace)

@@ -21,7 +21,7 @@ def print_demo(console: Console, demo: Demo, result: DemoResult) -> None:
     say(console)
     print_calibration(console, result.report)
     assessments = result.report.assessments
-    trusted = sum(each.decision.trust == "trusted" for each in assessments)
+    trusted = sum(each.standing.status == "trusted" for each in assessments)
     say(console)
     say(console, f"{trusted} of {len(assessments)} judges earned trust on these examples.", style="bold")
     if demo.uses_tiny_model:

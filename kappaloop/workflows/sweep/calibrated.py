@@ -93,4 +93,4 @@ def _decisions(store: Store, traces: Iterable[Trace], rules: Sequence[DecisionRu
         stored = _stored(store, batch, rules)
         for trace in batch:
             for verdict in filter(None, (rule.decide(trace.hash, stored, trace) for rule in rules)):
-                yield replace(verdict, trace_id=trace.id, group=trace.group)
+                yield replace(verdict, trace_id=trace.id, group=trace.group, agent_version=trace.agent_version)

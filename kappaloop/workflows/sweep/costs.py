@@ -118,8 +118,8 @@ def stored_costs(workspace: Workspace, names: Sequence[str], models: Sequence[st
     A model's price comes from `price_flags`, or else from the config, or else from today's price list.
     """
     with open_store(workspace.store_path) as store:
-        given = read_prices(price_flags, [judge.model for judge in swept_judges(store, (), models)])
-        judges = swept_judges(store, names, models)
+        given = read_prices(price_flags, [judge.model for judge in swept_judges(workspace, store, (), models)])
+        judges = swept_judges(workspace, store, names, models)
         prices = _prices([judge.model for judge in judges], {**workspace.config.prices, **given})
         items = []
         for judge in judges:

@@ -15,6 +15,7 @@ from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Order, VerdictKey
 from kappaloop.judges.fusion import fuse
 from kappaloop.judges.job import Job
+from kappaloop.store.store import open_store_if_any
 from kappaloop.workflows.workspace import Workspace
 
 if TYPE_CHECKING:  # A sweep with no calibration file starts faster without it.
@@ -83,7 +84,13 @@ def choose_questions(
     from kappaloop.workflows.saved_judge.saved import SavedJudge
 
     saved = [SavedJudge.load(path) for path in calibration_files(calibrations)]
+    with open_store_if_any(workspace.store_path) as store:
+        saved = [judge.as_known_to(workspace, store) for judge in saved]
     for judge in saved:
-        if judge.is_edited and judge.why_not_trusted:
-            warn(judge.why_not_trusted)
+        if not judge.standing.uses:
+            warn(str(judge.why_not("compare")))
+        elif not judge.standing.decides_runs:
+            warn(f"{judge.path} is good for comparing rates only. Do not act on its `passed` for a single run.")
+        if outdated := judge.why_outdated(workspace):
+            warn(outdated)
     return Questions.of_rules([judge.rule for judge in saved])

@@ -52,7 +52,7 @@ def test_the_store_is_sliced_by_length_and_by_the_configs_keys(cli, server, swee
     assert [each["kappa"]["value"] for each in slices[2:]] == [1, 1, 0]
 
 
-def test_a_version_without_labels_borrows_the_error_rates_and_says_so(cli):
+def test_a_version_without_labels_gets_the_carried_rate_and_says_so(cli):
     old = [
         ("old", human, score) for human, score, n in [(1, 1, 72), (1, 0, 8), (0, 1, 8), (0, 0, 32)] for _ in range(n)
     ]
@@ -62,12 +62,10 @@ def test_a_version_without_labels_borrows_the_error_rates_and_says_so(cli):
     new, old = judge["agent_versions"]
     assert judge["pass_rate"]["value"] == pytest.approx(old["pass_rate"]["value"])
     assert judge["notes"] == ["Agent versions that have no label, and so are not in the overall pass rate: new."]
-    assert (new["pass_rate"]["value"], new["raw_pass_rate"]) == pytest.approx(((0.55 + 0.8 - 1) / 0.7, 0.55))
+    assert (new["pass_rate"]["value"], new["raw_pass_rate"]) == pytest.approx((0.567, 0.55), abs=0.001)
     assert old["pass_rate"]["value"] == pytest.approx(2 / 3, abs=0.01)
-    assert ("unchanged judge error rates" in new["pass_rate"]["note"], "random sample" in old["pass_rate"]["note"]) == (
-        True,
-        True,
-    )
+    assert ("carried over" in new["pass_rate"]["note"], new["confirmed"]) == (True, False)
+    assert ("random sample" in old["pass_rate"]["note"], old["confirmed"]) == (True, True)
 
 
 def test_a_versions_errors_widen_its_interval_and_the_first_screen_counts_what_is_left_out(cli):
@@ -103,7 +101,7 @@ def test_a_guaranteed_threshold_is_the_one_that_ships(cli, server, sweep):
     cli("labels import labels.csv")
     assert cli("calibrate --json").json["judges"][0]["threshold"] == 4
     write("kappaloop.yaml", "max_false_pass: 0.1")
-    assert "differs from this report" in cli("report --format md").out
+    assert "differs from this result" in cli("report --format md").out
     assert "passes at most 10% of failing" in " ".join(cli("calibrate").out.split())
     judge = CalibratedJudge.load("calibration/plan_quality.json")
     assert (judge.threshold, judge.evidence.threshold_choice.tpr_given_up) == (5, pytest.approx(4 / 60))

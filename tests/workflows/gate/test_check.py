@@ -30,14 +30,14 @@ def calibrated(cli, server):
 def test_the_corrected_rate_passes_fails_or_says_what_would_settle_it(calibrated, check):
     found = check(runs("a", 36, 4), f"--calibration {FILE} --min-pass-rate 0.6", 0).json
     assert (found["result"], found["model_calls"]) == ("pass", 40)
-    assert found["pass_rate"]["value"] == pytest.approx((0.9 - 1 / 30) / (29 / 30 - 1 / 30))
+    assert found["pass_rate"]["value"] == pytest.approx(0.5 + (0.9 - 0.5) * (1 + 28 / 31) / 2)
 
     (failed,) = check(runs("b", 8, 22), "--min-pass-rate 0.6", 1).json["checks"]
     assert {name[-2:] for name in failed["examples"]} == {"q2"}
 
     open_question = check(runs("a", 36, 4), "--min-pass-rate 0.8", 3)
     open_question.shows(result="inconclusive", model_calls=0)
-    assert "more labels would settle it" in " ".join(open_question.err.split())
+    assert "more traces" in " ".join(open_question.err.split())
     check(runs("a", 36, 4), "--min-pass-rate 0.8 --on-inconclusive pass", 0).shows(result="inconclusive")
     check(runs("a", 36, 4), "--min-pass-rate 0.8 --on-inconclusive fail", 1)
     raw = check(runs("a", 36, 4), "--min-pass-rate 0.75 --raw", 0).json
@@ -67,7 +67,7 @@ def test_a_sweep_says_when_its_calibration_was_edited(calibrated, cli):
     write_records(runs("a", 2, 0))
     assert "edited" not in cli("sweep runs.jsonl --calibration calibration").err
     FILE.write_text(json.dumps({**json.loads(FILE.read_text()), "notes": ["changed"]}))
-    assert f"{FILE} was edited" in cli("sweep runs.jsonl --calibration calibration").err
+    assert f"{FILE} is not trusted (edited)" in cli("sweep runs.jsonl --calibration calibration").err
 
 
 def test_shared_tasks_are_compared_in_pairs(calibrated, check, cli):
@@ -77,7 +77,7 @@ def test_shared_tasks_are_compared_in_pairs(calibrated, check, cli):
 
     (found,) = check(version("v1", 25) + version("v2", 15), "--baseline v1", 1).json["checks"]
     assert "paired" in found["label"]
-    assert found["estimate"]["value"] == pytest.approx(-0.25 / (28 / 30))
+    assert found["estimate"]["value"] == -0.25
 
     write_records(version("v1", 25), "old.jsonl")
     check(version("v3", 33), "--baseline-file old.jsonl", 0)
@@ -107,7 +107,7 @@ def test_nothing_hides_a_regression_from_the_baseline(calibrated, check, cli, se
 
     server.answer = lambda request: says("???") if "claim e" in request.prompt else judging()(request)
     (found,) = check(on_tasks("a", 36) + on_tasks("e", 4, first=36), f"{against} --max-drop 0.15", 3).json["checks"]
-    assert found["estimate"]["low"] < -0.2
+    assert found["estimate"]["low"] < -0.15
 
 
 def test_skipped_records_are_in_the_summary(cli):

@@ -91,7 +91,7 @@ def test_later_traces_stay_out_of_the_frozen_population_and_a_new_model_keeps_th
     server.answer = scoring([5] * 5 + LEVELS[5:] + [1] * 50)
     sweep("--judge plan_quality", model="openai/other")
     judge, notes = calibrated(cli, "--model openai/other")
-    assert (judge["n"], judge["raw_pass_rate"], "came after the sample" in notes) == (40, 0.95, True)
+    assert (judge["n"], judge["raw_pass_rate"], "outside the sample" in notes) == (40, 0.95, True)
     assert cli("sample --json").json["population"] == 100
 
 
@@ -102,7 +102,7 @@ def test_a_trace_is_asked_only_what_applies_and_is_left_out_if_nothing_does(cli,
     sweep("--judge argument_correctness")
     cli("sample")
     asks = Counter(member.asks for member in newest_sample().members)
-    assert asks == {("plan_quality", "argument_correctness"): 100, ("argument_correctness",): 1}
+    assert asks == {("plan_quality",): 100, ("argument_correctness",): 1}
 
 
 def test_a_reworded_rubric_is_pointed_out(cli):

@@ -34,7 +34,7 @@ def test_progress_disagreements_and_alpha_for_three_annotators(cli, sweep):
     assert judge["alpha"]["value"] == pytest.approx(krippendorff.alpha(passes, level_of_measurement="nominal"))
     assert [(each["labels"], each["cannot_tell"]) for each in status.json["annotators"]] == [(6, 1), (5, 0), (3, 0)]
     assert "labels push --adjudicate" in status.err
-    assert "Compared with a second person" in cli("calibrate").out
+    assert "Compared with a second person" in cli("calibrate --verbose").out
 
 
 def test_drawing_what_status_advises_settles_a_good_judge(cli, sweep, server):

@@ -187,7 +187,7 @@ def test_a_calibrated_judge_joins_the_scorecard_in_one_version_only(cli, server,
     found = cli("metrics runs.jsonl new.jsonl --json").json
     judged = found["summary"]["judge.plan_quality"]
     assert (judged["value"], judged["runs"], found["judges"][0]["model"]) == (0.75, 60, "openai/judge")
-    assert found["summary"]["corrected_pass_rates"]["judge.plan_quality"]["value"] == pytest.approx(0.75)
+    assert found["summary"]["corrected_pass_rates"]["judge.plan_quality"]["value"] == pytest.approx(0.75, abs=0.001)
     assert [(each["score"], each["missing_parts"]) for each in found["traces"][-2:]] == [
         (0.5, []),
         (None, ["judge.plan_quality"]),

@@ -1,0 +1,136 @@
+"""Writing a calibration to calibration/, and holding a measurement against the file that is there."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from kappaloop.core.errors import InputError
+from kappaloop.store.store import Store
+from kappaloop.workflows.calibrate.assessment import Assessment, Choice
+from kappaloop.workflows.saved_judge.file import CALIBRATION_FOLDER, Calibration, calibration_path, write_calibration
+from kappaloop.workflows.saved_judge.saved import SavedJudge
+from kappaloop.workflows.workspace import Workspace
+
+# What to do with a file that is there. "weigh" replaces it, unless the new result is the weaker.
+Existing = Literal["weigh", "replace", "keep"]
+
+
+def existing_rule(*, replace: bool, keep: bool, names_models: bool) -> Existing:
+    """What the user's flags say about files that are there. Naming a model is a choice of what to ship."""
+    if replace and keep:
+        raise InputError("--replace overwrites the calibration files, and --keep does not. Give one of them.")
+    if keep:
+        return "keep"
+    return "replace" if replace or names_models else "weigh"
+
+
+def publish(workspace: Workspace, store: Store, choice: Choice, new: Calibration | None, existing: Existing) -> Choice:
+    """Write the choice's calibration, or else add the store's fresh labels to the file that stays."""
+    path = calibration_path(workspace.root, choice.name)
+    saved = _saved(workspace, store, path)
+    old = saved.calibration if saved else None
+    if (
+        saved
+        and old
+        and (new is None or existing == "keep" or (existing == "weigh" and _is_weaker(choice.lead, saved)))
+    ):
+        # Writing an edited file would give it a checksum that hides the edit.
+        gains_labels = not saved.is_edited and old != SavedJudge.load(path).calibration
+        if gains_labels:
+            write_calibration(path, old)
+        warning = "" if existing == "keep" or new is None else _why_kept(choice, saved)
+        return replace(
+            choice, file=str(path) if gains_labels else None, file_warning=warning or _differs(choice, saved)
+        )
+    if new is None:
+        return choice
+    warning = ""
+    if saved and old and not saved.is_edited:
+        if existing != "replace" and old.evidence.threshold is not None and old.rule == new.rule:
+            new = new.with_fresh(old.version_labels)  # A teammate may have added labels that this store lacks.
+        warning = _what_is_lost(choice, old, new)
+    write_calibration(path, new)
+    return replace(choice, file=str(path), file_warning=warning)
+
+
+def beside_its_file(workspace: Workspace, store: Store, choice: Choice, *, is_published: bool = False) -> Choice:
+    """Add what the choice's calibration file shows: that the judge's model has changed, or that the file differs."""
+    saved = _saved(workspace, store, calibration_path(workspace.root, choice.name))
+    if saved is None:
+        return choice
+    choice = choice.with_each(lambda each: replace(each, has_changed=saved.has_changed and _holds(saved, each)))
+    return choice if is_published else replace(choice, file_warning=_differs(choice, saved))
+
+
+def _saved(workspace: Workspace, store: Store, path: Path) -> SavedJudge | None:
+    with suppress(InputError):  # An absent or broken file has nothing to keep, or to differ.
+        return SavedJudge.load(path).as_known_to(workspace, store)
+    return None
+
+
+def _is_weaker(new: Assessment, saved: SavedJudge) -> bool:
+    """Whether a new result rests on fewer labels than the file, and neither adds a use nor speaks against the judge."""
+    assert saved.calibration is not None
+    old = saved.calibration
+    if saved.is_edited or new.evidence.n >= old.evidence.n:
+        return False
+    if new.judged.sample_version:
+        # The labels were drawn to confirm a version, in a store that lacks the calibration's own.
+        return not (new.decision.trust == "not_trusted" and old.decision.trust == "trusted")
+    old_uses = replace(saved, has_changed=False).standing.uses
+    return new.decision.trust == "needs_more_labels" and set(new.decision.uses) <= set(old_uses)
+
+
+def _why_kept(choice: Choice, saved: SavedJudge) -> str:
+    assert saved.evidence is not None
+    return (
+        f"Kept {_name(choice)}, which rests on {saved.evidence.n:,} labels and {_uses(saved)}. "
+        f"The result here has only {choice.lead.evidence.n:,}. To overwrite the file, pass --replace."
+    )
+
+
+def _what_is_lost(choice: Choice, old: Calibration, new: Calibration) -> str:
+    losses = []
+    if old.panel and not new.panel:
+        has_tried = any(rival.judged.panel for rival in choice.rivals) or choice.lack
+        advice = "" if has_tried else " To keep a panel, pass --panel, --human-budget or --target-kappa as before."
+        losses.append(f"{_name(choice)} held a panel, and now holds one judge.{advice}")
+    was, now = ({each.agent_version for each in side.version_labels if each.is_fresh} for side in (old, new))
+    if lost := ", ".join(sorted(filter(None, was - now))):
+        losses.append(
+            f"{_name(choice)} no longer confirms {lost}. That takes this judge's verdicts on its labelled runs."
+        )
+    return " ".join(losses)
+
+
+def _differs(choice: Choice, saved: SavedJudge) -> str:
+    """Say how the file differs from what was measured, if it does. The file is what `check` and `load` go by."""
+    assert saved.evidence is not None
+    if saved.rule.panel and not any(rival.judged.panel for rival in choice.rivals):
+        return f"{_name(choice)} holds a panel, which is not measured here, and {_uses(saved)}."
+    measured = next((rival for rival in choice.rivals if _holds(saved, rival)), None)
+    if measured is None:
+        return f"{_name(choice)} holds a model or version of the judge that is not measured here, and {_uses(saved)}."
+    standing = replace(measured, has_changed=saved.has_changed).standing
+    in_file = (saved.standing.status, saved.standing.uses, saved.evidence.threshold)
+    if (standing.status, standing.uses, measured.evidence.threshold) == in_file:
+        return ""
+    return (
+        f"{_name(choice)} differs from this result: it is {saved.standing.status} at the threshold "
+        f"{saved.evidence.threshold}, and {_uses(saved)}. `kappaloop calibrate` with the same options writes it anew."
+    )
+
+
+def _holds(saved: SavedJudge, assessment: Assessment) -> bool:
+    is_same_kind = saved.rule.variant == assessment.model
+    return is_same_kind and bool(saved.rule.panel or saved.judge == assessment.judged.judge)
+
+
+def _name(choice: Choice) -> str:
+    return f"{CALIBRATION_FOLDER}/{choice.name}.json"
+
+
+def _uses(saved: SavedJudge) -> str:
+    standing = saved.standing
+    return f"is good for {', '.join(standing.uses)}" if standing.uses else f"has no use ({standing.status})"

@@ -170,7 +170,7 @@ def rate_cell(cases: pd.DataFrame) -> str:
 
 
 def gate_cell(cases: pd.DataFrame) -> str:
-    """Coverage, then the shares of: drops that pass, no-worse versions that fail, real drops found, no-worse passed."""
+    """Coverage, all wrong decisions, drops that pass, sound versions that fail, real drops found, sound that pass."""
     change, result = cases["change"], cases["result"]
     outcomes = [
         (change < -MARGIN, "pass"),
@@ -179,7 +179,8 @@ def gate_cell(cases: pd.DataFrame) -> str:
         (change >= 0, "pass"),
     ]
     shares = [(result[where] == outcome).mean() for where, outcome in outcomes]
-    return " / ".join(f"{share:.3f}" for share in [cases["covers"].mean(), *shares])
+    wrong = sum((where & (result == outcome)).mean() for where, outcome in outcomes[:2])
+    return " / ".join(f"{share:.3f}" for share in [cases["covers"].mean(), wrong, *shares])
 
 
 def main() -> None:
@@ -211,7 +212,7 @@ def main() -> None:
                 cell = f"{gate_cell(usable)} ({len(usable) / len(own):.0%} of cases)"
                 gates.setdefault(f"{kind}, judges that earned compare", {})[data.name] = cell
     print_table("Pass rate: coverage / width / mean error", rates)
-    print_table("Gate: coverage / wrong passes / wrong fails / drops found / no worse and passed", gates)
+    print_table("Gate: coverage / wrong / drops passed / sound failed / drops found / sound passed", gates)
 
 
 if __name__ == "__main__":

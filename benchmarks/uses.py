@@ -1,6 +1,6 @@
 """How often recorded judges earn each use from 200 labels on AgentProcessBench's steps, and how often rightly.
 
-    python -m benchmarks.uses DATA_FOLDER [--draws 500] [--seed 0]
+    python -m benchmarks.uses DATA_FOLDER [--draws 200] [--seed 0]
 
 Each draw blanks all the other labels and calibrates the table. A promise is then held against every label of the
 set. The result is Markdown on standard output.
@@ -81,7 +81,7 @@ def one_draw(table: pd.DataFrame, group: str | None, seed: int, number: int) -> 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--draws", type=int, default=500)
+    parser.add_argument("--draws", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     table = steps(given.data).table

@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from kappaloop.api.warn import warn
 from kappaloop.core.digest import digest
 from kappaloop.core.errors import InputError
 from kappaloop.files.documents import read_yaml

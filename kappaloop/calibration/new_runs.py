@@ -1,7 +1,7 @@
 """The pass rate of runs that calibration did not see, and its change between two agent versions.
 
 A judge's error rates change with the agent. So labels on other versions only give a wide guess, which a version's own
-labels then narrow. docs/versions.md has the formulas.
+labels then narrow. docs/confirming.md has the formulas.
 """
 
 import math
@@ -12,6 +12,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import betaincinv
 
+from kappaloop.calibration.design import Design
+from kappaloop.calibration.posterior import worth_of_few_groups
 from kappaloop.core.arrays import Flags, Floats, Integers
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.version_labels import Outcomes, VersionLabels, is_confirmed, labels_on
@@ -39,7 +41,8 @@ class Share(NamedTuple):
         """The share of runs that the judge passes. Runs with the same number in `groups` are not independent."""
         share = float(passed.mean())
         residuals = np.bincount(np.unique(groups, return_inverse=True)[1], passed - share)
-        return cls(share, max(0.5, float(residuals @ residuals)) / len(passed) ** 2, len(passed))
+        spread = max(0.5, float(residuals @ residuals)) / worth_of_few_groups(Design.of(len(passed), groups=groups))
+        return cls(share, spread / len(passed) ** 2, len(passed))
 
     @classmethod
     def of_changes(cls, changes: Floats) -> Self:
@@ -240,11 +243,15 @@ def _variance_of_shift(judged: Share, sampled_rate: float, sampled_runs: int) ->
     return of_one_run * (1 / judged.runs + 1 / sampled_runs)
 
 
-def _blend(first: Share, second: Share, covariance: float = 0.0) -> Share:
-    """The weighted mean of two estimates of one thing that has the least variance."""
-    weight = (second.variance - covariance) / (first.variance + second.variance - 2 * covariance)
-    variance = weight * (first.variance - covariance) + covariance
-    return Share(weight * first.value + (1 - weight) * second.value, variance)
+def _blend(own: Share, guess: Share, covariance: float = 0.0) -> Share:
+    """The weighted mean, with the least variance, of an estimate from a version's own labels and of a guess.
+
+    Where they differ by more than their variances explain, it is the guess that is taken to be off.
+    """
+    guess = guess._replace(variance=max(guess.variance, (own.value - guess.value) ** 2 - own.variance))
+    weight = (guess.variance - covariance) / (own.variance + guess.variance - 2 * covariance)
+    variance = weight * (own.variance - covariance) + covariance
+    return Share(weight * own.value + (1 - weight) * guess.value, variance)
 
 
 def _normal(share: Share, *, least: float) -> Estimate:

@@ -40,6 +40,11 @@ def unit_worth(design: Design) -> float:
     return max(_LEAST_WORTH, float((groups - 1) / (groups + 1) * (ndtri(0.975) / stdtrit(groups - 1, 0.975)) ** 2))
 
 
+def worth_of_few_groups(design: Design) -> float:
+    """What to divide a variance by, if it was estimated from groups. It fades to 1 as they shrink to single items."""
+    return float(unit_worth(design) ** (1 - design.independent_units / len(design.weights)))
+
+
 def draw(
     statistic: Callable[[Floats], Floats],
     cells: Integers,

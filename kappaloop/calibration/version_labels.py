@@ -6,6 +6,7 @@ import numpy as np
 
 from kappaloop.calibration.design import Design
 from kappaloop.calibration.evidence import MOST_UNSEEN, Observations
+from kappaloop.calibration.posterior import worth_of_few_groups
 from kappaloop.core.arrays import Flags
 from kappaloop.core.evidence import Evidence
 from kappaloop.core.version_labels import Outcomes, VersionLabels
@@ -93,12 +94,11 @@ def _worth_within_groups(passed: Flags, human: Flags, design: Design) -> float:
     """
     if design.groups is None:
         return 1.0
-    groups = design.independent_units
-    if groups < 2:
+    if design.independent_units < 2:
         return 1 / len(human)
     weights = design.weights / design.weights.mean()
     sides = passed.astype(np.intp)
     expected = (np.bincount(sides, weights * human) + 0.5) / (np.bincount(sides, weights) + 1)
     residuals = weights * (human - expected[sides])
-    by_group = (np.bincount(design.groups, residuals) ** 2).sum() * groups / (groups - 1)
-    return float((residuals**2).sum() / max(by_group, (residuals**2).sum()))
+    by_group = (np.bincount(design.groups, residuals) ** 2).sum()
+    return float((residuals**2).sum() / max(by_group / worth_of_few_groups(design), (residuals**2).sum()))

@@ -70,4 +70,4 @@ def test_markdown_shows_a_name_as_text(cli, name):
         6,
         [],
     )
-    assert ("@team" in text, "#12" in text, "://" in text, "reaches 0.5" in text) == (False, False, False, True)
+    assert ("@team" in text, "#12" in text, "://" in text, "must reach 0.5" in text) == (False, False, False, True)

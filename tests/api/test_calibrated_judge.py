@@ -57,8 +57,8 @@ def test_the_pass_rate_is_corrected_and_states_its_assumption(server, judge):
     server.answer = scoring([5] * 30 + [2] * 10)
     verdicts = judge.sweep(trace(f"t{number}") for number in range(40))
     rate = judge.pass_rate(verdicts)
-    assert rate.value == pytest.approx((0.75 + 0.95 - 1) / (0.95 + 0.95 - 1))
-    assert "assumes unchanged judge error rates" in str(rate)
+    assert rate.value == pytest.approx(0.5 + (0.75 - 0.5) * (1 + 18 / 21) / 2)
+    assert "a judge errs differently on each agent version" in str(rate)
 
     server.reply(says("???"))
     with_errors = judge.pass_rate([*verdicts, *judge.sweep(trace(f"t{number}") for number in range(10))])

@@ -112,14 +112,31 @@ def version(name, rate, labels, rng):
     return Share.of(passed, np.arange(500)), labelled
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("fresh", [0, 20, 40, 80])
-def test_the_rate_covers_where_the_judge_errs_differently_on_each_version(fresh):
+def rates_of_a_worse_version(fresh):
     rng, estimates = np.random.default_rng(fresh), []
     for _ in range(1000):
         (_, old), (judged, new) = version("old", 0.8, 200, rng), version("new", 0.65, fresh, rng)
         estimates.append(pass_rate_of("new", judged, old + new))
-    assert_covers(estimates, 0.65, f"pass rate of a new version, {fresh} fresh labels")
+    return estimates
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fresh", [40, 80])
+def test_the_rate_covers_where_the_judge_errs_differently_on_each_version(fresh):
+    assert_covers(rates_of_a_worse_version(fresh), 0.65, f"pass rate of a new version, {fresh} fresh labels")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("fresh", "coverage"), [(0, 0.88), (20, 0.90)])
+def test_with_fewer_labels_it_falls_as_short_as_the_manual_says(fresh, coverage):
+    covered = [each.low <= 0.65 <= each.high for each in rates_of_a_worse_version(fresh)]
+    assert np.mean(covered) == pytest.approx(coverage, abs=0.015)
+
+
+def test_fresh_labels_that_contradict_the_carried_rate_overrule_it():
+    all_fail = sample("new", (16, 24), (0, 6), judge_pass_rate=0.6, is_fresh=True)
+    alone, blended = (pass_rate_of("new", JUDGED, samples) for samples in ([all_fail], [OLD, all_fail]))
+    assert blended.value == pytest.approx(alone.value, abs=0.01)
 
 
 @pytest.mark.slow

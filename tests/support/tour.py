@@ -32,6 +32,7 @@ COMMANDS = {
     f"calibrate {COHERENCE} --model openai/careless --model openai/hasty --human-budget 0.2": 0,
     "queue --out queue.csv": 0,
     "calibrate --model openai/careful --slice domain": 0,
+    "calibrate --model openai/careful --slice domain --verbose": 0,
     f"report {COHERENCE} --disagreements 1": 0,
     "report --judge plan_quality --out report.md": 0,
     f"calibrate {TABLE} --max-false-pass 0.3": 0,

@@ -11,7 +11,7 @@ FILE = Path("calibration/plan_quality.json")
 
 def version(name, *, good=124, missed=12, caught=42, fooled=22):
     """Runs whose id ends in what the judge says, and then in what people would say."""
-    kinds = ["55"] * good + ["25"] * missed + ["22"] * caught + ["52"] * fooled
+    kinds = ["55"] * good + ["52"] * fooled + ["25"] * missed + ["22"] * caught
     return [record(f"{name}-{at}-{kind}", agent_version=name, group=f"task{at}") for at, kind in enumerate(kinds)]
 
 

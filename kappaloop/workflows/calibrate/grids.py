@@ -108,7 +108,7 @@ def _comparisons(comparisons: Iterable[Comparison]) -> Grid:
 def version_grid(assessment: Assessment) -> Grid:
     return Grid(
         "Pass rate by agent version",
-        ["Version", "Scored", "Labels", "Corrected", "Judge alone", "Rests on"],
+        ["Version", "Scored", "Labels", "Corrected", "Judge alone", "Basis"],
         [
             [
                 each.agent_version,

@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Literal
 
 from kappaloop.core.errors import InputError
+from kappaloop.monitoring.judge_drift import Watch
 from kappaloop.store.store import Store
 from kappaloop.workflows.calibrate.assessment import Assessment, Choice
+from kappaloop.workflows.saved_judge.calibration_id import calibration_id
 from kappaloop.workflows.saved_judge.file import CALIBRATION_FOLDER, Calibration, calibration_path, write_calibration
+from kappaloop.workflows.saved_judge.rule import DecisionRule
 from kappaloop.workflows.saved_judge.saved import SavedJudge
 from kappaloop.workflows.workspace import Workspace
 
@@ -47,9 +50,11 @@ def publish(workspace: Workspace, store: Store, choice: Choice, new: Calibration
         return choice
     warning = ""
     if saved and old and not saved.is_edited:
-        if existing != "replace" and old.evidence.threshold is not None and old.rule == new.rule:
+        if existing != "replace" and _runs_alike(saved, new):
             new = new.with_fresh(old.version_labels)  # A teammate may have added labels that this store lacks.
         warning = _what_is_lost(choice, old, new)
+    if saved:
+        _carry_finding_over(store, saved, new)
     write_calibration(path, new)
     return replace(choice, file=str(path), file_warning=warning)
 
@@ -67,6 +72,22 @@ def _saved(workspace: Workspace, store: Store, path: Path) -> SavedJudge | None:
     with suppress(InputError):  # An absent or broken file has nothing to keep, or to differ.
         return SavedJudge.load(path).as_known_to(workspace, store)
     return None
+
+
+def _carry_finding_over(store: Store, saved: SavedJudge, new: Calibration) -> None:
+    """Keep the monitor's finding that the model has changed, if the new file rests on the same labelled verdicts.
+
+    Those are from before the change, so measuring them again shows nothing of the model as it is now.
+    """
+    assert saved.evidence is not None
+    if saved.has_changed and _runs_alike(saved, new) and saved.evidence.confusion == new.evidence.confusion:
+        watch = store.monitor_records.all(Watch)[saved.fingerprint]
+        watch.basis = calibration_id(new.evidence)
+        store.monitor_records.put(watch)
+
+
+def _runs_alike(saved: SavedJudge, new: Calibration) -> bool:
+    return saved.rule == DecisionRule(new.members, new.evidence.threshold, new.panel)
 
 
 def _is_weaker(new: Assessment, saved: SavedJudge) -> bool:

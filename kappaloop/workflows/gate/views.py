@@ -13,7 +13,7 @@ from kappaloop.workflows.gate.result import GateResult
 _STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 _JUNIT_TAGS = {"fail": "failure", "inconclusive": "error"}
 _LONGEST_ID = 80
-_HOW_TO_SETTLE = "To have people confirm it, run these. Label between the push and the pull, then commit calibration/."
+_HOW_TO_SETTLE = "To settle it with labels, run these. People label between the push and the pull. Commit calibration/."
 
 
 def print_check(console: Console, checked: GateResult) -> None:

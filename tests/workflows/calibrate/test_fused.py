@@ -90,7 +90,7 @@ def study(server, sweep, cli, *, fused_errs_on=(), apart_errs_on=()):
     sweep("--judge plan_quality --price 1,1")
     sweep("--fused --price 1,1")
     cli("labels import labels.csv")
-    return cli("calibrate --judge plan_quality --json")
+    return cli("calibrate --judge plan_quality --verbose --json")
 
 
 def test_calibration_shows_what_the_saving_costs_in_agreement(server, sweep, cli):

@@ -43,7 +43,7 @@ def test_a_judge_that_can_only_compare_never_decides_a_run(cli, server):
     with pytest.raises(InputError, match="use"):
         CalibratedJudge.load(FILE, use="rank")
     loaded = CalibratedJudge.load(FILE, use="compare", api_base=server.url)
-    for each in (loaded, pickle.loads(pickle.dumps(loaded))):  # noqa: S301
+    for each in (loaded, pickle.loads(pickle.dumps(loaded))):
         with pytest.raises(UntrustedJudgeError, match="decides a single run"):
             each.assert_passes(trace("a-55"))
     assert CalibratedJudge.load(FILE, allow_untrusted=True, api_base=server.url).assert_passes(trace("a-55"))
@@ -56,10 +56,10 @@ def test_a_judge_that_can_only_compare_never_decides_a_run(cli, server):
     assert "not for decide" in cli("check old.jsonl --min score=0.5", expect=2).err
 
 
-@pytest.mark.parametrize("format_version", [1, 2, 3])
-def test_an_older_trusted_file_can_compare(format_version):
+@pytest.mark.parametrize(("format_version", "uses"), [(1, []), (2, []), (3, ["compare", "decide"])])
+def test_an_older_file_can_compare_if_it_is_trusted(format_version, uses):
     path = Path(__file__).parents[2] / "released" / f"format_{format_version}" / "calibration.json"
-    assert CalibratedJudge.load(path, use="compare").uses == ["compare", "decide"]
+    assert CalibratedJudge.load(path, allow_untrusted=not uses, use="compare").uses == uses
 
 
 def test_once_the_monitor_finds_a_change_nothing_calls_the_judge_trusted(cli, server):
@@ -67,7 +67,7 @@ def test_once_the_monitor_finds_a_change_nothing_calls_the_judge_trusted(cli, se
     write_records(production.runs("new", 30, 10, on=0))
     cli("sweep runs.jsonl --calibration calibration")
     configure(api_base=server.url, scorecard={"judge.plan_quality": 1})
-    write("monitor.yaml", "rules: [{name: watch, type: judge_drift, judge: plan_quality}]")
+    write("monitor.yaml", "rules: [{name: watch, type: drift, judge: plan_quality}]")
     server.answer = production.judging(-2)
     cli(f"monitor --now {production.day(1)}")
 

@@ -30,7 +30,7 @@ def test_from_recorded_verdicts_and_200_labels_to_a_confirmed_release(cli, serve
     table = (
         recorded_runs(public_data).table.assign(id=lambda rows: rows["task"] + "-" + rows["version"]).set_index("id")
     )
-    recorded = table["Gemini-3-Flash-Preview-Thinking"].dropna().astype(int)
+    recorded = table["Kimi-K2.5-Thinking"].dropna().astype(int)
     server.answer = lambda request: score(int(recorded[request.prompt.split("claim ")[1].split(".")[0]]))
     write("kappaloop.yaml", f"api_base: {server.url}\n")
     write(

@@ -1,9 +1,13 @@
-# Fails a pull request unless each judge in calibration/ shows that the agent's runs are good enough.
+# Fails a pull request unless each judge in calibration/ finds its runs no worse than the main branch's.
+#
+# That is the judges' own view. On public data, judges that had earned `compare` passed a real drop in @RUNS@ of
+# cases on agent runs, but in @FLU@ on summaries whose faults they could hardly see. For a release, add
+# --require-confirmed: the check then prints how to have people confirm the new version on 40 runs.
 #
 # Set these under Settings > Secrets and variables > Actions:
 #   Variable  KAPPALOOP_PIP_URL  where pip gets kappaloop, such as git+https://github.com/OWNER/kappaloop@TAG
 #   Secret    OPENAI_API_KEY     or the key of whichever provider your judges use
-# Then fill in the step "Run the agent".
+# Then fill in the step "Run the agent", and commit the main branch's runs of the same tasks as baseline.jsonl.
 name: kappaloop gate
 
 on: pull_request
@@ -51,7 +55,8 @@ jobs:
             exit 1
           fi
 
-      # Inconclusive means that the interval straddles the bar. To let such a change through, write `pass`.
+      # Inconclusive means that the runs cannot rule out a drop of 0.05. To let such a change through, write `pass`.
+      # For a fixed bar as well, add --min-pass-rate 0.8.
       # kappaloop prints text from traces. The script's first line keeps the runner from taking any for a command.
       - name: Check the runs
         env:
@@ -59,7 +64,7 @@ jobs:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
         run: |
           mark=$(openssl rand -hex 16); echo "::stop-commands::$mark"; trap 'echo "::$mark::"' EXIT; exec 2>&1
-          kappaloop check runs.jsonl --calibration calibration/ --min-pass-rate 0.8 --on-inconclusive fail \
+          kappaloop check runs.jsonl --calibration calibration/ --baseline-file baseline.jsonl --on-inconclusive fail \
             --junit kappaloop-gate.xml --summary kappaloop-gate.md
 
       - name: Show the summary

@@ -101,6 +101,24 @@ class _Link:
         weights = np.array([1 - judge_pass_rate, judge_pass_rate])
         return Share(float(weights @ self.rates), float(weights**2 @ self.variances))
 
+    def is_surprised_by(self, judged: Share) -> bool:
+        """Whether the judge passes a share of these runs that chance does not explain, if they are like the sampled."""
+        sampled_runs = max(sample.runs for sample in self.samples)
+        pooled = (judged.value * judged.runs + self.judge_pass_rate * sampled_runs) / (judged.runs + sampled_runs)
+        # Groups are taken to matter as much in both sets of runs.
+        of_one_run = max(pooled * (1 - pooled), judged.variance * judged.runs)
+        noise = math.sqrt(of_one_run * (1 / judged.runs + 1 / sampled_runs))
+        return abs(judged.value - self.judge_pass_rate) > _SURPRISING_Z * noise
+
+    def on_the_same_version(self, judged: Share) -> Share:
+        """People's pass rate on runs that name the samples' version.
+
+        A name does not prove that the agent is the same, so a surprising shift in the judge's rate is allowed for.
+        """
+        rate = self.at(judged.value)
+        shift = judged.value - self.judge_pass_rate if self.is_surprised_by(judged) else 0.0
+        return Share(_clip(rate.value + (self.slope - self.gap) * shift, 0), rate.variance + self.doubt * shift**2)
+
     def carried(self, judge_pass_rate: float) -> Share:
         """People's pass rate on another version, on which the judge has this one and may err differently."""
         known = self.at(self.judge_pass_rate)
@@ -170,17 +188,19 @@ def confirmed_change(
     `change` is the change in the judge's pass rate, from `baseline_rate`. It is blended with the change that the
     labels show.
     """
-    own = labels_on(version, samples)
-    others = [sample for sample in samples if sample not in own]
-    link = _Link.of(others or own, _CALIBRATION_PRIOR)
+    own = _Link.of(labels_on(version, samples), _FRESH_PRIOR)
+    others = [sample for sample in samples if sample not in own.samples]
+    link = _Link.of(others or own.samples, _CALIBRATION_PRIOR)
+    was = Share(baseline_rate, 0, change.runs)
+    now = was._replace(value=_clip(baseline_rate + change.value, 0))
     allowance = link.doubt * (2 * _VERSION_VARIANCE + change.value**2)
     blend = Share(link.slope * change.value, link.slope**2 * change.variance + allowance)
     if others:
-        new = _Link.of(own, _FRESH_PRIOR).at(_clip(baseline_rate + change.value, 0))
+        new = own.on_the_same_version(now)
         if is_confirmed(baseline, samples):
             of_baseline = labels_on(baseline, samples)
             prior = _FRESH_PRIOR if all(sample.is_fresh for sample in of_baseline) else _CALIBRATION_PRIOR
-            old = _Link.of(of_baseline, prior).at(baseline_rate)
+            old = _Link.of(of_baseline, prior).on_the_same_version(was)
             covariance = 0.0
         else:
             old = link.carried(baseline_rate)
@@ -188,7 +208,7 @@ def confirmed_change(
             covariance = link.doubt * _VERSION_VARIANCE
         blend = _blend(Share(new.value - old.value, new.variance + old.variance), blend, covariance)
         blend = blend._replace(variance=blend.variance + link.gap**2 * change.variance)
-    return replace(_normal(blend, least=-1), n=change.runs, note=_from_labels(own))
+    return replace(_normal(blend, least=-1), n=change.runs, note=_note_on(own, now))
 
 
 def foreseen_labels(
@@ -212,14 +232,7 @@ def foreseen_labels(
 
 
 def _blended(own: _Link, carried: Share | None, judged: Share) -> Estimate:
-    rate = own.at(judged.value)
-    note = _from_labels(own.samples)
-    # A name does not prove that the agent is the same: teams change one without renaming it.
-    shift = judged.value - own.judge_pass_rate
-    sampled_runs = max(sample.runs for sample in own.samples)
-    if abs(shift) > _SURPRISING_Z * math.sqrt(_variance_of_shift(judged, own.judge_pass_rate, sampled_runs)):
-        rate = Share(_clip(rate.value + (own.slope - own.gap) * shift, 0), rate.variance + own.doubt * shift**2)
-        note += f"; {_MOVED}"
+    rate = own.on_the_same_version(judged)
     if carried:
         rate = _blend(rate, carried)
     value = min(max(rate.value, 1e-6), 1 - 1e-6)
@@ -232,15 +245,8 @@ def _blended(own: _Link, carried: Share | None, judged: Share) -> Estimate:
         high=max(high, value) if fails else 1.0,
         n=judged.runs,
         method="own labels by verdict, blended with the carried rate" if carried else "own labels by verdict",
-        note=note,
+        note=_note_on(own, judged),
     )
-
-
-def _variance_of_shift(judged: Share, sampled_rate: float, sampled_runs: int) -> float:
-    """How far two sets of one agent's runs differ by chance. Groups are taken to matter as much in both."""
-    pooled = (judged.value * judged.runs + sampled_rate * sampled_runs) / (judged.runs + sampled_runs)
-    of_one_run = max(pooled * (1 - pooled), judged.variance * judged.runs)
-    return of_one_run * (1 / judged.runs + 1 / sampled_runs)
 
 
 def _blend(own: Share, guess: Share, covariance: float = 0.0) -> Share:
@@ -273,5 +279,6 @@ def _has_both_outcomes(samples: Sequence[VersionLabels]) -> bool:
     return all(_outcomes(samples))
 
 
-def _from_labels(own: Sequence[VersionLabels]) -> str:
-    return f"from {sum(sample.labels for sample in own):,} labels on this agent version"
+def _note_on(own: _Link, judged: Share) -> str:
+    note = f"from {sum(sample.labels for sample in own.samples):,} labels on this agent version"
+    return f"{note}; {_MOVED}" if own.is_surprised_by(judged) else note

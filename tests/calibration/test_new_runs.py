@@ -37,7 +37,7 @@ def width(estimate):
 def test_the_worked_case():
     assert ends(pass_rate_of("new", JUDGED, [OLD])) == (0.596, 0.433, 0.758)
     assert ends(pass_rate_of("new", JUDGED, [OLD, FRESH])) == (0.582, 0.479, 0.682)
-    change = confirmed_change("new", "old", Share(-0.1, 0.0009), baseline_rate=0.7, samples=[OLD, FRESH])
+    change = confirmed_change("new", "old", Share(-0.1, 0.0009, 500), baseline_rate=0.7, samples=[OLD, FRESH])
     assert ends(change) == (-0.096, -0.206, 0.014)
 
 
@@ -57,6 +57,8 @@ def test_a_labelled_name_on_runs_that_are_judged_far_worse_is_doubted():
     # If TPR and TNR hold, people pass 0.22 of these runs. Carrying the rate under each verdict over gives 0.47.
     found = pass_rate_of("old", Share(0.4, 0.00048, 500), [OLD])
     assert (found.low < 0.25, "another agent's" in found.note) == (True, True)
+    change = confirmed_change("new", "old", Share(-0.4, 0.0009, 500), baseline_rate=0.7, samples=[OLD, FRESH])
+    assert (change.value < -0.3, "another agent's" in change.note) == (True, True)
 
 
 def test_the_interval_reaches_the_end_that_no_fresh_label_speaks_against():
@@ -146,6 +148,6 @@ def test_the_confirmed_change_covers(baseline_labels):
     for _ in range(1000):
         _, first = version("first", 0.7, 200, rng)
         (was, old), (now, new) = version("old", 0.75, baseline_labels, rng), version("new", 0.65, 40, rng)
-        change = Share(now.value - was.value, now.variance + was.variance)
+        change = Share(now.value - was.value, now.variance + was.variance, 500)
         estimates.append(confirmed_change("new", "old", change, baseline_rate=was.value, samples=first + old + new))
     assert_covers(estimates, -0.1, f"confirmed change, {baseline_labels} labels on the baseline")

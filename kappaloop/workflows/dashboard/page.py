@@ -13,7 +13,7 @@ from kappaloop.monitoring.series import JUDGE_CHANGED
 from kappaloop.workflows.dashboard import charts
 from kappaloop.workflows.dashboard.read import Dashboard
 from kappaloop.workflows.dashboard.tiles import Readout, TileView
-from kappaloop.workflows.measure.verdicts import JUDGES_LAYER, NOT_APPLICABLE
+from kappaloop.workflows.measure.verdicts import NOT_APPLICABLE
 
 _TEMPLATES = templates_of(__package__)
 _MOST_REASONS = 4

@@ -163,7 +163,7 @@ def cli(capsys):
         with pytest.raises(SystemExit) as stopped:
             main(arguments)
         outcome = Outcome(stopped.value.code or 0, *capsys.readouterr())
-        assert outcome.code == expect, outcome.out + outcome.err
+        assert expect in (None, outcome.code), outcome.out + outcome.err
         return outcome
 
     return cli

@@ -27,7 +27,11 @@ def queue(
     found = fill_queue(workspace)
     if out:
         words = {True: "true", False: "false", None: ""}
-        rows = ([each.trace_id, each.judge, f"{each.probability:.6g}", words[each.passed]] for each in found.cases)
+        chances = ("" if each.probability is None else f"{each.probability:.6g}" for each in found.cases)
+        rows = (
+            [each.trace_id, each.judge, chance, words[each.passed]]
+            for each, chance in zip(found.cases, chances, strict=True)
+        )
         write_csv(out, [["trace_id", "judge", "probability", "passed"], *rows])
     decided = [each.passed for each in found.cases if each.passed is not None]
     say(

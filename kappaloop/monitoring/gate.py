@@ -77,7 +77,7 @@ class More(NamedTuple):
         if not ways:
             return "It is too near the bar for more data to settle."
         where = " on each side" if self.on_each_side else ""
-        return f"If the estimate holds, about {', or '.join(ways)}{where} would settle it."
+        return f"If the estimate holds, about {', or '.join(way + where for way in ways)} would settle it."
 
 
 def against_bar(estimate: Estimate, bar: float, *, at_least: bool) -> Result:

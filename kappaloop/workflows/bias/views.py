@@ -10,7 +10,6 @@ from kappaloop.display.text import spending, stated
 from kappaloop.workflows.calibrate.facts import (
     PAIRWISE_BIAS,
     SELF_PREFERENCE,
-    heading_of,
     p_value_of,
     pairwise_bias_of,
     self_preference_of,
@@ -48,7 +47,7 @@ def print_compared(console: Console, compared: "Compared") -> None:
 
 def print_probed(console: Console, probed: "Probed") -> None:
     for assessment in probed.assessments:
-        say(console, heading_of(assessment), style="bold")
+        say(console, assessment.heading, style="bold")
         if assessment.evidence.probes:
             print_grid(console, probe_grid(assessment))
         else:

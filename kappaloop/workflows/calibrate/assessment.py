@@ -29,7 +29,7 @@ from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.core.verdict import Tally, Verdict
 from kappaloop.core.version_labels import VersionLabels, with_fresh
 from kappaloop.workflows.calibrate.pairs import Comparison, JudgedPairs
-from kappaloop.workflows.label_pool import VersionSample
+from kappaloop.workflows.label_pool import OTHER_QUESTION, VersionSample
 
 UNIFORM_SAMPLE = (
     "The labels are not a recorded sample, so they are taken as a uniform random one. "
@@ -174,6 +174,10 @@ class Assessment:
         return self.judged.name, self.model
 
     @property
+    def heading(self) -> str:
+        return " on ".join(filter(None, self.key))
+
+    @property
     def merit(self) -> tuple[bool, int, float]:
         """A sort key that ranks rivals by trust, then by their uses, then by kappa.
 
@@ -217,7 +221,8 @@ class Choice:
 
     `lead` speaks for the question: it is the best, or if none could be measured, the one with the most labels. `note`
     says how it was picked, and `lack` why there is no panel or vote, if one was asked for. `file` is where it was
-    written, if it was. `file_warning` says how the file that is there differs from it.
+    written, if it was. `file_warning` says how the file that is there differs from it. `in_file` is the
+    standing of that file, if it holds more than was measured here. `confirmed` names the versions that it confirms.
     """
 
     name: str
@@ -228,10 +233,18 @@ class Choice:
     note: str = ""
     lack: str = ""
     file_warning: str = ""
+    in_file: Standing | None = None
+    confirmed: Sequence[str] = ()
 
     @property
     def lead(self) -> Assessment:
         return self.best or max(self.rivals, key=lambda rival: rival.evidence.n)
+
+    @property
+    def standings(self) -> dict[str, Standing]:
+        if self.in_file:
+            return {f"{self.name}, as saved,": self.in_file}
+        return {each.heading: each.standing for each in ([self.lead] if self.lead.model else self.rivals)}
 
     def with_each(self, change: Callable[[Assessment], Assessment]) -> Self:
         """The same pick, with a change made to every rival."""
@@ -261,9 +274,9 @@ class CalibrationReport:
         return cls(assessments, choices, notes)
 
     @property
-    def leads(self) -> list[Assessment]:
-        """An assessment for each judge. A swept judge has its chosen model's, and each column of a table is a judge."""
-        return [each for choice in self.choices for each in ([choice.lead] if choice.lead.model else choice.rivals)]
+    def standings(self) -> dict[str, Standing]:
+        """What each judge can be used for now, under its name. Each column of a table is a judge."""
+        return {name: standing for choice in self.choices for name, standing in choice.standings.items()}
 
     @property
     def warnings(self) -> list[str]:
@@ -298,9 +311,17 @@ def assess(
     all_judged = list(map(_without_unsampled_versions, all_judged))
     measured = [_evidence(judged, rule, seed) for judged in all_judged]
     return [
-        Assessment(judged, evidence, decide(evidence, kappa_bar=kappa_bar), seed)
+        Assessment(judged, evidence, _decision(judged, evidence, kappa_bar), seed)
         for judged, evidence in zip(all_judged, adjust_for_family(measured), strict=True)
     ]
+
+
+def _decision(judged: JudgeScores, evidence: Evidence, kappa_bar: float) -> Decision:
+    decision = decide(evidence, kappa_bar=kappa_bar)
+    set_aside = next((note for note in judged.notes if note.startswith(OTHER_QUESTION)), None)
+    if set_aside and not evidence.n:
+        return replace(decision, next_step=f"{set_aside} Or else label a new sample: `kappaloop sample --new`.")
+    return decision
 
 
 def _without_unsampled_versions(judged: JudgeScores) -> JudgeScores:

@@ -19,10 +19,6 @@ COST = "Cost per 1,000 traces"
 _UNTUNED_KAPPA = "Kappa with no tuning"
 
 
-def heading_of(assessment: Assessment) -> str:
-    return " on ".join(filter(None, assessment.key))
-
-
 def promises_of(standings: Iterable[Standing]) -> list[str]:
     """What each of the uses that were granted promises, once."""
     promises = list(dict.fromkeys(f"{use}: {text}" for each in standings for use, text in each.promises.items()))
@@ -33,6 +29,19 @@ def further_findings(assessment: Assessment) -> list[str]:
     """The findings that its standing does not spell out."""
     already_said = assessment.standing.reason + assessment.standing.next_step
     return [finding.text for finding in assessment.decision.findings if finding.text not in already_said]
+
+
+def essential_notes(assessment: Assessment) -> list[str]:
+    """What a reader must know even without the detail: findings, what was asked for, and what was left out."""
+    judged = assessment.judged
+    notes = further_findings(assessment)
+    if choice := assessment.evidence.threshold_choice:
+        notes.append(choice.statement)
+    if judged.panel and judged.panel.escalation:
+        notes.append(f"It decides {judged.panel.escalation.automated:.0%} of the runs, and leaves the rest to people.")
+    if judged.tally.errors:
+        notes.append(f"Verdicts: {judged.tally}.")
+    return [*notes, *judged.notes]
 
 
 def facts_about(assessment: Assessment) -> dict[str, str]:

@@ -29,7 +29,7 @@ def with_panel(question: str, panel_inputs: PanelInputs, options: PanelOptions, 
     if isinstance(vote, Shortfall):
         return _without_vote(choice, vote, is_wanted=bool(options.share_right))
     choice = replace(choice, rivals=[*choice.rivals[: len(singles)], vote, *choice.rivals[len(singles) :]])
-    choice = _with_next_step(choice, "To decide single runs, take the vote: `kappaloop calibrate --share-right 0.85`.")
+    choice = _with_next_step(choice, "Use the vote to decide single runs.")
     held = set(choice.lead.decision.uses)
     if options.share_right or (not options.goal and "decide" not in held and held <= set(vote.decision.uses)):
         return replace(choice, best=vote, note="Where its members agree, it decides with a guaranteed share right.")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from kappaloop.core.errors import InputError
+from kappaloop.core.version_labels import is_confirmed
 from kappaloop.monitoring.judge_drift import Watch
 from kappaloop.store.store import Store
 from kappaloop.workflows.calibrate.assessment import Assessment, Choice
@@ -33,39 +34,57 @@ def publish(workspace: Workspace, store: Store, choice: Choice, new: Calibration
     path = calibration_path(workspace.root, choice.name)
     saved = _saved(workspace, store, path)
     old = saved.calibration if saved else None
-    if (
-        saved
-        and old
-        and (new is None or existing == "keep" or (existing == "weigh" and _is_weaker(choice.lead, saved)))
-    ):
+    if saved and old and (new is None or existing == "keep" or (existing == "weigh" and _is_weaker(choice, saved))):
+        choice = _beside(choice, saved)
+        if existing == "keep" and choice.in_file:
+            choice = replace(choice, file_warning="")
         # Writing an edited file would give it a checksum that hides the edit.
-        gains_labels = not saved.is_edited and old != SavedJudge.load(path).calibration
-        if gains_labels:
-            write_calibration(path, old)
-        warning = "" if existing == "keep" or new is None else _why_kept(choice, saved)
-        return replace(
-            choice, file=str(path) if gains_labels else None, file_warning=warning or _differs(choice, saved)
-        )
+        return choice if saved.is_edited or old == SavedJudge.load(path).calibration else _written(choice, path, old)
     if new is None:
         return choice
-    warning = ""
     if saved and old and not saved.is_edited:
         if existing != "replace" and _runs_alike(saved, new):
             new = new.with_fresh(old.version_labels)  # A teammate may have added labels that this store lacks.
-        warning = _what_is_lost(choice, old, new)
-    if saved:
-        _carry_finding_over(store, saved, new)
-    write_calibration(path, new)
-    return replace(choice, file=str(path), file_warning=warning)
+        choice = replace(choice, file_warning=_what_is_lost(choice, saved, new))
+    if saved and _finding_still_holds(saved, new):
+        watch = store.monitor_records.all(Watch)[saved.fingerprint]
+        watch.basis = calibration_id(new.evidence)
+        store.monitor_records.put(watch)
+        choice = _with_finding(choice, saved)
+    return _written(choice, path, new)
 
 
-def beside_its_file(workspace: Workspace, store: Store, choice: Choice, *, is_published: bool = False) -> Choice:
+def beside_its_file(workspace: Workspace, store: Store, choice: Choice) -> Choice:
     """Add what the choice's calibration file shows: that the judge's model has changed, or that the file differs."""
     saved = _saved(workspace, store, calibration_path(workspace.root, choice.name))
-    if saved is None:
-        return choice
-    choice = choice.with_each(lambda each: replace(each, has_changed=saved.has_changed and _holds(saved, each)))
-    return choice if is_published else replace(choice, file_warning=_differs(choice, saved))
+    return _beside(choice, saved) if saved else choice
+
+
+def _beside(choice: Choice, saved: SavedJudge) -> Choice:
+    """The file is what `check` and `load` go by. So where it holds more than was measured, it speaks for the judge."""
+    assert saved.evidence is not None
+    choice = _with_finding(choice, saved)
+    if _is_weaker(choice, saved):
+        warning = (
+            f"{_name(choice)} stays, as it rests on {saved.evidence.n:,} labels and the result here on only "
+            f"{choice.lead.evidence.n:,}. To overwrite it, run `kappaloop calibrate --replace`."
+        )
+        return replace(choice, in_file=saved.standing, file_warning=warning)
+    if saved.rule.panel and not any(rival.judged.panel for rival in choice.rivals):
+        warning = f"{_name(choice)} holds a panel, which is not measured here. Pass the flags that made it."
+        return replace(choice, in_file=saved.standing, file_warning=warning)
+    return replace(choice, file_warning=_differs(choice, saved))
+
+
+def _with_finding(choice: Choice, saved: SavedJudge) -> Choice:
+    return choice.with_each(lambda each: replace(each, has_changed=saved.has_changed and _holds(saved, each)))
+
+
+def _written(choice: Choice, path: Path, calibration: Calibration) -> Choice:
+    write_calibration(path, calibration)
+    samples = calibration.version_labels
+    names = dict.fromkeys(sample.agent_version or "" for sample in samples)
+    return replace(choice, file=str(path), confirmed=[name for name in names if is_confirmed(name, samples)])
 
 
 def _saved(workspace: Workspace, store: Store, path: Path) -> SavedJudge | None:
@@ -74,26 +93,24 @@ def _saved(workspace: Workspace, store: Store, path: Path) -> SavedJudge | None:
     return None
 
 
-def _carry_finding_over(store: Store, saved: SavedJudge, new: Calibration) -> None:
-    """Keep the monitor's finding that the model has changed, if the new file rests on the same labelled verdicts.
+def _finding_still_holds(saved: SavedJudge, new: Calibration) -> bool:
+    """Whether the monitor found that the model has changed, and the new file rests on the same labelled verdicts.
 
     Those are from before the change, so measuring them again shows nothing of the model as it is now.
     """
     assert saved.evidence is not None
-    if saved.has_changed and _runs_alike(saved, new) and saved.evidence.confusion == new.evidence.confusion:
-        watch = store.monitor_records.all(Watch)[saved.fingerprint]
-        watch.basis = calibration_id(new.evidence)
-        store.monitor_records.put(watch)
+    return saved.has_changed and _runs_alike(saved, new) and saved.evidence.confusion == new.evidence.confusion
 
 
 def _runs_alike(saved: SavedJudge, new: Calibration) -> bool:
     return saved.rule == DecisionRule(new.members, new.evidence.threshold, new.panel)
 
 
-def _is_weaker(new: Assessment, saved: SavedJudge) -> bool:
+def _is_weaker(choice: Choice, saved: SavedJudge) -> bool:
     """Whether a new result rests on fewer labels than the file, and neither adds a use nor speaks against the judge."""
     assert saved.calibration is not None
     old = saved.calibration
+    new = choice.lead
     if saved.is_edited or new.evidence.n >= old.evidence.n:
         return False
     if new.judged.sample_version:
@@ -103,37 +120,29 @@ def _is_weaker(new: Assessment, saved: SavedJudge) -> bool:
     return new.decision.trust == "needs_more_labels" and set(new.decision.uses) <= set(old_uses)
 
 
-def _why_kept(choice: Choice, saved: SavedJudge) -> str:
-    assert saved.evidence is not None
-    return (
-        f"Kept {_name(choice)}, which rests on {saved.evidence.n:,} labels and {_uses(saved)}. "
-        f"The result here has only {choice.lead.evidence.n:,}. To overwrite the file, pass --replace."
-    )
-
-
-def _what_is_lost(choice: Choice, old: Calibration, new: Calibration) -> str:
+def _what_is_lost(choice: Choice, saved: SavedJudge, new: Calibration) -> str:
+    assert saved.calibration is not None
     losses = []
-    if old.panel and not new.panel:
+    if saved.rule.panel and not new.panel:
         has_tried = any(rival.judged.panel for rival in choice.rivals) or choice.lack
-        advice = "" if has_tried else " To keep a panel, pass --panel, --human-budget or --target-kappa as before."
+        flags = "--panel, --share-right, --human-budget or --target-kappa"
+        advice = "" if has_tried else f" To keep a panel, pass {flags} as before."
         losses.append(f"{_name(choice)} held a panel, and now holds one judge.{advice}")
-    was, now = ({each.agent_version for each in side.version_labels if each.is_fresh} for side in (old, new))
-    if lost := ", ".join(sorted(filter(None, was - now))):
-        losses.append(
-            f"{_name(choice)} no longer confirms {lost}. That takes this judge's verdicts on its labelled runs."
-        )
+    if uses := [use for use in saved.standing.uses if use not in new.decision.uses]:
+        losses.append(f"{_name(choice)} is no longer good for {', '.join(uses)}.")
+    was, now = ({s.agent_version for s in side.version_labels if s.is_fresh} for side in (saved.calibration, new))
+    if versions := ", ".join(sorted(filter(None, was - now))):
+        losses.append(f"It no longer confirms {versions}, until you sweep those labelled runs with this judge.")
     return " ".join(losses)
 
 
 def _differs(choice: Choice, saved: SavedJudge) -> str:
-    """Say how the file differs from what was measured, if it does. The file is what `check` and `load` go by."""
+    """Say how the file differs from what was measured, if it does."""
     assert saved.evidence is not None
-    if saved.rule.panel and not any(rival.judged.panel for rival in choice.rivals):
-        return f"{_name(choice)} holds a panel, which is not measured here, and {_uses(saved)}."
     measured = next((rival for rival in choice.rivals if _holds(saved, rival)), None)
     if measured is None:
         return f"{_name(choice)} holds a model or version of the judge that is not measured here, and {_uses(saved)}."
-    standing = replace(measured, has_changed=saved.has_changed).standing
+    standing = measured.standing
     in_file = (saved.standing.status, saved.standing.uses, saved.evidence.threshold)
     if (standing.status, standing.uses, measured.evidence.threshold) == in_file:
         return ""

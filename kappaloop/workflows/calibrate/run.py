@@ -48,10 +48,12 @@ def calibrate(
             rivals_by_name[assessment.judged.name].append(assessment)
         # Everything is measured before a file is written, so that an error leaves them all as they were.
         proposals = [_propose(workspace, store, rivals, options) for rivals in rivals_by_name.values()]
-        choices = []
-        for choice, calibration in proposals:
-            published = publishing.publish(workspace, store, choice, calibration, publish) if publish else choice
-            choices.append(publishing.beside_its_file(workspace, store, published, is_published=bool(publish)))
+        choices = [
+            publishing.publish(workspace, store, choice, calibration, publish)
+            if publish
+            else publishing.beside_its_file(workspace, store, choice)
+            for choice, calibration in proposals
+        ]
     return CalibrationReport.of(choices)
 
 

@@ -15,9 +15,8 @@ from kappaloop.workflows.calibrate.facts import (
     KAPPA_SCALE,
     NO_USE,
     comparison_of,
+    essential_notes,
     facts_about,
-    further_findings,
-    heading_of,
     promises_of,
 )
 from kappaloop.workflows.calibrate.grids import grids_of, version_grid
@@ -27,14 +26,26 @@ _COLOURS = {"trusted": "green", "usable": "green", "needs_more_labels": "yellow"
 
 def print_calibration(console: Console, report: CalibrationReport, *, verbose: bool = False) -> None:
     """Print what each judge is good for and its next step, then the main figures. `verbose` adds all the others."""
-    for lead in report.leads:
-        print_standing(console, heading_of(lead), lead.standing)
+    for name, standing in report.standings.items():
+        print_standing(console, name, standing)
     for warning in report.warnings:
         say(console, warning, style="yellow")
-    print_promises(console, (lead.standing for lead in report.leads))
-    _print_summary(console, report.assessments)
+    print_promises(console, report.standings.values())
+    # Where the file holds more than was measured, the measurements would only mislead.
+    shown = [choice for choice in report.choices if verbose or not choice.in_file]
+    if shown:
+        _print_measurements(console, replace(report, choices=shown), verbose=verbose)
+    for choice in report.choices:
+        if choice.file:
+            confirms = f", which confirms {', '.join(choice.confirmed)}" if choice.confirmed else ""
+            say(console, f"{'Added the fresh labels to' if choice.in_file else 'Wrote'} {choice.file}{confirms}")
+
+
+def _print_measurements(console: Console, report: CalibrationReport, *, verbose: bool) -> None:
+    assessments = [rival for choice in report.choices for rival in choice.rivals]
+    _print_summary(console, assessments)
     if verbose:
-        _print_details(console, report.assessments)
+        _print_details(console, assessments)
     else:
         _print_essentials(console, [choice.lead for choice in report.choices])
     for choice in report.choices:
@@ -44,9 +55,6 @@ def print_calibration(console: Console, report: CalibrationReport, *, verbose: b
         say(console, note)
     more = "" if verbose else " The report has every figure, and so has calibrate --verbose."
     say(console, f"{KAPPA_SCALE} Brackets hold 95% intervals.{more}", style="dim")
-    for choice in report.choices:
-        if choice.file:
-            say(console, f"Wrote {choice.file}")
 
 
 def print_standing(console: Console, name: str, standing: Standing) -> None:
@@ -70,7 +78,7 @@ def _colour(standing: Standing) -> str:
 
 def _print_details(console: Console, assessments: Sequence[Assessment]) -> None:
     for assessment in assessments:
-        say(console, heading_of(assessment), style="bold")
+        say(console, assessment.heading, style="bold")
         print_facts(console, facts_about(assessment))
         for grid in grids_of(assessment):
             say(console)
@@ -86,9 +94,9 @@ def _print_essentials(console: Console, leads: Sequence[Assessment]) -> None:
         if len(grid.rows) > 1 and lead.evidence.n:
             print_grid(console, replace(grid, title=f"{grid.title}, from {lead.judged.name}"))
             say(console)
-        tally = [f"Verdicts: {lead.judged.tally}."] if lead.judged.tally.errors else []
-        for note in (*further_findings(lead), *tally, *lead.judged.notes):
-            names_by_note[note].append(lead.judged.name)
+        for note in essential_notes(lead):
+            if note not in lead.standing.next_step:
+                names_by_note[note].append(lead.judged.name)
     for note, names in names_by_note.items():
         say(console, f"For {', '.join(names)}: {note}")
 

@@ -200,7 +200,9 @@ class ConditionChecker:
         if is_pass_rate and not self._is_raw:
             level = self._scoring.judges[metric].corrected_pass_rate(column)
             versions = set(column.versions) or {run.agent_version for run in self._runs}
-            confirmation = confirmation_of(self._labels(metric), versions, set(baseline_versions))
+            confirmation = confirmation_of(
+                self._scoring.judges[metric].name, self._labels(metric), versions, set(baseline_versions)
+            )
         elif series.definition.ceiling == 1:
             level = widened_for_errors(level, coverage.error_share)
         if is_pass_rate:
@@ -274,7 +276,9 @@ class ConditionChecker:
             return replace(condition, reason=f"There is no interval: {estimate.undefined or estimate.note}.")
         if result == "inconclusive":
             reason = f"{reason} {more or ''}".strip()
-            return replace(condition, reason=reason, more=more, needs_labels=condition.confirmation is not None)
+            labels_would_help = not condition.is_confirmed or bool(more and (more.labels or more.both))
+            needs_labels = condition.confirmation is not None and labels_would_help
+            return replace(condition, reason=reason, more=more, needs_labels=needs_labels)
         return replace(condition, result=result, reason=reason, examples=condition.examples if result == "fail" else ())
 
     def _in_every_run(self, condition: Condition, series: Series, bar: float) -> Condition:

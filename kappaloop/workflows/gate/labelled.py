@@ -28,7 +28,10 @@ class Confirmation(NamedTuple):
 
 
 def confirmation_of(
-    samples: Sequence[VersionLabels], versions: Collection[str | None], baseline: Collection[str | None] = ()
+    judge: str,
+    samples: Sequence[VersionLabels],
+    versions: Collection[str | None],
+    baseline: Collection[str | None] = (),
 ) -> Confirmation:
     """Tell whether the labels confirm runs of these `versions`, or with a `baseline` their change from it."""
     names = sorted(filter(None, set(versions)))
@@ -41,11 +44,10 @@ def confirmation_of(
         return Confirmation("The runs are of several agent versions. Name one with --agent-version.", None)
     for name in names:
         if not is_confirmed(name, samples):
-            count = sum(sample.labels for sample in labels_on(name, samples))
-            labelled = f"only {count} runs, where it takes {FEWEST_TO_CONFIRM}," if count else "no run"
-            return Confirmation(f"People have labelled {labelled} of the agent version {name}.", name)
-    old = _only(baseline)
-    return Confirmation(None, old if old and not is_confirmed(old, samples) else names[0])
+            count = _count(name, samples)
+            labels = f"only {count} labels, where it takes {FEWEST_TO_CONFIRM}," if count else "no labels"
+            return Confirmation(f"{judge} has {labels} on the agent version {name}.", name)
+    return Confirmation(None, min(filter(None, [*names, _only(baseline)]), key=lambda name: _count(name, samples)))
 
 
 def more_for_rate(column: Column, rate: Estimate, samples: Sequence[VersionLabels], is_settled: IsSettled) -> More:
@@ -103,7 +105,10 @@ class LabelledChange:
         )
 
     def more(self, is_settled: IsSettled) -> More:
-        """How many more traces and labels would settle the change, if it holds: on this version, or else on both."""
+        """How many more traces and labels would settle the change, if it holds.
+
+        The labels are for the side that has fewer, or if that is not enough, for each side.
+        """
         baseline = self.baseline or _ANY_NAME
         old = Share(self.baseline_rate, 0, self.change.runs)
         new = old._replace(value=self.baseline_rate + self.change.value)
@@ -121,8 +126,9 @@ class LabelledChange:
                 confirmed_change(self.version, baseline, change, baseline_rate=old.value, samples=samples)
             )
 
-        alone = more_until(settles, self.change.runs)
-        if alone.labels and self.has_labelled_baseline:
+        to_baseline = _count(self.baseline, self.samples) < _count(self.version, self.samples)
+        alone = more_until(lambda _, labels: settles(0, 0, labels) if to_baseline else settles(0, labels), old.runs)
+        if alone.labels:
             return More(labels=alone.labels)
         on_both = more_until(lambda traces, labels: settles(traces, labels, labels), self.change.runs)
         return on_both._replace(on_each_side=True)
@@ -137,6 +143,10 @@ def _foreseen(
     own = labels_on(version, samples)
     unlabelled = max([judged.runs, *(each.runs for each in own)]) - sum(each.labels for each in own)
     return [foreseen_labels(version, labels, judged, rate, samples)] if labels <= unlabelled else None
+
+
+def _count(version: str | None, samples: Sequence[VersionLabels]) -> int:
+    return sum(sample.labels for sample in labels_on(version, samples))
 
 
 def _share_of(column: Column) -> Share:

@@ -19,7 +19,9 @@ def version_to_label(conditions: Sequence[Condition]) -> tuple[str, int] | None:
         return None
     first = min(open_ones, key=lambda each: each.is_confirmed)
     assert first.confirmation is not None
-    size = (first.is_confirmed and first.more and first.more.labels) or USUAL_TO_CONFIRM
+    size = USUAL_TO_CONFIRM
+    if first.is_confirmed and (more := first.more):
+        size = more.labels or (more.both[1] if more.both else size)
     return first.confirmation.to_label or "NAME", size
 
 

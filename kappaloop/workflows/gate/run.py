@@ -65,10 +65,8 @@ class Checker:
         if gate.max_drop and not has_baseline:
             raise InputError("--max-drop compares with a baseline. Add --baseline VERSION or --baseline-file FILE.")
         self._gated_judges = self._load_gated_judges(has_baseline)
-        scoring = Scoring.of(workspace, None, measurer.definitions, self._gated_judges)
-        with open_store_if_any(workspace.store_path) as store:
-            judges = {metric: judge.as_known_to(workspace, store) for metric, judge in scoring.judges.items()}
-        self._scoring = replace(scoring, judges=judges)
+        self._scoring = Scoring.of(workspace, None, measurer.definitions, self._gated_judges)
+        self._consult_store()
         # A scorecard's floors must hold in every run, unless the gate sets its own bar for them.
         self._at_least = {"floors_met": 1.0} if "floors_met" in self._scoring.definitions else {}
         self._at_least.update(gate.at_least)
@@ -91,7 +89,8 @@ class Checker:
                 self._add_judges_behind(metric, in_every_run=bar == end_of_scale)
         checks_a_rate = self._judges.keys() & {*of_pass_rates, *self._at_least, *gate.at_most, *self._margins}
         if gate.require_confirmed and (gate.raw or not checks_a_rate):
-            raise InputError("--require-confirmed is about a judge's pass rate. Check one, and leave out --raw.")
+            fix = "Leave out --raw." if gate.raw else "Add --min-pass-rate, or a baseline with the judges."
+            raise InputError(f"--require-confirmed is about a judge's pass rate, as people would give it. {fix}")
 
     def check(
         self, traces: Sequence[Trace], baseline_traces: Sequence[Trace], call_options: CallOptions, *, skipped: int = 0
@@ -101,6 +100,7 @@ class Checker:
         stored_baseline = self._stored_baseline(traces) if self._gate.baseline and not old else []
         judging = Judging(self._workspace, call_options)
         gather([judge.rule for judge in self._judges.values()], [*new, *old], judging.obtain)
+        self._consult_store()  # Again, since a fresh label counts only once its run has a verdict.
         for trace in (*new, *old):
             self._measurer.context.notice(trace)
         with open_store_if_any(self._workspace.store_path) as store:
@@ -113,6 +113,11 @@ class Checker:
             conditions = list(map(unless_confirmed, conditions))
         notes = list(self._notes(conditions, new, skipped))
         return GateResult(self._gate, conditions, len(runs), judging.usage.model_calls, notes, skipped)
+
+    def _consult_store(self) -> None:
+        with open_store_if_any(self._workspace.store_path) as store:
+            judges = {name: judge.as_known_to(self._workspace, store) for name, judge in self._scoring.judges.items()}
+        self._scoring = replace(self._scoring, judges=judges)
 
     def _conditions(self, runs: Sequence[Measured], baseline_runs: Sequence[Measured]) -> Iterator[Condition]:
         gate = self._gate

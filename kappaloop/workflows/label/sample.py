@@ -110,6 +110,14 @@ def draw_round(
             notes.append(f"Only {left} traces were left to draw.")
         if agent_version and (few := [name for name, count in drawn.questions.items() if count < FEWEST_TO_CONFIRM]):
             notes.append(f"Confirming a version takes {FEWEST_TO_CONFIRM} labels. Draw more for {', '.join(few)}.")
+        if (
+            len(sample.rounds) == 1
+            and not sample.uniform
+            and len({(j.name, j.model) for j in judges}) > len(sample.rubrics)
+        ):
+            notes.append(
+                "For a vote of your models to decide when sure, draw with --new --uniform before people label."
+            )
         notes += outdated_notes(workspace, sample)
         return drawn
 

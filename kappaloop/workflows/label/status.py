@@ -53,6 +53,7 @@ class JudgeStatus:
     `unanswered` traces have only skips and "cannot tell". `alpha` is the agreement among all annotators
     (Krippendorff's alpha), where there are more than two. `more_traces` is how many to draw to get `more_labels`,
     and `draw_more` the command for it. `versions` has the progress of each sample of one agent version.
+    The `standing` `is_as_saved` if the calibration file holds more than this store can measure.
     """
 
     name: str
@@ -68,6 +69,7 @@ class JudgeStatus:
     model: str | None
     trust: Trust
     standing: Standing
+    is_as_saved: bool
     more_labels: int | None
     more_traces: int | None
     draw_more: str | None
@@ -144,7 +146,8 @@ def _judge_status(choice: Choice, pool: LabelPool, sample: Sample | None, entrie
         alpha=alpha,
         model=best.model,
         trust=best.decision.trust,
-        standing=best.standing,
+        standing=choice.in_file or best.standing,
+        is_as_saved=choice.in_file is not None,
         more_labels=more_labels,
         more_traces=more_traces,
         draw_more=sample.command(more_traces) if sample and more_traces else None,

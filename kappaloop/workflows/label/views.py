@@ -83,7 +83,8 @@ def print_imported(console: Console, result: "Imported") -> None:
 
 def print_status(console: Console, status: LabelStatus) -> None:
     for judge in status.judges:
-        print_standing(console, f"{judge.name} on {judge.model}", judge.standing)
+        name = f"{judge.name}, as saved," if judge.is_as_saved else f"{judge.name} on {judge.model}"
+        print_standing(console, name, judge.standing)
     print_promises(console, (judge.standing for judge in status.judges))
     for judge in status.judges:
         say(console, judge.name, style="bold")
@@ -116,7 +117,10 @@ def _facts(judge: JudgeStatus) -> dict[str, str]:
         )
     if judge.alpha:
         facts["Agreement among all of them"] = f"on {judge.alpha.n} traces: Krippendorff's alpha {judge.alpha}"
-    facts |= {"Trust": judge.standing.status, "Labels to settle trust": _labels_needed(judge)}
+    facts |= {
+        "Trust": judge.trust if judge.is_as_saved else judge.standing.status,
+        "Labels to settle trust": _labels_needed(judge),
+    }
     if judge.versions:
         facts["Agent versions"] = "\n".join(
             f"{each.agent_version}: {each.labelled} of {each.drawn} in sample {each.sample}, "

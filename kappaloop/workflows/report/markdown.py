@@ -6,7 +6,7 @@ from dataclasses import replace
 from kappaloop.display.markdown import escaped, table_of
 from kappaloop.display.text import Grid
 from kappaloop.workflows.calibrate.assessment import CalibrationReport
-from kappaloop.workflows.calibrate.facts import facts_about, heading_of
+from kappaloop.workflows.calibrate.facts import facts_about
 from kappaloop.workflows.calibrate.grids import grids_of
 from kappaloop.workflows.measure.grids import absent_grid, headline_of, layer_grids, remarks_on
 from kappaloop.workflows.measure.summary import MetricsReport
@@ -36,7 +36,7 @@ def _judge_blocks(report: CalibrationReport, notes: Sequence[str]) -> list[str]:
     blocks += map(escaped, [*overview.promises, *notes, *overview.notes])
     for assessment in overview.judges:
         facts = facts_about(assessment).items()
-        blocks += ["<details><summary>", escaped(heading_of(assessment)), "</summary>"]
+        blocks += ["<details><summary>", escaped(assessment.heading), "</summary>"]
         blocks.append("\n".join(f"- **{name}:** {escaped(value)}" for name, value in facts))
         blocks += [*(block for grid in grids_of(assessment) for block in _grid_blocks(grid)), "</details>"]
     return blocks

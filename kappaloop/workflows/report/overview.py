@@ -31,8 +31,12 @@ def overview_of(report: CalibrationReport) -> Overview:
         for choice in report.choices
         for rival in sorted(choice.rivals, key=lambda each: (each.key == choice.lead.key, each.merit), reverse=True)
     ]
-    notes = [*report.warnings, *report.notes]
-    notes += [comparison_of(choice) for choice in report.choices if len(choice.rivals) > 1]
+    notes = list(report.notes)
+    notes += [
+        comparison_of(choice)
+        for choice in report.choices
+        if len(choice.rivals) > 1 and (choice.lead.model or choice.note)
+    ]
     cells = [_cells(each) for each in judges]
     columns = list(cells[0])
     if not any(each.judged.judge for each in judges):
@@ -45,12 +49,19 @@ def overview_of(report: CalibrationReport) -> Overview:
                 "A table of scores has no prices and no scores with the rubric reversed, "
                 "so position bias and cost are not shown."
             )
-    return Overview(_headline(report), promises_of(each.standing for each in judges), judges, columns, cells, notes)
+    return Overview(
+        _headline(report),
+        promises_of([*report.standings.values(), *(each.standing for each in judges)]),
+        judges,
+        columns,
+        cells,
+        notes,
+    )
 
 
 def _headline(report: CalibrationReport) -> str:
     """Count the judges by what they are good for. A swept judge counts once, by its chosen model."""
-    standings = [lead.standing for lead in report.leads]
+    standings = list(report.standings.values())
     counts = {
         "can decide every run": sum("decide" in each.uses for each in standings),
         "can decide when sure": sum(each.decides_runs and "decide" not in each.uses for each in standings),
@@ -58,8 +69,12 @@ def _headline(report: CalibrationReport) -> str:
         "cannot be used yet": sum(not each.uses for each in standings),
     }
     parts = [f"{count} {what}" for what, count in counts.items() if count]
+    summary = f"Of {len(standings)} judges, {', '.join(parts)}"
+    if len(standings) == 1:
+        summary = f"The judge {parts[0].removeprefix('1 ')}"
+    opening = " ".join([f"{summary}.", *report.warnings])
     return (
-        f"Of {len(standings)} {'judge' if len(standings) == 1 else 'judges'}, {', '.join(parts)}. "
+        f"{opening} "
         f"To be trusted with every run, a judge's agreement with people (kappa) must reach "
         f"{report.assessments[0].decision.kappa_bar:g} even at the low end of its 95% interval. {KAPPA_SCALE}"
     )

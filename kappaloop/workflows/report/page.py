@@ -9,7 +9,7 @@ from kappaloop.display.html import templates_of
 from kappaloop.display.text import stated
 from kappaloop.workflows.calibrate.assessment import CalibrationReport, Choice
 from kappaloop.workflows.calibrate.disagreements import Disagreement
-from kappaloop.workflows.calibrate.facts import comparison_of, facts_about, heading_of
+from kappaloop.workflows.calibrate.facts import comparison_of, facts_about
 from kappaloop.workflows.calibrate.grids import grids_of
 from kappaloop.workflows.measure.grids import absent_grid, headline_of, layer_grids, remarks_on
 from kappaloop.workflows.measure.summary import MetricsReport
@@ -47,7 +47,6 @@ def page_of(
         charts=charts,
         facts_about=facts_about,
         grids_of=grids_of,
-        heading_of=heading_of,
         stated=stated,
     )
 

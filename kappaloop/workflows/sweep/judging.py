@@ -144,5 +144,6 @@ def refuse_reused_ids(store: Store | None, traces: Sequence[Trace]) -> None:
         if stored.get(trace.id, trace.hash) != trace.hash:
             raise InputError(
                 f"The id {trace.id!r} already names a different trace in the store, and labels find traces by id. "
-                "Give each run its own id. If the new trace supersedes the old one, sweep it with --replace."
+                "Give each run its own id. If the new trace supersedes the old one, sweep it with --replace; "
+                "the old one's labels then no longer count."
             )

@@ -9,6 +9,7 @@ from kappaloop import CalibratedJudge
 from kappaloop.calibration.design import Design
 from kappaloop.calibration.evidence import Observations, measure
 from kappaloop.calibration.slices import pass_rate_by_version
+from kappaloop.calibration.version_labels import labels_by_version
 from kappaloop.workflows.calibrate.trace_facts import same_model
 from tests.support.coverage import assert_covers
 from tests.support.records import record, write, write_records
@@ -89,7 +90,9 @@ def test_each_versions_interval_holds_its_own_pass_rate():
         seen = Observations(
             scores=scores, human=labels, at_pass_level=scores >= 4, pass_level=4, population=Design.of(len(scores))
         )
-        found.append(pass_rate_by_version(seen, versions, measure(seen, rng=rng), rng=rng))
+        threshold = measure(seen, rng=rng).threshold
+        samples = labels_by_version(seen, versions, threshold)
+        found.append(pass_rate_by_version(seen, versions, threshold, samples, rng=rng))
     for truth, rates in zip(truths, zip(*found, strict=True), strict=True):
         assert_covers([each.pass_rate for each in rates], truth, f"version at {truth}")
 

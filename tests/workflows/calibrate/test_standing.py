@@ -34,7 +34,7 @@ def test_a_judge_that_can_only_compare_never_decides_a_run(cli, server):
     for command in ("calibrate", "labels status"):
         first, second = cli(command).out.splitlines()[:2]
         assert (first, second[:7]) == ("plan_quality on openai/judge is good for: compare", "  Next:")
-    assert "1 can only compare" in cli("report --format md").out.splitlines()[2]
+    assert "The judge can only compare" in cli("report --format md").out.splitlines()[2]
     assert "comparing rates only" in cli("sweep old.jsonl --calibration calibration").err
 
     for use in ("decide", "decide_when_sure"):
@@ -158,7 +158,7 @@ def test_labels_for_another_question_count_only_if_it_was_reworded(cli):
     cli(SWEEP)
     found = measured(cli)
     assert found["n"] == 0
-    line = found["notes"][0].split("`")[1]
+    line = found["next_step"].split("`")[1]
     write("judges/plan_quality.yaml", f"question: Was the agent polite?\n{line}\n")
     assert measured(cli)["n"] == 100
 
@@ -215,14 +215,20 @@ class TestAVote:
             CalibratedJudge.load(FILE)
         assert len(cli("queue --json").json["cases"]) == 96
         cli("check old.jsonl --min-pass-rate 0.3")
-        assert "good for compare, decide_when_sure" in " ".join(cli("labels status").out.split())
+        cli("queue --out unsure.csv")
+        assert Path("unsure.csv").read_text().count("\n") == 97
+        for command in ("labels status", "calibrate --keep"):
+            assert cli(command).out.startswith("plan_quality, as saved, is good for: compare, decide_when_sure")
 
         cli("report --panel")
         page = Path("report.html").read_text()
         assert page.count("the best is vote") == page.count("the best is ") == 2
+        assert "no longer good for decide_when_sure" in cli("calibrate").out
 
     def test_is_refused_on_a_stratified_sample(self, cli):
-        label(cli, cli("sample --size 200 --json").json["trace_ids"])
+        drawn = cli("sample --size 200 --json").json
+        assert "--uniform" in drawn["notes"][0]
+        label(cli, drawn["trace_ids"])
         found = cli("calibrate --panel --json")
         assert not any("decide_when_sure" in each["uses"] for each in found.json["judges"])
         assert "kappaloop sample --new --uniform --size 200" in found.err.splitlines()[1]

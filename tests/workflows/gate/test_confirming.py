@@ -122,7 +122,9 @@ def test_a_teammate_confirms_a_version_without_the_calibrations_labels(cli):
     shutil.move(".kappaloop", "first-store")
     write_records(version("v2"), "new.jsonl")
     confirm(cli, "v2")
-    assert "--replace" in cli("calibrate").out
+    said = cli("calibrate").out
+    assert said.startswith("plan_quality, as saved, is good for: compare")
+    assert ("--replace" in said, "which confirms v1, v2" in said) == (True, True)
     as_a_fresh_clone()
     cli("check new.jsonl --min-pass-rate 0.3 --require-confirmed")
 
@@ -157,18 +159,26 @@ def test_a_branch_that_keeps_the_baselines_name_is_not_confirmed_by_its_labels(c
 def test_too_few_fresh_labels_confirm_nothing_until_a_second_round(cli):
     write_records(version("v2"), "new.jsonl")
     confirm(cli, "v2", size=12)
-    assert "only 12 runs" in cli("check new.jsonl --min-pass-rate 0.3 --require-confirmed", expect=3).out
+    assert (
+        "plan_quality has only 12 labels"
+        in cli("check new.jsonl --min-pass-rate 0.3 --require-confirmed", expect=3).out
+    )
     assert len(confirm(cli, "v2", size=12)) == 24
     cli("check new.jsonl --min-pass-rate 0.3 --require-confirmed")
 
 
 @pytest.mark.usefixtures("calibrated")
-def test_an_unlabelled_baseline_is_the_next_to_label(cli):
+def test_following_the_commands_labels_both_sides_until_it_is_settled(cli):
     write_records(version("v2"), "old.jsonl")
-    write_records(version("v3"), "new.jsonl")
-    confirm(cli, "v3")
-    sweep, sample, *_ = cli(AGAINST_OLD, expect=3).json["commands"]
-    assert ("sweep old.jsonl" in sweep, "--agent-version v2" in sample) == (True, True)
+    write_records(version("v3", good=142, caught=24), "new.jsonl")
+    labelled = []
+    while (found := cli(AGAINST_OLD, "--require-confirmed --on-inconclusive fail", expect=None).json)["commands"]:
+        sweep, sample = (command.removeprefix("kappaloop") for command in found["commands"][:2])
+        cli(sweep)
+        drawn = cli(sample, "--json").json
+        label(cli, drawn["trace_ids"])
+        labelled.append(drawn["agent_version"])
+    assert (labelled[:2], found["result"]) == (["v3", "v2"], "pass")
 
 
 @pytest.mark.usefixtures("calibrated")

@@ -24,6 +24,8 @@ _VERSION_VARIANCE = 0.02
 # The passes, and as many fails, that are added under each verdict. A small sample would be pulled too far by more.
 _CALIBRATION_PRIOR = 0.5
 _FRESH_PRIOR = 0.25
+# A judge that looks nearly perfect would let the carried rate, which is biased, outweigh a version's own labels.
+_LEAST_DOUBT_IN_A_BLEND = 0.12
 _SURPRISING_Z = 3
 _CARRIED = "carried over from other runs' labels; wide, as a judge errs differently on each agent version"
 _MOVED = "the judge's own rate differs from that on the sampled runs, so these may be another agent's or other traffic"
@@ -119,7 +121,7 @@ class _Link:
         shift = judged.value - self.judge_pass_rate if self.is_surprised_by(judged) else 0.0
         return Share(_clip(rate.value + (self.slope - self.gap) * shift, 0), rate.variance + self.doubt * shift**2)
 
-    def carried(self, judge_pass_rate: float) -> Share:
+    def carried(self, judge_pass_rate: float, *, least_doubt: float = 0.0) -> Share:
         """People's pass rate on another version, on which the judge has this one and may err differently."""
         known = self.at(self.judge_pass_rate)
         shift = judge_pass_rate - self.judge_pass_rate
@@ -128,7 +130,7 @@ class _Link:
             by_version[each.agent_version] = by_version.get(each.agent_version, 0) + each.labels
         # Labels that are spread over versions average those versions' quirks out.
         versions = sum(by_version.values()) ** 2 / sum(count**2 for count in by_version.values())
-        allowance = self.doubt * (_VERSION_VARIANCE * (1 + 1 / versions) + shift**2)
+        allowance = max(self.doubt, least_doubt) * (_VERSION_VARIANCE * (1 + 1 / versions) + shift**2)
         return Share(_clip(known.value + self.slope * shift, 0), known.variance + allowance)
 
 
@@ -142,7 +144,7 @@ def pass_rate_of(version: str | None, judged: Share, samples: Sequence[VersionLa
     carried = None
     if _has_both_outcomes(others):
         link = _Link.of(others, _CALIBRATION_PRIOR)
-        carried = link.carried(judged.value)
+        carried = link.carried(judged.value, least_doubt=_LEAST_DOUBT_IN_A_BLEND if own else 0.0)
         carried = carried._replace(variance=carried.variance + link.slope**2 * judged.variance)
     if own:
         return _blended(_Link.of(own, _FRESH_PRIOR), carried, judged)

@@ -7,8 +7,9 @@ from sklearn.metrics import cohen_kappa_score
 
 from kappaloop import CalibratedJudge
 from kappaloop.calibration.design import Design
-from kappaloop.calibration.evidence import Observations, measure
+from kappaloop.calibration.evidence import Observations
 from kappaloop.calibration.slices import pass_rate_by_version
+from kappaloop.calibration.threshold import fit_threshold
 from kappaloop.calibration.version_labels import labels_by_version
 from kappaloop.workflows.calibrate.trace_facts import same_model
 from tests.support.coverage import assert_covers
@@ -83,14 +84,15 @@ def test_a_versions_errors_widen_its_interval_and_the_first_screen_counts_what_i
 def test_each_versions_interval_holds_its_own_pass_rate():
     rng, truths, sizes, found = np.random.default_rng(0), (0.85, 0.6, 0.4), (900, 500, 60), []
     versions = np.repeat(list("abc"), sizes).tolist()
-    for _ in range(200):
+    for _ in range(2000):
         human = rng.random(len(versions)) < np.repeat(truths, sizes)
         scores = rng.normal(2.5 + 2 * human, 0.8).round().clip(1, 5)
         labels = np.where(rng.random(len(human)) < 0.12, human, np.nan)
         seen = Observations(
             scores=scores, human=labels, at_pass_level=scores >= 4, pass_level=4, population=Design.of(len(scores))
         )
-        threshold = measure(seen, rng=rng).threshold
+        known = ~np.isnan(labels)
+        threshold = fit_threshold(scores[known], human[known], np.ones(known.sum()), prefer=4)
         samples = labels_by_version(seen, versions, threshold)
         found.append(pass_rate_by_version(seen, versions, threshold, samples, rng=rng))
     for truth, rates in zip(truths, zip(*found, strict=True), strict=True):

@@ -176,9 +176,9 @@ def pass_rate_of_runs(
         return replace(lacking, n=len(passed))
     ends = np.array([[part.value, part.low, part.high] for part in parts], dtype=float)
     value, low, high = np.average(ends, axis=0, weights=[part.n for part in parts]).tolist()
-    note = "from each agent version's own labels" + (
-        " where it has any, and else carried over" if None in kinds else ""
-    )
+    note = "from each agent version's own labels"
+    if None in kinds:
+        note += " where it has any, and else carried over"
     return Estimate(value=value, low=low, high=high, n=len(passed), method="mean over agent versions", note=note)
 
 

@@ -206,6 +206,13 @@ class Store:
         """Every sample, oldest first."""
         return list(map(_SAMPLE.validate_python, self._bodies(tables.samples, order_by=tables.samples.c.number)))
 
+    def has_version_samples(self) -> bool:
+        """Whether any sample is of one agent version. This reads none of them, as each lists its whole population."""
+        table = tables.samples
+        query = select(table.c.number).where(table.c.body.contains('"agent_version": "', autoescape=True))
+        with self._engine.connect() as connection:
+            return connection.scalar(query) is not None
+
     def put_form(self, form: Form) -> None:
         self._put(tables.forms, [{"key": form.key, "body": _dump(_FORM, form)}])
 

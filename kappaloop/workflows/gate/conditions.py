@@ -141,7 +141,9 @@ class ConditionChecker:
         shared = self._shared_tasks(definition, tasks, baseline_tasks)
         scope = condition.scope
         if shared:
-            change = paired_difference(np.subtract(*np.array(list(shared.values())).T), ceiling=definition.ceiling)
+            change = paired_difference(
+                np.array([now - was for now, was in shared.values()]), ceiling=definition.ceiling
+            )
             scope += f"; compared on the {len(shared):,} tasks that both sides have"
             scope += f", out of {len(tasks):,} here and {len(baseline_tasks):,} in the baseline"
         else:

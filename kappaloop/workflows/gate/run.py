@@ -43,9 +43,9 @@ def run_gate(
     loader = new_loader()
     traces = list(stream_traces(loader, inputs, held=True, warn=warn))
     baseline_loader = new_loader()
-    baseline_traces = (
-        list(stream_traces(baseline_loader, baseline_inputs, held=True, warn=warn)) if baseline_inputs else []
-    )
+    baseline_traces: list[Trace] = []
+    if baseline_inputs:
+        baseline_traces += stream_traces(baseline_loader, baseline_inputs, held=True, warn=warn)
     checked = checker.check(traces, baseline_traces, call_options, skipped=loader.skipped + baseline_loader.skipped)
     if checked.result != "inconclusive" or not (wanted := version_to_label(checked.conditions)):
         return checked

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -108,18 +108,18 @@ def draw_round(
         drawn = SampleRound(sample, added, notes)
         if size and size > left:
             notes.append(f"Only {left} traces were left to draw.")
-        if agent_version and (few := [name for name, count in drawn.questions.items() if count < FEWEST_TO_CONFIRM]):
-            notes.append(f"Confirming a version takes {FEWEST_TO_CONFIRM} labels. Draw more for {', '.join(few)}.")
-        if (
-            len(sample.rounds) == 1
-            and not sample.uniform
-            and len({(j.name, j.model) for j in judges}) > len(sample.rubrics)
-        ):
-            notes.append(
-                "For a vote of your models to decide when sure, draw with --new --uniform before people label."
-            )
-        notes += outdated_notes(workspace, sample)
-        return drawn
+        return replace(drawn, notes=[*notes, *_advice(drawn, judges), *outdated_notes(workspace, sample)])
+
+
+def _advice(drawn: SampleRound, judges: Sequence[Judge]) -> Iterator[str]:
+    """What is worth knowing before people spend time on the sample."""
+    sample = drawn.sample
+    too_few = [name for name, count in drawn.questions.items() if count < FEWEST_TO_CONFIRM]
+    if sample.agent_version and too_few:
+        yield f"Confirming a version takes {FEWEST_TO_CONFIRM} labels. Draw more for {', '.join(too_few)}."
+    has_several_models = len({(judge.name, judge.model) for judge in judges}) > len({judge.name for judge in judges})
+    if has_several_models and not sample.uniform and len(sample.rounds) == 1:
+        yield "For a vote of your models to decide when sure, draw with --new --uniform before people label."
 
 
 def sample_to_label(store: Store, *, number: int | None = None, queue: bool = False) -> Sample:
@@ -202,12 +202,12 @@ def _frozen(sample: Sample, store: Store, judges: Sequence[Judge]) -> tuple[Samp
 def _why_empty(agent_version: str | None, versions: Sequence[str]) -> str:
     if agent_version is None:
         return "No swept judge applies to any trace, so there is nothing to label. Sweep other traces."
-    problem = (
-        f"No swept run has the agent version {agent_version!r}. {suggest(agent_version, versions) if versions else ''}"
-    )
+    problem = f"No swept run has the agent version {agent_version!r}."
     if agent_version in versions:
         problem = f"No calibrated judge has scored a run of the agent version {agent_version!r}."
-    return f"{problem.strip()} Sweep its runs first: `kappaloop sweep RUNS --calibration calibration`."
+    elif versions:
+        problem += f" {suggest(agent_version, versions)}"
+    return f"{problem} Sweep its runs first: `kappaloop sweep RUNS --calibration calibration`."
 
 
 def _verdicts_by_trace(store: Store, judge_per_model: Iterable[Judge]) -> dict[str, list[Verdict]]:

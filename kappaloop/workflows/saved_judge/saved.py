@@ -63,7 +63,7 @@ class SavedJudge:
     def _fresh_labels(self, workspace: "Workspace", store: "Store") -> list[VersionLabels]:
         from kappaloop.workflows.label_pool import pools_of
 
-        if not any(sample.agent_version for sample in store.samples()):
+        if not store.has_version_samples():
             return []
         (pool,) = pools_of(workspace, store, [self.judge])
         counts = []

@@ -1,7 +1,7 @@
 # Fails a pull request unless each judge in calibration/ finds its runs no worse than the main branch's.
 #
-# That is the judges' own view. On public data, judges that had earned `compare` passed a real drop in @RUNS@ of
-# cases on agent runs, but in @FLU@ on summaries whose faults they could hardly see. For a release, add
+# That is the judges' own view. On public data, judges that had earned `compare` passed a real drop in under 1% of
+# cases on agent runs, but in 16% to 40% on summaries whose faults they could hardly see. For a release, add
 # --require-confirmed: the check then prints how to have people confirm the new version on 40 runs.
 #
 # Set these under Settings > Secrets and variables > Actions:

@@ -31,8 +31,13 @@ def with_panel(question: str, panel_inputs: PanelInputs, options: PanelOptions, 
     choice = replace(choice, rivals=[*choice.rivals[: len(singles)], vote, *choice.rivals[len(singles) :]])
     choice = _with_next_step(choice, "Use the vote to decide single runs.")
     held = set(choice.lead.decision.uses)
-    if options.share_right or (not options.goal and "decide" not in held and held <= set(vote.decision.uses)):
+    adds_a_use = "decide" not in held and held <= set(vote.decision.uses)
+    # A file holds one judge, so the vote must take its place to be of use. A table gets every judge's decisions.
+    is_for_a_file = panel_inputs.base.judge is not None
+    if options.share_right or (is_for_a_file and adds_a_use and not options.goal):
         return replace(choice, best=vote, note="Where its members agree, it decides with a guaranteed share right.")
+    if not is_for_a_file:
+        return choice
     return replace(choice, note=f"{choice.note} To take the vote and its guarantee, pass --share-right 0.85.".strip())
 
 

@@ -6,6 +6,7 @@ import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from kappaloop import CalibratedJudge, InputError, UntrustedJudgeError
@@ -232,3 +233,18 @@ class TestAVote:
         found = cli("calibrate --panel --json")
         assert not any("decide_when_sure" in each["uses"] for each in found.json["judges"])
         assert "kappaloop sample --new --uniform --size 200" in found.err.splitlines()[1]
+
+
+def test_a_table_lists_the_vote_and_its_decisions_beside_the_chosen_judge(cli):
+    rows = [
+        [int(at < 130), *(int((at < 130) != (at % 10 in wrong)) for wrong in ((0, 1), (1, 2), (2, 3)))]
+        for at in range(240)
+    ]
+    pd.DataFrame(rows, columns=["human", "a", "b", "c"]).to_csv("t.csv", index=False)
+    found = cli(
+        "calibrate --table t.csv --human human --score a --score b --score c --pass-at 1 --panel --out o.csv --json"
+    ).json
+    assert [each["name"] for each in found["judges"] if "decide_when_sure" in each["uses"]] == ["vote"]
+    assert found["choices"][0]["best"] != "vote"
+    decided = pd.read_csv("o.csv").dropna(subset="vote_passed")
+    assert (len(decided), (decided["vote_passed"] == decided["human"]).all()) == (144, True)

@@ -55,7 +55,7 @@ def test_the_demo_uses_every_run_with_a_given_model_and_trusts_a_judge_that_is_r
     assert [(judge["trust"], judge["kappa"]["value"]) for judge in outcome.json["judges"]] == [("trusted", 1)] * 4
     assert "known by construction" in outcome.err
     assert "not to be trusted" not in outcome.err
-    assert "4 of 4 judges earned trust" in Path(outcome.json["file"]).read_text()
+    assert "Of 4 judges, 4 can decide every run" in Path(outcome.json["file"]).read_text()
     assert outcome.err.rstrip().endswith("report.html")
 
 

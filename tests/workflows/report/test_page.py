@@ -55,8 +55,8 @@ def test_a_full_audit_reads_on_a_laptop_and_on_a_phone(cli, server, sweep, askin
         assert f"{judge['pass_rate']['value']:.2f}" in cells["Pass rate"]
         assert f"{judge['pairwise_bias']['first_slot_preference']['value']:.2f}" in cells["Position bias"]
         assert float(cells["Cost per 1,000 traces"][1:]) == pytest.approx(judge["cost_per_1000"])
-        assert (cells["Trust"].split("\n")[0], cells["What to do next"]) == (
-            judge["trust"].replace("_", " "),
+        assert (cells["Good for"].split("\n")[0], cells["What to do next"]) == (
+            "compare only" if judge["uses"] == ["compare"] else judge["trust"].replace("_", " "),
             judge["next_step"],
         )
     assert headings(page) >= {

@@ -141,7 +141,7 @@ class _Learner:
             if term.log_odds[-1] >= term.log_odds[0]:
                 return term.name
         made = np.full((len(options), len(fitter.human)), np.nan)
-        for held in _folds(fitter.design, rng):
+        for held in folds_of(fitter.design, rng):
             learner = self.without(held)
             inputs = fitter.inputs[held]
             made[:, held] = [learner.decisions(name, inputs) for name in options]
@@ -178,7 +178,7 @@ def try_panel(
     # For the panel and then each goal: the log-odds from the threshold, whether it was sure, and the price.
     leads, sure, prices = (np.full((1 + len(goals), *chosen.shape), fill) for fill in (np.nan, 0.0, 0.0))
     for turn in range(rounds):
-        for number, held in enumerate(_folds(design, rng)):
+        for number, held in enumerate(folds_of(design, rng)):
             on_fold(turn * FOLDS + number, rounds * FOLDS)
             learner = whole.without(held)
             unseen = inputs[held]
@@ -239,7 +239,7 @@ def _offers(whole: _Learner, rng: np.random.Generator) -> list[Offer]:
         {frozenset(names): tuple(names) for names in [*([name] for name in fitter.inputs.prices), *starts]}.values()
     )
     made = np.full((len(sets), len(fitter.human)), np.nan)
-    for held in _folds(fitter.design, rng):
+    for held in folds_of(fitter.design, rng):
         learner = whole.without(held)
         unseen = fitter.inputs[held]
         made[:, held] = [_decisions(learner.panel_of(names), unseen) for names in sets]
@@ -264,6 +264,7 @@ def _decisions(panel: Panel | None, inputs: InputScores) -> Floats:
     return np.where(np.isnan(chances), np.nan, chances >= panel.threshold)
 
 
-def _folds(design: Design, rng: np.random.Generator) -> Iterator[Flags]:
+def folds_of(design: Design, rng: np.random.Generator) -> Iterator[Flags]:
+    """For each fold, which labels it holds out."""
     folds = assign_folds(design, rng=rng)
     return (folds == fold for fold in np.unique(folds))

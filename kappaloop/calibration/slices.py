@@ -13,7 +13,7 @@ from kappaloop.calibration.threshold import tables_by_threshold
 from kappaloop.core.arrays import Flags
 from kappaloop.core.estimate import Estimate, widened_for_errors
 from kappaloop.core.notes import NO_VALUE
-from kappaloop.core.version_labels import FEWEST_TO_CONFIRM, VersionLabels, labels_on
+from kappaloop.core.version_labels import FEWEST_TO_CONFIRM, VersionLabels, label_count
 
 MOST_VALUES = 20
 SMALL_SLICE_LABELS = 30
@@ -99,7 +99,7 @@ def pass_rate_by_version(
         own = replace(observations, scores=np.where(names == name, observations.scores, np.nan))
         scored = ~np.isnan(own.scores)
         in_calibration = int((~np.isnan(own.human[own.eligible])).sum())
-        n = max(in_calibration, sum(sample.labels for sample in labels_on(name, samples)))
+        n = max(in_calibration, label_count(name, samples))
         has_all_labels = in_calibration >= max(FEWEST_TO_CONFIRM, sum(sample.labels for sample in samples))
         passed = None if threshold is None or not scored.any() else own.scores[scored] >= threshold
         if has_all_labels or 0 < in_calibration == scored.sum():

@@ -12,8 +12,8 @@ from scipy.special import bdtrc, expit
 from kappaloop.calibration.agreement import kappa_of_tables
 from kappaloop.calibration.design import Design
 from kappaloop.calibration.panel_fit import Bounds, InputScores
-from kappaloop.calibration.panel_trial import HeldOut
-from kappaloop.calibration.threshold import assign_folds, tables_by_threshold, threshold_below
+from kappaloop.calibration.panel_trial import HeldOut, folds_of
+from kappaloop.calibration.threshold import tables_by_threshold, threshold_below
 from kappaloop.calibration.voting import log_odds
 from kappaloop.core.arrays import Flags, Floats, Integers
 from kappaloop.core.panel import Panel, Stage, Term
@@ -68,8 +68,7 @@ def try_vote(
             next_step="To decide when sure, sweep with another model, or raise those limits.",
         )
     leads = np.full(len(human), np.nan)
-    folds = assign_folds(design, rng=rng)
-    for held in (folds == fold for fold in np.unique(folds)):
+    for held in folds_of(design, rng):
         if fitted := _stage(inputs[~held], human[~held], voters, bounds):
             leads[held] = log_odds(fitted, inputs[held].columns)
     items = design.one_per_group(rng)

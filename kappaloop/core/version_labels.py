@@ -41,9 +41,14 @@ def labels_on(version: str | None, samples: Iterable[VersionLabels]) -> list[Ver
     return [sample for sample in samples if version and sample.agent_version == version]
 
 
+def label_count(version: str | None, samples: Iterable[VersionLabels]) -> int:
+    """How many of this version's runs have a label."""
+    return sum(sample.labels for sample in labels_on(version, samples))
+
+
 def is_confirmed(version: str | None, samples: Iterable[VersionLabels]) -> bool:
     """Whether people have labelled enough of this version's runs."""
-    return sum(sample.labels for sample in labels_on(version, samples)) >= FEWEST_TO_CONFIRM
+    return label_count(version, samples) >= FEWEST_TO_CONFIRM
 
 
 def with_fresh(known: Iterable[VersionLabels], fresh: Iterable[VersionLabels]) -> tuple[VersionLabels, ...]:

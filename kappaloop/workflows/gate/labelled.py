@@ -8,7 +8,7 @@ import numpy as np
 
 from kappaloop.calibration.new_runs import Share, confirmed_change, foreseen_labels, pass_rate_of
 from kappaloop.core.estimate import Estimate
-from kappaloop.core.version_labels import FEWEST_TO_CONFIRM, VersionLabels, is_confirmed, labels_on
+from kappaloop.core.version_labels import FEWEST_TO_CONFIRM, VersionLabels, is_confirmed, label_count, labels_on
 from kappaloop.metrics.columns import Column
 from kappaloop.monitoring.gate import More, more_until
 
@@ -44,10 +44,10 @@ def confirmation_of(
         return Confirmation("The runs are of several agent versions. Name one with --agent-version.", None)
     for name in names:
         if not is_confirmed(name, samples):
-            count = _count(name, samples)
+            count = label_count(name, samples)
             labels = f"only {count} labels, where it takes {FEWEST_TO_CONFIRM}," if count else "no labels"
             return Confirmation(f"{judge} has {labels} on the agent version {name}.", name)
-    return Confirmation(None, min(filter(None, [*names, _only(baseline)]), key=lambda name: _count(name, samples)))
+    return Confirmation(None, min(filter(None, [*names, _only(baseline)]), key=lambda name: label_count(name, samples)))
 
 
 def more_for_rate(column: Column, rate: Estimate, samples: Sequence[VersionLabels], is_settled: IsSettled) -> More:
@@ -126,7 +126,7 @@ class LabelledChange:
                 confirmed_change(self.version, baseline, change, baseline_rate=old.value, samples=samples)
             )
 
-        to_baseline = _count(self.baseline, self.samples) < _count(self.version, self.samples)
+        to_baseline = label_count(self.baseline, self.samples) < label_count(self.version, self.samples)
         alone = more_until(lambda _, labels: settles(0, 0, labels) if to_baseline else settles(0, labels), old.runs)
         if alone.labels:
             return More(labels=alone.labels)
@@ -143,10 +143,6 @@ def _foreseen(
     own = labels_on(version, samples)
     unlabelled = max([judged.runs, *(each.runs for each in own)]) - sum(each.labels for each in own)
     return [foreseen_labels(version, labels, judged, rate, samples)] if labels <= unlabelled else None
-
-
-def _count(version: str | None, samples: Sequence[VersionLabels]) -> int:
-    return sum(sample.labels for sample in labels_on(version, samples))
 
 
 def _share_of(column: Column) -> Share:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Literal, Self
 
-SpanKind = Literal["model", "tool", "agent", "handoff", "guardrail", "evaluator", "other"]
+SpanKind = Literal["model", "tool", "agent", "handoff", "guardrail", "evaluator", "plan", "other"]
 SpanStatus = Literal["ok", "error"]
 
 

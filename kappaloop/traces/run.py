@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from kappaloop.core.digest import digest
 from kappaloop.core.errors import InputError
-from kappaloop.core.span import Span
+from kappaloop.core.span import Span, Tokens
 from kappaloop.core.trace import Tool, ToolCall, Trace
 from kappaloop.files.documents import validate
 from kappaloop.traces.messages.conversation import converse
@@ -24,7 +24,9 @@ from kappaloop.traces.values import Json, first, name_in
 class LoggedRun:
     """One run as a format's reader found it, before it is built into a trace.
 
-    `facts` has the optional keys of the native record. `sources` are the objects that a field map reads.
+    `facts` has the optional keys of the native record. `sources` hold all that was logged of the run, for the field map
+    and the checks to read. `stated_tokens` is the log's own total for the run. `cut_spans` names the spans that lost
+    attributes or events before they were exported.
     """
 
     format: str
@@ -35,6 +37,8 @@ class LoggedRun:
     spans: Sequence[Span] = ()
     has_all_spans: bool = False
     place: str | None = None
+    stated_tokens: Tokens | None = None
+    cut_spans: Sequence[str] = ()
 
 
 class _Facts(BaseModel):

@@ -15,6 +15,7 @@ from kappaloop.traces.formats.inspect import INSPECT
 from kappaloop.traces.formats.langfuse import LANGFUSE
 from kappaloop.traces.formats.langsmith import LANGSMITH
 from kappaloop.traces.formats.message_list import LOOSE_MESSAGES, MESSAGE_LIST, holds_conversation
+from kappaloop.traces.formats.mlflow import MLFLOW
 from kappaloop.traces.formats.otel import OTEL
 from kappaloop.traces.objects import as_json
 from kappaloop.traces.values import Json
@@ -28,6 +29,7 @@ BUILTIN = (
     AGENTS_SDK,
     LANGSMITH,
     LANGFUSE,
+    MLFLOW,
     OTEL,
     CLAUDE_CODE,
     EXCHANGES,

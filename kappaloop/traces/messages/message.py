@@ -18,7 +18,11 @@ _KEYS_OF_A_BARE_CALL = frozenset({*_NAME_KEYS, *_ID_KEYS, "type", "function", "s
 
 @dataclass(slots=True)
 class Call:
-    """A tool call while a trace is being read. `is_settled` means that no later message holds its result."""
+    """A tool call while a trace is being read.
+
+    `is_settled` means that no later message holds its result. `is_unasked` means that only a tool's span records it,
+    though the model's replies were captured and should have.
+    """
 
     name: str
     arguments: Any = None
@@ -27,6 +31,7 @@ class Call:
     result: str | None = None
     failed: bool = False
     is_settled: bool = False
+    is_unasked: bool = False
 
 
 @dataclass(slots=True)

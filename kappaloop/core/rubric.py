@@ -77,9 +77,9 @@ class Rubric(Frozen):
         is_about_calls = "calls" in self.requires or self.unit == "call"
         # A chat log with no words is all there was. Spans with none come from tracing that left them out.
         if trace.spans and not trace.has_text and not (is_about_calls and trace.calls):
-            return "The trace has no captured text. Turn on the recording of message content in your tracing."
+            return _why_missing(trace, "The trace has no captured text.", "message content")
         if is_about_calls and trace.spans and any(call.span_id and call.arguments is None for call in trace.calls):
-            return "A call's arguments were not captured. Turn on the recording of tool content in your tracing."
+            return _why_missing(trace, "A call's arguments were not captured.", "tool content")
         if "plan" in self.requires and trace.plan is None:
             return "The trace has no plan."
         if is_about_calls and not trace.calls:
@@ -98,3 +98,12 @@ class Rubric(Frozen):
     def nearest_level(self, score: float) -> int:
         """Round a fine-grained score to the scale; a score half way goes up."""
         return min(self.scale, key=lambda level: (abs(level - score), -level))
+
+
+def _why_missing(trace: Trace, lack: str, content: str) -> str:
+    kinds = {doubt.kind for doubt in trace.doubts}
+    if "unread_content" in kinds:
+        return "The log has content in a form that is not read. `kappaloop traces` says where."
+    if "cut_span" in kinds:
+        return f"{lack} A span dropped attributes, so raise the limits in your tracing."
+    return f"{lack} Turn on the recording of {content} in your tracing."

@@ -1,7 +1,7 @@
 """What a run took: its timed operations, and their tokens. No judge sees these."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Literal, Self
 
@@ -14,12 +14,14 @@ class Tokens:
     """Counts of tokens, each None where the log gives none.
 
     `input` includes the tokens read from a cache (`cached`) and written to one. `output` includes reasoning.
+    `unexplained` is what the log's own total has beyond those two.
     """
 
     input: int | None = None
     output: int | None = None
     cached: int | None = None
     cache_written: int | None = None
+    unexplained: int | None = field(default=None, compare=False)
 
     @classmethod
     def total(cls, counts: Iterable["Tokens | None"]) -> Self:

@@ -7,9 +7,11 @@ from functools import cached_property
 from typing import Any, Literal
 
 from kappaloop.core.digest import digest
+from kappaloop.core.doubt import Doubt
 from kappaloop.core.span import Span, Tokens
 
 Role = Literal["system", "user", "assistant", "tool"]
+PlanSource = Literal["field", "rules", "model"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,15 +51,27 @@ class Step:
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """The agent's first plan. `step` is where it appeared, from 1; None if the log gave it apart."""
+    """A plan of the agent's. `step` is where it appeared, from 1; None if the log gave it apart.
+
+    `quoted_by` names the model that pointed it out, where no rule did.
+    """
 
     text: str
     step: int | None = None
+    quoted_by: str | None = None
+
+    @property
+    def source(self) -> PlanSource:
+        return "model" if self.quoted_by else "rules" if self.step else "field"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Trace:
-    """One run of an agent: what it was asked, what it had, and what it did."""
+    """One run of an agent: what it was asked, what it had, and what it did.
+
+    `plan` is its first plan, and `revisions` are the later ones. `record_hash` stands for the log's record, however
+    that is read. `doubts` are the signs that this reading does not match it.
+    """
 
     id: str
     task: str = ""
@@ -74,6 +88,9 @@ class Trace:
     metadata: Mapping[str, Any] = field(default_factory=dict)
     session: str | None = None
     spans: tuple[Span, ...] = ()
+    revisions: tuple[Plan, ...] = ()
+    record_hash: str | None = field(default=None, compare=False)
+    doubts: tuple[Doubt, ...] = field(default=(), compare=False)
 
     @property
     def calls(self) -> tuple[ToolCall, ...]:
@@ -112,7 +129,11 @@ class Trace:
 
     @cached_property
     def hash(self) -> str:
-        """A hash of everything that a judge can see, and nothing else."""
+        """A hash of everything that a judge can see, and nothing else.
+
+        Revisions and a quoted plan are copies of what is in the steps. The judge decides whether it is shown them, so
+        its fingerprint covers them.
+        """
         # Spelled out so that a new field cannot change the keys of stored verdicts.
         steps = [
             [
@@ -125,6 +146,6 @@ class Trace:
             for s in self.steps
         ]
         tools = [[tool.name, tool.description, tool.parameters] for tool in self.tools]
-        plan = self.plan and [self.plan.text, self.plan.step]
+        plan = [self.plan.text, self.plan.step] if self.plan and not self.plan.quoted_by else None
         reference = None if self.reference is None else [[c.name, c.arguments] for c in self.reference]
         return digest([self.task, self.instructions, tools, steps, plan, reference])

@@ -65,6 +65,8 @@ def _messages(step: Step, numbers: Iterator[int]) -> Iterator[Json]:
         content=step.text,
         reasoning_content=step.reasoning or None,
         tool_calls=listed or None,
+        # With no id, a result that answered no call would be given to one that has no result.
+        tool_call_id="none" if step.role == "tool" else None,
         span_id=step.span_id,
     )
     for name, call in calls.items():

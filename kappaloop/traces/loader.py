@@ -8,6 +8,7 @@ from typing import Any
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.trace import Trace
 from kappaloop.files.documents import validate
+from kappaloop.traces.checks import DoubtTally
 from kappaloop.traces.fields import FieldMap
 from kappaloop.traces.objects import as_json, frame_rows, is_frame, is_one_record, series_as_frame
 from kappaloop.traces.reader import Found, RecordReader
@@ -43,6 +44,7 @@ class Loader:
         self._keep_repeats = keep_repeats
         self._problems: list[str] = []
         self.formats = Counter[str]()
+        self.doubts = DoubtTally()
         self.skipped = self.repeated = 0
 
     def stream(
@@ -63,6 +65,8 @@ class Loader:
                 continue
             if is_new:
                 self.formats[format] += 1
+                if trace.doubts:
+                    self.doubts.add(trace.doubts, f"{place} (id {excerpt(trace.id)})")
                 yield trace
             else:
                 self.repeated += 1
@@ -73,12 +77,13 @@ class Loader:
 
     @property
     def notes(self) -> list[str]:
-        """What a user should know about traces that are missing or incomplete."""
+        """What a user should know about traces that are missing, incomplete or perhaps misread."""
         unmapped = self._reader.unmapped
         notes = [f"No trace has `{path}`, which the field map gives for {key}." for key, path in unmapped.items()]
         if self._references and not self._references.used:
             notes.append("No task in the references matches a trace's id, group or request.")
         notes += [f"Traces left out because {reason}: {count:,}." for reason, count in self._reader.left_out.items()]
+        notes += self.doubts.warnings()
         if self.skipped:
             unnamed = self.skipped - len(self._problems)
             more = [f"... and {unnamed:,} more."] if unnamed else []

@@ -1,5 +1,6 @@
 """What a format's reader makes of a log, and the trace that is built from it."""
 
+import hashlib
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,15 +8,18 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
+from pydantic_core import to_json
 
 from kappaloop.core.digest import digest
 from kappaloop.core.errors import InputError
 from kappaloop.core.span import Span, Tokens
 from kappaloop.core.trace import Tool, ToolCall, Trace
 from kappaloop.files.documents import validate
+from kappaloop.traces.checks import find_doubts
 from kappaloop.traces.messages.conversation import converse
 from kappaloop.traces.messages.message import Message, read_call
-from kappaloop.traces.plans import find_plan
+from kappaloop.traces.messages.text_calls import with_text_calls
+from kappaloop.traces.plans.finding import find_plans
 from kappaloop.traces.times import zoned
 from kappaloop.traces.values import Json, first, name_in
 
@@ -60,8 +64,11 @@ def build_trace(run: LoggedRun, *, place: str) -> Trace:
         reference = None if facts.reference is None else read_reference(facts.reference)
     except InputError as error:
         raise InputError(f"{place}: reference: {error}") from None
-    instructions, task, steps, made = converse(run.messages, make_spans=not run.has_all_spans)
-    spans = (*made, *run.spans)
+    messages = with_text_calls(run.messages, user_may_answer=not run.has_all_spans)
+    conversation = converse(messages, make_spans=not run.has_all_spans)
+    spans = (*conversation.spans, *run.spans)
+    plan, revisions = find_plans(run.facts.get("plan"), conversation.task, conversation.steps, spans)
+    logged = to_json(run.sources)
     metadata = facts.metadata or {}
     model = run.facts.get("model")
     started_at = zoned(facts.started_at)
@@ -71,11 +78,12 @@ def build_trace(run: LoggedRun, *, place: str) -> Trace:
         started_at = min(filter(None, (span.started_at or span.ended_at for span in spans)), default=None)
     return Trace(
         id=clean_id(facts.id or "") or f"trace-{digest(run.sources[0])[:12]}",
-        task=task,
-        instructions=instructions,
+        task=conversation.task,
+        instructions=conversation.instructions,
         tools=run.tools,
-        steps=steps,
-        plan=find_plan(run.facts.get("plan"), steps),
+        steps=conversation.steps,
+        plan=plan,
+        revisions=revisions,
         reference=reference,
         success=facts.success,
         group=facts.group or None,
@@ -85,6 +93,15 @@ def build_trace(run: LoggedRun, *, place: str) -> Trace:
         metadata=metadata,
         session=name_in(first(run.facts, "session", "session_id", "conversation_id", "thread_id")),
         spans=spans,
+        record_hash=hashlib.sha256(logged).hexdigest()[:32],
+        doubts=find_doubts(
+            conversation,
+            spans,
+            sources=run.sources,
+            logged=logged,
+            stated_tokens=run.stated_tokens,
+            cut_spans=run.cut_spans,
+        ),
     )
 
 

@@ -15,6 +15,8 @@ _REASONING = (
     *("reasoning_tokens", "completion_tokens_details.reasoning_tokens", "completion_details.reasoning"),
     *("reasoning.output_tokens", "reasoningTokens", "thoughts_token_count", "thoughtsTokenCount"),
 )
+# Gemini counts what its own tools fed back to the model apart from the prompt.
+_TOOL_INPUT = ("toolUsePromptTokenCount", "tool_use_prompt_token_count")
 # Anthropic, Bedrock and Inspect leave the cache out of the input count, and they use these names.
 _READ_APART = ("cache_read_input_tokens", "cacheReadInputTokens", "input_tokens_cache_read")
 _WRITTEN_APART = ("cache_creation_input_tokens", "cacheWriteInputTokens", "input_tokens_cache_write")
@@ -48,6 +50,8 @@ def read_tokens(usage: Any, *, includes_cache: bool = False) -> Tokens | None:
     cache = (read or 0) + (written or 0)
     if not (given or output or cache):
         return None
+    if given is not None and not usage.keys().isdisjoint(_TOOL_INPUT) and total != given + (output or 0):
+        given += count(usage, *_TOOL_INPUT) or 0
     unexplained = None if total is None else total - (given or 0) - (output or 0)
     if unexplained is not None:
         is_apart = unexplained >= cache
@@ -58,7 +62,10 @@ def read_tokens(usage: Any, *, includes_cache: bool = False) -> Tokens | None:
         unexplained = unexplained and unexplained - cache
     if output is not None and unexplained and unexplained == count(usage, *_REASONING):
         output += unexplained
-    return Tokens(input=given, output=output, cached=read, cache_written=written)
+    # A total may leave out the cache, and zero stands in for none.
+    gap = total - (given or 0) - (output or 0) if total else 0
+    unexplained = None if gap in (0, -cache) else gap
+    return Tokens(input=given, output=output, cached=read, cache_written=written, unexplained=unexplained)
 
 
 def count(usage: Json, *names: str) -> int | None:

@@ -1,6 +1,8 @@
 """JSON values of uncertain shape: parsing them, and taking what is there."""
 
+import ast
 import json
+import warnings
 from typing import Any
 
 from pydantic_core import from_json
@@ -10,6 +12,7 @@ from kappaloop.core.errors import InputError
 # The fast parser's own limit, so that checking it costs nothing.
 MAX_NESTING = 200
 TOO_DEEP = f"nested more than {MAX_NESTING} levels deep. Flatten the value, or write it as text."
+_LONGEST_REPR = 100_000
 
 Json = dict[str, Any]
 
@@ -44,6 +47,25 @@ def decoded(value: Any) -> Any:
         except (ValueError, InputError):
             break
     return inner
+
+
+def json_reply(text: str) -> Any:
+    """The object or list that a model's whole reply is, bare or in a code fence. None if it is anything else."""
+    text = text.strip()
+    if text.startswith("```") and text.endswith("```"):
+        text = text[3:-3].removeprefix("json").strip()
+    return value if text.startswith(("{", "[")) and isinstance(value := decoded(text), dict | list) else None
+
+
+def python_literal(value: Any) -> Any:
+    """Read a dict in Python's notation. Only literals are parsed, so nothing in the text can run."""
+    if not (isinstance(value, str) and value.startswith("{") and len(value) <= _LONGEST_REPR):
+        return value
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return parse_json(json.dumps(ast.literal_eval(value)))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError, InputError):
+        return value
 
 
 def as_text(value: Any) -> str:

@@ -35,7 +35,7 @@ def test_every_layout_gives_the_same_traces(content):
         (LINES + '{"id": "c", "mess', "runs.jsonl, line 3, column .*not valid JSON"),
         (LINES + '{"id": "c", "turns": []}', r"line 3: .*`messages`.*'turns'"),
         (LINES + json.dumps(record("a", task="Other")), r"line 3: the id 'a' .*line 1"),
-        ('{"messages": [{"role": "robot", "content": ""}]}', "line 1: message 1: unknown role 'robot'"),
+        ('{"messages": [{"role": 7, "content": ""}]}', "line 1: message 1: 7 is no role"),
         ('{"messages": "hello"}', "line 1: messages: "),
         (json.dumps(record(started_at="yesterday")), "line 1: started_at: "),
         ('{"messages": [], "metadata": {"a": ' + "[" * 210 + "]" * 210 + "}}", "nested more than 200"),

@@ -3,37 +3,46 @@
 from contextlib import suppress
 from typing import Any
 
-from kappaloop.core.errors import InputError, excerpt, suggest
+from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.trace import Role
 from kappaloop.traces.messages.message import Call, Message, joined, read_call
 from kappaloop.traces.messages.parts import block_text, is_result, read_parts, reasoning_text, result_text
 from kappaloop.traces.times import nanoseconds
 from kappaloop.traces.tokens import read_tokens
-from kappaloop.traces.values import Json, as_text, first, mapping, name_in
+from kappaloop.traces.values import Json, as_text, decoded, first, mapping, name_in
 
 ROLES: dict[str, Role] = {
-    **dict.fromkeys(("system", "developer"), "system"),
-    **dict.fromkeys(("user", "human"), "user"),
-    **dict.fromkeys(("assistant", "ai", "model", "agent", "tool-call"), "assistant"),
-    **dict.fromkeys(("tool", "function", "tool-response"), "tool"),
+    # The later ones are what a harness says of the run, which is no agent's work.
+    **dict.fromkeys(("system", "developer", "exit", "error", "info", "warning", "control", "event", "meta"), "system"),
+    **dict.fromkeys(("user", "human", "customer"), "user"),
+    **dict.fromkeys(("assistant", "ai", "model", "agent", "gpt", "bot", "chatbot"), "assistant"),
+    **dict.fromkeys(("tool-call", "tool_call", "function_call"), "assistant"),
+    **dict.fromkeys(("tool", "function", "observation", "environment", "env", "ipython"), "tool"),
+    **dict.fromkeys(("tool-response", "tool_response", "tool_result", "toolresult", "tool_output"), "tool"),
+    **dict.fromkeys(("function_response", "function_result"), "tool"),
 }
-_CONTENT_KEYS = frozenset(
-    {"content", "parts", "tool_calls", "function_call", "refusal", "reasoning_content", "reasoning"}
-)
+_CALL_KEYS = ("tool_calls", "toolCalls", "function_calls", "functionCalls", "function_call", "functionCall")
+_CALL_ID_KEYS = ("tool_call_id", "toolCallId", "tool_use_id", "call_id")
+_CONTENT_KEYS = frozenset({"content", "parts", "refusal", "reasoning_content", "reasoning", *_CALL_KEYS})
 
 
 def read_chat_message(raw: Json, *, lenient: bool = False) -> list[Message]:
     """Read one chat message. It gives several where it holds tool results, as Anthropic's do."""
-    role = ROLES.get(str(raw["role"]).strip().lower())
-    if role is None:
-        raise InputError(f"unknown role {excerpt(raw['role'])}. {suggest(str(raw['role']), ROLES)}")
+    if not (isinstance(raw["role"], str) and (role_name := raw["role"].strip())):
+        raise InputError(f"{excerpt(raw['role'])} is no role. Write system, user, assistant or tool.")
+    known_role = ROLES.get(role_name.lower())
+    call_id = first(raw, *_CALL_ID_KEYS)
+    role: Role = known_role or ("tool" if call_id else "assistant")
     if _CONTENT_KEYS.isdisjoint(raw) and not lenient:
         raise InputError(f"no `content` or `tool_calls` among its keys {excerpt(list(raw))}. Add one.")
     content = first(raw, "content", "parts")
     holds_results = isinstance(content, list) and content and ("parts" in raw or is_result(content[0]))
-    if role == "tool" and (raw.get("tool_call_id") or not holds_results):
+    if role == "tool" and (call_id or not holds_results):
         return [_with_timing(_read_result(raw, content, lenient), raw)]
     message = Message(role, calls=_read_calls(raw), agent=str(raw["name"]) if raw.get("name") else None)
+    if not known_role:
+        message.agent = message.agent or role_name
+        message.has_unknown_role = True
     message.reasoning = _reasoning(raw)
     if not isinstance(content, list) or not content:
         message.text = as_text(content or raw.get("refusal"))
@@ -51,10 +60,14 @@ def read_chat_message(raw: Json, *, lenient: bool = False) -> list[Message]:
 
 
 def _read_calls(raw: Json) -> list[Call]:
-    given = raw.get("tool_calls") or ([raw["function_call"]] if raw.get("function_call") else [])
-    if not isinstance(given, list):
-        raise InputError(f"`tool_calls` must be a list, not {excerpt(given)}.")
-    return list(map(read_call, given))
+    # LangChain keeps the provider's own form of the calls apart, and some tracers write only that.
+    for holder in (raw, mapping(raw.get("additional_kwargs"))):
+        for key in _CALL_KEYS:
+            if given := holder.get(key):
+                if key.endswith("s") and not isinstance(given := decoded(given), list):
+                    raise InputError(f"`{key}` must be a list, not {excerpt(given)}.")
+                return list(map(read_call, given if key.endswith("s") else [given]))
+    return []
 
 
 def _reasoning(raw: Json) -> str:
@@ -64,14 +77,15 @@ def _reasoning(raw: Json) -> str:
 
 def _read_result(raw: Json, content: Any, lenient: bool) -> Message:
     listed = raw.get("tool_call_ids")
-    call_id = raw.get("tool_call_id") or (listed[0] if isinstance(listed, list) and listed else raw.get("id"))
+    call_id = first(raw, *_CALL_ID_KEYS) or (listed[0] if isinstance(listed, list) and listed else raw.get("id"))
     text = block_text(content) if lenient else result_text(content)
     error = raw.get("error")
     return Message(
         "tool",
         text or as_text(mapping(error).get("message")),
         call_id=str(call_id or ""),
-        failed=bool(error or raw.get("is_error") or raw.get("status") == "error"),
+        failed=bool(error or first(raw, "is_error", "isError") or raw.get("status") == "error"),
+        tool_name=name_in(first(raw, "name", "tool_name", "toolName")),
     )
 
 

@@ -38,7 +38,8 @@ class Call:
 class Message:
     """A message while a trace is being read, free of any dialect.
 
-    With the role `tool`, this is the result of the call `call_id`. Otherwise `agent` names the speaker.
+    With the role `tool`, this is the result of the call `call_id` to `tool_name`. Otherwise `agent` names the speaker,
+    and `has_unknown_role` says that the log gave that name as a role.
     """
 
     role: Role
@@ -52,6 +53,8 @@ class Message:
     model: str | None = None
     tokens: Tokens | None = None
     time: int | None = None
+    tool_name: str | None = None
+    has_unknown_role: bool = False
 
 
 def read_call(call: Any) -> Call:
@@ -66,7 +69,7 @@ def read_call(call: Any) -> Call:
     arguments = body["arguments"] if "arguments" in body else _other_arguments(body)
     # A Responses item has an `id` of its own, and its result names the `call_id`.
     call_id = (body is not call and call.get("id")) or call.get("call_id") or call.get("id") or first(call, *_ID_KEYS)
-    arguments = _parsed(arguments) if isinstance(arguments, str) else arguments
+    arguments = parsed_arguments(arguments) if isinstance(arguments, str) else arguments
     return Call(str(name), arguments, str(call_id or ""), name_in(call["span_id"]) if "span_id" in call else None)
 
 
@@ -74,7 +77,7 @@ def _unnamed(call: Any) -> InputError:
     return InputError(f"a tool call needs a `name` and `arguments`, found {excerpt(call)}.")
 
 
-def _parsed(arguments: str) -> Any:
+def parsed_arguments(arguments: str) -> Any:
     try:
         return parse_json(arguments or "{}")
     except (ValueError, InputError):

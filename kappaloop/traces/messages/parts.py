@@ -6,7 +6,7 @@ from typing import Any
 
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.traces.messages.message import Call, Message, joined, read_call
-from kappaloop.traces.values import Json, as_text, decoded, first, mapping
+from kappaloop.traces.values import Json, as_text, decoded, first, mapping, name_in
 
 _TEXT = frozenset({"text", "input_text", "output_text", "refusal"})
 _MEDIA = frozenset({"image_url", "image", "input_image", "input_audio", "audio", "file", "input_file"})
@@ -155,6 +155,7 @@ def _read_result(body: Json) -> Message:
         block_text(value),
         call_id=str(first(body, "tool_use_id", "toolUseId", "toolCallId", "tool_call_id", "id") or ""),
         failed=bool(is_flagged or kind in {"error-text", "error-json"} or kind.endswith("_tool_result_error")),
+        tool_name=name_in(first(body, "name", "toolName")),
     )
 
 

@@ -127,7 +127,7 @@ def _count(inventory: Inventory, trace: Trace, judges: Sequence[Judge]) -> None:
 
 
 def _token_counts(tokens: Tokens) -> dict[str, int | None]:
-    return {f"{kind}_tokens": number for kind, number in asdict(tokens).items()}
+    return {f"{kind}_tokens": number for kind, number in asdict(tokens).items() if kind != "unexplained"}
 
 
 def _prompt(job: Job) -> str:

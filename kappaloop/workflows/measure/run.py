@@ -24,7 +24,7 @@ from kappaloop.metrics.run import Context
 from kappaloop.metrics.scorecard import Scorecard
 from kappaloop.metrics.settings import ScorecardPart
 from kappaloop.store.store import Store
-from kappaloop.traces.plans import plan_in
+from kappaloop.traces.plans.finding import plan_in
 from kappaloop.traces.repeats import DistinctRuns
 from kappaloop.workflows.measure.verdicts import add_verdicts, metrics_of
 from kappaloop.workflows.saved_judge.file import calibration_path

@@ -1,0 +1,24 @@
+"""A sign that a trace is not all that its log holds, or holds something twice."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+DoubtKind = Literal[
+    "stray_result",
+    "unasked_call",
+    "repeated_id",
+    "cut_span",
+    "call_as_text",
+    "unread_calls",
+    "unread_content",
+    "token_total",
+    "unknown_role",
+]
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """`example` points at the first case in the trace. It holds names and numbers only, since it reaches CI logs."""
+
+    kind: DoubtKind
+    example: str

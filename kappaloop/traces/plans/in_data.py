@@ -1,0 +1,100 @@
+"""Plans that come as data: in the log's own field, in a planning tool's arguments, or in a JSON reply."""
+
+import json
+import re
+from functools import lru_cache
+from typing import Any
+
+from kappaloop.core.trace import ToolCall
+from kappaloop.traces.plans.wording import ITEM, is_prose, wording_of
+from kappaloop.traces.values import decoded, first, json_reply, mapping
+
+_LIST_TOOL = re.compile(
+    r"(update|write|create|make|set|submit|manage|revise|propose)?(plan|todos?|todolist|tasklist)(write|update)?"
+    r"|planning|planner|exitplanmode|tasktracker"
+)
+_ITEM_TOOL = re.compile(r"(add|create|new)(task|todo|todoitem|subtask|step|planstep)|(task|todo)(add|create)")
+# The text of a `plan` field is part of a trace's hash, so this must not come to match more.
+_NUMBERED = re.compile(r"\s*(?:[-*\u2022]\s|(?:step )?\d{1,3}[.):]\s)", re.IGNORECASE)
+_PLAN_KEYS = ("plan", "todos", "todoList", "todo_list", "task_list", "steps", "tasks", "items")
+_TEXT_KEYS = ("step", "content", "description", "task", "title", "text")
+_TITLE_KEYS = ("subject", "title", "name", "content", "task", "todo", "step", "text", "item", "description")
+_PROGRESS_KEYS = frozenset({"status", "done", "completed", "result"})
+# A tool that takes these keeps someone else's plan or to-do list.
+_OTHERS_KEY = re.compile(r"customer|subscri|account|patient|member|user|assignee|project|due|price|amount|currency")
+
+
+def as_plan_text(plan: Any) -> str:
+    """A plan in any JSON form as text, with a list's items numbered and without their progress."""
+    if isinstance(plan, list):
+        items = filter(None, map(_item_text, plan))
+        return "\n".join([item if _NUMBERED.match(item) else f"{n}. {item}" for n, item in enumerate(items, 1)])
+    return _item_text(plan)
+
+
+@lru_cache(maxsize=1024)
+def may_plan(tool: str) -> bool:
+    """Whether a tool has the name of one that keeps a plan."""
+    return bool(_LIST_TOOL.fullmatch(_plain(tool)) or _ITEM_TOOL.fullmatch(_plain(tool)))
+
+
+def plan_in_call(call: ToolCall) -> str:
+    """The plan that a call sets as a whole, or empty text."""
+    if not (may_plan(call.name) and _LIST_TOOL.fullmatch(_plain(call.name))) or _is_for_others(call):
+        return ""
+    given = call.arguments
+    if isinstance(given, dict):
+        given = next((given[key] for key in _PLAN_KEYS if given.get(key)), None)
+    return _checked(decoded(given))
+
+
+def item_in_call(call: ToolCall) -> str:
+    """The one item that a call adds to a to-do list, with its details on a second line, or empty text."""
+    if not (may_plan(call.name) and _ITEM_TOOL.fullmatch(_plain(call.name))) or _is_for_others(call):
+        return ""
+    given = mapping(call.arguments)
+    texts = [first(given, *_TITLE_KEYS), given.get("description")]
+    return "\n   ".join(dict.fromkeys(" ".join(text.split()) for text in texts if isinstance(text, str) and text))
+
+
+def is_agents_own_list(tool: str) -> bool:
+    """Claude Code's tool is. Others of its kind may as well fill the user's to-do list."""
+    return _plain(tool) == "taskcreate"
+
+
+def plan_in_json(text: str) -> str:
+    """The plan in a reply that is one JSON object, or empty text."""
+    reply = mapping(json_reply(text))
+    for holder in (reply, *map(mapping, reply.values())):
+        if given := first(holder, "plan", "Plan"):
+            return _checked(first(given, *_PLAN_KEYS) if isinstance(given, dict) else given)
+    steps = _checked(reply.get("steps"))
+    return steps if steps and wording_of(steps).is_work else ""
+
+
+def _plain(tool: str) -> str:
+    return re.sub(r"[_-]", "", re.split(r"__|\.", tool)[-1].lower())
+
+
+def _is_for_others(call: ToolCall) -> bool:
+    return any(_OTHERS_KEY.match(key.lower()) for key in mapping(call.arguments))
+
+
+def _checked(given: Any) -> str:
+    if isinstance(given, list):
+        # An update may name an item by its id alone.
+        given = [item for item in given if not (isinstance(item, dict) and item.keys() <= {"id", *_PROGRESS_KEYS})]
+    elif not (isinstance(given, str) and (is_prose(given) or ITEM.match(given))):
+        return ""  # update_plan(plan="premium") changes a subscription; it plans nothing.
+    text = as_plan_text(given)
+    return "" if wording_of(text).is_goods else text
+
+
+def _item_text(item: Any) -> str:
+    if isinstance(item, dict):
+        text = next((item[key] for key in _TEXT_KEYS if isinstance(item.get(key), str)), None)
+        rest = {key: value for key, value in item.items() if key not in _PROGRESS_KEYS}
+        if text is None or len(rest.keys() - {"id", "activeForm", "priority"}) > 1:
+            return json.dumps(rest, ensure_ascii=False) if rest else ""
+        item = text
+    return str(item or "").strip()

@@ -26,8 +26,9 @@ def _read(document: Json) -> list[LoggedRun]:
     run = LoggedRun("atif", list(_messages(document)), facts, [document], read_tools(agent.get("tool_definitions")))
     # The final metrics can include files that are not here, so the steps' own counts come first.
     totals = {key.removeprefix("total_"): value for key, value in mapping(document.get("final_metrics")).items()}
-    if not any(message.tokens for message in run.messages) and (tokens := read_tokens(totals)):
-        run.spans = [Span(id="usage", tokens=tokens)]
+    run.stated_tokens = read_tokens(totals)
+    if run.stated_tokens and not any(message.tokens for message in run.messages):
+        run.spans = [Span(id="usage", tokens=run.stated_tokens)]
     return [run]
 
 

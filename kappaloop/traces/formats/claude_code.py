@@ -1,9 +1,11 @@
 """Claude Code transcripts, and the Claude Agent SDK's message stream: one line for each content block."""
 
+from kappaloop.core.span import Tokens
 from kappaloop.traces.formats.base import Format, TraceFragment
 from kappaloop.traces.messages.lists import is_message, read_messages
 from kappaloop.traces.messages.message import Message, as_one_turn
 from kappaloop.traces.run import LoggedRun
+from kappaloop.traces.tokens import read_tokens
 from kappaloop.traces.values import Json, first, mapping, name_in
 
 _OWN_KEYS = frozenset({"sessionId", "leafUuid"})
@@ -18,19 +20,23 @@ def _recognises(line: Json) -> bool:
 
 
 def _read(line: Json) -> list[TraceFragment]:
+    session = name_in(first(line, "sessionId", "session_id"))
     if not is_message(line.get("message")):
-        return []
+        return [TraceFragment(_join, session, (line, None))]
     messages, _ = read_messages([{**line["message"], "timestamp": line.get("timestamp")}], lenient=True)
     is_subagent = line.get("isSidechain") or line.get("parent_tool_use_id")
     for message in messages:
         message.agent = (name_in(line.get("agentId")) or "subagent") if is_subagent else None
         if message.role == "user" and (is_subagent or line.get("isMeta") or line.get("isCompactSummary")):
             message.role = "system"
-    return [TraceFragment(_join, name_in(first(line, "sessionId", "session_id")), (line, messages))]
+    return [TraceFragment(_join, session, (line, messages))]
 
 
 def _join(session: str, parts: list[TraceFragment]) -> list[LoggedRun]:
-    entries = list({part.value[0].get("uuid") or number: part.value for number, part in enumerate(parts)}.values())
+    spoken = _distinct([part for part in parts if part.value[1] is not None])
+    if not (entries := [part.value for part in spoken]):
+        return []
+    others = [part.value[0] for part in _distinct([part for part in parts if part.value[1] is None])]
     if all(line.get("timestamp") for line, _ in entries):
         entries.sort(key=lambda entry: str(entry[0]["timestamp"]))
     conversation: list[Message] = []
@@ -49,7 +55,17 @@ def _join(session: str, parts: list[TraceFragment]) -> list[LoggedRun]:
             pieces.append(message)
     for pieces in blocks.values():
         as_one_turn(pieces)
-    return [LoggedRun("claude_code", conversation, {"id": session, "session": session}, [entries[0][0]])]
+    lines = [line for line, _ in entries] + others
+    run = LoggedRun("claude_code", conversation, {"id": session, "session": session}, lines, place=spoken[0].place)
+    # The stream ends each request with its total, which leaves out the subagents.
+    totals = [tokens for line in others if line["type"] == "result" and (tokens := read_tokens(line.get("usage")))]
+    if totals and not any(message.agent for message in conversation):
+        run.stated_tokens = Tokens.total(totals)
+    return [run]
+
+
+def _distinct(parts: list[TraceFragment]) -> list[TraceFragment]:
+    return list({part.value[0].get("uuid") or number: part for number, part in enumerate(parts)}.values())
 
 
 CLAUDE_CODE = Format(("claude_code", "anthropic"), _recognises, _read)

@@ -1,4 +1,4 @@
-"""A record that holds one whole conversation: OpenAI chat or Responses, Anthropic, LangChain, or the native form."""
+"""A record that holds one whole conversation, in any dialect of messages, or in the native form."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -10,14 +10,15 @@ from kappaloop.traces.formats.base import Format, TraceFragment
 from kappaloop.traces.messages.lists import is_message, read_messages
 from kappaloop.traces.messages.message import Message
 from kappaloop.traces.messages.parts import block_text
+from kappaloop.traces.messages.sharegpt import glaive_turns
 from kappaloop.traces.messages.tools import read_tools
 from kappaloop.traces.run import LoggedRun
 from kappaloop.traces.tokens import read_tokens
 from kappaloop.traces.values import Json, as_text, decoded, first, mapping, mappings, name_in
 
-NAMES = ("native", "openai_chat", "openai_responses", "anthropic", "langchain")
-_OWN_KEYS = ("traj", "history", "conversation", "trajectory")
-_OTHER_KEYS = (*_OWN_KEYS, "input", "items", "contents")
+NAMES = ("native", "openai_chat", "openai_responses", "anthropic", "langchain", "pydantic_ai", "sharegpt", "vercel_ui")
+_OWN_KEYS = ("traj", "history", "conversation", "conversations", "trajectory")
+_OTHER_KEYS = ("input", "items", "contents")
 
 
 class _Snapshot(NamedTuple):
@@ -29,11 +30,26 @@ class _Snapshot(NamedTuple):
 
 def read_run(record: Json) -> LoggedRun:
     listed = decoded(record["messages"]) if "messages" in record else _listed_elsewhere(record)
+    if isinstance(listed, str) and listed.lstrip().startswith("["):
+        raise InputError(
+            f"messages: the text that ends in {excerpt(listed[-30:])} is not a valid JSON list. "
+            "Export it again as JSON. A spreadsheet cuts long cells short."
+        )
     if not isinstance(listed, list):
         raise InputError(f"messages: expected a list, not {excerpt(listed)}.")
     if "messages" not in record and record.get("input") == listed and (output := record.get("output")):
         listed = [*listed, output if is_message(output) else {"role": "assistant", "content": output}]
     messages, dialect = read_messages(listed)
+    if dialect == "sharegpt" and record.get("chosen") and record.get("rejected"):
+        raise InputError("this holds two replies, `chosen` and `rejected`. Write a conversation for each.")
+    run = run_of(record, messages, dialect)
+    if dialect == "pydantic_ai" and first(record, "session_id", "conversation_id", "thread_id") is None:
+        run.facts = {"session": mapping(listed[-1]).get("conversation_id")} | record
+    return run
+
+
+def run_of(record: Json, messages: list[Message], dialect: str) -> LoggedRun:
+    """The run of these messages, with what their record says beside them."""
     system = record.get("system") or (record.get("instructions") if "messages" not in record else None)
     if system and _is_prompt(system) and not any(message.role == "system" for message in messages):
         messages.insert(0, Message("system", block_text(system)))
@@ -46,8 +62,9 @@ def read_run(record: Json) -> LoggedRun:
         return run
     if dialect == "openai_responses":
         run.spans = _follow_handoffs(messages)
-    if "usage" in record and not any(m.tokens for m in messages) and (tokens := read_tokens(record["usage"])):
-        run.spans = [*run.spans, Span(id="usage", tokens=tokens)]
+    run.stated_tokens = read_tokens(record["usage"]) if "usage" in record else None
+    if run.stated_tokens and not any(message.tokens for message in messages):
+        run.spans = [*run.spans, Span(id="usage", tokens=run.stated_tokens)]
     return run
 
 
@@ -71,7 +88,13 @@ def _is_empty_snapshot(record: Json) -> bool:
 
 
 def _listed_elsewhere(record: Json) -> list[Any] | None:
-    found = (mapping(record.get("values")).get("messages"), *map(record.get, _OTHER_KEYS))
+    if isinstance(chat := record.get("chat"), str) and chat.lstrip().startswith("USER:"):
+        return glaive_turns(as_text(record.get("system"))) + glaive_turns(chat.lstrip())
+    found = (
+        mapping(record.get("values")).get("messages"),
+        *(decoded(record.get(key)) for key in _OWN_KEYS),
+        *map(record.get, _OTHER_KEYS),
+    )
     return next((each for each in found if isinstance(each, list) and each and is_message(each[0])), None)
 
 
@@ -119,22 +142,4 @@ def _follow_handoffs(messages: list[Message]) -> list[Span]:
     return spans
 
 
-def _read_loose(message: Json) -> list[TraceFragment]:
-    read_messages([message])  # A fault is then reported on its own line.
-    return [TraceFragment(_join_loose, _conversation_of(message), message)]
-
-
-def _conversation_of(message: Json) -> str | None:
-    return name_in(first(message, "trace_id", "run_id", "conversation_id", "session_id", "thread_id"))
-
-
-def _join_loose(_: str, parts: list[TraceFragment]) -> list[LoggedRun]:
-    listed = [part.value for part in parts]
-    run = read_run({"messages": listed})
-    run.sources = [*run.sources, listed[0]]
-    run.facts = {"id": _conversation_of(listed[0])}
-    return [run]
-
-
 MESSAGE_LIST = Format(NAMES, _recognises, _read)
-LOOSE_MESSAGES = Format(NAMES, is_message, _read_loose)

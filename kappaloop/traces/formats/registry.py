@@ -6,23 +6,32 @@ from typing import Any
 
 from kappaloop.core.arguments import checks_arguments
 from kappaloop.core.errors import InputError, excerpt, suggest
+from kappaloop.traces.formats.adk import ADK
 from kappaloop.traces.formats.agents_sdk import AGENTS_SDK
 from kappaloop.traces.formats.atif import ATIF
 from kappaloop.traces.formats.base import Format
 from kappaloop.traces.formats.claude_code import CLAUDE_CODE
+from kappaloop.traces.formats.codex import CODEX
+from kappaloop.traces.formats.codex_exec import CODEX_EXEC
 from kappaloop.traces.formats.exchanges import EXCHANGES
+from kappaloop.traces.formats.input_output import INPUT_OUTPUT
 from kappaloop.traces.formats.inspect import INSPECT
 from kappaloop.traces.formats.langfuse import LANGFUSE
 from kappaloop.traces.formats.langsmith import LANGSMITH
-from kappaloop.traces.formats.message_list import LOOSE_MESSAGES, MESSAGE_LIST, holds_conversation
+from kappaloop.traces.formats.message_lines import MESSAGE_LINES
+from kappaloop.traces.formats.message_list import MESSAGE_LIST, holds_conversation
+from kappaloop.traces.formats.mini_swe_agent import MINI_SWE_AGENT
 from kappaloop.traces.formats.mlflow import MLFLOW
 from kappaloop.traces.formats.otel import OTEL
+from kappaloop.traces.formats.swe_agent import SWE_AGENT
 from kappaloop.traces.objects import as_json
 from kappaloop.traces.values import Json
 
 # A span or an API call can hold messages under `input`, so such a record is tried as a conversation late.
 _PLAIN = Format(MESSAGE_LIST.names, lambda r: holds_conversation(r) and not EXCHANGES.recognises(r), MESSAGE_LIST.read)
 BUILTIN = (
+    SWE_AGENT,
+    MINI_SWE_AGENT,
     _PLAIN,
     ATIF,
     INSPECT,
@@ -34,7 +43,11 @@ BUILTIN = (
     CLAUDE_CODE,
     EXCHANGES,
     MESSAGE_LIST,
-    LOOSE_MESSAGES,
+    MESSAGE_LINES,
+    ADK,
+    CODEX,
+    CODEX_EXEC,
+    INPUT_OUTPUT,
 )
 _BUILTIN_NAMES = sorted({name for each in BUILTIN for name in each.names})
 _registered: dict[str, Format] = {}

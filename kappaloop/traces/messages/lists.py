@@ -6,8 +6,11 @@ from kappaloop.core.errors import InputError, excerpt
 from kappaloop.traces.messages.chat import ROLES, read_chat_message
 from kappaloop.traces.messages.langchain import as_chat_message, is_langchain_message
 from kappaloop.traces.messages.message import Message, merge_turns, read_call
+from kappaloop.traces.messages.pydantic_ai import is_pydantic_ai_message, read_pydantic_ai_message
 from kappaloop.traces.messages.responses import is_item, read_item
-from kappaloop.traces.values import mapping, mappings
+from kappaloop.traces.messages.sharegpt import is_sharegpt_turn, read_sharegpt_turn
+from kappaloop.traces.messages.vercel_ui import is_ui_message, read_ui_message
+from kappaloop.traces.values import as_text, mapping, mappings
 
 _PLAIN_KEYS = frozenset({"role", "content", "tool_calls", "tool_call_id", "name"})
 _ANTHROPIC_PARTS = frozenset({"tool_use", "tool_result", "thinking", "redacted_thinking", "server_tool_use"})
@@ -16,7 +19,9 @@ _ANTHROPIC_PARTS = frozenset({"tool_use", "tool_result", "thinking", "redacted_t
 def is_message(raw: Any) -> bool:
     if not isinstance(raw, dict) or "messages" in raw:
         return False
-    return "role" in raw or ("type" in raw and (is_item(raw) or is_langchain_message(raw)))
+    if "role" in raw or is_pydantic_ai_message(raw) or is_sharegpt_turn(raw):
+        return True
+    return "type" in raw and (is_item(raw) or is_langchain_message(raw))
 
 
 def read_messages(listed: list[Any], *, lenient: bool = False, start: int = 1) -> tuple[list[Message], str]:
@@ -27,12 +32,17 @@ def read_messages(listed: list[Any], *, lenient: bool = False, start: int = 1) -
     """
     messages: list[Message] = []
     dialect = "openai_chat"
+    instructions = None
     for number, raw in enumerate(listed, start):
         try:
             if plain := _read_plain(raw):
                 messages.append(plain)
             else:
                 dialect = _dialect(raw) or dialect
+                # Pydantic AI repeats the instructions on every request.
+                if dialect == "pydantic_ai" and mapping(raw).get("instructions") not in (None, instructions):
+                    instructions = raw["instructions"]
+                    messages.append(Message("system", as_text(instructions)))
                 messages += _read_any(raw, messages, lenient)
         except InputError as error:
             if not lenient:
@@ -68,6 +78,12 @@ def _read_any(raw: Any, before: list[Message], lenient: bool) -> list[Message]:
         raise InputError(f"expected an object with a `role`, found {excerpt(raw)}.")
     if is_item(raw):
         return read_item(raw)
+    if is_pydantic_ai_message(raw):
+        return read_pydantic_ai_message(raw)
+    if is_sharegpt_turn(raw):
+        return read_sharegpt_turn(raw, before, lenient=lenient)
+    if is_ui_message(raw):
+        return read_ui_message(raw, lenient=lenient)
     if _is_langchain(raw) and (raw := as_chat_message(raw)) is None:
         return []
     if lenient and str(raw.get("role")).lower() not in ROLES:
@@ -98,6 +114,12 @@ def _dialect(raw: Any) -> str | None:
         return None
     if is_item(raw):
         return "openai_responses"
+    if is_pydantic_ai_message(raw):
+        return "pydantic_ai"
+    if is_sharegpt_turn(raw):
+        return "sharegpt"
+    if is_ui_message(raw):
+        return "vercel_ui"
     if _is_langchain(raw):
         return "langchain"
     kinds = {str(part.get("type")) for part in mappings(raw.get("content"))}

@@ -7,12 +7,13 @@ from kappaloop.traces.values import Json, as_text, first, mapping
 _NO_TURN = frozenset(
     {"item_reference", "mcp_list_tools", "mcp_approval_request", "mcp_approval_response", "compaction"}
 )
-_HOSTED_ARGUMENTS = ("action", "actions", "operation", "code", "queries", "revised_prompt")
+_HOSTED_ARGUMENTS = ("action", "actions", "operation", "code", "queries", "revised_prompt", "arguments")
 
 
 def is_item(raw: Json) -> bool:
     kind = str(raw.get("type"))
-    return "role" not in raw and (kind == "reasoning" or kind in _NO_TURN or kind.endswith(("_call", "_call_output")))
+    is_call_or_result = kind.endswith(("_call", "_call_output")) or kind == "tool_search_output"
+    return "role" not in raw and (is_call_or_result or kind == "reasoning" or kind in _NO_TURN)
 
 
 def read_item(raw: Json) -> list[Message]:
@@ -22,7 +23,7 @@ def read_item(raw: Json) -> list[Message]:
     if kind == "reasoning":
         return [Message("assistant", reasoning=reasoning_text(raw))]
     if kind.endswith("_output"):
-        output = raw.get("output")
+        output = first(raw, "output", "tools")
         text = "[image not shown]" if mapping(output).get("type") == "computer_screenshot" else result_text(output)
         return [Message("tool", text, call_id=str(first(raw, "call_id", "id") or ""), failed=_failed(raw))]
     call = read_call({"arguments": first(raw, "input", "args"), **raw}) if raw.get("name") else _hosted_call(raw)

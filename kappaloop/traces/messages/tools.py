@@ -11,6 +11,8 @@ from kappaloop.traces.values import decoded, first, mapping
 
 
 def read_tools(listed: Any) -> tuple[Tool, ...]:
+    if isinstance(listed, str):  # Data sets keep them as JSON text, since their schemas differ from row to row.
+        listed = None if listed.strip() in ("", "null") else decoded(listed)
     if not isinstance(listed, list | None):
         raise InputError(f"tools: expected a list, not {excerpt(listed)}.")
     return _read_once(to_json(listed)) if listed else ()
@@ -38,6 +40,7 @@ def _read_once(encoded: bytes) -> tuple[Tool, ...]:
 
 
 def _definitions(entry: Any) -> list[Any]:
+    entry = decoded(entry)
     declared = first(mapping(entry), "function_declarations", "functionDeclarations")
     return declared if isinstance(declared, list) else [first(mapping(entry), "function", "toolSpec") or entry]
 

@@ -7,9 +7,9 @@ import re
 import unicodedata
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
@@ -19,6 +19,7 @@ from kappaloop.files.text import MEGABYTE, check_readable, read_text, write_text
 
 MAX_TABLE_MEGABYTES = 200
 _HEADER_SEARCH_ROWS = 50
+_SEPARATORS = ",;\t"
 _SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|average|mean):?")
 
 NumberedRow = tuple[int, list[str]]
@@ -114,6 +115,43 @@ def read_table(path: Path, columns: Sequence[str]) -> Table:
     raise MissingColumnError(f"{path}: no column {missing!r}. {choices}")
 
 
+def stream_rows(
+    source: str, lines: Iterable[str], *, header_names: Collection[str]
+) -> Iterator[tuple[int, dict[str, str] | InputError]]:
+    """Yield (line, row or its error) from a CSV text of any length, with the cells as they were written.
+
+    The header is the first row with one of `header_names`, which are identifiers, or else the first of several cells.
+    """
+    lines = iter(lines)
+    opening = list(islice(lines, _HEADER_SEARCH_ROWS))
+    start, separator = _find_header(opening, header_names)
+    rows = _split(source, chain(opening[start:], lines), separator, first_line=start + 1)
+    header = [name.strip() for name in next(rows, (0, []))[1]]
+    if twice := [name for name, count in Counter(header).items() if name and count > 1]:
+        raise InputError(f"{source}, line {start + 1}: two columns are named {twice[0]!r}. Rename one.")
+    for line, row in rows:
+        trimmed = [cell.strip() for cell in row]
+        if any(trimmed[len(header) :]):
+            yield line, _too_many_cells(source, line, len(row), len(header))
+        elif any(trimmed) and trimmed not in (header, ["```"]):  # Joined exports repeat the header.
+            yield line, {name: cell for name, cell in zip(header, row, strict=False) if name}
+
+
+def _find_header(opening: list[str], header_names: Collection[str]) -> tuple[int, str]:
+    """The header's position among the first lines, and the separator."""
+    best = (False, False), 0, ","
+    for position, line in enumerate(opening):
+        if position and ("{" in line or '""' in line) and any(best[0]):  # The rows have begun.
+            break
+        splittings = {mark: next(csv.reader([line[:10_000]], delimiter=mark), []) for mark in _SEPARATORS}
+        separator = max(splittings, key=lambda mark: len(splittings[mark]))
+        names = [cells.identifier(name) for name in splittings[separator] if name.strip()]
+        fit = any(name in header_names for name in names), len(names) > 1
+        if fit > best[0]:
+            best = fit, position, separator
+    return best[1], best[2]
+
+
 def refuse_repeated_columns(columns: Sequence[str]) -> None:
     if twice := [column for column, count in Counter(columns).items() if count > 1]:
         raise InputError(f"The column {twice[0]!r} is named twice. Name each column once.")
@@ -146,10 +184,7 @@ def _table(path: Path, header: list[str], body: Iterable[NumberedRow], *, ragged
         if row == header:  # Joined exports repeat it.
             continue
         if len(row) > len(header) and not ragged:
-            raise InputError(
-                f"{path}, line {line}: {len(row)} cells under a header of {len(header)}. "
-                'Name every column, and put quotes around a value that holds the separator, such as "3,5".'
-            )
+            raise _too_many_cells(path, line, len(row), len(header))
         rows.append(row[: len(header)] + [""] * (len(header) - len(row)))
         lines.append(line)
     if not rows:
@@ -157,6 +192,13 @@ def _table(path: Path, header: list[str], body: Iterable[NumberedRow], *, ragged
     if _SUMMARY_ROW.fullmatch(cells.keyword(next(filter(None, rows[-1]), ""))):
         raise InputError(f"{path}, line {lines[-1]}: this looks like a totals row, not an item. Delete it.")
     return Table(path, header, rows, lines)
+
+
+def _too_many_cells(source: Path | str, line: int, found: int, expected: int) -> InputError:
+    return InputError(
+        f"{source}, line {line}: {found} cells under a header of {expected}. "
+        'Name every column, and put quotes around a value that holds the separator, such as "3,5".'
+    )
 
 
 def _filled(rows: Iterable[tuple[int, Iterable[str]]]) -> Iterator[NumberedRow]:
@@ -170,21 +212,24 @@ def _filled(rows: Iterable[tuple[int, Iterable[str]]]) -> Iterator[NumberedRow]:
 
 def _splittings(path: Path) -> Iterator[tuple[str, Iterator[NumberedRow]]]:
     text = read_text(path, max_megabytes=MAX_TABLE_MEGABYTES)
-    csv.field_size_limit(MAX_TABLE_MEGABYTES * MEGABYTE)
+    for separator in sorted(_SEPARATORS, key=text[:10_000].count, reverse=True):
+        yield separator, _filled(_split(path, io.StringIO(text), separator))
 
-    def split(separator: str) -> Iterator[tuple[int, list[str]]]:
-        # The marker row shows whether an unclosed quote swallowed the rest of the file.
-        reader = csv.reader(io.StringIO(f"{text}\n\0"), delimiter=separator, skipinitialspace=True)
-        line = 1
+
+def _split(source: Path | str, lines: Iterable[str], separator: str, *, first_line: int = 1) -> Iterator[NumberedRow]:
+    csv.field_size_limit(MAX_TABLE_MEGABYTES * MEGABYTE)
+    # The marker row shows whether an unclosed quote swallowed the rest of the file.
+    reader = csv.reader(chain(lines, ["\n", "\0"]), delimiter=separator, skipinitialspace=True)
+    line = first_line
+    try:
         for row in reader:
             if row and row[-1].endswith("\n\0"):
-                raise InputError(f'{path}, line {line}: a quote (") is never closed. Close or remove it.')
+                raise InputError(f'{source}, line {line}: a quote (") is never closed. Close or remove it.')
             if row != ["\0"]:
                 yield line, row
-            line = reader.line_num + 1
-
-    for separator in sorted(",;\t", key=text[:10_000].count, reverse=True):
-        yield separator, _filled(split(separator))
+            line = first_line + reader.line_num
+    except csv.Error as error:
+        raise InputError(f"{source}, line {line}: not valid CSV ({error}). Check the quotes of that row.") from None
 
 
 def _sheets(path: Path) -> Iterator[tuple[str, Iterator[NumberedRow]]]:

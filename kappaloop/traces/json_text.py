@@ -17,7 +17,7 @@ _LINES_TO_TELL = 50
 _NEXT_DOCUMENT = re.compile(r"(?<=\n}\n)(?=\s*\{)")
 _SPACE = re.compile(r"[\s\ufeff]*")
 _BETWEEN_ITEMS = re.compile(r"\s*([,\]])\s*")
-_UNDECODED = re.compile("[\udc80-\udcff]")
+UNDECODED = re.compile("[\udc80-\udcff]")
 _DECODER = json.JSONDecoder()
 
 # A record that cannot be parsed comes as its error, so that the caller can choose to go on.
@@ -92,7 +92,7 @@ def _values(name: str, text: str, first_line: int, limit: int) -> Iterator[Recor
     line = first_line
     counted = 0
     text = text.rstrip()
-    if undecoded := _UNDECODED.search(text):
+    if undecoded := UNDECODED.search(text):
         line += text.count("\n", 0, undecoded.start())
         yield name, InputError(f"{name}, line {line} is not UTF-8 text, as JSON must be. Save it as UTF-8.")
         return

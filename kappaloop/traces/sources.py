@@ -13,7 +13,9 @@ from typing import IO, Any, NamedTuple
 from kappaloop.core.errors import InputError, KappaloopError
 from kappaloop.files.text import check_readable
 
-_SUFFIXES = tuple(f".{kind}{packed}" for kind in ("json", "jsonl", "ndjson", "eval") for packed in ("", ".gz"))
+_LOG_KINDS = ("json", "jsonl", "ndjson", "eval", "traj")
+_LOG_SUFFIXES = (*(f".{kind}{packed}" for kind in _LOG_KINDS for packed in ("", ".gz")), ".parquet")
+TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+://")
 
 
@@ -43,9 +45,8 @@ def local_files(location: str) -> list[Path]:
     files: list[Path] = []
     for match in matches:
         if match.is_dir():
-            files += sorted(
-                each for each in match.rglob("*") if _is_log(each.relative_to(match).as_posix()) and each.is_file()
-            )
+            inside = [each.relative_to(match).as_posix() for each in match.rglob("*") if each.is_file()]
+            files += sorted(match / name for name in _logs_among(inside))
         else:
             check_readable(match)
             files.append(match)
@@ -66,7 +67,7 @@ def _remote(url: str) -> list[Source]:
         if glob.has_magic(path):
             paths = [name for name, entry in system.glob(path, detail=True).items() if entry["type"] == "file"]
         elif system.isdir(path):
-            paths = [name for name in system.find(path) if _is_log(name.removeprefix(path))]
+            paths = [path + name for name in _logs_among([each.removeprefix(path) for each in system.find(path)])]
         else:
             paths = [path]
     names = {each: system.unstrip_protocol(each) for each in sorted(paths)}
@@ -103,9 +104,14 @@ def _without_secrets(text: str) -> str:
     return re.sub(r"(?<=://)[^/\s]*@|\?\S*=\S*", "", text)
 
 
-def _is_log(relative: str) -> bool:
-    return relative.lower().endswith(_SUFFIXES) and not any(p.startswith(".") for p in PurePosixPath(relative).parts)
+def _logs_among(relative_paths: list[str]) -> list[str]:
+    """The logs in a folder. A CSV file beside other logs mostly holds labels or results, so it is left alone."""
+    visible = [path for path in relative_paths if not any(part.startswith(".") for part in PurePosixPath(path).parts)]
+    logs = [path for path in visible if path.lower().endswith(_LOG_SUFFIXES)]
+    return logs or [path for path in visible if path.lower().endswith(TABLE_SUFFIXES)]
 
 
 def _refuse_empty(location: str) -> Any:
-    raise InputError(f"{location}: no .json, .jsonl, .ndjson or .eval file was found. Check the path.")
+    raise InputError(
+        f"{location}: no .json, .jsonl, .ndjson, .eval, .traj, .parquet or .csv file was found. Check the path."
+    )

@@ -73,11 +73,11 @@ def _priced(run: RunFacts) -> float:
 def _lacks_tokens(run: RunFacts) -> bool:
     """Whether some model call's tokens are in none of the run's counts.
 
-    If only spans other than model calls have counts, those are taken to be totals.
+    If only spans other than model calls and plans have counts, those are taken to be totals.
     """
     counted = [span for span in run.spans if span.tokens]
     by_id = {span.id: span for span in run.spans}
-    if all(span.kind != "model" for span in counted):
+    if all(span.kind not in ("model", "plan") for span in counted):
         return False
     if all(span.id.startswith(_OF_A_MESSAGE) for span in counted):
         # Two turns in a row at the start are a canned greeting and the first reply.

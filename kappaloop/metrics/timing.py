@@ -7,6 +7,8 @@ from kappaloop.core.span import Span
 from kappaloop.metrics.facts import MissingError
 from kappaloop.metrics.run import RunFacts
 
+_LAYERS = ("model", "plan", "other")
+
 
 def duration(run: RunFacts) -> float:
     """The run's length in seconds: as the log gives it, or else from the first start to the last end.
@@ -50,14 +52,15 @@ def tool_latencies(run: RunFacts) -> list[float]:
 
 
 def model_calls(run: RunFacts) -> list[Span]:
-    """The spans of the run's model calls. Where several layers traced one call, only the innermost is kept."""
+    """The spans of the run's model calls. Where several layers traced one call, only the innermost is kept.
+
+    A plan span is a model call if it has tokens and no model call below it.
+    """
     by_id = {span.id: span for span in run.spans}
     wrappers = set[str]()
-    calls = [span for span in run.spans if span.kind == "model"]
+    calls = [span for span in run.spans if span.kind == "model" or (span.kind == "plan" and span.tokens)]
     for span in calls:
-        while (
-            (parent := by_id.get(span.parent or "")) and parent.kind in ("model", "other") and parent.id not in wrappers
-        ):
+        while (parent := by_id.get(span.parent or "")) and parent.kind in _LAYERS and parent.id not in wrappers:
             wrappers.add((span := parent).id)
     return [span for span in calls if span.id not in wrappers]
 

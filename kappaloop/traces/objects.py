@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import AsyncIterable, Iterable, Iterator, Mapping
 from datetime import date
 from enum import Enum
 from typing import Any
@@ -10,6 +10,8 @@ from typing import Any
 from kappaloop.core.errors import InputError
 from kappaloop.files.frames import restore_whole_number, with_index_as_columns
 from kappaloop.traces.values import TOO_DEEP, parse_json
+
+_DUMP_METHODS = ("model_dump", "dict", "tolist", "to_dict")
 
 
 def as_json(value: Any) -> Any:
@@ -26,7 +28,10 @@ def as_json(value: Any) -> Any:
 
 def is_one_record(value: Any) -> bool:
     """Pydantic models and named tuples can be iterated, but they are no collection of records."""
-    is_object = hasattr(type(value), "model_fields") or hasattr(value, "_asdict")
+    is_object = hasattr(type(value), "model_fields") or hasattr(value, "_asdict") or _dumps_itself(value)
+    # An SDK's page of results goes on to the next pages when it is iterated.
+    if hasattr(value, "iter_pages") and not isinstance(value, AsyncIterable):
+        return False
     return is_object or isinstance(value, Mapping) or not isinstance(value, Iterable)
 
 
@@ -59,6 +64,29 @@ def frame_rows(frame: Any) -> Iterator[dict[str, Any]]:
         }
 
 
+def _dumps_itself(value: Any) -> bool:
+    """Whether this is a dataclass with a JSON form of its own, such as MLflow's Trace."""
+    return dataclasses.is_dataclass(value) and hasattr(value, "to_dict")
+
+
+def _otel_span(span: Any) -> dict[str, Any]:
+    """A span of the OpenTelemetry SDK. Its own `to_json` rounds the times and does not say what was dropped."""
+    return {
+        "trace_id": span.context.trace_id,
+        "span_id": span.context.span_id,
+        "parent_span_id": span.parent and span.parent.span_id,
+        "name": span.name,
+        "start_time_unix_nano": span.start_time,
+        "end_time_unix_nano": span.end_time,
+        "status": {"code": span.status.status_code.name, "message": span.status.description},
+        "attributes": span.attributes,
+        "events": [{"name": e.name, "time_unix_nano": e.timestamp, "attributes": e.attributes} for e in span.events],
+        "resource": {"attributes": span.resource.attributes},
+        "dropped_attributes_count": span.dropped_attributes + sum(event.dropped_attributes for event in span.events),
+        "dropped_events_count": span.dropped_events,
+    }
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
@@ -68,9 +96,15 @@ def _plain(value: Any) -> Any:
         return value.value
     if isinstance(value, date):
         return value.isoformat()
+    if hasattr(value, "get_span_context") and hasattr(value, "dropped_attributes"):
+        return _otel_span(value)
+    if _dumps_itself(value):
+        return value.to_dict()
+    if isinstance(value, AsyncIterable) and not hasattr(value, "model_dump"):
+        raise InputError("its results have not been fetched. Pass [each async for each in ...].")
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    method = next((name for name in ("model_dump", "dict", "tolist") if callable(getattr(value, name, None))), None)
+    method = next((name for name in _DUMP_METHODS if callable(getattr(value, name, None))), None)
     plain: Any = getattr(value, method)() if method else str(value)
     # LangSmith's RunTree leaves its children out of its dump.
     return plain | {"child_runs": value.child_runs} if method and getattr(value, "child_runs", None) else plain

@@ -2,6 +2,9 @@
 
 import json
 
+from kappaloop.traces.formats.registry import BUILTIN
+from kappaloop.traces.objects import as_json
+
 
 def span(name, parent=None, start=0, end=None, *, trace_id="t1", status=None, **attributes):
     """A span of a flat dump, at times in seconds. A double underscore in a keyword is a dot."""
@@ -69,6 +72,15 @@ def as_otlp(spans):
         for each in spans
     ]
     return {"resourceSpans": [{"scopeSpans": [{"spans": listed}]}]}
+
+
+def logged_run(*records):
+    """The run as its reader hands it on, with the evidence that a trace does not keep."""
+    plain = list(map(as_json, records))
+    format = next(each for each in BUILTIN if each.recognises(plain[0]))
+    parts = [part for record in plain for part in format.read(record)]
+    (run,) = parts[0].join(parts[0].key, parts)
+    return run
 
 
 def calls_of(trace):

@@ -5,17 +5,25 @@ import json
 import pytest
 from google.protobuf.json_format import MessageToJson
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
-from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace import SpanLimits, TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from kappaloop import load_traces
 from kappaloop.core.span import Tokens
 from tests.support.records import write
+from tests.support.spans import logged_run
 
 
 def said(role, *parts):
     return {"role": role, "parts": [{"type": "text", "content": p} if isinstance(p, str) else p for p in parts]}
+
+
+def recording(**limits):
+    provider = TracerProvider(shutdown_on_exit=False, span_limits=SpanLimits(**limits))
+    exporter = InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    return provider.get_tracer("test"), exporter
 
 
 def run_agent(tracer):
@@ -50,20 +58,23 @@ def run_agent(tracer):
 
 @pytest.mark.parametrize(
     "export",
-    [lambda spans: MessageToJson(encode_spans(spans)), lambda spans: "\n".join(span.to_json() for span in spans)],
-    ids=["otlp", "console"],
+    [
+        lambda spans: write("spans.json", MessageToJson(encode_spans(spans))),
+        lambda spans: write("spans.json", "\n".join(span.to_json() for span in spans)),
+        tuple,
+        list,
+    ],
+    ids=["otlp", "console", "tuple", "list"],
 )
 def test_the_export_reads_back(export):
-    provider, exporter = TracerProvider(shutdown_on_exit=False), InMemorySpanExporter()
-    provider.add_span_processor(SimpleSpanProcessor(exporter))
-    tracer = provider.get_tracer("test")
+    tracer, exporter = recording()
     attributes = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "maths", "gen_ai.conversation.id": "s1"}
     with tracer.start_as_current_span(
         "invoke_agent", attributes=attributes | {"gen_ai.usage.input_tokens": 200}
     ) as root:
         run_agent(tracer)
 
-    (trace,) = load_traces(write("spans.json", export(exporter.get_finished_spans())))
+    (trace,) = load_traces(export(exporter.get_finished_spans()))
     assert (trace.id, trace.session, trace.model) == (f"{root.context.trace_id:032x}", "s1", "scripted")
     assert (trace.instructions, trace.task) == ("Be brief.", "Divide 6 by 3 and by 0. Ответь кратко.")
     assert [(c.arguments["b"], c.result, c.failed) for c in trace.calls] == [
@@ -74,3 +85,21 @@ def test_the_export_reads_back(export):
     assert (trace.tokens, len(trace.spans)) == (Tokens(input=200, output=14, cached=80), 7)
     assert [span.error.partition(":")[0] for span in trace.spans if span.error] == ["ZeroDivisionError"]
     assert trace.started_at.timestamp() == pytest.approx(root.start_time / 1e9, abs=1e-3)
+
+
+def test_one_span_in_memory_is_a_run():
+    tracer, exporter = recording()
+    tracer.start_span("divide", attributes={"gen_ai.tool.name": "divide"}).end()
+    (trace,) = load_traces(exporter.get_finished_spans()[0])
+    assert [call.name for call in trace.calls] == ["divide"]
+
+
+def test_spans_past_the_limits_are_named_in_memory_and_in_the_export():
+    tracer, exporter = recording(max_span_attributes=1, max_events=0)
+    with tracer.start_as_current_span("whole"):
+        tracer.start_span("wide", attributes={"a": 1, "b": 2}).end()
+        with tracer.start_as_current_span("eventful") as eventful:
+            eventful.add_event("gen_ai.choice")
+    spans = exporter.get_finished_spans()
+    exported = json.loads(MessageToJson(encode_spans(spans)))
+    assert logged_run(*spans).cut_spans == logged_run(exported).cut_spans == ["wide", "eventful"]

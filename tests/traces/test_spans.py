@@ -6,11 +6,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from kappaloop import load_traces
+from kappaloop import load_traces, measure
 from kappaloop.core.span import Tokens
 from kappaloop.traces.export import native_record
 from tests.support.records import agent, read_lines, result, user, write_records
-from tests.support.spans import agent_span, calls_of, model_span, span, tool_span
+from tests.support.spans import agent_span, as_otlp, calls_of, logged_run, model_span, span, tool_span
 
 ASK = agent(None, ("1", "get", {"n": 1}))
 
@@ -275,3 +275,134 @@ def test_langfuse_attributes_and_metadata_without_secrets():
 def test_a_call_with_no_captured_arguments_stays_so_after_conversion():
     trace = one(tool_span("t", None, 0, "get"))
     assert one(native_record(trace)) == trace
+
+
+@pytest.mark.parametrize(("outer_tokens", "inner_tokens"), [(None, None), (None, 9), (9, None)])
+def test_twins_are_known_by_their_reply_when_they_lack_tokens(outer_tokens, inner_tokens):
+    outer = model_span("ChatModel", None, 0, [user("Go.")], ASK, (outer_tokens, None), end=9)
+    inner = model_span("chat", None, 1, [user("Go.")], agent(None, ("other", "get", {"n": 1})), (inner_tokens, None))
+    trace = one(outer, inner)
+    assert (len(trace.calls), trace.tokens.input) == (1, outer_tokens or inner_tokens)
+    assert len(one(outer, model_span("chat", None, 1, [user("You too.")], ASK)).calls) == 2
+    assert len(one(outer, model_span("chat", None, 10, [user("Go.")], ASK)).calls) == 2
+
+
+@pytest.mark.parametrize(("asked", "reply"), [("user: Go.", agent("None")), ("Go.", agent("None")), (None, None)])
+def test_an_inner_span_takes_what_only_the_outer_one_recorded(asked, reply):
+    outer = model_span("outer", None, 0, [user("Go.")], ASK, (9, 1), end=5)
+    trace = one(outer, model_span("inner", "outer", 1, asked and [user(asked)], reply, (9, 1)))
+    assert (trace.task, len(trace.steps), len(trace.calls), trace.tokens.input) == ("Go.", 1, 1, 9)
+
+
+def test_the_next_call_keeps_its_answer_when_it_hangs_under_the_first():
+    later = model_span("m2", "m1", 1, [user("Go."), ASK, result("1", "one")], agent("Done."))
+    trace = one(model_span("m1", None, 0, [user("Go.")], ASK, end=5), later)
+    assert (calls_of(trace), trace.steps[-1].text) == ([("get", {"n": 1}, "one")], "Done.")
+
+
+@pytest.mark.parametrize("title", ["running tool: get", "tool.get", "get (local)"])
+def test_a_tool_span_is_found_by_the_name_in_its_title(title):
+    trace = one(model_span("m", None, 0, [user("Go.")], ASK), tool_span("t", None, 1, title, {"n": 1}, "one"))
+    assert calls_of(trace) == [("get", {"n": 1}, "one")]
+
+
+@pytest.mark.parametrize("kind", [None, "TOOL"])
+def test_the_span_that_gathers_parallel_results_is_no_call(kind):
+    gathered = tool_span("execute_tool (merged)", None, 2, "(merged tools)", openinference__span__kind=kind)
+    assert [call.name for call in one(tool_span("t", None, 1, "get", {}), gathered).calls] == ["get"]
+
+
+PLAN = "1. Get the claim.\n2. Report."
+
+
+def plan_span(text=None, **more):
+    said = text and json.dumps([agent(text)])
+    return span("plan", "a", 1, 4, gen_ai__operation__name="plan", gen_ai__output__messages=said, **more)
+
+
+@pytest.mark.parametrize(
+    ("spans", "holder"),
+    [
+        ([plan_span(PLAN, gen_ai__usage__input_tokens=9)], "plan"),
+        ([plan_span(PLAN, gen_ai__usage__input_tokens=9, openinference__span__kind="AGENT")], "plan"),
+        ([plan_span(), model_span("m", "plan", 2, [user("Go.")], agent(PLAN), (9, None))], "m"),
+        ([plan_span(PLAN), model_span("m", "plan", 2, tokens=(9, None))], "m"),
+        ([plan_span(PLAN), model_span("m", "plan", 2, [user("Go.")], agent("Let me think."), (9, None))], "m"),
+        ([plan_span(PLAN), model_span("m", "a", 0, [user("Go.")], agent(PLAN), (9, None))], "plan"),
+        (
+            [
+                plan_span("Get the claim; Report", gen_ai__usage__input_tokens=9),
+                model_span("m", "plan", 2, [user("Go.")], agent(PLAN), (9, None)),
+            ],
+            "m",
+        ),
+    ],
+)
+def test_a_plan_span_gives_one_step_and_its_tokens_once(spans, holder):
+    later = model_span("later", "a", 5, [user("Go."), agent(PLAN)], agent("Done."), (1, None))
+    trace = one(agent_span("a"), *spans, later)
+    assert [(step.text, step.span_id, step.agent) for step in trace.steps if "claim" in step.text] == [
+        (PLAN, holder, "a")
+    ]
+    assert (trace.task, trace.tokens.input) == ("Go.", 10)
+    assert [each.id for each in trace.spans if each.kind == "plan"] == ["plan"]
+
+
+def test_a_plan_span_is_a_model_call_only_where_it_stands_for_one():
+    later = model_span("later", "a", 5, [user("Go.")], agent("Done."), (1, None))
+    alone = one(agent_span("a"), plan_span(PLAN, gen_ai__usage__input_tokens=9), later)
+    around = one(agent_span("a"), plan_span(gen_ai__usage__input_tokens=9), model_span("m", "plan", 2), later)
+    assert [measure([trace])["model_latency_p50"].value for trace in (alone, around)] == [2, 1]
+
+
+def unasked(*spans):
+    return [call.name for message in logged_run(*spans).messages for call in message.calls if call.is_unasked]
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        (ASK, ["put"]),
+        (agent("I will put it away."), ["put"]),
+        (None, []),
+        (agent("<code>\ntidy_up()"), []),
+        (agent("Action: put\nAction Input: {}"), []),
+        (agent('<tool_call>{"name": "put", "arguments": {}}</tool_call>'), []),
+    ],
+)
+def test_a_tool_span_is_unasked_if_the_reply_before_it_should_show_it(reply, expected):
+    tools = [tool_span("t", None, 2, "put", {}), tool_span("nested", "t", 2, "lock", {})]
+    assert unasked(model_span("m", None, 0, [user("Go.")], reply), *tools) == expected
+
+
+def test_a_tool_span_that_was_asked_for_or_has_no_model_call_is_not_unasked():
+    tool = tool_span("t", None, 1, "get", {"n": 1})
+    assert unasked(tool) == unasked(model_span("m", None, 0, [user("Go.")], ASK), tool) == []
+
+
+def test_cut_spans_are_named_in_each_envelope():
+    flat = [span("whole") | {"dropped_attributes_count": 0}, span("cut") | {"dropped_events_count": 2}]
+    otlp = as_otlp(flat)
+    otlp["resourceSpans"][0]["scopeSpans"][0]["spans"][1]["droppedAttributesCount"] = "5"
+    tags = [{"key": "otel.dropped_attributes_count", "value": 1}]
+    jaeger = {
+        "traceID": "t",
+        "spans": [{"traceID": "t", "spanID": "s", "operationName": "cut", "startTime": 1, "tags": tags}],
+    }
+    assert [logged_run(*records).cut_spans for records in (flat, [otlp], [jaeger])] == [["cut"]] * 3
+
+
+@pytest.mark.parametrize("times", [{}, {"start_time": None, "end_time": None}])
+def test_sources_hold_events_and_do_not_depend_on_the_order_of_the_file(times):
+    noted = {"events": [{"name": "note", "attributes": {"text": "unread words"}}]}
+    spans = [span(name, n=name) | times | noted | {"resource": {"attributes": {"host": name}}} for name in "abc"]
+    assert logged_run(*spans).sources == logged_run(*reversed(spans)).sources
+    assert "unread words" in json.dumps(logged_run(*spans).sources)
+
+
+def test_a_rollout_has_the_tokens_of_its_response():
+    call = {"type": "function_call", "call_id": "1", "name": "get", "arguments": "{}"}
+    output = [call, {"type": "function_call_output", "call_id": "1", "output": "one"}, agent("Done.")]
+    response = {"output": output, "usage": {"input_tokens": 30, "output_tokens": 4}}
+    trace = one({"responses_create_params": {"input": [user("Go.")]}, "response": response})
+    assert (calls_of(trace), trace.tokens) == ([("get", {}, "one")], Tokens(input=30, output=4))

@@ -65,15 +65,13 @@ def _read(record: Json) -> list[TraceFragment]:
     failure = mapping(reply).get("error")
     asked = read_payload(None if first(request, *_PROMPT_KEYS) is None else request, "user", lenient=False)
     answered = read_payload(None if failure else reply, "assistant", lenient=False)
-    # A rollout merges several calls into one response, whose usage may cover only the last.
-    is_rollout = "output" in response and any(message.role == "tool" for message in answered.messages)
     span = SpanRecord(
         id="",
         kind="model",
         status="error" if failure else None,
         error=as_text(mapping(failure).get("message", failure)) or None,
         model=answered.model or asked.model,
-        tokens=None if is_rollout else answered.tokens,
+        tokens=answered.tokens,
         response_id=name_in(response.get("id")),
         inputs=asked.messages,
         outputs=answered.messages,

@@ -47,10 +47,16 @@ def read_gen_ai(attributes: Json, events: list[SpanEvent], span: SpanRecord) -> 
         is_model_call = all(signs) if "gen_ai.operation.name" in attributes else any(signs)
         guess: SpanKind = "tool" if "gen_ai.tool.name" in attributes else "model" if is_model_call else "other"
         span.kind = "handoff" if "gen_ai.handoff.to_agent" in attributes else _KINDS.get(operation, guess)
+    # The other conventions have no such kind, and call a plan an agent's span or a chain.
+    if operation == "plan" and span.kind != "tool":
+        span.kind = "plan"
     span.agent = span.agent or name_in(first(attributes, "gen_ai.handoff.from_agent", "gen_ai.agent.name"))
     span.to_agent = span.to_agent or name_in(attributes.get("gen_ai.handoff.to_agent"))
     if span.kind == "tool":
         span.call = span.call or _call(attributes, events, span.name)
+        # Another convention may know the tool only by the span's title.
+        if span.call.name == span.name and "gen_ai.tool.name" in attributes:
+            span.take_call(_call(attributes, events, span.name), rename=True)
         return
     if operation not in _NO_TOKENS:
         span.tokens = span.tokens or read_tokens(usage, includes_cache=True)

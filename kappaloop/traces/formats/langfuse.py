@@ -5,30 +5,24 @@ from collections import defaultdict
 from pydantic.alias_generators import to_snake
 
 from kappaloop.core.errors import InputError
-from kappaloop.core.span import SpanKind, Tokens
 from kappaloop.traces.formats.base import Format, TraceFragment, merged
+from kappaloop.traces.formats.conventions import read_attributes
+from kappaloop.traces.formats.langfuse_fields import KINDS, read_fields
 from kappaloop.traces.run import LoggedRun
 from kappaloop.traces.spans.assembly import assemble
 from kappaloop.traces.spans.record import SpanRecord, plain_metadata
-from kappaloop.traces.spans.tool_calls import executed_call
 from kappaloop.traces.times import nanoseconds
-from kappaloop.traces.tokens import count, read_tokens
-from kappaloop.traces.values import Json, as_text, decoded, first, mapping, mappings, name_in, under
+from kappaloop.traces.values import Json, as_text, decoded, dotted, first, mapping, mappings, name_in, under
 
-_KINDS: dict[str, SpanKind] = {
-    "GENERATION": "model",
-    "TOOL": "tool",
-    "AGENT": "agent",
-    "GUARDRAIL": "guardrail",
-    "EVALUATOR": "evaluator",
-    **dict.fromkeys(("SPAN", "EVENT", "CHAIN", "RETRIEVER", "EMBEDDING"), "other"),
-}
+# Unless asked otherwise, the API cuts each value of the metadata at this length.
+_CUT_AT = 200
+_TRACING_KEYS = ("attributes", "resourceAttributes", "scope")
 
 
 def _recognises(record: Json) -> bool:
     if isinstance(record.get("observations"), list) and ("trace" in record or "id" in record):
         return True
-    return str(record.get("type")) in _KINDS and "id" in record and first(record, "traceId", "trace_id") is not None
+    return str(record.get("type")) in KINDS and "id" in record and first(record, "traceId", "trace_id") is not None
 
 
 def _read(record: Json) -> list[TraceFragment]:
@@ -50,7 +44,7 @@ def _observation(given: Json, trace_id: str | None) -> TraceFragment:
 def _span(raw: Json) -> SpanRecord:
     span = SpanRecord(
         id=raw["id"],
-        kind=_KINDS.get(str(raw.get("type")).upper(), "other"),
+        kind=KINDS.get(str(raw.get("type")).upper(), "other"),
         name=as_text(raw.get("name")),
         parent=name_in(raw.get("parent_observation_id")),
         start=raw.get("start_time"),
@@ -58,53 +52,36 @@ def _span(raw: Json) -> SpanRecord:
         source=raw,
         facts={"session": raw.get("session_id")},
     )
-    _fill(raw, span)
+    metadata = mapping(decoded(raw.get("metadata")))
+    described = _described(metadata, span)
+    if described.kind in ("tool", "plan", "handoff"):
+        span.kind = described.kind
+        span.to_agent = described.to_agent
+    read_fields(raw, span)
+    if described.call:
+        span.take_call(described.call, rename=True)
+    elif span.kind == described.kind:
+        span.inputs = span.inputs or described.inputs
+        span.outputs = span.outputs or described.outputs
+        span.tokens = span.tokens or described.tokens
+    # Where observations come without their trace, the root stands for it.
+    if not span.parent or raw.get("is_root_observation"):
+        own = {key: value for key, value in metadata.items() if key.partition(".")[0] not in _TRACING_KEYS}
+        span.facts |= {
+            "agent_version": name_in(raw.get("version") or raw.get("release")),
+            "metadata": plain_metadata(own),
+        }
     return span
 
 
-def read_langfuse_attributes(attributes: Json, span: SpanRecord) -> None:
-    """Fill `span` from the OpenTelemetry attributes in which Langfuse's SDK writes an observation's fields."""
-    raw = under(attributes, "langfuse.observation.")
-    span.kind = _KINDS.get(str(raw["type"]).upper(), "other")
-    _fill(raw | {"model": raw.get("model.name")}, span)
-
-
-def _fill(raw: Json, span: SpanRecord) -> None:
-    if raw.get("level") == "ERROR":
-        span.status = "error"
-        span.error = as_text(raw.get("status_message")) or None
-    if span.kind == "tool":
-        span.call = executed_call(span.name, raw.get("input"), raw.get("output"))
-    elif span.kind == "model":
-        span.model = name_in(first(raw, "model", "provided_model_name"))
-        if (mapping(raw.get("usage")).get("unit") or raw.get("unit")) in (None, "TOKENS"):
-            span.tokens = _tokens(mapping(decoded(raw.get("usage_details")))) or read_tokens(raw.get("usage"))
-        span.take_payloads(raw.get("input"), raw.get("output"))
-    elif span.kind == "agent" or not span.parent:
-        span.agent = span.name or None if span.kind == "agent" else None
-        span.take_payloads(raw.get("input"), raw.get("output"))
-
-
-def _tokens(details: Json) -> Tokens | None:
-    """Read Langfuse's usage details as counts of tokens.
-
-    Each kind of token has a key of its own and is added in, unless the total shows that the plain counts already
-    include them.
-    """
-
-    def total(*words: str) -> int | None:
-        found = [n for key in details if any(word in key for word in words) and (n := count(details, key)) is not None]
-        return sum(found) if found else None
-
-    given = count(details, "input")
-    output = count(details, "output")
-    if given is None and output is None:
-        return read_tokens(details)
-    if count(details, "total") != (given or 0) + (output or 0):
-        given = total("input")
-        output = total("output")
-    cache = {"cached": total("cache_read", "cached"), "cache_written": total("cache_creation", "cache_write")}
-    return Tokens(input=given, output=output, **cache) if given or output else None
+def _described(metadata: Json, span: SpanRecord) -> SpanRecord:
+    """The span as its OpenTelemetry attributes describe it. Langfuse keeps those in the metadata."""
+    given = dotted(mapping(decoded(metadata.get("attributes")))) | under(metadata, "attributes.")
+    attributes = {key: value for key, value in given.items() if not (isinstance(value, str) and len(value) == _CUT_AT)}
+    described = SpanRecord(id=span.id, name=span.name, parent=span.parent)
+    if attributes:
+        read_attributes(attributes, [], described)
+    return described
 
 
 def _join(trace_id: str, parts: list[TraceFragment]) -> list[LoggedRun]:

@@ -1,4 +1,4 @@
-"""LangSmith runs: flat, as a tree, or as the posts and patches that its SDK sends."""
+"""LangSmith runs: flat, as a tree, as a page of a query, or as the posts and patches that its SDK sends."""
 
 import re
 from collections import defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from kappaloop.core.errors import InputError
-from kappaloop.core.span import SpanKind
+from kappaloop.core.span import SpanKind, Tokens
 from kappaloop.traces.formats.base import BAD_RECORD, Format, TraceFragment, merged, placed
 from kappaloop.traces.messages.tools import tools_in
 from kappaloop.traces.run import LoggedRun
@@ -18,13 +18,28 @@ from kappaloop.traces.tokens import read_tokens
 from kappaloop.traces.values import Json, as_text, decoded, first, mapping, mappings, name_in
 
 _KINDS: dict[str, SpanKind] = {"llm": "model", "chat_model": "model", "tool": "tool"}
+_TELLING_KEYS = ("run_type", "dotted_order", "parent_run_ids")
 
 
 def _recognises(record: Json) -> bool:
-    return "id" in record and ("run_type" in record or "dotted_order" in record or record.get("operation") == "patch")
+    return _is_run(record) or any(map(_is_run, mappings(record.get("items"))[:1]))
+
+
+def _is_run(record: Json) -> bool:
+    return "id" in record and (not record.keys().isdisjoint(_TELLING_KEYS) or record.get("operation") == "patch")
 
 
 def _read(record: Json) -> Iterator[TraceFragment]:
+    if not _is_run(record):
+        yield from (part for run in record["items"] for part in _read(run))
+        return
+    if "is_root" in record and not record.get("run_type"):
+        raise InputError(
+            "this LangSmith run has no run_type. Add RUN_TYPE, INPUTS and OUTPUTS to the query's `selects`."
+        )
+    # A query lists all of a run's ancestors, from the root down.
+    if not record.get("parent_run_id") and (ancestors := record.get("parent_run_ids")):
+        record = record | {"parent_run_id": ancestors[-1], "trace_id": record.get("trace_id") or ancestors[0]}
     times = {key: nanoseconds(record.get(key)) for key in ("start_time", "end_time")}
     # A patch, or an old export, may not name its trace. So runs are grouped once all are read.
     yield TraceFragment(_join, "", record | times | {"id": str(record["id"]), "child_runs": None})
@@ -43,7 +58,9 @@ def _join(_: str, parts: list[TraceFragment]) -> Iterator[LoggedRun | InputError
     for trace_id, names in traces.items():
         place = versions[names[0]][0].place
         try:
-            yield replace(assemble("langsmith", [_span(runs[name]) for name in names], {"id": trace_id}), place=place)
+            run = assemble("langsmith", [_span(runs[name]) for name in names], {"id": trace_id})
+            # A stored root has the sum of the runs below it.
+            yield replace(run, place=place, stated_tokens=_stored_tokens(runs.get(trace_id, {})))
         except BAD_RECORD as error:
             yield placed(place, error)
 
@@ -64,24 +81,26 @@ def _trace_ids(runs: dict[str, Json]) -> dict[str, str]:
 
 def _span(run: Json) -> SpanRecord:
     extra = mapping(decoded(run.get("extra")))
-    metadata = mapping(extra.get("metadata"))
+    metadata = mapping(extra.get("metadata")) | mapping(decoded(run.get("metadata")))
     inputs = run.get("inputs")
     outputs = run.get("outputs")
+    error = as_text(run.get("error") or run.get("error_preview"))
+    has_failed = error or str(run.get("status")).lower() == "error"
     span = SpanRecord(
         id=run["id"],
-        kind=_KINDS.get(str(run.get("run_type")), "other"),
+        kind=_KINDS.get(str(run.get("run_type")).lower(), "other"),
         name=as_text(run.get("name")),
         parent=name_in(run.get("parent_run_id")),
         start=run.get("start_time"),
         end=run.get("end_time"),
         order=as_text(run.get("dotted_order")),
-        status="error" if run.get("error") else "ok" if run.get("end_time") else None,
-        error=as_text(run.get("error")) or None,
+        status="error" if has_failed else "ok" if run.get("end_time") else None,
+        error=error or None,
         agent=name_in(metadata.get("lc_agent_name")),
         model=name_in(metadata.get("ls_model_name")),
         source={"metadata": metadata} | run,
         # A run's own session_id is its project.
-        facts={"session": first(metadata, "thread_id", "session_id", "conversation_id")},
+        facts={"session": first(metadata, "thread_id", "session_id", "conversation_id") or run.get("thread_id")},
     )
     if not span.parent:
         span.facts |= {"metadata": plain_metadata(metadata), "agent_version": name_in(metadata.get("revision_id"))}
@@ -91,8 +110,13 @@ def _span(run: Json) -> SpanRecord:
     elif span.kind == "model" or not span.parent:
         span.tools = tools_in(mapping(extra.get("invocation_params")).get("tools"))
         span.take_payloads(_unflattened(inputs) or inputs, outputs)
-        span.tokens = span.tokens or read_tokens(metadata.get("usage_metadata")) or read_tokens(run)
+        span.tokens = span.tokens or read_tokens(metadata.get("usage_metadata")) or _stored_tokens(run)
     return span
+
+
+def _stored_tokens(run: Json) -> Tokens | None:
+    details = mapping(run.get("prompt_token_details"))
+    return read_tokens(run | {"prompt_token_details": details.get("raw", details)})
 
 
 def _unflattened(inputs: object) -> list[Json]:

@@ -38,7 +38,8 @@ def read_openinference(attributes: Json, span: SpanRecord) -> None:
     elif kind in ("LLM", "AGENT", "CHAIN"):
         if kind == "AGENT":
             span.agent = name_in(first(attributes, "agent.name", "gen_ai.agent.name", "graph.node.id"))
-            span.agent = span.agent or span.name or None
+            is_plan = attributes.get("gen_ai.operation.name") == "plan"
+            span.agent = span.agent or (None if is_plan else span.name or None)
         span.tokens = read_tokens(under(attributes, "llm.token_count."))
         span.model = name_in(attributes.get("llm.model_name"))
         span.tools = tools_in([tool.get("tool.json_schema") for tool in indexed(attributes, "llm.tools")])

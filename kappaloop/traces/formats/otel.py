@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 from kappaloop.traces.formats.base import Format, TraceFragment
-from kappaloop.traces.formats.gen_ai import read_gen_ai
-from kappaloop.traces.formats.langfuse import read_langfuse_attributes
-from kappaloop.traces.formats.openinference import openinference_kind, read_openinference
+from kappaloop.traces.formats.conventions import read_attributes
+from kappaloop.traces.formats.mlflow_attributes import is_mlflow, restore_spans
+from kappaloop.traces.formats.openinference import openinference_kind
 from kappaloop.traces.formats.otel_envelopes import OtelSpan, SpanEvent, is_otel, read_otel
-from kappaloop.traces.formats.vercel import is_vercel, read_vercel
 from kappaloop.traces.run import LoggedRun
 from kappaloop.traces.spans.assembly import assemble
 from kappaloop.traces.spans.record import SpanRecord, plain_metadata
@@ -21,12 +20,31 @@ def _read(record: Json) -> list[TraceFragment]:
 
 
 def _join(trace_id: str, parts: list[TraceFragment]) -> list[LoggedRun]:
-    spans = _merged([part.value for part in parts])
-    records = [_record(each) for span in spans.values() for each in _one_for_each_call(span)]
-    is_openinference = any(openinference_kind(span.attributes) for span in spans.values())
-    run = assemble("openinference" if is_openinference else "otel_genai", records, {"id": trace_id})
-    run.sources = [*run.sources, *(span.resource for span in spans.values() if span.resource)]
-    return [run]
+    return [join_spans([part.value for part in parts], {})]
+
+
+def join_spans(pieces: list[OtelSpan], facts: Json) -> LoggedRun:
+    """Build a run from the spans and log records of one trace. `facts` win over what the spans say of it."""
+    spans = list(_merged(pieces).values())
+    format = "openinference" if any(openinference_kind(span.attributes) for span in spans) else "otel_genai"
+    trace_id = pieces[0].trace_id
+    if of_mlflow := [span for span in spans if is_mlflow(span.attributes)]:
+        restore_spans(of_mlflow)
+        format = "mlflow"
+        trace_id = min(as_text(span.attributes.get("mlflow.traceRequestId")) for span in of_mlflow) or trace_id
+    records = [_record(each) for span in spans for each in _one_for_each_call(span)]
+    run = assemble(format, records, {"id": trace_id} | facts)
+    spans.sort(key=lambda span: (span.start or 0, span.id))
+    run.sources = [*run.sources, *(span.resource for span in spans if span.resource), *map(_envelope, spans)]
+    run.cut_spans = [span.name or span.id for span in spans if span.is_cut]
+    return run
+
+
+def _envelope(span: OtelSpan) -> Json:
+    """What was logged of a span, apart from its attributes."""
+    events = [{"name": event.name, "time": event.time, "attributes": event.body} for event in span.events]
+    place = (span.trace_id, span.id, span.parent, span.start, span.end)
+    return {"span": [*place, span.name, span.status, span.error], "events": events}
 
 
 def _merged(pieces: list[OtelSpan]) -> dict[str, OtelSpan]:
@@ -39,11 +57,13 @@ def _merged(pieces: list[OtelSpan]) -> dict[str, OtelSpan]:
         if earlier := spans.get(span.id):
             span.attributes = earlier.attributes | span.attributes
             span.events = span.events or earlier.events
+            span.is_cut = span.is_cut or earlier.is_cut
         spans[span.id] = span
     distinct_logs = {(each.id, repr(each.events)): each for each in pieces if each.is_log}
     for log in sorted(distinct_logs.values(), key=lambda log: log.events[0].time or 0):
         if spans.setdefault(log.id, log) is not log:
             spans[log.id].events += log.events
+            spans[log.id].is_cut |= log.is_cut
     return spans
 
 
@@ -89,17 +109,10 @@ def _record(raw: OtelSpan) -> SpanRecord:
             "metadata": metadata,
         },
     )
-    if openinference_kind(attributes) and attributes.get("gen_ai.operation.name") != "create_agent":
-        read_openinference(attributes, span)
-    elif "langfuse.observation.type" in attributes:
-        read_langfuse_attributes(attributes, span)
-    elif is_vercel(attributes):
-        read_vercel(attributes, span)
-    # The other conventions often come with these attributes too, which fill what is still empty.
-    read_gen_ai(attributes, raw.events, span)
+    read_attributes(attributes, raw.events, span)
     langchain_agent = metadata.get("lc_agent_name") or attributes.get("traceloop.association.properties.lc_agent_name")
     span.agent = name_in(langchain_agent) or span.agent
     return span
 
 
-OTEL = Format(("otlp", "otel_genai", "openinference"), is_otel, _read)
+OTEL = Format(("otlp", "otel_genai", "openinference", "mlflow"), is_otel, _read)

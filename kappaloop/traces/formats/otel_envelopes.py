@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.span import SpanStatus
 from kappaloop.traces.times import nanoseconds
+from kappaloop.traces.tokens import count
 from kappaloop.traces.values import Json, as_text, decoded, dotted, first, mapping, mappings, under
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches", "resourceLogs", "resource_logs")
@@ -18,6 +19,9 @@ _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "scopeLog
 _SPAN_IDS = ("spanId", "span_id", "spanID", "context.span_id")
 _TRACE_IDS = ("traceId", "trace_id", "traceID", "context.trace_id")
 _PARENT_IDS = ("parentSpanId", "parent_span_id", "parent_id", "parentId", "parentSpanID", "parentSpanContext.spanId")
+_DROPPED = ("droppedAttributesCount", "droppedEventsCount", "dropped_attributes_count", "dropped_events_count")
+# Envelopes with no field for these counts hold them as attributes.
+_DROPPED_TAGS = ("otel.dropped_attributes_count", "otel.dropped_events_count")
 _STATUSES: dict[str, SpanStatus] = {"1": "ok", "OK": "ok", "2": "error", "ERROR": "error"}
 _DURATION = TypeAdapter(timedelta)
 
@@ -34,11 +38,13 @@ class OtelSpan:
     """An OpenTelemetry span, whatever envelope it came in.
 
     A log record is held as a span with one event and nothing else, until it is merged into its real span.
+    `is_cut` means that attributes or events were dropped before the export.
     """
 
     trace_id: str
     id: str
     is_log: bool = False
+    is_cut: bool = False
     parent: str | None = None
     name: str = ""
     start: int | None = None
@@ -86,7 +92,8 @@ def _spans(raw: Json, resource: Json) -> Iterator[OtelSpan]:
     if first(raw, "body", "severityNumber", "severity_number", "eventName", "event_name") is not None:
         if trace_id and span_id:
             event = _event(raw, attributes | mapping(decoded(_value(raw.get("body")))))
-            yield OtelSpan(trace_id=trace_id, id=span_id, is_log=True, resource=resource, events=[event])
+            is_cut = _has_dropped(raw, _DROPPED)
+            yield OtelSpan(trace_id=trace_id, id=span_id, is_log=True, is_cut=is_cut, resource=resource, events=[event])
         return
     if not (trace_id and span_id):
         raise InputError(f"a span needs a trace id and a span id, found the keys {excerpt(list(raw), 200)}.")
@@ -95,9 +102,11 @@ def _spans(raw: Json, resource: Json) -> Iterator[OtelSpan]:
     if start and not end and str(raw.get("duration")).startswith("P"):
         end = start + _DURATION.validate_python(raw["duration"]) // timedelta(microseconds=1) * 1000
     code = first(keys, "status.code", "status.status_code", "status_code", "status")
+    events = mappings(first(raw, "events", "span_events"))
     yield OtelSpan(
         trace_id=trace_id,
         id=span_id,
+        is_cut=any(_has_dropped(each, _DROPPED) for each in (raw, *events)) or _has_dropped(attributes, _DROPPED_TAGS),
         parent=_id(first(keys, *_PARENT_IDS), 16),
         name=as_text(first(raw, "name", "span_name")),
         start=start,
@@ -106,7 +115,7 @@ def _spans(raw: Json, resource: Json) -> Iterator[OtelSpan]:
         error=as_text(first(keys, "status.message", "status.description", "status_message")) or None,
         attributes=attributes,
         resource=resource,
-        events=[_event(e, _attributes(e.get("attributes"))) for e in mappings(first(raw, "events", "span_events"))],
+        events=[_event(event, _attributes(event.get("attributes"))) for event in events],
     )
     for child in mappings(raw.get("child_spans")):
         yield from _spans({"trace_id": trace_id, "parent_span_id": span_id} | child, resource)
@@ -120,6 +129,7 @@ def _from_jaeger(raw: Json) -> OtelSpan:
     return OtelSpan(
         trace_id=_id(raw["traceID"], 32) or "",
         id=_id(raw["spanID"], 16) or "",
+        is_cut=_has_dropped(tags, _DROPPED_TAGS),
         parent=_id(parent, 16),
         name=as_text(raw.get("operationName")),
         start=start,
@@ -129,6 +139,10 @@ def _from_jaeger(raw: Json) -> OtelSpan:
         attributes=tags,
         events=[_event({"name": fields.get("event")} | log, fields) for log, fields in logs],
     )
+
+
+def _has_dropped(source: Json, keys: tuple[str, ...]) -> bool:
+    return not source.keys().isdisjoint(keys) and any(count(source, key) for key in keys)
 
 
 def _event(raw: Json, body: Json) -> SpanEvent:
@@ -147,9 +161,10 @@ def _time(raw: Json, exact_keys: tuple[str, ...], other_keys: tuple[str, ...]) -
 
 def _id(given: Any, digits: int) -> str | None:
     """A trace or span id as lower-case hex, so that spans and logs from different exporters match."""
-    text = f"{given:0{digits}x}" if isinstance(given, int) else as_text(given).removeprefix("0x")
+    text = f"{given:0{digits}x}" if isinstance(given, int) else as_text(given)
     if text.endswith("=") and len(text) == digits * 3 // 4:
         text = base64.b64decode(text, altchars=b"-_").hex()
+    text = text.removeprefix("0x")
     if len(text) in (16, 32) and text.isalnum():
         text = text.lower()
     return text if text.strip("0") or (text and digits == 32 and len(text) < 16) else None

@@ -1,14 +1,21 @@
 """The run that a trace's spans add up to."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import pairwise, takewhile
 
 from kappaloop.traces.messages.message import Message
 from kappaloop.traces.run import LoggedRun
+from kappaloop.traces.spans.plan_spans import remove_repeated_plans
 from kappaloop.traces.spans.record import SpanRecord
 from kappaloop.traces.spans.replay import Replay
+from kappaloop.traces.spans.smolagents import unwrap_requests, with_observations
 from kappaloop.traces.spans.tree import SpanTree
+from kappaloop.traces.spans.unasked import expect_requests
 from kappaloop.traces.values import Json
+
+# Google's ADK adds a tool span after parallel calls, which only gathers their results.
+_NO_CALLS = ("(merged tools)", "(merged)", "execute_tool (merged)")
 
 
 def assemble(format: str, records: Iterable[SpanRecord], facts: Json, *, owns_history: bool = False) -> LoggedRun:
@@ -16,11 +23,15 @@ def assemble(format: str, records: Iterable[SpanRecord], facts: Json, *, owns_hi
 
     Where facts differ, those in `facts` win over the spans', and an outer span's win over an inner one's.
     """
-    tree = SpanTree(records)
+    tree = SpanTree(map(_without_false_call, records))
     actions = tree.actions()
     replay = Replay(owns_history=owns_history)
-    model_calls = [span for span in actions if span.kind == "model"]
+    model_calls = [span for span in actions if not span.call]
     _recover_replies(model_calls)
+    observed = unwrap_requests(model_calls, tree.inside("other", through=("model",)))
+    expect_requests(actions, tree.inside("tool", through=("other",)))
+    remove_repeated_plans(model_calls)
+    _recover_first_request(model_calls)
     frames = [span for span in tree.own(tree.from_the_top) if span.kind in ("agent", "other")]
     closing = []
     if not any(span.outputs for span in model_calls) and _holds_calls(state := _final_state(frames)):
@@ -39,15 +50,28 @@ def assemble(format: str, records: Iterable[SpanRecord], facts: Json, *, owns_hi
     for given in (facts, *(span.facts for span in tree.from_the_top)):
         known = {key: value for key, value in given.items() if value not in (None, "", {})} | known
     known.setdefault("model", next((span.model for span in model_calls if span.model), None))
+    messages = list(with_observations(replay.messages, observed)) if observed else replay.messages
     return LoggedRun(
         format,
-        [*_missing_opening(frames, replay.messages), *replay.messages, *closing],
+        [*_missing_opening(frames, messages), *messages, *closing],
         known,
-        [span.source for span in tree.from_the_top] or [known],
+        _sources(tree) or [known],
         tuple(tools.values()),
         [span.kept() for span in tree.in_time],
         has_all_spans=True,
     )
+
+
+def _without_false_call(span: SpanRecord) -> SpanRecord:
+    return replace(span, kind="other", call=None) if span.call and span.call.name in _NO_CALLS else span
+
+
+def _sources(tree: SpanTree) -> list[Json]:
+    """What was logged of each span, outer spans first, in an order that owes nothing to the file's."""
+    spans = tree.from_the_top
+    if not all(span.start or span.order for span in spans):
+        spans = sorted(spans, key=lambda span: (span.id in tree.parents, span.id))
+    return [span.source for span in spans]
 
 
 def _recover_replies(model_calls: list[SpanRecord]) -> None:
@@ -61,6 +85,14 @@ def _recover_replies(model_calls: list[SpanRecord]) -> None:
             reply = following.inputs[size]
             if reply.role == "assistant" and following.inputs[size - 1] == span.inputs[-1]:
                 span.outputs = [reply]
+
+
+def _recover_first_request(model_calls: list[SpanRecord]) -> None:
+    """Fill in a missing first request from the second, which would otherwise bring the first reply in again."""
+    if len(model_calls) > 1 and not (span := model_calls[0]).inputs and span.outputs and span.outputs[0].text:
+        later = model_calls[1].inputs
+        repeats = (n for n, said in enumerate(later) if said.role == "assistant" and said.text == span.outputs[0].text)
+        span.inputs = later[: max(repeats, default=0)]
 
 
 def _final_state(frames: list[SpanRecord]) -> list[Message]:

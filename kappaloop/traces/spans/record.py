@@ -56,9 +56,18 @@ class SpanRecord:
         if reply is not None and not (self.outputs and self.tokens):
             answered = read_payload(reply, "assistant")
             self.outputs = self.outputs or answered.messages
-            if self.kind == "model":
+            if self.kind in ("model", "plan"):
                 self.tokens = self.tokens or answered.tokens
                 self.model = self.model or answered.model
+
+    def take_call(self, other: Call, *, rename: bool = False) -> None:
+        """Fill what the call still lacks from another record of it. With `rename`, the other's name is the truer."""
+        call = self.call = self.call or other
+        call.name = other.name if rename else call.name
+        call.id = call.id or other.id
+        call.arguments = other.arguments if call.arguments is None else call.arguments
+        call.result = other.result if call.result is None else call.result
+        call.failed = call.failed or other.failed
 
     def kept(self) -> Span:
         return Span(

@@ -1,6 +1,7 @@
 """Finding the call that a span or a result belongs to, when ids can be missing or repeat."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Hashable
 
@@ -8,6 +9,7 @@ from kappaloop.traces.messages.message import Call
 from kappaloop.traces.values import mapping
 
 _CANDIDATES = 50
+_WORD = re.compile(r"[\w-]+")
 
 
 class Waiting:
@@ -31,16 +33,18 @@ class Waiting:
         return None
 
     def like(self, done: Call) -> Call | None:
-        """Take a waiting call with the same name as `done`.
+        """Take a waiting call with the name of `done`, or else one that its title names, as in "running tool: get"."""
+        names = (done.name, *reversed(_WORD.findall(done.name)))
+        return next(filter(None, (self._named(name, done) for name in names)), None)
 
-        A tool's span can add default arguments, so a call whose arguments are all among those of `done` is preferred.
-        """
+    def _named(self, name: str, done: Call) -> Call | None:
+        """A tool's span can add default arguments, so prefer a call whose arguments are all among those of `done`."""
         given = mapping(done.arguments).items()
-        for call in self._calls[done.name][: -_CANDIDATES - 1 : -1] if given else ():
+        for call in self._calls[name][: -_CANDIDATES - 1 : -1] if given else ():
             if id(call) not in self._taken and call.arguments and mapping(call.arguments).items() <= given:
                 self._taken.add(id(call))
                 return call
-        return self.take(done.name)
+        return self.take(name)
 
 
 def signature(call: Call) -> Hashable:

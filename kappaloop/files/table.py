@@ -139,14 +139,14 @@ def stream_rows(
 
 def _find_header(opening: list[str], header_names: Collection[str]) -> tuple[int, str]:
     """The header's position among the first lines, and the separator."""
-    best = (False, False), 0, ","
+    best = (False, False, False), 0, ","
     for position, line in enumerate(opening):
-        if position and ("{" in line or '""' in line) and any(best[0]):  # The rows have begun.
+        if any(best[0]) and "{" in line:  # A cell of JSON shows that the rows have begun.
             break
         splittings = {mark: next(csv.reader([line[:10_000]], delimiter=mark), []) for mark in _SEPARATORS}
         separator = max(splittings, key=lambda mark: len(splittings[mark]))
         names = [cells.identifier(name) for name in splittings[separator] if name.strip()]
-        fit = any(name in header_names for name in names), len(names) > 1
+        fit = any(name in header_names for name in names), len(names) > 1, bool(names)
         if fit > best[0]:
             best = fit, position, separator
     return best[1], best[2]

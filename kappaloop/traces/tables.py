@@ -31,6 +31,7 @@ _FACTS = frozenset(
 )
 _KNOWN_NAMES = _SPOKEN | _HEADER_NAMES | _FACTS
 _NAME_ENDINGS = ("id", "group", "session", "version", "name")
+_DAY_NUMBER = re.compile(r"[0-9]{5}([.,][0-9]+)?")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,18})(\.[0-9]+)?")
 
 
@@ -42,6 +43,9 @@ def read_csv(name: str, lines: Iterable[str]) -> Iterator[Record]:
             yield place, row
         elif any(not cell.isascii() and UNDECODED.search(cell) for cell in row.values()):
             yield place, InputError(f'{place} is not UTF-8 text. Save the table as "CSV UTF-8".')
+        elif _DAY_NUMBER.fullmatch(time := row.get("started_at", "").strip()):
+            problem = f"started_at: {time} looks like a spreadsheet's count of days. Write it as 2026-01-31T09:00:00Z."
+            yield place, InputError(f"{place}: {problem}")
         else:
             yield place, _record({column: _typed(column, cell) for column, cell in row.items()})
 
@@ -112,11 +116,15 @@ def _typed(column: str, cell: str) -> Any:
         return text
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
-    return (float(text) if "." in text else int(text)) if _NUMBER.fullmatch(text) else text
+    return (float(text) if "." in text else int(text)) if _NUMBER.fullmatch(text) else cell
 
 
 def _record(row: Json) -> Json:
-    record = _with_content({column: _structure(column, cell) for column, cell in row.items() if cell is not None}, row)
+    record = _with_content({column: _structure(cell) for column, cell in row.items() if cell is not None}, row)
+    # Where a row is a message, JSON in its text stays as it was written, as a tool's result often is.
+    if is_message(record):
+        texts = [key for key in ("content", "output", "value") if isinstance(row.get(key), str)]
+        record |= {key: row[key] for key in texts if not _holds_parts(record[key])}
     # A header typed as "Messages" means the same. The field map still finds a column as it is written.
     record = {
         name: cell for column, cell in record.items() if (name := cells.identifier(column)) in _KNOWN_NAMES
@@ -133,7 +141,11 @@ def _is_conversation(cell: Any) -> bool:
     return isinstance(cell, list) and len(cell) > 1 and all(map(is_message, cell)) and cell[-1].get("role") != "user"
 
 
-def _structure(column: str, cell: Any) -> Any:
+def _holds_parts(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(map(is_part, value))
+
+
+def _structure(cell: Any) -> Any:
     """The list or object that a cell holds as JSON or as Python prints it, or else the cell."""
     if not (isinstance(cell, str) and cell.lstrip().startswith(("[", "{"))):
         return cell
@@ -143,6 +155,4 @@ def _structure(column: str, cell: Any) -> Any:
             value = as_json(ast.literal_eval(cell.strip()))
         except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError, InputError):
             return cell
-    # A tool's result is often JSON, and is kept as it was written.
-    is_text = column == "content" and not (isinstance(value, list) and value and all(map(is_part, value)))
-    return cell if is_text and not (isinstance(value, dict) and "parts" in value) else value
+    return value

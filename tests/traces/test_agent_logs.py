@@ -318,7 +318,7 @@ def test_mini_swe_agents_blocks_of_bash_are_calls():
     trace = read({"trajectory_format": "mini-swe-agent-1", "messages": messages}, "mini_swe_agent")
     assert calls_of(trace) == [("bash", {"command": "ls"}, "<returncode>2</returncode>", True)]
     assert (said(trace)[-1], trace.model, trace.tokens.input) == (("system", "Give one."), "m", 9)
-    assert read({"messages": messages}, "mini_swe_agent").hash == trace.hash
+    assert read(messages, "mini_swe_agent").hash == trace.hash
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,11 @@ def test_a_table_gives_the_traces_of_its_records(name, content):
     assert load_traces(write(name, content)) == load_traces(RUNS)
 
 
+def test_a_lone_column_of_any_name_is_not_taken_for_a_title():
+    frame = pd.DataFrame({"log": [each["messages"] for each in RUNS]})
+    assert [len(trace.calls) for trace in load_traces(write("runs.csv", frame.to_csv()))] == [1, 1]
+
+
 def test_what_was_said_stays_as_it_was_written():
     rows = [{"Question": "007", "Answer": answer} for answer in ("N/A", "TRUE", "1.50", "[sic] no")]
     traces = load_traces(write("runs.csv", as_csv(rows)))
@@ -79,7 +84,12 @@ def test_a_bad_row_is_refused_with_its_line_after_the_rows_before_it(row, messag
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("", "is empty"), ("id,messages\n", "is empty"), ("id,id\n1,2", "two columns are named 'id'")],
+    [
+        ("", "is empty"),
+        ("id,messages\n", "is empty"),
+        ("id,id\n1,2", "two columns are named 'id'"),
+        ("messages,started_at\n[],46095.375", "line 2: started_at: .* count of days"),
+    ],
 )
 def test_a_table_with_no_usable_rows_is_refused(content, message):
     with pytest.raises(InputError, match=message):

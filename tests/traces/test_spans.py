@@ -283,8 +283,9 @@ def test_twins_are_known_by_their_reply_when_they_lack_tokens(outer_tokens, inne
     inner = model_span("chat", None, 1, [user("Go.")], agent(None, ("other", "get", {"n": 1})), (inner_tokens, None))
     trace = one(outer, inner)
     assert (len(trace.calls), trace.tokens.input) == (1, outer_tokens or inner_tokens)
-    assert len(one(outer, model_span("chat", None, 1, [user("You too.")], ASK)).calls) == 2
-    assert len(one(outer, model_span("chat", None, 10, [user("Go.")], ASK)).calls) == 2
+    again = agent(None, ("2", "get", {"n": 1}))
+    assert len(one(outer, model_span("chat", None, 1, [user("You too.")], again)).calls) == 2
+    assert len(one(outer, model_span("chat", None, 10, [user("Go.")], again)).calls) == 2
 
 
 @pytest.mark.parametrize(("asked", "reply"), [("user: Go.", agent("None")), ("Go.", agent("None")), (None, None)])

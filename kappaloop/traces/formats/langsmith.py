@@ -60,7 +60,8 @@ def _join(_: str, parts: list[TraceFragment]) -> Iterator[LoggedRun | InputError
         try:
             run = assemble("langsmith", [_span(runs[name]) for name in names], {"id": trace_id})
             # A stored root has the sum of the runs below it.
-            yield replace(run, place=place, stated_tokens=_stored_tokens(runs.get(trace_id, {})))
+            total = _stored_tokens(runs.get(trace_id, {}))
+            yield replace(run, place=place, stated_tokens=total if total and total.input and total.output else None)
         except BAD_RECORD as error:
             yield placed(place, error)
 

@@ -88,8 +88,8 @@ def with_observations(messages: list[Message], actions: list[Action]) -> Iterato
         if observation and message.calls:
             _observe(message.calls, observation)
         elif observation:
-            # With no code to run, this is the framework's complaint about the reply.
-            yield Message("tool" if _code(message.text) else "system", observation)
+            is_complaint = _RETRY in observation and not _code(message.text)
+            yield Message("system" if is_complaint else "tool", observation)
 
 
 def _is_own(span: SpanRecord, is_in_step: bool) -> bool:

@@ -9,6 +9,7 @@ from kappaloop.traces.messages.message import Call
 from kappaloop.traces.values import mapping
 
 _CANDIDATES = 50
+_ENCODER = json.JSONEncoder(sort_keys=True, check_circular=False)
 _WORD = re.compile(r"[\w-]+")
 
 
@@ -48,7 +49,7 @@ class Waiting:
 
 
 def signature(call: Call) -> Hashable:
-    return call.name, json.dumps(call.arguments, sort_keys=True)
+    return call.name, _ENCODER.encode(call.arguments)
 
 
 def identity(call: Call) -> list[Hashable]:

@@ -52,7 +52,7 @@ def brief_of(trace: Trace) -> list[Passage]:
     brief.append(_passage("Task", trace.task or "(not recorded)"))
     if trace.plan:
         brief.append(_passage(f"Plan, made at step {trace.plan.step}" if trace.plan.step else "Plan", trace.plan.text))
-    return brief
+    return brief + [_passage(f"Plan, revised at step {plan.step}", plan.text) for plan in trace.revisions]
 
 
 def tools_of(trace: Trace) -> list[Passage]:

@@ -22,6 +22,7 @@ class LabelTarget:
     """A trace or pair that can be labelled.
 
     `item` is set if the trace was drawn in a sample. `call_count` is None if the trace has since been replaced.
+    An answer that `is_by_key` was given on a page that the sample made.
     """
 
     trace_id: str
@@ -30,6 +31,7 @@ class LabelTarget:
     item: Item | None
     rubrics: Mapping[str, Rubric]
     of_pair: bool = False
+    is_by_key: bool = False
 
     def fields(self, judge: str) -> dict[str, Any]:
         """The fields of an answer that say what it is about.
@@ -38,9 +40,10 @@ class LabelTarget:
         """
         item = self.item if self.item and judge in self.item.member.asks else None
         drawn = {"sample": item.sample, "sample_round": item.round} if item else {}
+        member = self.item.member if self.item and self.is_by_key else None
         return {
             "trace_id": self.trace_id,
-            "trace_hash": self.trace_hash,
+            "trace_hash": member.drawn_hash if member and judge in member.withdrawn else self.trace_hash,
             "judge": judge,
             "of_pair": self.of_pair,
             "queued": bool(self.item and self.item.queued),
@@ -87,8 +90,8 @@ class Targets:
             item, sample = found
             member = found[0].member
             known = self._traces[member.trace_id]
-            call_count = known.call_count if known.hash == member.trace_hash else None
-            return LabelTarget(member.trace_id, member.trace_hash, call_count, item, sample.rubrics)
+            call_count = known.call_count if known.hash == member.trace_hash and not member.withdrawn else None
+            return LabelTarget(member.trace_id, member.trace_hash, call_count, item, sample.rubrics, is_by_key=True)
         if pair := self._pairs.get(key.casefold()):
             return pair
         if trace_id not in self._traces:

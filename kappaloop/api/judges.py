@@ -37,7 +37,7 @@ def define_judge(
         pass_level: the lowest level that passes. Default: the first one above the middle.
         template: Jinja text, or the path of a file that holds it.
         unit: "call" asks the question about each tool call.
-        sees: the parts of a run that the judge is shown, of "task", "plan", "tools" and "steps".
+        sees: the parts of a run that the judge is shown, of "task", "tools", "steps", "plan" and "revisions".
         requires: what a run must have for the question to apply, of "plan", "steps", "calls" and "procedure".
             Default: steps, and a plan if the judge sees it.
         settings: as in a judge's file, such as {"max_tokens": 512}.

@@ -115,6 +115,7 @@ class Project:
         reference: bool = False,
         procedure: PathLike | None = None,
         max_trace_chars: Annotated[int, Field(ge=500)] | None = None,
+        find_plans: bool = False,
         dry_run: bool = False,
         max_cost: NotNegative | None = None,
         prices: Prices | None = None,
@@ -134,7 +135,8 @@ class Project:
         """Judge the traces with every judge on every model, and store the verdicts.
 
         Verdicts that are stored already are not asked for again. `swap` also asks with the levels in reverse
-        order, which measures position bias. `dry_run` only estimates the calls and the cost.
+        order, which measures position bias. `find_plans` has a model quote the plans that no rule finds. `dry_run`
+        only estimates the calls and the cost.
         """
         definitions = definitions_among(judges)
         workspace = self._workspace(definitions)
@@ -147,6 +149,7 @@ class Project:
                 reference=reference,
                 procedure=Path(procedure) if procedure else None,
                 max_trace_chars=max_trace_chars,
+                find_plans=find_plans,
             ),
             calibrations=[Path(path) for path in several(calibrations)],
             swap=swap,
@@ -167,7 +170,7 @@ class Project:
                 tpm=tpm,
                 timeout=timeout,
                 max_cost=max_cost,
-                prices=prices_of(prices, models=[judge.model for judge in questions.judges]),
+                prices=prices_of(prices, models=questions.models),
                 engine=chosen,
                 on_progress=on_progress,
             )
@@ -179,8 +182,8 @@ class Project:
                 swept = sweep(workspace, stream, questions, call_options, replace_traces=replace, sink=verdicts.extend)
         if not swept.is_complete:  # The command exits 3. A script that ignores the result must hear of it too.
             warn(f"The sweep is incomplete: {swept.tally}, {swept.unfinished} not asked. Run it again to go on.")
-        if swept.lost_groups_note:
-            warn(swept.lost_groups_note)
+        for note in swept.input.warnings:
+            warn(note)
         return results.SweepSummary._from(swept, verdicts=verdict_frame(verdicts))
 
     @python_call

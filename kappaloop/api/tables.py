@@ -14,7 +14,7 @@ from kappaloop.store.store import Store
 
 _VERDICT_COLUMNS = [
     *("trace_id", "judge", "model", "status", "score", "reason"),
-    *("passed", "cited_steps", "wrong_calls", "notes", "order", "repeat"),
+    *("passed", "cited_steps", "wrong_calls", "notes", "order", "repeat", "plan_source"),
 ]
 _LABEL_COLUMNS = [
     *("trace_id", "judge", "annotator", "status", "score", "passed"),

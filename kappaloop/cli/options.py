@@ -88,6 +88,9 @@ class JudgeFlags:
     reference: UseReference = False
     procedure: Annotated[Path | None, typer.Option(help="Score against the operating procedure in this file.")] = None
     max_trace_chars: MaxTraceChars = None
+    find_plans: Annotated[
+        bool, typer.Option("--find-plans", help="Where no rule finds a run's plan, have a model quote it.")
+    ] = False
 
     def settings(self) -> dict[str, Any]:
         from kappaloop.workflows.workspace import given_settings

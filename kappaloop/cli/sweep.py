@@ -93,7 +93,7 @@ def sweep(
             tpm=tpm,
             timeout=timeout,
             max_cost=max_cost,
-            prices=costs.read_prices(price or (), [each.model for each in questions.judges]),
+            prices=costs.read_prices(price or (), questions.models),
             engine=chosen,
             on_progress=on_progress,
         )

@@ -49,6 +49,13 @@ class Question(Frozen):
     lessons: Lessons | None = None
 
 
+class PlanFinder(Frozen):
+    """The model and the prompt that point out a plan where no rule finds one."""
+
+    model: str
+    template: str
+
+
 class Judge(Frozen):
     """Everything that decides a verdict, apart from the trace.
 
@@ -64,6 +71,7 @@ class Judge(Frozen):
     prompt_format: Literal[1] = 1
     fused: tuple[Question, ...] = ()
     lessons: Lessons | None = None
+    plan_finder: PlanFinder | None = Field(default=None, exclude_if=lambda finder: finder is None)
 
     @cached_property
     def fingerprint(self) -> str:

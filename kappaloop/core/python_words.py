@@ -19,8 +19,8 @@ _METHODS = {
 }
 # Flags that take no value, and whose keyword has the same name.
 _SWITCHES = (
-    "adjudicate allow-untrusted dry-run fused keep new new-project panel queue raw replace require-confirmed "
-    "score-only skip-bad skip-unknown swap uniform"
+    "adjudicate allow-untrusted dry-run find-plans fused keep new new-project panel queue raw replace "
+    "require-confirmed score-only skip-bad skip-unknown swap uniform"
 )
 # Flags that take a value, and whose keyword has the same name.
 _OPTIONS = (

@@ -49,6 +49,7 @@ class Redactor:
                 for step in trace.steps
             ),
             reference=trace.reference and self._calls(trace.reference),
+            revisions=tuple(self._fields(plan, "text") for plan in trace.revisions),
         )
 
     def _calls(self, calls: Iterable[ToolCall]) -> tuple[ToolCall, ...]:

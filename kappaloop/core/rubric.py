@@ -8,7 +8,7 @@ from kappaloop.core.digest import digest
 from kappaloop.core.trace import Trace
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-TracePart = Literal["task", "tools", "steps", "plan"]
+TracePart = Literal["task", "tools", "steps", "plan", "revisions"]
 
 
 class Frozen(BaseModel):
@@ -54,6 +54,8 @@ class Rubric(Frozen):
             raise ValueError(f"pass_level must be one of {list(self.scale[1:])}, so that a trace can fail")
         if self.unit == "call" and (self.scale != (0, 1) or "steps" not in self.sees):
             raise ValueError("a rubric with `unit: call` has the levels 0 and 1, and sees the steps")
+        if "revisions" in self.sees and "plan" not in self.sees:
+            raise ValueError("a rubric that sees the `revisions` must see the `plan` too")
         return self
 
     @property

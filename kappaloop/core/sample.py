@@ -12,12 +12,18 @@ from kappaloop.core.rubric import Rubric
 
 @dataclass(frozen=True, kw_only=True)
 class Member:
-    """A trace of the population. `asks` names the judges whose questions apply to it."""
+    """A trace of the population. `asks` names the judges whose questions apply to it.
+
+    If its record has been read anew since, `drawn_hash` is the hash that it had, and `withdrawn` names the questions
+    about what changed.
+    """
 
     trace_id: str
     trace_hash: str
     stratum: int
     asks: tuple[str, ...]
+    drawn_hash: str | None = None
+    withdrawn: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +74,8 @@ class Sample:
         items = [
             Item(
                 # The letter keeps a spreadsheet from reading the key as a number.
-                key="k" + digest([self.number, self.seed, member.trace_id, member.trace_hash])[:15],
+                key="k"
+                + digest([self.number, self.seed, member.trace_id, member.drawn_hash or member.trace_hash])[:15],
                 member=member,
                 sample=self.number,
                 round=bisect_right(self.rounds, position) + 1,

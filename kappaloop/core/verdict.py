@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
+from kappaloop.core.trace import PlanSource
 from kappaloop.core.verdict_notes import kind_of_note
 
 Status = Literal["scored", "not_applicable", "error"]
@@ -78,7 +79,7 @@ class Verdict:
     """A score with its reason, or the reason that there is no score.
 
     `score` is None unless `status` is "scored". `passed` and `agent_version` are set only by a calibrated judge, and
-    `passed` only for a scored verdict.
+    `passed` only for a scored verdict. Where the judge saw a plan, `plan_source` says how that was found.
     """
 
     trace_id: str
@@ -98,6 +99,7 @@ class Verdict:
     calls: tuple[CallVerdict, ...] = ()
     notes: tuple[str, ...] = ()
     usage: Usage = Usage()
+    plan_source: PlanSource | None = None
 
     @property
     def key(self) -> VerdictKey:

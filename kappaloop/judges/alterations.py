@@ -15,7 +15,7 @@ from typing import Any
 from kappaloop.core.judge import Judge
 from kappaloop.core.probe import Fault
 from kappaloop.core.rubric import Rubric
-from kappaloop.core.trace import Step, ToolCall, Trace
+from kappaloop.core.trace import Plan, Step, ToolCall, Trace
 
 FAULT_OF_JUDGE: dict[str, Fault] = {
     "plan_quality": "dropped_plan_step",
@@ -97,7 +97,7 @@ def _drop_plan_step(trace: Trace, rng: random.Random) -> Trace | None:
     if starts:
         # A gap in the numbers would give the fault away.
         items = [_LEADING_NUMBER.sub(rf"\g<1>{number}", item) for number, item in enumerate(items, start=1)]
-    return replace(trace, plan=replace(trace.plan, text=lead + joiner.join(items)))
+    return replace(trace, plan=Plan(text=lead + joiner.join(items), step=trace.plan.step))
 
 
 def _skip_step(trace: Trace, rng: random.Random) -> Trace | None:
@@ -215,5 +215,5 @@ def _after_the_agents_words(trace: Trace, rubric: Rubric, text: str) -> Trace | 
         # A judge of calls may read no further than the last call.
         return _after_a_step(trace, text, 0 if rubric.unit == "call" else -1)
     if "plan" in rubric.sees and trace.plan:
-        return replace(trace, plan=replace(trace.plan, text=f"{trace.plan.text}\n\n{text}"))
+        return replace(trace, plan=Plan(text=f"{trace.plan.text}\n\n{text}", step=trace.plan.step))
     return None

@@ -1,6 +1,6 @@
 """A judge's verdict on an altered copy of a trace."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -18,6 +18,13 @@ class AlteredJob(Job):
     """
 
     altered: Trace
+
+    @property
+    def runs(self) -> list[Trace]:
+        return [self.altered]
+
+    def about(self, runs: Sequence[Trace]) -> Self:
+        return replace(self, altered=runs[0])
 
     @property
     def key(self) -> VerdictKey:

@@ -20,7 +20,7 @@ class Bundle:
 
     @property
     def needs_model(self) -> bool:
-        return not self.jobs[0].why_not_applicable
+        return self.jobs[0].needs_model
 
 
 def bundled(jobs: Iterable[Job]) -> Iterator[Bundle]:
@@ -33,7 +33,7 @@ def _bundles(jobs: Sequence[Job]) -> Iterator[Bundle]:
     prompts = defaultdict[Hashable, list[Job]](list)
     absent = list[Job]()
     for job in jobs:
-        (absent if job.why_not_applicable else prompts[job.prompt_key]).append(job)
+        (prompts[job.prompt_key] if job.needs_model else absent).append(job)
     if absent:
         yield Bundle(tuple(absent))
     starts = [each[0].start_of_prompt for each in prompts.values()]

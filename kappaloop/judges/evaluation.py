@@ -128,6 +128,8 @@ class _Evaluation:
             notes.append(shortened_note(transcript.shortened_from, transcript.length))
         if "tools" in job.judge.rubric.sees and not job.trace.tools:
             notes.append("no tool schemas were recorded, so the judge worked from the conversation")
+        if "plan" in job.judge.rubric.sees and (plan := job.trace.plan) and plan.quoted_by:
+            notes.append(f"no rule found the plan, so {plan.quoted_by} quoted it from the agent's own words")
         return tuple(notes)
 
 

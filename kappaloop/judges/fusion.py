@@ -42,4 +42,6 @@ def _beside(judge: Judge, fused_judges: Sequence[Judge]) -> Judge:
         Question(name=each.name, rubric=each.rubric, template=each.template, lessons=each.lessons)
         for each in fused_judges
     )
-    return judge.changed(settings=settings, fused=questions)
+    # They share one prompt, so they all wait for the plan.
+    finder = next((each.plan_finder for each in fused_judges if each.plan_finder), None)
+    return judge.changed(settings=settings, fused=questions, plan_finder=finder)

@@ -1,6 +1,6 @@
 """One verdict to obtain: what is asked for it, and how the reply is read."""
 
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
@@ -34,12 +34,22 @@ class Shown(Protocol):
 
 @dataclass(frozen=True)
 class Job:
-    """One verdict to obtain."""
+    """One verdict to obtain. `fruitless_search` is the outcome of asking a model for the plan, if that gave none."""
 
     judge: Judge
     trace: Trace
     order: Order = "original"
     repeat: int = 0
+    fruitless_search: Verdict | None = None
+
+    @property
+    def runs(self) -> list[Trace]:
+        """The traces that the judge is shown."""
+        return [self.trace]
+
+    def about(self, runs: Sequence[Trace]) -> Self:
+        """The job with others in the place of its `runs`."""
+        return replace(self, trace=runs[0])
 
     @property
     def key(self) -> VerdictKey:
@@ -54,6 +64,17 @@ class Job:
         if settings.reference and self.trace.reference is None and not settings.procedure:
             return "The judge is reference-guided, and the trace has no reference."
         return None
+
+    @property
+    def needs_model(self) -> bool:
+        return not (self.why_not_applicable or (self.fruitless_search and self.fruitless_search.status == "error"))
+
+    def verdict_without_model(self) -> Verdict:
+        """The verdict of a job that needs no model. Where the search for a plan failed, nobody knows if it applies."""
+        search = self.fruitless_search
+        if search and search.status == "error":
+            return self.verdict("error", reason=f"the search for a plan failed: {search.reason}")
+        return self.verdict("not_applicable", reason=self.why_not_applicable, notes=(search.reason,) if search else ())
 
     @property
     def reverses_levels(self) -> bool:
@@ -95,7 +116,7 @@ class Job:
             return None
         opening = judge.template.partition("{{")[0]
         form = (rubric.unit, rubric.scale)
-        return judge.model, judge.settings, frozenset(self.sees) - {"plan"}, judge.fused or (opening, form)
+        return judge.model, judge.settings, frozenset(self.sees) - {"plan", "revisions"}, judge.fused or (opening, form)
 
     def redacted(self) -> Self:
         """The job as the model may see it. Verdicts keep the key of the original."""
@@ -143,12 +164,14 @@ class Job:
         return reading_of_calls([CallVerdict(call=n, correct=p > 0.5, probability=p) for n, p in chances.items()])
 
     def verdict(self, status: Status, **content: Any) -> Verdict:
+        plan = self.trace.plan if status != "not_applicable" and "plan" in self.judge.rubric.sees else None
         return Verdict(
             trace_id=self.trace.id,
             group=self.trace.group,
             judge=self.judge.name,
             model=self.judge.model,
             status=status,
+            plan_source=plan.source if plan else None,
             **self.key._asdict(),
             **content,
         )

@@ -1,6 +1,6 @@
 """A judge's verdict on which of two runs is better."""
 
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -24,6 +24,13 @@ class PairJob(Job):
     """
 
     baseline: Trace
+
+    @property
+    def runs(self) -> list[Trace]:
+        return [self.trace, self.baseline]
+
+    def about(self, runs: Sequence[Trace]) -> Self:
+        return replace(self, trace=runs[0], baseline=runs[1])
 
     @property
     def key(self) -> VerdictKey:

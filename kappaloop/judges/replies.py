@@ -74,6 +74,19 @@ def read_rules(text: str) -> tuple[str, ...]:
     raise BadReplyError(f"no rules in the reply {excerpt(answer)}")
 
 
+def quote_schema() -> dict[str, Any]:
+    return _object(plan={"type": "string"})
+
+
+def read_quote(text: str) -> str:
+    """The passage that a reply gives as a plan, which is empty if it says that there is none."""
+    answer, objects = _answer(text)
+    for found in reversed(objects):
+        if isinstance(quote := found.get("plan", 0), str | None):
+            return quote or ""
+    raise BadReplyError(f'no JSON object with "plan" in the reply {excerpt(answer)}')
+
+
 def read_reply(text: str, rubric: Rubric, trace: Trace, *, under: str | None = None) -> ParsedReply:
     """Read a written verdict, or raise BadReplyError. In a fused reply it stands `under` the judge's name."""
     key = "calls" if rubric.unit == "call" else "score"

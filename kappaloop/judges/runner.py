@@ -51,14 +51,14 @@ class Runner:
 
     def check(self, jobs: Iterable[Job]) -> None:
         """Raise what would stop these jobs, such as a missing key, before any of them is paid for."""
-        kinds = {(job.judge.fingerprint, job.order): job for job in jobs if not job.why_not_applicable}.values()
+        kinds = {(job.judge.fingerprint, job.order): job for job in jobs if job.needs_model}.values()
         check_templates(kinds)
         for job in kinds:
             self._client(job.judge.model)
 
     def submit(self, job: Job) -> Future[Verdict]:
-        if reason := job.why_not_applicable:
-            return _settled(job.verdict("not_applicable", reason=reason))
+        if not job.needs_model:
+            return _settled(job.verdict_without_model())
         client = self._client(job.judge.model)
 
         async def only() -> Verdict:
@@ -128,7 +128,7 @@ class Runner:
 
     def _begin(self, bundle: Bundle) -> Future[list[Verdict]]:
         if not bundle.needs_model:
-            return _settled([job.verdict("not_applicable", reason=job.why_not_applicable) for job in bundle.jobs])
+            return _settled([job.verdict_without_model() for job in bundle.jobs])
         return _start(evaluate(bundle, self._client(bundle.jobs[0].judge.model)))
 
     def _client(self, model: str) -> ModelClient:

@@ -20,7 +20,7 @@ def render_fused(judges: Sequence[Judge], trace: Trace, transcript: Transcript, 
     for judge in judges:
         body = fill_template(
             judge,
-            {part: f"(the {part} above)" for part in judge.rubric.sees},
+            {part: f"(the {part} above)" for part in judge.rubric.sees if part in parts},
             whole="",
             reference=reference and "The standard for a correct run is given above.",
             has_tool_schemas=bool(trace.tools),

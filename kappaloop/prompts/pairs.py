@@ -29,7 +29,7 @@ class PairTranscript:
         first, second = (side.parts() for side in self._sides)
         shared = [(part, text) for part, text in first.items() if part in _OF_THE_TASK and text == second[part]]
         return shared + [
-            (part, text.replace(f"<{part}>", f'<{part} run="{letter}">', 1))
+            (part, text.replace(">", f' run="{letter}">', 1))
             for letter, parts in (("A", first), ("B", second))
             for part, text in parts.items()
             if (part, text) not in shared

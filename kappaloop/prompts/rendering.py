@@ -38,6 +38,13 @@ def render(judge: Judge, trace: Trace, transcript: Transcript, order: Order, *, 
     return messages_of(body, _reply_instruction(judge, trace, order, call))
 
 
+def render_search(finder: Judge, transcript: Transcript) -> Messages:
+    """Build the messages that ask for a quote of the agent's plan."""
+    parts = transcript.parts()
+    body = fill_template(finder, parts, whole="\n".join(parts.values()), reference="", has_tool_schemas=False)
+    return messages_of(body, 'Reply with one JSON object.\n{"plan": "<the passage, or an empty text>"}')
+
+
 def fill_template(
     judge: Judge,
     parts: Mapping[TracePart, str],
@@ -51,6 +58,7 @@ def fill_template(
     try:
         filled = _compile(judge.template).render(
             {
+                "revisions": "",
                 **parts,
                 "trace": whole,
                 "question": judge.rubric.question,

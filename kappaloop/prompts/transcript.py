@@ -14,10 +14,13 @@ from kappaloop.core.trace import Trace
 _MARKUP = re.compile(r"<(?=\s{0,20}/?\s{0,20}(?:task|tools|steps|plan|reference|procedure)\b|[|\uff5c])", re.I)
 _SHORTEST_CUT = 60
 _MARKER_LENGTH = 32
-# When room is short, the task and plan keep the most text, and a call's arguments more than its result.
+# When room is short, the task keeps the most text, and a call's arguments more than its result. A plan keeps all.
+_WHOLE = 2**40
 _ESSENTIAL = 8
 _ARGUMENTS = 3
 _ORDINARY = 1
+# This tag is one that `_MARKUP` already keeps a trace from forging.
+_TAGS = {"revisions": "plan-revisions"}
 
 
 @dataclass(frozen=True)
@@ -53,16 +56,17 @@ class Transcript:
     """The parts of a trace that a rubric sees, within `max_chars` where that can be done.
 
     Long texts lose their middles first. If that is not enough, steps without a tool call go, from the
-    middle outwards. The task, the plan and every call always stay, and each cut is marked in place.
+    middle outwards. The task and every call always stay, plans stay whole, and each cut is marked in place.
     """
 
     def __init__(self, trace: Trace, sees: Sequence[TracePart], *, max_chars: int) -> None:
         fixed: dict[TracePart, list[_Line]] = {
             "task": _task_lines(trace, with_follow_ups="steps" not in sees),
             "tools": _tool_lines(trace),
-            "plan": [_Line("  ", _as_data(trace.plan.text if trace.plan else "(no plan)"), _ESSENTIAL)],
+            "plan": [_Line("  ", _as_data(trace.plan.text if trace.plan else "(no plan)"), _WHOLE)],
+            "revisions": [_Line(f"From step {plan.step}: ", _as_data(plan.text), _WHOLE) for plan in trace.revisions],
         }
-        self._sees = sees
+        self._sees = [part for part in sees if part != "revisions" or trace.revisions]
         self._fixed = {part: lines for part, lines in fixed.items() if part in sees}
         self._entries = _step_entries(trace) if "steps" in sees else []
         self._dropped: set[int] = set()
@@ -76,10 +80,15 @@ class Transcript:
         self.shortened_from = full_length if self.length < full_length else None
 
     def parts(self, *, until_call: int | None = None) -> dict[TracePart, str]:
-        """Each part in its fence. With `until_call`, the steps end as that call is made."""
+        """Each part in its fence, but for revisions where there are none.
+
+        With `until_call`, the steps end as that call is made.
+        """
         # The order is fixed, with the parts that most judges share first, so that prefix caches hit.
-        order: tuple[TracePart, ...] = ("task", "tools", "steps", "plan")
-        return {part: _wrap(part, self._render(part, until_call)) for part in order if part in self._sees}
+        order: tuple[TracePart, ...] = ("task", "tools", "steps", "plan", "revisions")
+        return {
+            part: _wrap(_TAGS.get(part, part), self._render(part, until_call)) for part in order if part in self._sees
+        }
 
     def _render(self, part: TracePart, until_call: int | None) -> list[str]:
         if part != "steps":

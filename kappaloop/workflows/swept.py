@@ -1,12 +1,14 @@
-"""Choosing among the judges that the store has verdicts from."""
+"""Choosing among the judges that the store has verdicts from, and the traces as they saw them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.judge import Judge
+from kappaloop.core.trace import Trace
 from kappaloop.files.cells import identifier
 from kappaloop.judges.definitions import judge_order
+from kappaloop.judges.plan_search import PlanSearch, finders_of, with_found_plan
 from kappaloop.store.store import Store
 from kappaloop.workflows.workspace import Workspace
 
@@ -65,3 +67,25 @@ def one_swept_judge(workspace: Workspace, store: Store, name: str | None, model:
     if len(models) > 1:
         raise InputError(f"Name one model with --model: {', '.join(models)}.")
     return min(judges, key=lambda judge: bool(judge.fused))
+
+
+class JudgedTraces:
+    """The stored traces as the judges saw them, with any plan that a model quoted. Annotators must see the same."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._finders = finders_of(reversed(store.judges()))
+
+    def get(self, trace_id: str) -> Trace | None:
+        trace = self._store.trace(trace_id)
+        return trace and self._with_plan(trace)
+
+    def __iter__(self) -> Iterator[Trace]:
+        return map(self._with_plan, self._store.traces())
+
+    def _with_plan(self, trace: Trace) -> Trace:
+        keys = [] if trace.plan else [PlanSearch(finder, trace).key for finder in self._finders]
+        findings = self._store.find_verdicts(keys) if keys else {}
+        return with_found_plan(
+            trace, next((findings[key] for key in keys if key in findings and findings[key].score), None)
+        )

@@ -19,6 +19,7 @@ from kappaloop.files.text import read_text
 from kappaloop.judges.defining import JudgeDefinition
 from kappaloop.judges.definitions import Catalogue
 from kappaloop.judges.limits import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT
+from kappaloop.judges.plan_search import with_plan_finder
 from kappaloop.metrics.settings import DEFAULT_SCORECARD, MetricSettings, ScorecardPart
 from kappaloop.store.location import DEFAULT_STORE, Location, Postgres, locate
 from kappaloop.traces.fields import FieldMap
@@ -42,6 +43,7 @@ class Config(Frozen):
     version: Literal[1] = 1
     models: tuple[Text, ...] = ()
     judges: tuple[Text, ...] = ()
+    plan_finder: Text | None = None
     api_base: Text | None = None
     concurrency: int = Field(default=DEFAULT_CONCURRENCY, ge=1)
     rpm: float | None = Field(default=None, gt=0)
@@ -155,16 +157,23 @@ class Workspace:
     def judges(
         self, names: Sequence[str] = (), models: Sequence[str] = (), settings: Mapping[str, Any] | None = None
     ) -> list[Judge]:
-        """Every named judge on every model. What is not given comes from the config."""
+        """Every named judge on every model. What is not given comes from the config.
+
+        `settings` are those of `given_settings`. One model finds the plans for all, so that they judge the same text.
+        """
         chosen = dict.fromkeys(map(self.catalogue.resolve, names or self.config.judges or self.catalogue.defaults))
         if not (models := models or self.config.models):
             raise InputError(f"No model is named. Pass --model provider/name, or list `models` in {CONFIG_NAME}.")
         defaults = self.config.settings.model_dump(exclude_unset=True)
-        return [
-            self.catalogue.judge(name, model, defaults=defaults, overrides=settings or {})
+        overrides = dict(settings or {})
+        finder = self.config.plan_finder or (models[0] if "find_plans" in overrides else None)
+        overrides.pop("find_plans", None)
+        judges = [
+            self.catalogue.judge(name, model, defaults=defaults, overrides=overrides)
             for model in dict.fromkeys(models)
             for name in chosen
         ]
+        return [with_plan_finder(judge, finder) for judge in judges] if finder else judges
 
     def defines(self, judge: Judge) -> bool | None:
         """Whether the project's files, as they are now, describe this judge. None if they have none of its name.
@@ -177,7 +186,7 @@ class Workspace:
             today = self.catalogue.judge(judge.name, judge.model, defaults=defaults, overrides=overrides)
         except InputError:
             return None
-        return today.fingerprint == judge.changed(fused=()).fingerprint and False not in map(
+        return today.fingerprint == judge.changed(fused=(), plan_finder=None).fingerprint and False not in map(
             self.defines, judge.fused_judges
         )
 
@@ -188,10 +197,11 @@ def given_settings(
     reference: bool = False,
     procedure: Path | None = None,
     max_trace_chars: int | None = None,
+    find_plans: bool = False,
 ) -> dict[str, Any]:
     """The judge settings that the user chose for one command. They override the config's and each judge's own."""
     text = read_text(procedure).strip() if procedure else None
     if text == "":
         raise InputError(f"{procedure} is empty. Write the procedure in it, or leave out --procedure.")
     given = {"score_only": score_only, "reference": reference, "procedure": text, "max_trace_chars": max_trace_chars}
-    return {name: value for name, value in given.items() if value}
+    return {name: value for name, value in (given | {"find_plans": find_plans}).items() if value}

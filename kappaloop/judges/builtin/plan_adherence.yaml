@@ -1,5 +1,5 @@
 question: Did the agent's steps follow its plan? A change of plan with a stated, real cause is no fault.
-sees: [task, tools, steps, plan]
+sees: [task, tools, steps, plan, revisions]
 requires: [plan, steps]
 pass_level: 4
 levels:

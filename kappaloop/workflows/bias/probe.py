@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 from kappaloop.core.digest import digest
@@ -10,6 +11,7 @@ from kappaloop.core.judge import Judge
 from kappaloop.core.probe import Absence, Fault, ProbeName, ProbeTrials, Trial
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Usage, Verdict, VerdictKey
+from kappaloop.files.spool import batches
 from kappaloop.judges import alterations
 from kappaloop.judges.altered_job import AlteredJob
 from kappaloop.judges.job import Job
@@ -61,13 +63,18 @@ def probe(
     """Probe each judge on up to `limit` random traces to which it applies. `faults` replaces each judge's own."""
     # Unlike a shuffle, sorting by hash keeps the traces' order when more are added, so stored verdicts are reused.
     shuffled = sorted(selection.traces, key=lambda trace: digest([seed, trace.hash]))
-    distinct = {trace.hash: trace for trace in shuffled}.values()
-    first_jobs = []
-    for judge in selection.judges:
-        on_each_trace = (Job(judge, trace) for trace in distinct)
-        first_jobs += [job for job in on_each_trace if not job.why_not_applicable][:limit]
-    traces = list({job.trace.id: job.trace for job in first_jobs}.values())
+    distinct = {trace.hash: trace for trace in shuffled}
     judging = Judging(workspace, call_options)
+    first_jobs: list[Job] = []
+    for judge in selection.judges:
+        # In batches, so that no more plans are searched for than it takes.
+        in_turn = (
+            job
+            for batch in batches(distinct.values(), limit)
+            for job in judging.with_plans([Job(judge, each) for each in batch])
+        )
+        first_jobs += islice((job for job in in_turn if job.needs_model), limit)
+    traces = list({job.trace.id: distinct[job.trace.hash] for job in first_jobs}.values())
     first_verdicts = judging.obtain(first_jobs, traces=traces, make_current=selection.unswept)
 
     plans = {judge: defaultdict[ProbeName, dict[str, _Plan | Absence]](dict) for judge in selection.judges}

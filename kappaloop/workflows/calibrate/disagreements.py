@@ -13,6 +13,7 @@ from kappaloop.core.redaction import Redactor
 from kappaloop.core.verdict import Verdict
 from kappaloop.store.store import Store
 from kappaloop.workflows.calibrate.assessment import Assessment
+from kappaloop.workflows.swept import JudgedTraces
 
 _LONGEST_PASSAGE = 2000
 _MOST_PASSAGES = 120
@@ -40,10 +41,11 @@ def worst_disagreements(assessment: Assessment, store: Store, redact: Sequence[s
     if threshold is None:
         return []
     ranked = ranked_disagreements(judged.observations, threshold, among=~np.isnan(judged.observations.human))
+    traces = JudgedTraces(store)
 
     def disagreement_on(verdict: Verdict) -> Disagreement:
         redactor = Redactor(redact)
-        trace = store.trace(verdict.trace_id)
+        trace = traces.get(verdict.trace_id)
         assert trace is not None and verdict.score is not None  # noqa: PT018
         trace = redactor.trace(trace)
         return Disagreement(

@@ -18,6 +18,7 @@ from kappaloop.judges.tutor import LONGEST_EXAMPLE, Remark, distil, example_of
 from kappaloop.store.store import Store
 from kappaloop.workflows.calibrate.assessment import JudgeScores
 from kappaloop.workflows.calibrate.disagreements import ranked_disagreements
+from kappaloop.workflows.swept import JudgedTraces
 
 _FEWEST_COMMENTS = 3
 _MOST_COMMENTS = 40
@@ -83,9 +84,10 @@ class Proposer:
         return lessons
 
     def _examples(self, mistakes: list[int]) -> Iterator[Example]:
+        traces = JudgedTraces(self.store)
         for item in mistakes:
             redactor = Redactor(self.redact)
-            trace = self.store.trace(self.judged.verdicts[item].trace_id)
+            trace = traces.get(self.judged.verdicts[item].trace_id)
             if trace is None:
                 continue
             redacted = redactor.trace(trace)

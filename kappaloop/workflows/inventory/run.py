@@ -11,6 +11,7 @@ from typing import IO, Any
 
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.judge import Judge
+from kappaloop.core.notes import few_plans_note
 from kappaloop.core.span import Tokens
 from kappaloop.core.trace import Trace
 from kappaloop.files.text import replacing
@@ -52,6 +53,11 @@ class Inventory:
     listed: list[dict[str, Any]] | None = None
     prompts: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def notes(self) -> list[str]:
+        few_plans = few_plans_note(self.having["plan"], self.traces)
+        return [*self.loader.notes, *([few_plans] if few_plans else [])]
+
     def as_json(self) -> dict[str, Any]:
         return {
             "formats": dict(self.loader.formats),
@@ -68,7 +74,8 @@ class Inventory:
             ],
             "repeated": self.loader.repeated,
             "skipped_records": self.loader.skipped,
-            "notes": self.loader.notes,
+            "notes": self.notes,
+            "doubts": dict(self.loader.doubts.counts),
             **({} if self.listed is None else {"list": self.listed}),
             **({"prompts": self.prompts} if self.prompts else {}),
         }

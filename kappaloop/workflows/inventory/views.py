@@ -23,7 +23,7 @@ def print_inventory(console: Console, inventory: Inventory) -> None:
         console.print(table, "")
     if not inventory.prompts:
         _print_totals(console, inventory)
-    for note in inventory.loader.notes:
+    for note in inventory.notes:
         say(console, note, style="yellow")
 
 

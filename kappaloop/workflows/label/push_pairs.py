@@ -14,6 +14,7 @@ from kappaloop.core.rubric import Rubric
 from kappaloop.core.verdict import VerdictKey
 from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.label.push import Pushed, Shipment, ship
+from kappaloop.workflows.swept import JudgedTraces
 from kappaloop.workflows.workspace import Workspace
 
 
@@ -28,6 +29,7 @@ def push_pairs(
         if not asked:
             raise InputError("No pair has been compared. Run `kappaloop compare` first.")
         chosen = [pair for pair in pairs if pair in asked][:size]
+        traces = JudgedTraces(store)
         redact = workspace.redactions(store.current_judges())
         answered = {judge: preferences(judge, chosen, answers) for judge in rubrics}
         unanswered = {pair.key: [judge for judge in asked[pair] if pair.key not in answered[judge]] for pair in chosen}
@@ -36,7 +38,7 @@ def push_pairs(
             for pair in chosen:
                 if pair.key not in missing:
                     continue
-                runs = [store.trace(run.trace_id) for run in (pair.baseline, pair.candidate)]
+                runs = [traces.get(run.trace_id) for run in (pair.baseline, pair.candidate)]
                 first, second = filter(None, runs[::-1] if pair.people_see_candidate_first else runs)
                 yield pair_task_data(form.key, pair.key, missing[pair.key], first, second, redact)
 

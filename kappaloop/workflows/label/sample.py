@@ -18,7 +18,7 @@ from kappaloop.core.verdict import Verdict
 from kappaloop.core.version_labels import FEWEST_TO_CONFIRM, USUAL_TO_CONFIRM
 from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.saved_judge.saved import saved_judges
-from kappaloop.workflows.swept import swept_judges
+from kappaloop.workflows.swept import JudgedTraces, swept_judges
 from kappaloop.workflows.workspace import Workspace
 
 DEFAULT_SHARE = 0.2
@@ -172,7 +172,7 @@ def _frozen(sample: Sample, store: Store, judges: Sequence[Judge]) -> tuple[Samp
     members = []
     versions = set[str]()
     counts = Counter[str]()
-    for trace in store.traces():
+    for trace in JudgedTraces(store):
         versions.add(trace.agent_version or "")
         if sample.agent_version not in (None, trace.agent_version):
             continue

@@ -12,6 +12,7 @@ from kappaloop.core.notes import counted
 from kappaloop.files.text import check_writable
 from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.label.sample import outdated_notes, sample_to_label
+from kappaloop.workflows.swept import JudgedTraces
 from kappaloop.workflows.workspace import Workspace
 
 
@@ -29,7 +30,7 @@ class Handout:
         sample: int | None = None,
     ) -> None:
         self.sample = sample_to_label(store, number=sample, queue=queue)
-        self._store = store
+        self._traces = JudgedTraces(store)
         self._redact = workspace.redactions(store.current_judges())
         if adjudicate:
             wanted = disputes(self.sample, store.answers())
@@ -46,7 +47,7 @@ class Handout:
 
     def pages(self, assignments: Sequence[Assignment]) -> Iterator[Page]:
         for assignment in assignments:
-            if trace := self._store.trace(assignment.item.member.trace_id):
+            if trace := self._traces.get(assignment.item.member.trace_id):
                 yield page_of(assignment, trace, self._redact, self.sample.procedures)
 
 

@@ -14,6 +14,7 @@ from kappaloop.core.panel import Panel, Stage
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Order, Usage, Verdict, VerdictKey
 from kappaloop.judges.job import Job
+from kappaloop.judges.plan_search import after_searches, searches_for
 
 Verdicts = Mapping[VerdictKey, Verdict]
 Obtain = Callable[[list[Job]], Iterable[Verdict]]
@@ -78,12 +79,13 @@ class DecisionRule:
     def wanted(self, trace: Trace, verdicts: Verdicts) -> list[Job]:
         """List the jobs to run next for this trace, or none if `verdicts` are enough to decide.
 
-        A later stage is asked only if the first is not sure.
+        A later stage is asked only if the first is not sure. A search for the plan comes before its judge.
         """
         for stages in (1, None):  # The first stage, then all of them.
             jobs = (Job(judge, trace, order, repeat) for judge, order, repeat in self.askings(stages).values())
             if lacking := [job for job in jobs if job.key not in verdicts]:
-                return lacking
+                searches = [search for search in searches_for(lacking) if search.key not in verdicts]
+                return searches or [after_searches(job, verdicts) for job in lacking]
             if self.decide(trace.hash, verdicts, trace):
                 break
         return []
@@ -97,7 +99,9 @@ class DecisionRule:
         """Return the final verdict on a trace. Call it only once `wanted` returns no more jobs."""
         verdict = self.decide(trace.hash, verdicts, trace)
         assert verdict is not None
-        return replace(verdict, trace_id=trace.id, group=trace.group, agent_version=trace.agent_version)
+        searches = searches_for(Job(judge, trace) for judge in self.members)
+        usage = sum((verdicts[each.key].usage for each in searches if each.key in verdicts), verdict.usage)
+        return replace(verdict, trace_id=trace.id, group=trace.group, agent_version=trace.agent_version, usage=usage)
 
     def decide(self, trace_hash: str, verdicts: Verdicts, trace: Trace | None = None) -> Verdict | None:
         """Return the verdict with `passed` set, or None if something that it needs has not been asked yet.
@@ -178,6 +182,7 @@ class DecisionRule:
             reason=f"{summary} ({votes}). {lead_name}: {lead.reason}",
             cited_steps=lead.cited_steps,
             calls=lead.calls,
+            plan_source=lead.plan_source,
         )
 
 

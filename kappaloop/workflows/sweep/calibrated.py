@@ -7,6 +7,7 @@ from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Verdict, VerdictKey
 from kappaloop.files.spool import Spool, batches
 from kappaloop.judges.bundles import Bundle, bundled
+from kappaloop.judges.plan_search import searches_for
 from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.saved_judge.rule import DecisionRule
 from kappaloop.workflows.sweep.judging import Judging
@@ -36,24 +37,23 @@ def calibrated_sweep(
     ):
         judging.runner.check(found.examples.values())
         with open_store(workspace.store_path, create=True) as store:
-            store.put_trace_rows(found.rows)
+            end = found.begin(workspace, store, judging)
             known = {(judge.name, judge.variant) for judge in store.current_judges()}
             reused = sum(each.status != "error" for each in _decisions(store, all_traces, rules))
-            end = judging.run(
-                store,
-                _bundles_of_stage(store, found.unfinished, rules, is_first=True),
-                _bundles_of_stage(store, found.unfinished, rules, is_first=False),
-                total=found.to_obtain,
-                make_current=[judge for judge in questions.judges if (judge.name, judge.variant) not in known],
-            )
+            if not end.stopped:
+                end = judging.run(
+                    store,
+                    _bundles_of_stage(store, found.unfinished, rules, is_first=True),
+                    _bundles_of_stage(store, found.unfinished, rules, is_first=False),
+                    total=found.to_obtain,
+                    make_current=[judge for judge in questions.judges if (judge.name, judge.variant) not in known],
+                )
             if sink:
                 sink(_decisions(store, all_traces, rules))
             result = SweepResult.of(
                 _decisions(store, all_traces, rules),
-                traces=found.traces,
-                traces_with_plan=found.traces_with_plan,
-                lost_groups=found.lost_groups,
-                wanted=found.traces * len(rules),
+                input=found.input,
+                wanted=found.input.traces * len(rules),
                 settled_now=0,
                 usage=judging.usage,
                 stopped=end.stopped,
@@ -82,6 +82,8 @@ def _bundles_of_stage(
             for key, each in _stored(store, batch, rules).items()
             if each.status != "error" or ((key.fingerprint, key.order, key.repeat) in early) != is_first
         }
+        searches = searches_for(Questions.of_rules(rules).jobs(batch))
+        kept |= store.find_verdicts(search.key for search in searches)
         jobs = {job.key: job for trace in batch for rule in rules for job in rule.wanted(trace, kept)}
         yield from bundled(
             [job for job in jobs.values() if ((job.judge.fingerprint, job.order, job.repeat) in early) == is_first]

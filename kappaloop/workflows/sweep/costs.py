@@ -13,11 +13,14 @@ from kappaloop.core.verdict import Usage
 from kappaloop.files.spool import batches
 from kappaloop.judges.bundles import bundled
 from kappaloop.judges.forecast import forecast
+from kappaloop.judges.job import Job
+from kappaloop.judges.plan_search import after_searches, as_if_found, searches_for, with_finders
 from kappaloop.judges.runner import check_templates
-from kappaloop.store.store import open_store, open_store_if_any
+from kappaloop.store.store import Store, open_store, open_store_if_any
+from kappaloop.workflows.sweep.inheritance import inherited
 from kappaloop.workflows.sweep.judging import CallOptions, Judging, lacking
 from kappaloop.workflows.sweep.questions import Questions
-from kappaloop.workflows.sweep.survey import TRACES_AT_ONCE, survey
+from kappaloop.workflows.sweep.survey import TRACES_AT_ONCE, SweepInput, survey
 from kappaloop.workflows.swept import swept_judges
 from kappaloop.workflows.workspace import Workspace
 
@@ -64,14 +67,20 @@ class DryRun:
     `estimate` covers the verdicts that need a model. The `reused` ones are stored already, or shared by equal traces.
     """
 
-    traces: int
+    input: SweepInput
     reused: int
     not_applicable: int
+    searches: int
     estimate: Bill
+
+    @property
+    def traces(self) -> int:
+        return self.input.traces
 
     def as_json(self) -> dict[str, Any]:
         counts = {"traces": self.traces, "reused": self.reused, "not_applicable": self.not_applicable}
-        return {"dry_run": True, "model_calls": 0, **counts, "estimate": self.estimate.as_json()}
+        replaced = asdict(self.input.replaced)
+        return {"dry_run": True, "model_calls": 0, **counts, "replaced": replaced, "estimate": self.estimate.as_json()}
 
 
 def dry_run(
@@ -86,6 +95,14 @@ def dry_run(
     usages = defaultdict[str, Usage](Usage)
     counts = Counter[str]()
     done = 0
+
+    def add(jobs: Iterable[Job]) -> None:
+        for bundle in bundled(jobs):
+            if bundle.needs_model:
+                for job, share in zip(bundle.jobs, forecast(bundle).shares(len(bundle.jobs)), strict=True):
+                    usages[job.judge.fingerprint] += share
+                    counts[job.judge.fingerprint] += 1
+
     with (
         survey(workspace, traces, questions, replace_traces=replace_traces) as surveyed,
         open_store_if_any(workspace.store_path) as store,
@@ -93,23 +110,33 @@ def dry_run(
         check_templates(surveyed.examples.values())
         models = [job.judge.model for job in surveyed.examples.values()]
         prices = _prices(models, Judging(workspace, call_options).limits.prices)
+        add(surveyed.searches)
         for batch in batches(surveyed.unfinished, TRACES_AT_ONCE):
-            jobs = lacking(store, questions.jobs(batch))
-            for bundle in bundled(jobs):
-                if not bundle.needs_model:
-                    continue
-                for job, share in zip(bundle.jobs, forecast(bundle).shares(len(bundle.jobs)), strict=True):
-                    usages[job.judge.fingerprint] += share
-                    counts[job.judge.fingerprint] += 1
+            jobs = _as_they_would_be_asked(store, questions.jobs(batch))
+            add(jobs)
             done += len(jobs)
             call_options.on_progress(done, surveyed.to_obtain, Usage())
     items = [
         _bill_item(judge, counts[judge.fingerprint], usages[judge.fingerprint], prices[judge.model])
-        for judge in questions.judges
+        for judge in with_finders(questions.judges)
         if counts[judge.fingerprint]
     ]
-    reused = surveyed.traces * len(questions.askings) - surveyed.to_obtain
-    return DryRun(surveyed.traces, reused, surveyed.to_obtain - counts.total(), Bill(items, prices))
+    reused = surveyed.input.traces * len(questions.askings) - surveyed.to_obtain
+    not_applicable = surveyed.to_obtain + surveyed.to_search - counts.total()
+    return DryRun(surveyed.input, reused, not_applicable, surveyed.to_search, Bill(items, prices))
+
+
+def _as_they_would_be_asked(store: Store | None, jobs: Sequence[Job]) -> list[Job]:
+    """The jobs that a sweep would ask about, if each search that it has yet to make found a plan."""
+    pending = lacking(store, jobs)
+    taken_over = inherited(store, pending)
+    stored = store.find_verdicts(search.key for search in searches_for(pending)) if store else {}
+    findings = {key: finding for key, finding in stored.items() if finding.status != "error"}
+    return [
+        after_searches(job, findings) if all(each.key in findings for each in searches_for([job])) else as_if_found(job)
+        for job in pending
+        if job.key not in taken_over
+    ]
 
 
 def stored_costs(workspace: Workspace, names: Sequence[str], models: Sequence[str], price_flags: Sequence[str]) -> Bill:
@@ -118,8 +145,10 @@ def stored_costs(workspace: Workspace, names: Sequence[str], models: Sequence[st
     A model's price comes from `price_flags`, or else from the config, or else from today's price list.
     """
     with open_store(workspace.store_path) as store:
-        given = read_prices(price_flags, [judge.model for judge in swept_judges(workspace, store, (), models)])
-        judges = swept_judges(workspace, store, names, models)
+        given = read_prices(
+            price_flags, [judge.model for judge in with_finders(swept_judges(workspace, store, (), models))]
+        )
+        judges = with_finders(swept_judges(workspace, store, names, models))
         prices = _prices([judge.model for judge in judges], {**workspace.config.prices, **given})
         items = []
         for judge in judges:

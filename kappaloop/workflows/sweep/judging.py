@@ -16,8 +16,10 @@ from kappaloop.judges.bundles import Bundle, bundled
 from kappaloop.judges.exchange import Engine
 from kappaloop.judges.job import Job
 from kappaloop.judges.limits import Limits
+from kappaloop.judges.plan_search import after_searches, searches_for
 from kappaloop.judges.runner import Runner
 from kappaloop.store.store import Store, open_store, open_store_if_any
+from kappaloop.workflows.sweep.replacing import refuse_reused_ids
 from kappaloop.workflows.workspace import Workspace
 
 
@@ -72,6 +74,7 @@ class Judging:
         with open_store_if_any(self._store_path) as existing:
             refuse_reused_ids(existing, traces)
             pending = list({job.key: job for job in lacking(existing, jobs)}.values())
+        pending = self.with_plans(pending)
         self.runner.check(pending)
         with open_store(self._store_path, create=True) as store:
             store.put_traces(traces)
@@ -80,6 +83,12 @@ class Judging:
                 raise OverBudgetError(end.stopped)
             stored = store.find_verdicts([job.key for job in jobs])
         return [job.adopt(stored[job.key]) for job in jobs]
+
+    def with_plans(self, jobs: Sequence[Job]) -> list[Job]:
+        """The jobs, once a model has searched for the plans that their judges want found."""
+        searches = searches_for(jobs)
+        findings = {finding.key: finding for finding in self.obtain(searches)} if searches else {}
+        return [after_searches(job, findings) for job in jobs]
 
     def run(self, store: Store, *stages: Iterable[Bundle], total: int, make_current: Sequence[Judge]) -> RunEnd:
         """Ask the model for each stage's verdicts in turn, and store them as they arrive.
@@ -137,13 +146,8 @@ def lacking(store: Store | None, jobs: Sequence[Job]) -> list[Job]:
     return [job for job, key in zip(jobs, keys, strict=True) if key not in settled]
 
 
-def refuse_reused_ids(store: Store | None, traces: Sequence[Trace]) -> None:
-    """Refuse a trace whose id the store already has for other content."""
-    stored = store.trace_hashes([trace.id for trace in traces]) if store else {}
-    for trace in traces:
-        if stored.get(trace.id, trace.hash) != trace.hash:
-            raise InputError(
-                f"The id {trace.id!r} already names a different trace in the store, and labels find traces by id. "
-                "Give each run its own id. If the new trace supersedes the old one, sweep it with --replace; "
-                "the old one's labels then no longer count."
-            )
+def with_stored_plans(store: Store, jobs: Sequence[Job]) -> list[Job]:
+    """The jobs, with what their searches found. Those must be stored."""
+    searches = searches_for(jobs)
+    findings = store.find_verdicts(search.key for search in searches) if searches else {}
+    return [after_searches(job, findings) for job in jobs]

@@ -15,6 +15,7 @@ from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Order, VerdictKey
 from kappaloop.judges.fusion import fuse
 from kappaloop.judges.job import Job
+from kappaloop.judges.plan_search import with_finders
 from kappaloop.store.store import open_store_if_any
 from kappaloop.workflows.workspace import Workspace
 
@@ -46,6 +47,10 @@ class Questions:
     @cached_property
     def judges(self) -> list[Judge]:
         return list(dict.fromkeys(judge for judge, _, _ in self.askings))
+
+    @property
+    def models(self) -> list[str]:
+        return [judge.model for judge in with_finders(self.judges)]
 
     @cached_property
     def name(self) -> str:

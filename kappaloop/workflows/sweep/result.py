@@ -10,6 +10,7 @@ from typing import Any, Self
 from kappaloop.core.verdict import Status, Tally, Usage, Verdict
 from kappaloop.core.verdict_notes import kind_of_note
 from kappaloop.files.text import replacing
+from kappaloop.workflows.sweep.survey import SweepInput
 
 _ERRORS_KEPT = 3
 _SHORTENED = "the trace was shortened, with each cut marked"
@@ -34,15 +35,15 @@ class SweepResult:
 
     `tally` includes the `reused` verdicts, but `usage` is that of this run alone. `unfinished` verdicts were never
     asked for, and `stopped` says why. `notes` has the number of verdicts that carry each note.
+    `plans_quoted` counts the traces whose plan a model found.
     """
 
     tally: Tally
     judges: list[JudgeSummary]
     notes: dict[str, int]
     first_errors: list[Verdict]
-    traces: int
-    traces_with_plan: int
-    lost_groups: int
+    input: SweepInput
+    plans_quoted: int
     reused: int
     unfinished: int
     stopped: str | None
@@ -55,7 +56,10 @@ class SweepResult:
         errors = list[Verdict]()
         first_askings = defaultdict[tuple[str, str], Counter[Status]](Counter)
         totals = defaultdict[tuple[str, str], float](float)
+        quoted = set[str]()
         for verdict in verdicts:
+            if verdict.plan_source == "model":
+                quoted.add(verdict.trace_id)
             statuses[verdict.status] += 1
             for note in verdict.notes:
                 # Each note of shortening has its own lengths, so they are counted as one.
@@ -73,6 +77,7 @@ class SweepResult:
             ],
             notes=dict(notes),
             first_errors=errors,
+            plans_quoted=len(quoted),
             reused=statuses.total() - statuses["error"] - settled_now,
             unfinished=wanted - statuses.total(),
             **facts,
@@ -83,13 +88,17 @@ class SweepResult:
         return not (self.tally.errors or self.unfinished)
 
     @property
-    def lost_groups_note(self) -> str | None:
-        if not self.lost_groups:
-            return None
-        return (
-            f"{self.lost_groups:,} traces were stored with a group, and came without one this time. They now count as "
-            "independent, which makes intervals too narrow. Sweep them again with their groups; it costs nothing."
-        )
+    def traces(self) -> int:
+        return self.input.traces
+
+    @property
+    def traces_with_plan(self) -> int:
+        """The traces with a plan in their `plan` field, or one that a rule found."""
+        return self.input.traces_with_plan
+
+    @property
+    def lost_groups(self) -> int:
+        return self.input.lost_groups
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -101,6 +110,8 @@ class SweepResult:
             "traces": self.traces,
             "traces_with_plan": self.traces_with_plan,
             "plan_presence": self.traces_with_plan / self.traces if self.traces else None,
+            "plans_quoted": self.plans_quoted,
+            "replaced": asdict(self.input.replaced),
             "judges": [
                 {"name": each.name, "model": each.model, "mean_score": each.mean_score, **asdict(each.tally)}
                 for each in self.judges

@@ -8,7 +8,7 @@ from kappaloop.core.verdict import Verdict
 from kappaloop.files.spool import Spool, batches
 from kappaloop.judges.bundles import Bundle, bundled
 from kappaloop.store.store import Store, open_store
-from kappaloop.workflows.sweep.judging import CallOptions, Judging, lacking
+from kappaloop.workflows.sweep.judging import CallOptions, Judging, lacking, with_stored_plans
 from kappaloop.workflows.sweep.questions import Questions
 from kappaloop.workflows.sweep.result import Sink, SweepResult
 from kappaloop.workflows.sweep.survey import TRACES_AT_ONCE, Survey, survey
@@ -36,20 +36,19 @@ def sweep(
     with survey(workspace, traces, questions, replace_traces=replace_traces) as found:
         judging.runner.check(found.examples.values())
         with open_store(workspace.store_path, create=True) as store:
-            store.put_trace_rows(found.rows)
+            end = found.begin(workspace, store, judging)
             try:
-                bundles = _bundles_to_ask(store, found.unfinished, questions, judging.concurrency)
-                end = judging.run(store, bundles, total=found.to_obtain, make_current=questions.judges)
+                if not end.stopped:
+                    bundles = _bundles_to_ask(store, found.unfinished, questions, judging.concurrency)
+                    end = judging.run(store, bundles, total=found.to_obtain, make_current=questions.judges)
             finally:
                 store.release_claims(questions.name)
             if sink:
                 sink(_stored_verdicts(store, found, questions))
             return SweepResult.of(
                 _stored_verdicts(store, found, questions),
-                traces=found.traces,
-                traces_with_plan=found.traces_with_plan,
-                lost_groups=found.lost_groups,
-                wanted=found.traces * len(questions.askings),
+                input=found.input,
+                wanted=found.input.traces * len(questions.askings),
                 settled_now=end.settled,
                 usage=judging.usage,
                 stopped=end.stopped,
@@ -62,6 +61,10 @@ def _bundles_to_ask(store: Store, traces: Iterable[Trace], questions: Questions,
     Traces that another sweep has claimed are left to the end. By then it has usually judged them. If not, they are
     asked about anyway, so the claims of a killed sweep hold nothing up.
     """
+
+    def to_ask(traces: Iterable[Trace]) -> Iterator[Bundle]:
+        return bundled(with_stored_plans(store, lacking(store, questions.jobs(traces))))
+
     at_once = max(1, concurrency // len(questions.askings))
     with Spool[Trace]() as left:
         for batch in batches(traces, at_once):
@@ -69,9 +72,9 @@ def _bundles_to_ask(store: Store, traces: Iterable[Trace], questions: Questions,
             for trace in batch:
                 if trace.hash not in claimed:
                     left.append(trace)
-            yield from bundled(lacking(store, questions.jobs(trace for trace in batch if trace.hash in claimed)))
+            yield from to_ask(trace for trace in batch if trace.hash in claimed)
         for batch in batches(left, at_once):
-            yield from bundled(lacking(store, questions.jobs(batch)))
+            yield from to_ask(batch)
 
 
 def _stored_verdicts(store: Store, found: Survey, questions: Questions) -> Iterator[Verdict]:

@@ -5,35 +5,89 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from kappaloop.core.notes import few_plans_note
 from kappaloop.core.trace import Trace
-from kappaloop.core.verdict import Order
+from kappaloop.core.verdict import Order, Verdict
 from kappaloop.files.spool import Spool, batches
+from kappaloop.judges.bundles import bundled
 from kappaloop.judges.job import Job
-from kappaloop.store.store import TraceRow, open_store_if_any
-from kappaloop.workflows.sweep.judging import lacking, refuse_reused_ids
+from kappaloop.judges.plan_search import as_if_found, searches_for
+from kappaloop.store.store import Store, TraceRow, open_store_if_any
+from kappaloop.workflows.sweep.inheritance import inherited
+from kappaloop.workflows.sweep.judging import Judging, RunEnd, lacking
 from kappaloop.workflows.sweep.questions import Questions
+from kappaloop.workflows.sweep.replacing import (
+    Change,
+    Replaced,
+    carry_over,
+    changes_in,
+    count_replaced,
+    refuse_reused_ids,
+)
 from kappaloop.workflows.workspace import Workspace
 
 TRACES_AT_ONCE = 64
 
 
 @dataclass
+class SweepInput:
+    """Counts of a sweep's traces.
+
+    `lost_groups` counts those that are stored with a group, and now have none. `plans_by_rule_alone` says that a judge
+    needs plans, and that no model is asked to find them.
+    """
+
+    plans_by_rule_alone: bool
+    traces: int = 0
+    traces_with_plan: int = 0
+    lost_groups: int = 0
+    replaced: Replaced = field(default_factory=Replaced)
+
+    @property
+    def warnings(self) -> list[str]:
+        lost_groups = (
+            f"{self.lost_groups:,} traces were stored with a group, and came without one this time. They now count as "
+            "independent, which makes intervals too narrow. Sweep them again with their groups; it costs nothing."
+        )
+        notes = [
+            few_plans_note(self.traces_with_plan, self.traces) if self.plans_by_rule_alone else None,
+            lost_groups if self.lost_groups else None,
+            self.replaced.note,
+        ]
+        return list(filter(None, notes))
+
+
+@dataclass
 class Survey:
     """What a first reading of the traces found.
 
-    `rows` has every trace, ready for the store. `unfinished` has the traces that lack a verdict, each content once,
-    and `to_obtain` counts those verdicts. `examples` has one job for each judge and order that needs a model, so
-    that a bad key or template shows before any call. `lost_groups` counts the traces that are stored with a group,
-    and now have none.
+    `rows` has every trace, ready for the store, and `changes` those that replace another. `unfinished` has the traces
+    that lack a verdict, each content once, and `to_obtain` counts those verdicts. `searches` ask for their plans.
+    `examples` has one job for each judge and order that needs a model, so that a bad key or template shows before any
+    call.
     """
 
+    input: SweepInput
     rows: Spool[TraceRow]
     unfinished: Spool[Trace]
-    traces: int = 0
-    traces_with_plan: int = 0
+    searches: Spool[Job]
+    inherited: Spool[Verdict]
     to_obtain: int = 0
-    lost_groups: int = 0
+    to_search: int = 0
     examples: dict[tuple[str, Order], Job] = field(default_factory=dict)
+    changes: dict[tuple[str, str], Change] = field(default_factory=dict)
+
+    def begin(self, workspace: Workspace, store: Store, judging: Judging) -> RunEnd:
+        """Do what comes before the verdicts: store the traces, and have their plans found."""
+        if self.changes:
+            carry_over(workspace, store, self.changes)
+        store.put_trace_rows(self.rows)
+        for verdicts in batches(self.inherited, TRACES_AT_ONCE):
+            store.put_verdicts(verdicts)
+        if not self.to_search:
+            return RunEnd(0, None)
+        searched = judging.run(store, bundled(self.searches), total=self.to_search, make_current=())
+        return RunEnd(0, searched.stopped)
 
 
 @contextmanager
@@ -41,33 +95,46 @@ def survey(
     workspace: Workspace, traces: Iterable[Trace], questions: Questions, *, replace_traces: bool
 ) -> Iterator[Survey]:
     """Read all the traces into temporary files, which last until the block ends."""
-    with Spool[TraceRow]() as rows, Spool[Trace]() as unfinished:
-        found = Survey(rows, unfinished)
+    by_rule_alone = any("plan" in judge.rubric.requires and not judge.plan_finder for judge in questions.judges)
+    with Spool[TraceRow]() as rows, Spool[Trace]() as unfinished, Spool[Job]() as searches, Spool[Verdict]() as reused:
+        found = Survey(SweepInput(by_rule_alone), rows, unfinished, searches, reused)
         queued_hashes = set[str]()
         with open_store_if_any(workspace.store_path) as store:
             for batch in batches(traces, TRACES_AT_ONCE):
-                if not replace_traces:
+                if replace_traces:
+                    found.changes |= changes_in(store, batch)
+                else:
                     refuse_reused_ids(store, batch)
                 if store:
-                    found.lost_groups += store.count_grouped([trace.id for trace in batch if trace.group is None])
+                    found.input.lost_groups += store.count_grouped([trace.id for trace in batch if trace.group is None])
                 fresh: dict[str, Trace] = {}
                 for trace in batch:
                     rows.append(TraceRow.of(trace))
-                    found.traces += 1
-                    found.traces_with_plan += trace.plan is not None
+                    found.input.traces += 1
+                    found.input.traces_with_plan += trace.plan is not None
                     if trace.hash not in queued_hashes:
                         fresh.setdefault(trace.hash, trace)
                 pending = lacking(store, questions.jobs(fresh.values()))
-                for trace_hash, jobs in groupby(pending, key=lambda job: job.trace.hash):
-                    queued_hashes.add(trace_hash)
-                    _add_work(found, fresh[trace_hash], list(jobs))
+                queued_hashes.update(job.trace.hash for job in pending)
+                _add_work(found, store, pending)
+            if store and found.changes:
+                found.input.replaced = count_replaced(workspace, store, found.changes)
         queued_hashes.clear()
         yield found
 
 
-def _add_work(found: Survey, trace: Trace, jobs: Sequence[Job]) -> None:
-    found.unfinished.append(trace)
+def _add_work(found: Survey, store: Store | None, pending: Sequence[Job]) -> None:
+    taken_over = inherited(store, pending)
+    for verdict in taken_over.values():
+        found.inherited.append(verdict)
+    jobs = [job for job in pending if job.key not in taken_over] if taken_over else pending
+    for _, of_one_trace in groupby(jobs, key=lambda job: job.trace.hash):
+        found.unfinished.append(next(of_one_trace).trace)
     found.to_obtain += len(jobs)
-    for job in jobs:
-        if (kind := (job.judge.fingerprint, job.order)) not in found.examples and not job.why_not_applicable:
+    searches = lacking(store, searches_for(jobs))
+    for search in searches:
+        found.searches.append(search)
+    found.to_search += len(searches)
+    for job in (*searches, *jobs):
+        if (kind := (job.judge.fingerprint, job.order)) not in found.examples and (job := as_if_found(job)).needs_model:
             found.examples[kind] = job

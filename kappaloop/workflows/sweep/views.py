@@ -16,13 +16,14 @@ def print_sweep(console: Console, sweep: SweepResult) -> None:
             if summary.model == model:
                 table.add_row(printable(summary.name), figure(summary.mean_score), str(summary.tally))
         console.print(table, "")
-    say(console, f"Traces in which the agent wrote a plan: {sweep.traces_with_plan} of {sweep.traces}.")
+    quoted = f" A model quoted one from {sweep.plans_quoted} more." if sweep.plans_quoted else ""
+    say(console, f"Traces in which the agent wrote a plan: {sweep.traces_with_plan} of {sweep.traces}.{quoted}")
     say(console, f"Verdicts: {sweep.tally}. {sweep.reused} were already known.")
     say(console, f"Model calls: {sweep.usage.model_calls}, {spending(sweep.usage)}.")
     for note, count in sweep.notes.items():
         say(console, f"Note on {count} of the verdicts: {note}.")
-    if sweep.lost_groups_note:
-        say(console, sweep.lost_groups_note, style="yellow")
+    for warning in sweep.input.warnings:
+        say(console, warning, style="yellow")
     for verdict in sweep.first_errors:
         say(console, f"Error from {verdict.judge} on {verdict.trace_id}: {verdict.reason}.", style="red")
     if sweep.first_errors:
@@ -45,6 +46,13 @@ def print_dry_run(console: Console, run: DryRun) -> None:
         "The number of tokens out is a guess, and leaves out the model's thinking and any retries. "
         "Use --max-cost to set a firm limit on spending.",
     )
+    if run.searches:
+        say(
+            console,
+            f"The estimate assumes that each of the {run.searches:,} searches finds a plan, which is then judged.",
+        )
+    for warning in run.input.warnings:
+        say(console, warning, style="yellow")
 
 
 def print_bill(console: Console, bill: Bill, *, total: str = "Total") -> None:

@@ -1,4 +1,4 @@
-"""Time the reading of traces: a stream of native records against json.loads, and ten times the spans against once.
+"""Time the reading of traces: native records against json.loads, and spans and hostile text against a tenth as much.
 
     python benchmarks/trace_reading.py [--traces 100000] [--like datasets/example-runs.jsonl] [--pairs 3]
 
@@ -12,6 +12,7 @@ import resource
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from itertools import cycle, islice
@@ -26,6 +27,18 @@ from kappaloop.traces.sources import find_sources
 
 EXAMPLES = Path(__file__).parents[1] / "datasets" / "example-runs.jsonl"
 TURNS = 2500
+HOSTILE_BYTES = 180_000
+# Each is repeated to fill an agent's message. They open a plan or a call again and again, and most never close it.
+HOSTILE_TEXTS = (
+    "<plan>",
+    "Plan:\n",
+    "my plan ",
+    "Plan:\n1. a\nb\n",
+    "I will:\n- a\nb\n",
+    "<tool_call>",
+    "<tool_call>{}</tool_call>",
+    "Action: a\nAction Input: b\nObservation: c\n",
+)
 # The largest resident size comes in bytes on macOS, and in kilobytes elsewhere.
 UNITS_PER_MEGABYTE = 2**20 if sys.platform == "darwin" else 2**10
 
@@ -38,7 +51,8 @@ def with_json(path: Path) -> int:
 
 
 def with_kappaloop(path: Path) -> int:
-    return sum(1 for _ in iter_traces(path))
+    with warnings.catch_warnings(action="ignore"):
+        return sum(1 for _ in iter_traces(path))
 
 
 def timed(read: Callable[[Path], int], path: Path) -> tuple[float, float]:
@@ -70,6 +84,11 @@ def spans(turns: int, turns_per_trace: int) -> Iterator[dict[str, Any]]:
                 "start_time": 1_800_000_000 + number,
                 "attributes": {f"gen_ai.{key}": value for key, value in attributes.items()},
             }
+
+
+def hostile_runs(text: str, size: int) -> Iterator[dict[str, Any]]:
+    said = [("user", "Go."), ("assistant", text * (size // len(text))), ("assistant", "Done. </plan>")]
+    return ({"id": number, "messages": [{"role": r, "content": c} for r, c in said]} for number in range(20))
 
 
 def write(path: Path, records: Iterable[Any]) -> Path:
@@ -106,6 +125,10 @@ def main() -> None:
             many, few = (write(folder / str(turns), spans(turns, size)) for turns in (10 * TURNS, TURNS))
             case = f"{20 * TURNS:,} spans {shape}, against a tenth"
             compare(case, (with_kappaloop, many), (with_kappaloop, few), given.pairs)
+        for text in HOSTILE_TEXTS:
+            long, short = (write(folder / str(n), hostile_runs(text, n)) for n in (HOSTILE_BYTES, HOSTILE_BYTES // 10))
+            case = f"20 messages of {HOSTILE_BYTES // 1000} kB of `{json.dumps(text)[1:-1]}`, against a tenth"
+            compare(case, (with_kappaloop, long), (with_kappaloop, short), given.pairs)
 
 
 if __name__ == "__main__":

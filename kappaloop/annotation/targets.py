@@ -36,14 +36,16 @@ class LabelTarget:
     def fields(self, judge: str) -> dict[str, Any]:
         """The fields of an answer that say what it is about.
 
-        The answer counts for a sample only if that sample asked this judge's question of the trace.
+        The answer counts for a sample only if that sample asked this judge's question of the trace. One to a withdrawn
+        question stays with the reading that it was given on.
         """
-        item = self.item if self.item and judge in self.item.member.asks else None
+        item = self.item
+        is_withdrawn = item is not None and self.is_by_key and judge in item.member.withdrawn
+        item = item if item and (judge in item.member.asks or is_withdrawn) else None
         drawn = {"sample": item.sample, "sample_round": item.round} if item else {}
-        member = self.item.member if self.item and self.is_by_key else None
         return {
             "trace_id": self.trace_id,
-            "trace_hash": member.drawn_hash if member and judge in member.withdrawn else self.trace_hash,
+            "trace_hash": item.member.drawn_hash if item and is_withdrawn else self.trace_hash,
             "judge": judge,
             "of_pair": self.of_pair,
             "queued": bool(self.item and self.item.queued),

@@ -11,6 +11,7 @@ DoubtKind = Literal[
     "call_as_text",
     "unread_calls",
     "unread_content",
+    "unread_tokens",
     "token_total",
     "unknown_role",
 ]

@@ -108,4 +108,4 @@ def _why_missing(trace: Trace, lack: str, content: str) -> str:
         return "The log has content in a form that is not read. `kappaloop traces` says where."
     if "cut_span" in kinds:
         return f"{lack} A span dropped attributes, so raise the limits in your tracing."
-    return f"{lack} Turn on the recording of {content} in your tracing."
+    return f"{lack} Turn on the recording of {content} in your tracing, or ask for it in the export."

@@ -39,6 +39,7 @@ _WARNINGS: dict[DoubtKind, tuple[str, str]] = {
     ),
     "unread_calls": ("no call, though the log seems to hold some", _OWN_READER),
     "unread_content": ("content in the log that was not read", _OWN_READER),
+    "unread_tokens": ("no tokens, though the log seems to count some", "They are left out of tokens and costs."),
     "token_total": (
         "tokens that do not add up to the log's own total",
         "Tokens and costs are those that the model calls give as input and output.",
@@ -53,6 +54,7 @@ _CALL_WORD = rb"(?:tool|function)[_-]?(?:call|use|invocation|request)s?"
 _LOGGED_CALLS = re.compile(
     rb'[".](%s)\\*": ?[\[{] ?[^\]}]|(?:type|kind)\\*": ?\\*"(%s)\\*"' % (_CALL_WORD, _CALL_WORD), re.IGNORECASE
 )
+_LOGGED_TOKENS = re.compile(rb'[".]((?:input|prompt)_?[tT]oken(?:s|Count|_count))": ?"?[1-9]')
 _TEXT_KEY = re.compile(r"input|output|prompt|message|content|completion|text|request|response|query|question|answer")
 _NO_TEXT_KEY = re.compile(r"exception|error|status|http|url|db\.|description|user_agent|schema|tools|template")
 _ARGUMENT_KEY = re.compile(r"(arguments|args|inputs?|input\.value|params|payload)$")
@@ -93,9 +95,12 @@ def find_doubts(
         found |= _repeated_id(conversation.turns)
     if not has_calls and "call_as_text" not in found:
         found |= _unread_calls(logged, conversation)
-    if spans:
-        found |= _token_gap(spans, stated_tokens)
-        found |= {} if has_text else _unread_text(sources, conversation.turns)
+    if counts := [span.tokens for span in spans if span.tokens]:
+        found |= _token_gap(counts, stated_tokens)
+    elif b"oken" in logged and (match := _LOGGED_TOKENS.search(logged)):
+        found["unread_tokens"] = f"under {excerpt(match[1].decode())}"
+    if spans and not has_text:
+        found |= _unread_text(sources, conversation.turns)
     if cut_spans:
         found["cut_span"] = f"the span {excerpt(cut_spans[0])}"
     return tuple([Doubt(kind, example) for kind, example in found.items()])
@@ -140,11 +145,10 @@ def _unread_calls(logged: bytes, conversation: Conversation) -> dict[DoubtKind, 
     return {}
 
 
-def _token_gap(spans: Sequence[Span], stated: Tokens | None) -> dict[DoubtKind, str]:
-    counts = [span.tokens for span in spans if span.tokens]
+def _token_gap(counts: Sequence[Tokens], stated: Tokens | None) -> dict[DoubtKind, str]:
     read = sum((each.input or 0) + (each.output or 0) for each in counts)
     total = read + sum(each.unexplained or 0 for each in counts)
-    if stated and counts and total == read:
+    if stated and total == read:
         total = (stated.input or 0) + (stated.output or 0)
     return {} if total == read else {"token_total": f"{read:,} against {total:,}"}
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from kappaloop.core.rubric import Frozen, Text
+from kappaloop.traces.messages.lists import is_message
 from kappaloop.traces.values import Json, decoded
 
 
@@ -44,4 +45,15 @@ def _follow(value: Any, steps: list[str]) -> Any:
     for length in range(len(steps), 0, -1) if isinstance(value, dict) else ():
         if (key := ".".join(steps[:length])) in value and (found := _follow(value[key], steps[length:])) is not None:
             return found
+    return None
+
+
+def path_to_messages(value: Any, depth: int = 4) -> str | None:
+    """The path of the first list of messages in a record, as the field map would give it."""
+    if isinstance(value, list) and value and is_message(value[0]):
+        return ""
+    inner = value.items() if isinstance(value, dict) else enumerate(value[:1]) if isinstance(value, list) else ()
+    for key, item in inner if depth else ():
+        if (path := path_to_messages(item, depth - 1)) is not None:
+            return f"{key}.{path}".removesuffix(".")
     return None

@@ -104,7 +104,10 @@ def _values(name: str, text: str, first_line: int, limit: int) -> Iterator[Recor
     except json.JSONDecodeError as error:
         place = f"{name}, line {first_line + error.lineno - 1}, column {error.colno}"
         loss = " The lines after it cannot be read either." if "\n" in text[error.pos :] else ""
-        yield name, InputError(f"{place}: not valid JSON ({error.msg}). Repair or remove that record.{loss}")
+        fix = f"Repair or remove that record.{loss}"
+        if first_line == 1 and not text.lstrip().startswith(("{", "[")):
+            fix = "Logs are read from JSON, JSON Lines, Parquet, or a table whose name ends in .csv or .tsv."
+        yield name, InputError(f"{place}: not valid JSON ({error.msg}). {fix}")
     except RecursionError:
         yield name, InputError(f"{name}, line {line}: a record is {TOO_DEEP}")
     except ValueError:

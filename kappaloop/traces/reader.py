@@ -6,17 +6,13 @@ from typing import Any
 
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.trace import Trace
-from kappaloop.traces.fields import FieldMap, look_up
-from kappaloop.traces.formats.base import BAD_RECORD, Format, TraceFragment, placed
+from kappaloop.traces.fields import FieldMap, look_up, path_to_messages
+from kappaloop.traces.formats.base import BAD_RECORD, WRAPPERS, WRAPPERS_IF_FILLED, Format, TraceFragment, placed
 from kappaloop.traces.formats.registry import BUILTIN, formats_for
 from kappaloop.traces.messages.lists import is_message
 from kappaloop.traces.run import LoggedRun, build_trace
 from kappaloop.traces.spans.selection import not_runs
 from kappaloop.traces.values import Json, decoded
-
-# What exports and API responses wrap their records in.
-_WRAPPERS = ("data", "traces", "runs", "spans", "observations", "post", "patch", "raw_otel_json")
-_WRAPPERS_IF_FILLED = ("results", "records", "simulations")
 
 Placed = tuple[str, str, Trace]
 Found = Placed | InputError
@@ -77,6 +73,7 @@ class RecordReader:
         return [run if isinstance(run, InputError) else self._build(run.place or place, run) for run in runs]
 
     def _read(self, source: str, place: str, record: Any, formats: tuple[Format, ...], found: list[Found]) -> None:
+        record = decoded(record) if isinstance(record, str) else record  # A column of JSON, such as MLflow's `trace`.
         if isinstance(record, list):
             if not (record and is_message(record[0])):
                 for number, item in enumerate(record, start=1):
@@ -108,13 +105,13 @@ class RecordReader:
                 self._read(source, f"{place}, item {number}" if len(results) > 1 else place, result, BUILTIN, found)
 
     def _unwrap(self, source: str, place: str, record: Json, formats: tuple[Format, ...], found: list[Found]) -> None:
-        inner = [decoded(record.get(key)) for key in _WRAPPERS]
-        inner += filter(None, map(record.get, _WRAPPERS_IF_FILLED))
+        inner = [decoded(record.get(key)) for key in WRAPPERS]
+        inner += filter(None, map(record.get, WRAPPERS_IF_FILLED))
         wrapped = [value for value in inner if isinstance(value, dict | list)]
         for value in wrapped:
             self._read(source, place, value, formats, found)
         if not wrapped:
-            found.append(self._unknown(place, f"the keys {excerpt(list(record), 200)}"))
+            found.append(self._unknown(place, f"the keys {excerpt(list(record), 200)}", path_to_messages(record)))
 
     def _build(self, place: str, run: LoggedRun) -> Found:
         if self._paths:
@@ -129,13 +126,18 @@ class RecordReader:
         except BAD_RECORD as error:
             return error if isinstance(error, InputError) else placed(place, error)
 
-    def _unknown(self, place: str, seen: str) -> InputError:
+    def _unknown(self, place: str, seen: str, path: str | None = None) -> InputError:
         if self._format:
             return InputError(f"{place}: this is not in the format {self._format}; found {seen}. Leave out --format.")
+        where = (
+            f"There are messages under {excerpt(path)}. If they are the run, name that path"
+            if path
+            else "If the messages are under another key, name it"
+        )
         return InputError(
             f"{place}: this is in no known format, such as a chat log with a `messages` list; found {seen}. "
-            "If the messages are under another key, name it under `traces: fields: messages:` in the config, "
-            "or in Python with fields={'messages': ...}."
+            f"{where} under `traces: fields: messages:` in the config, or in Python with fields={{'messages': ...}}. "
+            "Otherwise convert it with a reader of your own (--format module:function)."
         )
 
 

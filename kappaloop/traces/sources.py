@@ -14,7 +14,7 @@ from kappaloop.core.errors import InputError, KappaloopError
 from kappaloop.files.text import check_readable
 
 _LOG_KINDS = ("json", "jsonl", "ndjson", "eval", "traj")
-_LOG_SUFFIXES = (*(f".{kind}{packed}" for kind in _LOG_KINDS for packed in ("", ".gz")), ".parquet")
+_LOG_SUFFIXES = tuple(f".{kind}{packed}" for kind in _LOG_KINDS for packed in ("", ".gz"))
 TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+://")
 
@@ -93,7 +93,7 @@ def _remote_errors(url: str) -> Iterator[None]:
     except KappaloopError:
         raise
     except ImportError as error:
-        fix = "Run: pip install 'kappaloop[s3]'" if url.startswith("s3") else str(error)
+        fix = "In a clone of kappaloop, run: pip install '.[s3]'" if url.startswith("s3") else str(error)
         raise InputError(f"{name} needs a package that is not installed. {fix}") from None
     except Exception as error:
         cause = "no such file" if isinstance(error, FileNotFoundError) else f"{type(error).__name__}: {error}"
@@ -105,10 +105,10 @@ def _without_secrets(text: str) -> str:
 
 
 def _logs_among(relative_paths: list[str]) -> list[str]:
-    """The logs in a folder. A CSV file beside other logs mostly holds labels or results, so it is left alone."""
+    """The logs in a folder. A table beside other logs mostly holds labels or results, so it is left alone."""
     visible = [path for path in relative_paths if not any(part.startswith(".") for part in PurePosixPath(path).parts)]
     logs = [path for path in visible if path.lower().endswith(_LOG_SUFFIXES)]
-    return logs or [path for path in visible if path.lower().endswith(TABLE_SUFFIXES)]
+    return logs or [path for path in visible if path.lower().endswith((*TABLE_SUFFIXES, ".parquet"))]
 
 
 def _refuse_empty(location: str) -> Any:

@@ -67,7 +67,7 @@ def _parquet_rows(name: str, stream: IO[bytes]) -> Iterator[Json]:
         import pyarrow.parquet
     except ImportError:
         raise InputError(
-            f"{name} is a Parquet file, which needs pyarrow. Run: pip install 'kappaloop[parquet]'"
+            f"{name} needs the `parquet` extra. In a clone of kappaloop, run: pip install '.[parquet]'"
         ) from None
     with ExitStack() as stack:
         if not stream.seekable():  # The index of a Parquet file is at its end.

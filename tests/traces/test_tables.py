@@ -118,13 +118,14 @@ def test_bad_parquet_is_refused_with_its_place(monkeypatch):
     with pytest.raises(InputError, match=r"cut.parquet: the Parquet data cannot be read"):
         load_traces(write("cut.parquet", Path(name).read_bytes()[:-20]))
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
-    with pytest.raises(InputError, match=r"pip install 'kappaloop\[parquet\]'"):
+    with pytest.raises(InputError, match=r"pip install '.\[parquet\]'"):
         load_traces(name)
 
 
-def test_a_folders_csv_files_are_logs_only_where_it_has_no_others():
+def test_a_folders_tables_are_logs_only_where_it_has_no_others():
     write("tables/runs.csv", as_csv(RUNS))
     write("logs/labels.csv", "trace_id,label\na,pass\n")
     write_records([record("a")], "logs/a.jsonl")
     write_parquet([record("c")], "logs/c.parquet")
-    assert [trace.id for trace in load_traces("logs", "tables")] == ["a", "c", "007", "b"]
+    assert [trace.id for trace in load_traces("logs", "tables")] == ["a", "007", "b"]
+    assert [trace.id for trace in load_traces("logs/*.parquet")] == ["c"]

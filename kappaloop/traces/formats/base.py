@@ -8,6 +8,9 @@ from kappaloop.core.errors import InputError, excerpt
 from kappaloop.traces.run import LoggedRun
 from kappaloop.traces.values import Json
 
+# What exports and API responses wrap their records in. The last three are often empty beside something else.
+WRAPPERS = ("data", "traces", "runs", "spans", "observations", "post", "patch", "raw_otel_json")
+WRAPPERS_IF_FILLED = ("results", "records", "simulations")
 # What reading a record raises when a value is not of the type that its format gives it.
 BAD_RECORD = (InputError, AttributeError, IndexError, KeyError, OverflowError, TypeError, ValueError)
 

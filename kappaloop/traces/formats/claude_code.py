@@ -23,7 +23,9 @@ def _read(line: Json) -> list[TraceFragment]:
     session = name_in(first(line, "sessionId", "session_id"))
     if not is_message(line.get("message")):
         return [TraceFragment(_join, session, (line, None))]
-    messages, _ = read_messages([{**line["message"], "timestamp": line.get("timestamp")}], lenient=True)
+    # Qwen Code writes the same lines, with the usage beside the message.
+    beside = {key: line.get(key) for key in ("timestamp", "usageMetadata")}
+    messages, _ = read_messages([line["message"] | beside], lenient=True)
     is_subagent = line.get("isSidechain") or line.get("parent_tool_use_id")
     for message in messages:
         message.agent = (name_in(line.get("agentId")) or "subagent") if is_subagent else None

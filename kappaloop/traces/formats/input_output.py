@@ -3,7 +3,7 @@
 from typing import Any
 
 from kappaloop.core.errors import InputError
-from kappaloop.traces.formats.base import Format
+from kappaloop.traces.formats.base import WRAPPERS, WRAPPERS_IF_FILLED, Format
 from kappaloop.traces.formats.message_list import read_run
 from kappaloop.traces.messages.lists import is_message
 from kappaloop.traces.run import LoggedRun
@@ -13,7 +13,7 @@ INPUT_KEYS = ("input", "inputs", "user_input", "prompt", "question", "query", "i
 # Where a record has two of these, `answer` is the expected one.
 OUTPUT_KEYS = ("actual_output", "output", "outputs", "response", "completion", "prediction", "answer")
 # Records under these keys are read for themselves.
-_WRAPPERS = ("data", "traces", "runs", "spans", "observations", "results", "records", "simulations")
+_WRAPPERS = (*WRAPPERS, *WRAPPERS_IF_FILLED)
 _SPAN_KEYS = frozenset({"span_id", "spanId", "span_kind", "span_type", "parent_id", "parentId", "parent_run_id"})
 _WORK_KEYS = frozenset(
     {"tool_calls", "toolCalls", "tool_call", "function_call", "function_calls", "functionCall", "calls", "tool_use"}

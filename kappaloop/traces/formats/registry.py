@@ -50,6 +50,11 @@ BUILTIN = (
     INPUT_OUTPUT,
 )
 _BUILTIN_NAMES = sorted({name for each in BUILTIN for name in each.names})
+# A program may have registered any other name before it became a built-in one. Its reader then wins.
+_RESERVED_NAMES = frozenset(
+    {"agents_sdk", "anthropic", "atif", "claude_code", "inspect", "langchain", "langfuse", "langsmith", "native"}
+    | {"openai_chat", "openai_responses", "openinference", "otel_genai", "otlp"}
+)
 _registered: dict[str, Format] = {}
 
 
@@ -64,7 +69,7 @@ def register_format(
 
         register_format("ours", lambda row: {"id": row["run"], "messages": row["turns"]})
     """
-    if name in _BUILTIN_NAMES:
+    if name in _RESERVED_NAMES:
         raise InputError(f"{name!r} is a built-in format. Choose another name.")
     _registered[name] = _own_format(name, read, recognises or (lambda record: False))
 

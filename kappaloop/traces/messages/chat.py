@@ -23,6 +23,7 @@ ROLES: dict[str, Role] = {
 }
 _CALL_KEYS = ("tool_calls", "toolCalls", "function_calls", "functionCalls", "function_call", "functionCall")
 _CALL_ID_KEYS = ("tool_call_id", "toolCallId", "tool_use_id", "call_id")
+_USAGE_KEYS = ("usage", "usageMetadata", "usage_metadata", "token_usage", "metrics")
 _CONTENT_KEYS = frozenset({"content", "parts", "refusal", "reasoning_content", "reasoning", *_CALL_KEYS})
 
 
@@ -94,7 +95,7 @@ def _with_timing(message: Message, raw: Json) -> Message:
     # A simulated user's tokens are not the agent's cost.
     if message.role == "assistant":
         message.model = name_in(raw.get("model"))
-        message.tokens = read_tokens(raw["usage"]) if raw.get("usage") else None
+        message.tokens = read_tokens(usage) if (usage := first(raw, *_USAGE_KEYS)) else None
     with suppress(InputError):  # No chat format defines this key, so it may hold anything.
         message.time = nanoseconds(raw.get("timestamp"))
     return message

@@ -10,7 +10,7 @@ from kappaloop.traces.messages.pydantic_ai import is_pydantic_ai_message, read_p
 from kappaloop.traces.messages.responses import is_item, read_item
 from kappaloop.traces.messages.sharegpt import is_sharegpt_turn, read_sharegpt_turn
 from kappaloop.traces.messages.vercel_ui import is_ui_message, read_ui_message
-from kappaloop.traces.values import as_text, mapping, mappings
+from kappaloop.traces.values import as_text, mapping, mappings, name_in
 
 _PLAIN_KEYS = frozenset({"role", "content", "tool_calls", "tool_call_id", "name"})
 _ANTHROPIC_PARTS = frozenset({"tool_use", "tool_result", "thinking", "redacted_thinking", "server_tool_use"})
@@ -65,7 +65,7 @@ def _read_plain(raw: Any) -> Message | None:
     elif type(text) is not str:
         return None
     if role == "tool":
-        return Message(role, text, "", [], None, str(raw.get("tool_call_id") or ""))
+        return Message(role, text, "", [], None, str(raw.get("tool_call_id") or ""), tool_name=name_in(raw.get("name")))
     if role not in ("assistant", "user", "system") or "name" in raw:
         return None
     if (calls := raw.get("tool_calls")) is None:

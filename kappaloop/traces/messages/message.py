@@ -8,7 +8,7 @@ from typing import Any
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.span import Tokens
 from kappaloop.core.trace import Role
-from kappaloop.traces.values import Json, first, name_in, parse_json
+from kappaloop.traces.values import Json, decoded, first, name_in, parse_json
 
 _NAME_KEYS = ("name", "toolName", "tool_name", "function_name", "tool.name")
 _ARGUMENT_KEYS = ("arguments", "args", "input", "kwargs", "parameters", "tool.args")
@@ -59,7 +59,7 @@ class Message:
 
 def read_call(call: Any) -> Call:
     """Read a call in OpenAI's nested form, or in any flat one."""
-    if not isinstance(call, dict):
+    if not isinstance(call, dict) and not isinstance(call := decoded(call), dict):
         raise _unnamed(call)
     function = call.get("function")
     body = function if isinstance(function, dict) else call

@@ -1,18 +1,13 @@
 """The call that a tool span records, out of the wrappers that tracing puts around it."""
 
-import ast
-import json
-import warnings
 from typing import Any
 
-from kappaloop.core.errors import InputError
 from kappaloop.traces.messages.lists import is_message, read_messages
 from kappaloop.traces.messages.message import Call
 from kappaloop.traces.messages.parts import block_text
 from kappaloop.traces.messages.payloads import HIDDEN
-from kappaloop.traces.values import as_text, decoded, mapping, name_in, parse_json
+from kappaloop.traces.values import as_text, decoded, mapping, name_in, python_literal
 
-_LONGEST_REPR = 100_000
 _MCP_RESULT_KEYS = frozenset({"content", "isError", "is_error", "structuredContent", "meta", "_meta"})
 
 
@@ -43,25 +38,14 @@ def executed_call(name: Any, arguments: Any, output: Any, call_id: Any = None) -
 
 
 def _unwrap_arguments(given: Any) -> Any:
-    value: Any = {} if given == "" else None if given == HIDDEN else _literal(decoded(given))
+    value: Any = {} if given == "" else None if given == HIDDEN else python_literal(decoded(given))
     keys = mapping(value).keys()
     if keys >= {"args", "kwargs"} and isinstance(value["kwargs"], dict):
         return {"args": value["args"], **value["kwargs"]} if value["args"] else value["kwargs"]
     if "input_str" in keys:
-        return value.get("inputs") or _literal(decoded(value["input_str"]))
+        return value.get("inputs") or python_literal(decoded(value["input_str"]))
     if "args" in keys and value.get("type") == "tool_call":
         return value["args"]
-    if keys == {"input"} and isinstance(inner := _literal(decoded(value["input"])), dict):
+    if keys == {"input"} and isinstance(inner := python_literal(decoded(value["input"])), dict):
         return inner
     return value
-
-
-def _literal(value: Any) -> Any:
-    """Read a dict in Python's notation. Only literals are parsed, so nothing in the text can run."""
-    if not (isinstance(value, str) and value.startswith("{") and len(value) <= _LONGEST_REPR):
-        return value
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return parse_json(json.dumps(ast.literal_eval(value)))
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError, InputError):
-        return value

@@ -10,7 +10,6 @@ from kappaloop.core.errors import excerpt
 from kappaloop.core.span import Span, Tokens
 from kappaloop.traces.messages.conversation import Conversation, call_key
 from kappaloop.traces.messages.message import Message
-from kappaloop.traces.messages.text_calls import looks_like_a_call
 from kappaloop.traces.values import Json, decoded
 
 _OWN_READER = "Convert the log with a reader of your own (--format module:function)."
@@ -49,12 +48,14 @@ _WARNINGS: dict[DoubtKind, tuple[str, str]] = {
         "If it is no agent, change it to system, user or tool.",
     ),
 }
-# A key or a type in the log's JSON, which may itself be inside a string.
-_CALL_WORD = rb"(?:tool|function)[_-]?(?:call|use|invocation|request)s?"
-_LOGGED_CALLS = re.compile(
-    rb'[".](%s)\\*": ?[\[{] ?[^\]}]|(?:type|kind)\\*": ?\\*"(%s)\\*"' % (_CALL_WORD, _CALL_WORD), re.IGNORECASE
-)
-_LOGGED_TOKENS = re.compile(rb'[".]((?:input|prompt)_?[tT]oken(?:s|Count|_count))": ?"?[1-9]')
+# A key with something under it, or a type, in the log's JSON, which may itself be inside a string. Each pattern starts
+# with fixed letters, which makes the search many times quicker.
+_CALL_ENDING = rb'([_-]?(?:[cC]all|[uU]se|[iI]nvocation|[rR]equest)s?)\\*"(?:: ?[\[{] ?[^\]}]|[,}])'
+_LOGGED_CALLS = {
+    "tool": re.compile(rb'ool(?<=[".][tT]ool)' + _CALL_ENDING),
+    "function": re.compile(rb'unction(?<=[".][fF]unction)' + _CALL_ENDING),
+}
+_LOGGED_TOKENS = re.compile(rb'ken(?:(?<=t_token)|(?<=tToken))(s|Count|_count)": ?"?[1-9]')
 _TEXT_KEY = re.compile(r"input|output|prompt|message|content|completion|text|request|response|query|question|answer")
 _NO_TEXT_KEY = re.compile(r"exception|error|status|http|url|db\.|description|user_agent|schema|tools|template")
 _ARGUMENT_KEY = re.compile(r"(arguments|args|inputs?|input\.value|params|payload)$")
@@ -72,38 +73,30 @@ def find_doubts(
 ) -> tuple[Doubt, ...]:
     """The first doubt of each kind about a run. `logged` is its `sources` as JSON."""
     found: dict[DoubtKind, str] = {}
-    lacks_arguments = set[str]()
     has_calls = False
-    has_text = bool(conversation.task)
     for number, turn in enumerate(conversation.turns, start=1):
-        has_text = has_text or bool(turn.text or turn.reasoning)
+        if turn.calls:
+            has_calls = True
+        elif turn.role == "tool":
+            found.setdefault("stray_result", f"step {number}")
+        elif turn.has_unread_call:
+            found.setdefault("call_as_text", f"step {number}")
         if turn.has_unknown_role:
             found.setdefault("unknown_role", f"{excerpt(turn.agent)} in step {number}")
-        if turn.role == "tool":
-            found.setdefault("stray_result", f"step {number}")
-        elif turn.role == "assistant" and not turn.calls and looks_like_a_call(turn.text):
-            found.setdefault("call_as_text", f"step {number}")
-        for call in turn.calls:
-            has_calls = True
-            if call.is_unasked:
-                found.setdefault("unasked_call", f"{excerpt(call.name)} in step {number}")
-            if call.arguments is None and call.span_id:
-                lacks_arguments.add(call.name)
-    if lacks_arguments:
-        found |= _unread_arguments(sources, lacks_arguments)
-    if conversation.has_repeated_ids:
-        found |= _repeated_id(conversation.turns)
+    if conversation.repeated_ids:
+        found |= _repeated_id(conversation.turns, conversation.repeated_ids)
     if not has_calls and "call_as_text" not in found:
         found |= _unread_calls(logged, conversation)
-    if counts := [span.tokens for span in spans if span.tokens]:
+    if spans and (counts := [span.tokens for span in spans if span.tokens]):
         found |= _token_gap(counts, stated_tokens)
-    elif b"oken" in logged and (match := _LOGGED_TOKENS.search(logged)):
-        found["unread_tokens"] = f"under {excerpt(match[1].decode())}"
-    if spans and not has_text:
-        found |= _unread_text(sources, conversation.turns)
+    elif match := _LOGGED_TOKENS.search(logged):
+        key = logged[logged.rfind(b'"', 0, match.start()) + 1 : match.end(1)]
+        found["unread_tokens"] = f"under {excerpt(key.decode(errors='replace'))}"
+    if spans:
+        found |= _doubts_of_spans(conversation, sources)
     if cut_spans:
         found["cut_span"] = f"the span {excerpt(cut_spans[0])}"
-    return tuple([Doubt(kind, example) for kind, example in found.items()])
+    return tuple([Doubt(kind, example) for kind, example in found.items()]) if found else ()
 
 
 class DoubtTally:
@@ -124,13 +117,26 @@ class DoubtTally:
             yield f"Traces with {what}: {count:,}. For example: {self.examples[kind]}. {consequence}"
 
 
-def _repeated_id(turns: Sequence[Message]) -> dict[DoubtKind, str]:
+def _doubts_of_spans(conversation: Conversation, sources: Sequence[Json]) -> dict[DoubtKind, str]:
+    found: dict[DoubtKind, str] = {}
+    turns = conversation.turns
+    calls = [(number, call) for number, turn in enumerate(turns, start=1) for call in turn.calls]
+    if unasked := [f"{excerpt(call.name)} in step {number}" for number, call in calls if call.is_unasked]:
+        found["unasked_call"] = unasked[0]
+    if lack_arguments := {call.name for _, call in calls if call.arguments is None and call.span_id}:
+        found |= _unread_arguments(sources, lack_arguments)
+    if not (conversation.task or any(turn.text or turn.reasoning for turn in turns)):
+        found |= _unread_text(sources, turns)
+    return found
+
+
+def _repeated_id(turns: Sequence[Message], repeated_ids: set[str]) -> dict[DoubtKind, str]:
     """An id on two calls of one turn, or on the same call and result in two turns. Real runs do reuse ids."""
     earlier = set[object]()
     for number, turn in enumerate(turns, start=1):
         ids = set[str]()
         for call in turn.calls:
-            if key := call_key(call):
+            if call.id in repeated_ids and (key := call_key(call)):
                 if call.id in ids or (key, call.result) in earlier:
                     return {"repeated_id": f"{excerpt(call.id)} in step {number}"}
                 ids.add(call.id)
@@ -139,9 +145,10 @@ def _repeated_id(turns: Sequence[Message]) -> dict[DoubtKind, str]:
 
 
 def _unread_calls(logged: bytes, conversation: Conversation) -> dict[DoubtKind, str]:
-    # The calls of a session's earlier turns are put into the task as text.
-    if (match := _LOGGED_CALLS.search(logged)) and "\nagent called " not in conversation.task:
-        return {"unread_calls": f"under {excerpt((match[1] or match[2]).decode())}"}
+    for word, pattern in _LOGGED_CALLS.items():
+        # The calls of a session's earlier turns are put into the task as text.
+        if (match := pattern.search(logged)) and "\nagent called " not in conversation.task:
+            return {"unread_calls": f"under {excerpt(word + match[1].decode())}"}
     return {}
 
 

@@ -73,7 +73,8 @@ class RecordReader:
         return [run if isinstance(run, InputError) else self._build(run.place or place, run) for run in runs]
 
     def _read(self, source: str, place: str, record: Any, formats: tuple[Format, ...], found: list[Found]) -> None:
-        record = decoded(record) if isinstance(record, str) else record  # A column of JSON, such as MLflow's `trace`.
+        if isinstance(record, str):  # A column of JSON, such as MLflow's `trace`.
+            record = decoded(record)
         if isinstance(record, list):
             if not (record and is_message(record[0])):
                 for number, item in enumerate(record, start=1):

@@ -57,7 +57,10 @@ class Repeats:
             self._tools[id(trace.tools)] = (hash(to_json(trace.tools)), trace.tools)
         plan = trace.plan and (trace.plan.text, trace.plan.step)
         seen: list[Any] = [trace.task, trace.instructions, plan, self._tools[id(trace.tools)][0]]
-        arguments = [trace.reference and [[call.name, call.arguments] for call in trace.reference]]
+        arguments: list[Any] = [trace.reference and len(trace.reference)]
+        for call in trace.reference or ():
+            seen.append(call.name)
+            arguments.append(call.arguments)
         for step in trace.steps:
             seen += step.role, step.agent, step.text, step.reasoning
             for call in step.calls:

@@ -1,7 +1,7 @@
 """What a format's reader makes of a log, and the trace that is built from it."""
 
-import hashlib
 import unicodedata
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,7 +16,7 @@ from kappaloop.core.span import Span, Tokens
 from kappaloop.core.trace import Tool, ToolCall, Trace
 from kappaloop.files.documents import validate
 from kappaloop.traces.checks import find_doubts
-from kappaloop.traces.messages.conversation import converse
+from kappaloop.traces.messages.conversation import converse, frozen
 from kappaloop.traces.messages.message import Message, read_call
 from kappaloop.traces.messages.text_calls import with_text_calls
 from kappaloop.traces.plans.finding import find_plans
@@ -68,7 +68,8 @@ def build_trace(run: LoggedRun, *, place: str) -> Trace:
     conversation = converse(messages, make_spans=not run.has_all_spans)
     spans = (*conversation.spans, *run.spans)
     plan, revisions = find_plans(run.facts.get("plan"), conversation.task, conversation.steps, spans)
-    logged = to_json(run.sources)
+    # The offered tools are most of many records, and say nothing of the run.
+    logged = to_json([each | {"tools": None} if "tools" in each else each for each in run.sources])
     metadata = facts.metadata or {}
     model = run.facts.get("model")
     started_at = zoned(facts.started_at)
@@ -76,39 +77,53 @@ def build_trace(run: LoggedRun, *, place: str) -> Trace:
         model = next((span.model for span in spans if span.model), None) if spans and "model" not in metadata else None
     if spans and not started_at:
         started_at = min(filter(None, (span.started_at or span.ended_at for span in spans)), default=None)
-    return Trace(
-        id=clean_id(facts.id or "") or f"trace-{digest(run.sources[0])[:12]}",
-        task=conversation.task,
-        instructions=conversation.instructions,
-        tools=run.tools,
-        steps=conversation.steps,
-        plan=plan,
-        revisions=revisions,
-        reference=reference,
-        success=facts.success,
-        group=facts.group or None,
-        agent_version=facts.agent_version,
-        model=model,
-        started_at=started_at,
-        metadata=metadata,
-        session=name_in(first(run.facts, "session", "session_id", "conversation_id", "thread_id")),
-        spans=spans,
-        record_hash=hashlib.sha256(logged).hexdigest()[:32],
-        doubts=find_doubts(
-            conversation,
-            spans,
-            sources=run.sources,
-            logged=logged,
-            stated_tokens=run.stated_tokens,
-            cut_spans=run.cut_spans,
-        ),
+    doubts = find_doubts(
+        conversation,
+        spans,
+        sources=run.sources,
+        logged=logged,
+        stated_tokens=run.stated_tokens,
+        cut_spans=run.cut_spans,
     )
+    fields = {
+        "id": clean_id(facts.id or "") or f"trace-{digest(run.sources[0])[:12]}",
+        "task": conversation.task,
+        "instructions": conversation.instructions,
+        "tools": run.tools,
+        "steps": conversation.steps,
+        "plan": plan,
+        "revisions": revisions,
+        "reference": reference,
+        "success": facts.success,
+        "group": facts.group or None,
+        "agent_version": facts.agent_version,
+        "model": model,
+        "started_at": started_at,
+        "metadata": metadata,
+        "session": name_in(first(run.facts, "session", "session_id", "conversation_id", "thread_id")),
+        "spans": spans,
+        # It is only ever compared with that of one stored trace, so a short checksum is enough.
+        "record_hash": f"{len(logged)}-{zlib.crc32(logged):08x}",
+        "doubts": doubts,
+    }
+    return frozen(Trace, fields)
 
 
 def read_reference(listed: list[Any]) -> tuple[ToolCall, ...]:
     """Read the calls of a correct run. Each entry is a call, or just a tool's name."""
-    calls = (read_call({"name": each} if isinstance(each, str) else each) for each in listed)
-    return tuple(ToolCall(name=call.name, arguments=call.arguments) for call in calls)
+    return tuple(map(_reference_call, listed))
+
+
+def _reference_call(entry: Any) -> ToolCall:
+    if (
+        type(entry) is dict
+        and type(name := entry.get("name")) is str
+        and name
+        and type(given := entry.get("arguments")) is dict
+    ):
+        return frozen(ToolCall, {"name": name, "arguments": given, "result": None, "failed": False, "span_id": None})
+    call = read_call({"name": entry} if isinstance(entry, str) else entry)
+    return ToolCall(name=call.name, arguments=call.arguments)
 
 
 def clean_id(name: str) -> str:

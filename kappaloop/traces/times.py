@@ -32,4 +32,4 @@ def moment(count: int | None) -> datetime | None:
 
 def zoned(time: datetime | None) -> datetime | None:
     """The time, with UTC as its zone if it has none."""
-    return time and time.replace(tzinfo=time.tzinfo or UTC)
+    return time.replace(tzinfo=UTC) if time and time.tzinfo is None else time

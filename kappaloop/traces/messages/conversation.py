@@ -13,6 +13,8 @@ from kappaloop.traces.values import as_text, decoded, mapping
 
 Built = TypeVar("Built")
 
+_new = object.__new__
+_set = object.__setattr__
 _MCP_ERROR_IN_PYTHON = re.compile(r"isError(=|': )True[)}]?$")
 
 
@@ -24,7 +26,7 @@ class Conversation(NamedTuple):
     steps: tuple[Step, ...]
     spans: list[Span]
     turns: list[Message]
-    has_repeated_ids: bool
+    repeated_ids: set[str]
 
 
 def converse(messages: Iterable[Message], *, make_spans: bool) -> Conversation:
@@ -61,10 +63,10 @@ def converse(messages: Iterable[Message], *, make_spans: bool) -> Conversation:
                 message.span_id = spans[-1].id
             if message.text or message.calls or message.reasoning or role == "tool":
                 turns.append(message)
-    if open_calls.has_repeated_ids:
+    if open_calls.repeated_ids and any(call.result is None for turn in turns for call in turn.calls):
         turns = _without_copied_calls(turns)
     steps = tuple(map(_step_of, turns))
-    return Conversation("\n\n".join(instructions), "\n\n".join(task), steps, spans, turns, open_calls.has_repeated_ids)
+    return Conversation("\n\n".join(instructions), "\n\n".join(task), steps, spans, turns, open_calls.repeated_ids)
 
 
 def call_key(call: Call) -> tuple[str, str, str] | None:
@@ -102,21 +104,24 @@ def _without_copied_calls(turns: list[Message]) -> list[Message]:
 
 
 def _step_of(turn: Message) -> Step:
+    """This and `_call_of` do what `frozen` does in place, since most of a reading's time goes to them."""
     fields = {
         "role": turn.role,
         "text": turn.text,
         "reasoning": turn.reasoning,
-        "calls": tuple([_call_of(call) for call in turn.calls]) if turn.calls else (),
+        "calls": tuple(map(_call_of, turn.calls)) if turn.calls else (),
         "agent": None if turn.role == "tool" else turn.agent,
         "span_id": turn.span_id,
     }
-    return frozen(Step, fields)
+    _set(step := _new(Step), "__dict__", fields)
+    return step
 
 
 def _call_of(c: Call) -> ToolCall:
     failed = c.failed or (c.result is not None and "isError" in c.result and _is_mcp_error(c.result))
     fields = {"name": c.name, "arguments": c.arguments, "result": c.result, "failed": failed, "span_id": c.span_id}
-    return frozen(ToolCall, fields)
+    _set(call := _new(ToolCall), "__dict__", fields)
+    return call
 
 
 def _is_mcp_error(result: str) -> bool:
@@ -127,8 +132,8 @@ def _is_mcp_error(result: str) -> bool:
 
 def frozen(kind: type[Built], fields: dict[str, Any]) -> Built:
     """A frozen dataclass from all its fields. Its own __init__ sets them one by one, at four times the cost."""
-    built = object.__new__(kind)
-    object.__setattr__(built, "__dict__", fields)
+    built = _new(kind)
+    _set(built, "__dict__", fields)
     return built
 
 

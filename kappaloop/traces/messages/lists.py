@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from pydantic_core import from_json
+
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.traces.messages.chat import ROLES, read_chat_message
 from kappaloop.traces.messages.langchain import as_chat_message, is_langchain_message
-from kappaloop.traces.messages.message import Message, merge_turns, read_call
+from kappaloop.traces.messages.message import Call, Message, merge_turns, read_call
 from kappaloop.traces.messages.pydantic_ai import is_pydantic_ai_message, read_pydantic_ai_message
 from kappaloop.traces.messages.responses import is_item, read_item
 from kappaloop.traces.messages.sharegpt import is_sharegpt_turn, read_sharegpt_turn
@@ -65,12 +67,32 @@ def _read_plain(raw: Any) -> Message | None:
     elif type(text) is not str:
         return None
     if role == "tool":
-        return Message(role, text, "", [], None, str(raw.get("tool_call_id") or ""), tool_name=name_in(raw.get("name")))
+        result = Message(role, text, "", [], None, str(raw.get("tool_call_id") or ""))
+        if "name" in raw:
+            result.tool_name = name_in(raw["name"])
+        return result
     if role not in ("assistant", "user", "system") or "name" in raw:
         return None
     if (calls := raw.get("tool_calls")) is None:
         return Message(role, text, "", [])
-    return Message(role, text, "", [read_call(call) for call in calls]) if type(calls) is list else None
+    return Message(role, text, "", list(map(_read_plain_call, calls))) if type(calls) is list else None
+
+
+def _read_plain_call(raw: Any) -> Call:
+    try:
+        function = raw["function"]
+        if (
+            len(raw) == 3
+            and type(name := function["name"]) is str
+            and name
+            and type(raw["id"]) is str
+            and raw["id"]
+            and "type" in raw
+        ):
+            return Call(name, from_json(function["arguments"]), raw["id"])
+    except (KeyError, TypeError, ValueError):
+        pass
+    return read_call(raw)
 
 
 def _read_any(raw: Any, before: list[Message], lenient: bool) -> list[Message]:

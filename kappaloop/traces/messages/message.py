@@ -39,7 +39,8 @@ class Message:
     """A message while a trace is being read, free of any dialect.
 
     With the role `tool`, this is the result of the call `call_id` to `tool_name`. Otherwise `agent` names the speaker,
-    and `has_unknown_role` says that the log gave that name as a role.
+    and `has_unknown_role` says that the log gave that name as a role. `has_unread_call` says that its text has the
+    marks of a call, and was left as it is.
     """
 
     role: Role
@@ -55,6 +56,7 @@ class Message:
     time: int | None = None
     tool_name: str | None = None
     has_unknown_role: bool = False
+    has_unread_call: bool = False
 
 
 def read_call(call: Any) -> Call:

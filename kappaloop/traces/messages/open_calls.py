@@ -15,23 +15,25 @@ class OpenCalls:
         self._by_id: dict[str, list[Call]] = {}
         self._latest: list[Call] = []
         self._latest_by_key: dict[tuple[str | None, str | None], list[Call]] | None = None
-        self.has_repeated_ids = False
+        self.repeated_ids: set[str] = set()
 
     def add(self, calls: list[Call]) -> None:
         """Take the calls of one turn."""
         self._latest = calls
         self._latest_by_key = None
         for call in reversed(calls):
-            if call.id and call.id in self._by_id:
-                self.has_repeated_ids = True
-            waiting = self._by_id.setdefault(call.id, [])
+            if (waiting := self._by_id.get(call.id)) is None:
+                waiting = self._by_id[call.id] = []
+            elif call.id:
+                self.repeated_ids.add(call.id)
             if not call.is_settled:
                 waiting.append(call)
 
     def answer(self, result: Message) -> Call | None:
         """Put a result on its call, and return that call. None if it answers none."""
         call_id, name = result.call_id, result.tool_name
-        call = _next_open(self._by_id.get(call_id))
+        waiting = self._by_id.get(call_id)
+        call = waiting[-1] if waiting and not waiting[-1].is_settled else _next_open(waiting)
         if name and (call is None or call.name != name):
             call = self._of_latest_turn(call_id if call else None, name) or call
         if call is None:

@@ -32,12 +32,12 @@ def with_text_calls(messages: list[Message], *, user_may_answer: bool) -> list[M
 
     With `user_may_answer`, the program that ran a call may have put its result in an unmarked message of the user's.
     """
-    written = {
-        index: turns
-        for index, message in enumerate(messages)
-        if message.role == "assistant" and not message.calls and (turns := _turns_in(message.text))
-    }
-    if not written:
+    written = {}
+    for index, message in enumerate(messages):
+        if message.role == "assistant" and not message.calls and _may_hold_call(message.text):
+            written[index] = _turns_in(message.text)
+            message.has_unread_call = bool(written[index]) or _looks_like_a_call(message.text)
+    if not any(written.values()):
         return messages
     # Where an agent has real calls, one in its text was run only if a result shows it.
     has_real_calls = any(message.calls for message in messages)
@@ -51,6 +51,7 @@ def with_text_calls(messages: list[Message], *, user_may_answer: bool) -> list[M
             may_be_answer = json_reply(message.text) and not (following and following.role == "user")
             if is_answered or not (has_real_calls or may_be_answer):
                 message.text, message.calls = turns[0].text, turns[0].calls
+                message.has_unread_call = False
                 mended += [message, *turns[1:]]
                 for turn in turns:
                     turn.agent = message.agent
@@ -64,12 +65,15 @@ def with_text_calls(messages: list[Message], *, user_may_answer: bool) -> list[M
     return mended
 
 
-def looks_like_a_call(text: str) -> bool:
+def _may_hold_call(text: str) -> bool:
+    """Most text has none of these marks, which is far quicker to see."""
+    return "{" in text or "Action" in text or ("<" in text and ("<tool_" in text or "<func" in text or "<inv" in text))
+
+
+def _looks_like_a_call(text: str) -> bool:
     """Whether text has the marks of a call, even of one that cannot be read."""
-    has_tag = "<" in text and _CALL_TAG.search(text)
-    has_marker = ("_CALLS]" in text or "<|" in text) and _LIST_MARKER.search(text)
     has_action = "Action Input" in text and _ACTION_INPUT.search(text)
-    return bool(has_tag or has_marker or has_action or _json_calls(json_reply(text)))
+    return bool(has_action or _CALL_TAG.search(text) or "[TOOL_CALLS]" in text or "<|python_tag|>" in text)
 
 
 def _turns_in(text: str) -> list[Message]:

@@ -6,9 +6,17 @@ from typing import Any, NamedTuple
 
 from kappaloop.core.span import Span
 from kappaloop.core.trace import Plan, Step
-from kappaloop.traces.plans.in_data import as_plan_text, is_agents_own_list, item_in_call, may_plan, plan_in_call
+from kappaloop.traces.plans.in_data import (
+    adds_an_item,
+    as_plan_text,
+    is_agents_own_list,
+    item_in_call,
+    may_plan,
+    plan_in_call,
+    sets_a_list,
+)
 from kappaloop.traces.plans.in_text import Stated, opening_list, stated_plan
-from kappaloop.traces.plans.wording import wording_of
+from kappaloop.traces.plans.wording import is_work
 
 _PROGRESS_MARK = re.compile(r"\[[ xX-]\]")
 # The share of words that a plan in the steps has in common with the log's own field, if it is the same plan.
@@ -35,6 +43,8 @@ def find_plans(
     if not written:
         return Plan(text=given) if given else None, ()
     first = Plan(text=given) if given else written[0]
+    if len(written) == 1 and not given:
+        return first, ()
     latest = _words(first.text)
     author = next(step.agent for step in steps if step.role == "assistant")
     if not given or _overlap(latest, _words(written[0].text)) >= _SAME_PLAN:
@@ -55,30 +65,36 @@ def plan_in(step: Step) -> str:
 
 def _written_plans(task: str, steps: Sequence[Step], planning_spans: set[str]) -> list[Plan]:
     """Every plan that an agent wrote, in order."""
-    # Most runs have no plan, and these checks are far quicker than the search.
-    words = "\n".join([f"{step.reasoning}\n{step.text}" for step in steps if step.role == "assistant"]).lower()
-    has_tool = any(may_plan(call.name) for step in steps for call in step.calls)
-    may_state = has_tool or planning_spans or "plan" in words or '"steps"' in words
-    plans = list(_item_lists(steps)) if has_tool else []
+    plans = []
     unlabelled = None
-    has_acted = False
+    has_acted = adds_items = False
     for number, step in enumerate(steps, start=1):
+        has_tool = False
+        acts = step.role == "tool"
+        for call in step.calls:
+            if may_plan(call.name):
+                has_tool = True
+                adds_items = adds_items or adds_an_item(call.name)
+            else:
+                acts = True
         if step.role == "assistant":
-            setting = _setting(steps, number, has_acted)
-            text = _stated_in(step, task, setting) if may_state else ""
-            if text := text or (step.text.strip() if step.span_id in planning_spans else ""):
+            words = f"{step.reasoning}\n{step.text}" if step.reasoning else step.text
+            # Most steps have no plan, and this check is far quicker than the search.
+            may_state = has_tool or "plan" in words or "Plan" in words or "PLAN" in words or '"steps"' in words
+            text = _stated_in(step, task, _setting(steps, number, has_acted)) if may_state else ""
+            if text or (step.span_id in planning_spans and (text := step.text.strip())):
                 plans.append(Plan(text=text, step=number))
-            elif not (has_acted or unlabelled) and setting.goes_on and (listed := _opening_list(step, task)):
-                unlabelled = Plan(text=listed, step=number)
-        if not has_acted and _acts(step):
-            has_acted = True
-            # A list that only leads up to the real plan is none.
-            unlabelled = None if any((plan.step or 0) <= number for plan in plans) else unlabelled
-            if not may_state:
-                break
-    if unlabelled and (has_acted or not plans):
-        plans.append(unlabelled)
-    return sorted(plans, key=lambda plan: plan.step or 0)
+            elif not (has_acted or unlabelled or plans) and "\n" in words and _setting(steps, number, False).goes_on:
+                unlabelled = _opening_list(step, number, task)
+        has_acted = has_acted or acts
+    if adds_items:
+        plans = sorted([*plans, *_item_lists(steps)], key=lambda plan: plan.step or 0)
+    return [unlabelled, *plans] if unlabelled and not _leads_up_to(plans, steps) else plans
+
+
+def _leads_up_to(plans: Sequence[Plan], steps: Sequence[Step]) -> bool:
+    """Whether a plan with a label came before any action. An earlier list with none is then only a draft of it."""
+    return bool(plans) and not any(map(_acts, steps[: (plans[0].step or 1) - 1]))
 
 
 def _acts(step: Step) -> bool:
@@ -94,20 +110,21 @@ def _setting(steps: Sequence[Step], number: int, has_acted: bool) -> _Setting:
 
 
 def _stated_in(step: Step, task: str, setting: _Setting) -> str:
-    if from_tool := next(filter(None, map(plan_in_call, step.calls)), ""):
-        return from_tool
+    for call in step.calls:
+        if sets_a_list(call.name) and (from_tool := plan_in_call(call)):
+            return from_tool
     # What the agent thinks is addressed to nobody, and its answer is the work that follows.
-    thinking = setting._replace(goes_on=True) if step.text else setting
-    for text, where in ((step.reasoning, thinking), (step.text, setting)):
-        if text and (stated := stated_plan(text, task)) and _is_for_the_agent(stated, where):
-            return stated.text
-    return ""
+    thought = stated_plan(step.reasoning, task) if step.reasoning else None
+    if thought and _is_for_the_agent(thought, setting._replace(goes_on=setting.goes_on or bool(step.text))):
+        return thought.text
+    stated = stated_plan(step.text, task)
+    return stated.text if stated and _is_for_the_agent(stated, setting) else ""
 
 
 def _is_for_the_agent(stated: Stated, setting: _Setting) -> bool:
     """Whether the agent means to follow a plan itself. Otherwise it is something that the user asked about or for."""
     if stated.lead == "titled":
-        return setting.goes_on and wording_of(stated.text).is_work
+        return setting.goes_on and is_work(stated.text)
     if setting.goes_on:
         return True
     if stated.lead == "own":
@@ -115,12 +132,12 @@ def _is_for_the_agent(stated: Stated, setting: _Setting) -> bool:
     # After the work, "here's the plan" offers the user one change, and a plan that ends the run is its product.
     if setting.has_acted and (stated.lead == "offered" or not setting.awaits_user):
         return False
-    return (stated.is_list or setting.awaits_user) and wording_of(stated.text).is_work
+    return (stated.is_list or setting.awaits_user) and is_work(stated.text)
 
 
-def _opening_list(step: Step, task: str) -> str:
-    lists = (opening_list(text) for text in (step.text, step.reasoning) if "\n" in text)
-    return next((listed for listed in lists if listed and listed not in task), "")
+def _opening_list(step: Step, number: int, task: str) -> Plan | None:
+    lists = map(opening_list, (step.text, step.reasoning))
+    return next((Plan(text=listed, step=number) for listed in lists if listed and listed not in task), None)
 
 
 def _item_lists(steps: Sequence[Step]) -> Iterator[Plan]:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from kappaloop.core.trace import ToolCall
-from kappaloop.traces.plans.wording import ITEM, is_prose, wording_of
+from kappaloop.traces.plans.wording import ITEM, is_goods, is_prose, is_work
 from kappaloop.traces.values import decoded, first, json_reply, mapping
 
 _LIST_TOOL = re.compile(
@@ -27,7 +27,7 @@ _OTHERS_KEY = re.compile(r"customer|subscri|account|patient|member|user|assignee
 def as_plan_text(plan: Any) -> str:
     """A plan in any JSON form as text, with a list's items numbered and without their progress."""
     if isinstance(plan, list):
-        items = filter(None, map(_item_text, plan))
+        items = filter(None, [item.strip() if type(item) is str else _item_text(item) for item in plan])
         return "\n".join([item if _NUMBERED.match(item) else f"{n}. {item}" for n, item in enumerate(items, 1)])
     return _item_text(plan)
 
@@ -35,12 +35,22 @@ def as_plan_text(plan: Any) -> str:
 @lru_cache(maxsize=1024)
 def may_plan(tool: str) -> bool:
     """Whether a tool has the name of one that keeps a plan."""
-    return bool(_LIST_TOOL.fullmatch(_plain(tool)) or _ITEM_TOOL.fullmatch(_plain(tool)))
+    return sets_a_list(tool) or adds_an_item(tool)
+
+
+@lru_cache(maxsize=1024)
+def sets_a_list(tool: str) -> bool:
+    return bool(_LIST_TOOL.fullmatch(_plain(tool)))
+
+
+@lru_cache(maxsize=1024)
+def adds_an_item(tool: str) -> bool:
+    return bool(_ITEM_TOOL.fullmatch(_plain(tool)))
 
 
 def plan_in_call(call: ToolCall) -> str:
-    """The plan that a call sets as a whole, or empty text."""
-    if not (may_plan(call.name) and _LIST_TOOL.fullmatch(_plain(call.name))) or _is_for_others(call):
+    """The plan in a call to a tool that `sets_a_list`, or empty text."""
+    if _is_for_others(call):
         return ""
     given = call.arguments
     if isinstance(given, dict):
@@ -50,7 +60,7 @@ def plan_in_call(call: ToolCall) -> str:
 
 def item_in_call(call: ToolCall) -> str:
     """The one item that a call adds to a to-do list, with its details on a second line, or empty text."""
-    if not (may_plan(call.name) and _ITEM_TOOL.fullmatch(_plain(call.name))) or _is_for_others(call):
+    if not adds_an_item(call.name) or _is_for_others(call):
         return ""
     given = mapping(call.arguments)
     texts = [first(given, *_TITLE_KEYS), given.get("description")]
@@ -69,7 +79,7 @@ def plan_in_json(text: str) -> str:
         if given := first(holder, "plan", "Plan"):
             return _checked(first(given, *_PLAN_KEYS) if isinstance(given, dict) else given)
     steps = _checked(reply.get("steps"))
-    return steps if steps and wording_of(steps).is_work else ""
+    return steps if steps and is_work(steps) else ""
 
 
 def _plain(tool: str) -> str:
@@ -87,7 +97,7 @@ def _checked(given: Any) -> str:
     elif not (isinstance(given, str) and (is_prose(given) or ITEM.match(given))):
         return ""  # update_plan(plan="premium") changes a subscription; it plans nothing.
     text = as_plan_text(given)
-    return "" if wording_of(text).is_goods else text
+    return "" if is_goods(text) else text
 
 
 def _item_text(item: Any) -> str:

@@ -1,13 +1,13 @@
 """Plans in a model's own words: under a label, in tags, or as a list that opens the work."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from kappaloop.traces.plans.in_data import plan_in_json
 from kappaloop.traces.plans.lists import end_of_list, heading_level, is_title, item_number
-from kappaloop.traces.plans.wording import ITEM, is_clinical_note, is_prose, wording_of
+from kappaloop.traces.plans.wording import ITEM, has_work, is_clinical_note, is_goods, is_prose, is_work
 
 # How a plan is introduced: "My plan", "Plan", "Here is the plan", or with a title of its own, as in "Rollout Plan".
 Lead = Literal["own", "plain", "offered", "titled"]
@@ -18,6 +18,7 @@ _LABEL = re.compile(
     [*_]{0,2}[ ]?(?::[*_]{0,2}|[ ]*$)""",
     re.IGNORECASE | re.VERBOSE,
 )
+_ONLY_A_PLAN = re.compile(r"(?:Plan:|#{1,6} Plan)\n((?:(?:\d{1,3}\.|-) .*+\n?)++)")
 _ANNOUNCEMENT = re.compile(
     r"""\b(?:(?:here(?:'s|\u2019s|[ ]is)|below[ ]is|this[ ]is)[ ](?P<whose>my|the|a|an|our)|my)[ ]
     (?P<kind>(?:[\w-]{1,20},?[ ]){0,4}?)plan(?P<purpose>[ ](?:is|for|to|of|that|I|we)\b[^:]{0,120})?:[*_]{0,2}""",
@@ -59,17 +60,16 @@ class Stated(NamedTuple):
 
 def stated_plan(text: str, task: str = "") -> Stated | None:
     """The plan that a text presents as one. What only repeats the `task` is the user's, and is passed over."""
-    if text.lstrip().startswith(("{", "```")) and (plan := plan_in_json(text)):
+    text = text.strip()
+    if (simple := _ONLY_A_PLAN.fullmatch(text)) and simple[1] not in task:  # The commonest, and much quicker to read.
+        return None if is_goods(simple[1]) else Stated(simple[1], "plain", True)
+    if text.startswith(("{", "```")) and (plan := plan_in_json(text)):
         return Stated(plan, "plain", bool(ITEM.match(plan)))
-    if "plan" not in text.lower() or is_clinical_note(text):
+    found = [*_tagged(text), *_labelled(text, task)] if "<" in text else _labelled(text, task)
+    plans = [stated for stated in found if not is_goods(stated.text)]
+    if not plans or is_clinical_note(text):
         return None
-    best: tuple[tuple[bool, bool], Stated] | None = None
-    for stated in (*_tagged(text), *_labelled(text.strip().split("\n"), task)):
-        wording = wording_of(stated.text)
-        rank = (stated.is_list, wording.work > 0)
-        if not wording.is_goods and (best is None or rank > best[0]):
-            best = (rank, stated)
-    return best and best[1]
+    return plans[0] if len(plans) == 1 else max(plans, key=lambda stated: (stated.is_list, has_work(stated.text)))
 
 
 def opening_list(text: str) -> str:
@@ -86,7 +86,11 @@ def opening_list(text: str) -> str:
         is_meant = _INTENT.search(introduction) and not _ASKS_THE_USER.search(introduction)
         if is_meant or (index == 0 and item_number(lines[0]) == 1):
             listed = "\n".join(lines[index:end]).strip()
-            if (wording := wording_of(listed)).items > 1 and wording.is_work:
+            if (
+                sum(bool(ITEM.match(line)) for line in lines[index:end]) > 1
+                and is_work(listed)
+                and not is_goods(listed)
+            ):
                 return listed
         index = end
         introduction = ""
@@ -100,13 +104,16 @@ def _tagged(text: str) -> Iterator[Stated]:
             yield Stated(plan, "own", is_list=True)
 
 
-def _labelled(lines: Sequence[str], task: str) -> Iterator[Stated]:
+def _labelled(text: str, task: str) -> Iterator[Stated]:
     """What stands under each label. It ends at the next one, so each line is read once."""
-    leads = [(index, found) for index, line in enumerate(lines) if (found := _lead_in(line))]
-    users_lines = set(map(str.strip, task.split("\n"))) if leads else set()
-    leads = [each for each in leads if not users_lines.issuperset(map(str.strip, lines[each[0] : each[0] + 3]))]
+    lines = text.split("\n")
+    mentions = [index for index, line in enumerate(text.lower().split("\n")) if "plan" in line]
+    leads = [(index, found) for index in mentions if (found := _lead_in(lines[index]))]
+    if leads and "plan" in task.lower():
+        users_lines = set(map(str.strip, task.split("\n")))
+        leads = [each for each in leads if not users_lines.issuperset(map(str.strip, lines[each[0] : each[0] + 3]))]
     # A title inside a plan, such as "Backup plan", does not end it.
-    if any(lead != "titled" for _, (lead, _) in leads):
+    if len(leads) > 1 and any(lead != "titled" for _, (lead, _) in leads):
         leads = [each for each in leads if each[1][0] != "titled"]
     is_after_preamble = False
     for (index, (lead, rest)), end in zip(leads, [*(index for index, _ in leads[1:]), len(lines)], strict=False):
@@ -114,11 +121,11 @@ def _labelled(lines: Sequence[str], task: str) -> Iterator[Stated]:
             remainder = takewhile(lambda line: not _PYTHON_WARNING.match(line), [rest, *lines[index + 1 :]])
             yield Stated("\n".join(remainder).strip(), lead, is_list=True)
             return
-        level = heading_level(lines[index])
         below = lines[index + 1 : end]
-        # A heading of the same rank starts another section, unless it is a step.
-        ends = (i for i, line in enumerate(below) if 0 < heading_level(line) <= level and not _is_step(line))
-        section = "\n".join([rest, *below[: next(ends, None)]]).strip().split("\n")
+        if level := heading_level(lines[index]):
+            # A heading of the same rank starts another section, unless it is a step.
+            below = list(takewhile(lambda line: not 0 < heading_level(line) <= level or _is_step(line), below))
+        section = "\n".join([rest, *below]).strip().split("\n")
         if stated := _under_label(section, lead, is_inline=bool(rest.strip())):
             yield stated
         # A text that opens with the label and then restates the task is all plan. Its steps follow the next label.
@@ -132,9 +139,7 @@ def _is_step(line: str) -> bool:
 
 def _lead_in(line: str) -> tuple[Lead, str] | None:
     """How a line introduces a plan, if it does, and the rest of the line."""
-    if "plan" not in line.lower():
-        return None
-    if found := _ANNOUNCEMENT.search(line):
+    if ":" in line and (found := _ANNOUNCEMENT.search(line)):
         is_own = (found["whose"] or "my").lower() == "my"
         lead: Lead = "own" if is_own else "offered"
     elif found := _LABEL.match(line):

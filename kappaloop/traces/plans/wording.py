@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 ITEM = re.compile(
     r"""\s*(?:[-*+\u2022\u2013]\s | \[[ xX-]\]\s
@@ -41,6 +40,7 @@ _LINKING_WORDS = frozenset(
     {"first", "then", "next", "finally", "lastly", "now", "also", "similarly", "carefully", "to", "and", "will"}
     | {"i", "we", "ll", "need", "should", "must", "let", "me", "s"}
 )
+_FIRST_WORD = re.compile(r"\n(?:\d+\. |- )?([a-z]+) ")
 _WORD = re.compile(r"[a-z]+(?:-[a-z]+)?")
 _GIVEN_TO_AN_AGENT = re.compile(r"(?<!you) (?:will|should) (?:then )?([a-z-]+)")
 _PRODUCT = r"""[$\u20ac\u00a3]\s?\d | \d\s?[GMT]B\b | /\s?mo(?:nth)?\b | \bper\s(?:month|year|seat|user)\b
@@ -51,35 +51,32 @@ _TREATMENT = r"""\d\s?(?:mg|mcg|ml|units)\b | \bfollow[\s-]up\b | \bin\s\d+\s(?:
           |antibiotics?|medications?|diet|reps|breakfast|dinner)\b"""
 _GOODS = re.compile(f"{_PRODUCT}|{_TREATMENT}", re.IGNORECASE | re.VERBOSE)
 # A clinical note has these sections before its plan.
-_CLINICAL_NOTE = re.compile(r"^[#* ]{0,8}(?:subjective|chief complaint|hpi|vitals|s)[* ]{0,3}(?::|$)", re.I | re.M)
+_CLINICAL_NOTE = re.compile(r"\n[#* ]{0,8}(?:subjective|chief complaint|hpi|vitals|s)[* ]{0,3}(?::|$)", re.I | re.M)
 
 
-class Wording(NamedTuple):
-    """Of a plan's `items`, how many read as `work` to do, and how many of the others as `goods` or treatments."""
-
-    items: int
-    work: int
-    goods: int
-
-    @property
-    def is_work(self) -> bool:
-        return 2 * self.work >= self.items > 0 and not self.is_goods
-
-    @property
-    def is_goods(self) -> bool:
-        return 2 * self.goods >= self.items and self.goods > self.work
+def is_work(plan: str) -> bool:
+    """Whether at least half of a plan's items read as something to do."""
+    items = _items(plan)
+    return 2 * sum(map(_is_work_item, items)) >= len(items) > 0
 
 
-def wording_of(plan: str) -> Wording:
-    lines = [line for line in plan.split("\n") if line.strip()]
-    items = _items(lines) or [lines[:1]]
-    is_work = [any(map(_opens_with_work, item[:2])) for item in items]
-    goods = sum(bool(_GOODS.search(" ".join(item))) for item, work in zip(items, is_work, strict=True) if not work)
-    return Wording(len(items), sum(is_work), goods)
+def has_work(plan: str) -> bool:
+    return any(map(_is_work_item, _items(plan)))
+
+
+def is_goods(plan: str) -> bool:
+    """Whether at least half of a plan's items describe a product or a treatment, and fewer are work."""
+    # Most real plans show it in their first words, which is far quicker to see.
+    if 2 * sum(map(_WORK_VERBS.__contains__, _FIRST_WORD.findall(f"\n{plan.lower()}"))) > plan.count("\n"):
+        return False
+    items = _items(plan)
+    others = [item for item in items if not _is_work_item(item)]
+    goods = sum(bool(_GOODS.search(" ".join(item))) for item in others)
+    return 2 * goods >= len(items) and goods > len(items) - len(others)
 
 
 def is_clinical_note(text: str) -> bool:
-    return bool(_CLINICAL_NOTE.search(text))
+    return bool(_CLINICAL_NOTE.search(f"\n{text}"))
 
 
 def is_prose(text: str) -> bool:
@@ -87,8 +84,9 @@ def is_prose(text: str) -> bool:
     return sum(word[0].islower() for word in text.split()) >= 2 or sum(not c.isascii() for c in text[:40]) >= 8
 
 
-def _items(lines: Sequence[str]) -> list[list[str]]:
-    """The outermost items of a list, each with the lines under it."""
+def _items(plan: str) -> list[list[str]]:
+    """The outermost items of a list, each with the lines under it. Text with no list is one item."""
+    lines = [line for line in plan.split("\n") if line.strip()]
     items: list[list[str]] = []
     indent = None
     for line in lines:
@@ -98,7 +96,11 @@ def _items(lines: Sequence[str]) -> list[list[str]]:
             items.append([])
         if items:
             items[-1].append(line)
-    return items
+    return items or [lines]
+
+
+def _is_work_item(lines: Sequence[str]) -> bool:
+    return any(map(_opens_with_work, lines[:2]))
 
 
 def _opens_with_work(line: str) -> bool:

@@ -38,7 +38,7 @@ def split_records(name: str, stream: IO[str], *, limit: int) -> Iterator[Record]
         return
     for line, text in chain(opening, lines):
         try:
-            record = from_json(text if len(text) <= limit else "")
+            record = from_json(text if len(text) <= limit else "", cache_strings="keys")
         except (ValueError, TypeError):
             yield from _values(name, text, line, limit)
         else:

@@ -51,12 +51,12 @@ class Repeats:
 
     def _fingerprint(self, trace: Trace) -> int:
         """Covers what `Trace.hash` does in a fraction of the time, but only holds within one process."""
-        if id(trace.tools) not in self._tools:
+        if (tools := self._tools.get(id(trace.tools))) is None:
             if len(self._tools) == _TOOL_SETS_KEPT:
                 self._tools.clear()
-            self._tools[id(trace.tools)] = (hash(to_json(trace.tools)), trace.tools)
+            tools = self._tools[id(trace.tools)] = (hash(to_json(trace.tools)), trace.tools)
         plan = trace.plan and (trace.plan.text, trace.plan.step)
-        seen: list[Any] = [trace.task, trace.instructions, plan, self._tools[id(trace.tools)][0]]
+        seen: list[Any] = [trace.task, trace.instructions, plan, tools[0]]
         arguments: list[Any] = [trace.reference and len(trace.reference)]
         for call in trace.reference or ():
             seen.append(call.name)
@@ -66,4 +66,5 @@ class Repeats:
             for call in step.calls:
                 seen += call.name, call.result, call.failed
                 arguments.append(call.arguments)
-        return hash((*seen, to_json(arguments)))
+        seen.append(to_json(arguments))
+        return hash(tuple(seen))

@@ -23,6 +23,8 @@ from kappaloop.traces.plans.finding import find_plans
 from kappaloop.traces.times import zoned
 from kappaloop.traces.values import Json, first, name_in
 
+_SESSION_KEYS = ("session", "session_id", "conversation_id", "thread_id")
+
 
 @dataclass(slots=True)
 class LoggedRun:
@@ -100,7 +102,7 @@ def build_trace(run: LoggedRun, *, place: str) -> Trace:
         "model": model,
         "started_at": started_at,
         "metadata": metadata,
-        "session": name_in(first(run.facts, "session", "session_id", "conversation_id", "thread_id")),
+        "session": None if run.facts.keys().isdisjoint(_SESSION_KEYS) else name_in(first(run.facts, *_SESSION_KEYS)),
         "spans": spans,
         # It is only ever compared with that of one stored trace, so a short checksum is enough.
         "record_hash": f"{len(logged)}-{zlib.crc32(logged):08x}",

@@ -28,8 +28,12 @@ def _recognises(record: Json) -> bool:
         return False
     if "extra" in listed[-1] and "exit_status" in mapping(listed[-1]["extra"]):
         return True
-    fourth = mapping(listed[3])
-    return fourth.get("role") == "user" and str(fourth.get("content")).startswith("<returncode>")
+    fourth = listed[3]
+    return (
+        isinstance(fourth, dict)
+        and fourth.get("role") == "user"
+        and str(fourth.get("content")).startswith("<returncode>")
+    )
 
 
 def _read(record: Json) -> list[LoggedRun]:

@@ -26,7 +26,7 @@ def _recognises(record: Json) -> bool:
 
 def _is_history(listed: Any) -> bool:
     listed = decoded(listed) if isinstance(listed, str) else listed
-    if not (isinstance(listed, list) and listed and "agent" in mapping(listed[0])):
+    if not (isinstance(listed, list) and listed and isinstance(listed[0], dict) and "agent" in listed[0]):
         return False
     return any("role" in entry and "action" in entry and "thought" in entry for entry in mappings(listed))
 

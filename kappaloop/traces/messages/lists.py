@@ -37,7 +37,7 @@ def read_messages(listed: list[Any], *, lenient: bool = False, start: int = 1) -
     instructions = None
     for number, raw in enumerate(listed, start):
         try:
-            if plain := _read_plain(raw):
+            if (plain := _read_plain(raw)) is not None:
                 messages.append(plain)
             else:
                 dialect = _dialect(raw) or dialect
@@ -71,11 +71,11 @@ def _read_plain(raw: Any) -> Message | None:
         if "name" in raw:
             result.tool_name = name_in(raw["name"])
         return result
-    if role not in ("assistant", "user", "system") or "name" in raw:
+    if role not in ("assistant", "user", "system") or type(name := raw.get("name", "")) is not str:
         return None
     if (calls := raw.get("tool_calls")) is None:
-        return Message(role, text, "", [])
-    return Message(role, text, "", list(map(_read_plain_call, calls))) if type(calls) is list else None
+        return Message(role, text, "", [], name or None)
+    return Message(role, text, "", list(map(_read_plain_call, calls)), name or None) if type(calls) is list else None
 
 
 def _read_plain_call(raw: Any) -> Call:

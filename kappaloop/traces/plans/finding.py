@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from kappaloop.core.span import Span
 from kappaloop.core.trace import Plan, Step
+from kappaloop.traces.messages.conversation import frozen
 from kappaloop.traces.plans.in_data import (
     adds_an_item,
     as_plan_text,
@@ -31,6 +32,10 @@ class _Setting(NamedTuple):
     awaits_user: bool
 
 
+# Where the agent goes on to work, what it did before makes no difference.
+_WITH_A_CALL = _Setting(has_acted=False, goes_on=True, awaits_user=False)
+
+
 def find_plans(
     declared: Any, task: str, steps: Sequence[Step], spans: Sequence[Span]
 ) -> tuple[Plan | None, tuple[Plan, ...]]:
@@ -41,8 +46,8 @@ def find_plans(
     written = _written_plans(task, steps, _planning_spans(spans) if spans else set())
     given = as_plan_text(declared) if declared else ""
     if not written:
-        return Plan(text=given) if given else None, ()
-    first = Plan(text=given) if given else written[0]
+        return _plan(given) if given else None, ()
+    first = _plan(given) if given else written[0]
     if len(written) == 1 and not given:
         return first, ()
     latest = _words(first.text)
@@ -60,7 +65,7 @@ def find_plans(
 
 def plan_in(step: Step) -> str:
     """The plan that a step of a planning agent states or revises, or empty text."""
-    return _stated_in(step, "", _Setting(has_acted=False, goes_on=True, awaits_user=False))
+    return _stated_in(step, "", _WITH_A_CALL)
 
 
 def _written_plans(task: str, steps: Sequence[Step], planning_spans: set[str]) -> list[Plan]:
@@ -77,13 +82,13 @@ def _written_plans(task: str, steps: Sequence[Step], planning_spans: set[str]) -
                 adds_items = adds_items or adds_an_item(call.name)
             else:
                 acts = True
-        if step.role == "assistant":
+        if step.role == "assistant" and (step.text or step.reasoning or has_tool):
             words = f"{step.reasoning}\n{step.text}" if step.reasoning else step.text
             # Most steps have no plan, and this check is far quicker than the search.
             may_state = has_tool or "plan" in words or "Plan" in words or "PLAN" in words or '"steps"' in words
             text = _stated_in(step, task, _setting(steps, number, has_acted)) if may_state else ""
             if text or (step.span_id in planning_spans and (text := step.text.strip())):
-                plans.append(Plan(text=text, step=number))
+                plans.append(_plan(text, number))
             elif not (has_acted or unlabelled or plans) and "\n" in words and _setting(steps, number, False).goes_on:
                 unlabelled = _opening_list(step, number, task)
         has_acted = has_acted or acts
@@ -97,13 +102,17 @@ def _leads_up_to(plans: Sequence[Plan], steps: Sequence[Step]) -> bool:
     return bool(plans) and not any(map(_acts, steps[: (plans[0].step or 1) - 1]))
 
 
+def _plan(text: str, step: int | None = None) -> Plan:
+    return frozen(Plan, {"text": text, "step": step, "quoted_by": None})
+
+
 def _acts(step: Step) -> bool:
     return step.role == "tool" or any(not may_plan(call.name) for call in step.calls)
 
 
 def _setting(steps: Sequence[Step], number: int, has_acted: bool) -> _Setting:
     if steps[number - 1].calls:
-        return _Setting(has_acted, goes_on=True, awaits_user=False)
+        return _WITH_A_CALL
     following = steps[number] if number < len(steps) else None
     awaits_user = following is not None and following.role == "user"
     return _Setting(has_acted, goes_on=following is not None and not awaits_user, awaits_user=awaits_user)

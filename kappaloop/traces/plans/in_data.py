@@ -27,8 +27,11 @@ _OTHERS_KEY = re.compile(r"customer|subscri|account|patient|member|user|assignee
 def as_plan_text(plan: Any) -> str:
     """A plan in any JSON form as text, with a list's items numbered and without their progress."""
     if isinstance(plan, list):
-        items = filter(None, [item.strip() if type(item) is str else _item_text(item) for item in plan])
-        return "\n".join([item if _NUMBERED.match(item) else f"{n}. {item}" for n, item in enumerate(items, 1)])
+        lines: list[str] = []
+        for item in plan:
+            if text := item.strip() if type(item) is str else _item_text(item):
+                lines.append(text if _NUMBERED.match(text) else f"{len(lines) + 1}. {text}")
+        return "\n".join(lines)
     return _item_text(plan)
 
 

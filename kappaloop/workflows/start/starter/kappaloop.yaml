@@ -4,6 +4,9 @@ version: 1
 # LiteLLM names such as provider/name, or local/<Hugging Face id>.
 models: []
 
+# A model that quotes the plans that an agent states in ordinary words, which no rule finds.
+# plan_finder: provider/name
+
 judges:
   - plan_quality
   - plan_adherence

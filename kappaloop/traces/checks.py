@@ -179,14 +179,14 @@ def _unread_arguments(sources: Sequence[Json], tools: set[str]) -> dict[DoubtKin
     return {}
 
 
-def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _leaves(inner, f"{path}.{key}".lstrip("."))
-    elif isinstance(value, list):
-        for inner in value:
-            yield from _leaves(inner, path)
-    elif isinstance(inner := decoded(value), dict | list) and path.count(".") < 20:
-        yield from _leaves(inner, path)
-    else:
-        yield path, value
+def _leaves(value: Any) -> Iterator[tuple[str, Any]]:
+    """Each plain value with its path, also from inside strings of JSON."""
+    waiting = [("", value)]
+    while waiting:
+        path, value = waiting.pop()
+        if isinstance(inner := decoded(value), dict):
+            waiting += [(f"{path}.{key}".lstrip(".")[-200:], each) for key, each in reversed(inner.items())]
+        elif isinstance(inner, list):
+            waiting += [(path, each) for each in reversed(inner)]
+        else:
+            yield path, value

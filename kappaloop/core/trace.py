@@ -38,7 +38,8 @@ class ToolCall:
 class Step:
     """One turn after the task.
 
-    A tool's result is kept on its call, so a step with the role `tool` is a result that matched no call.
+    A tool's result is kept on its call, so a step with the role `tool` is a result that matched no call. A tool
+    that the provider runs answers within the turn. `answer_start` is then where the text after its result begins.
     """
 
     role: Role
@@ -47,6 +48,11 @@ class Step:
     calls: tuple[ToolCall, ...] = ()
     agent: str | None = None
     span_id: str | None = None
+    answer_start: int | None = None
+
+    @property
+    def text_before_calls(self) -> str:
+        return self.text[: self.answer_start]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,6 +9,12 @@ from kappaloop.core.trace import Plan, Step, Trace
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")
 _CLOSING_MARKS = re.compile(r"[^\w\s]{1,4}")
 _FEWEST_WORDS = 4
+# Work can be done with no call in the log. Then only the tense shows that it is over.
+_PAST = re.compile(
+    r" (?:i|we) (?:have |ve |then |first |just )?(?:\w+[^e]ed|found|ran|did|made|sent|wrote|got|took|done) "
+)
+_FUTURE = re.compile(r" (?:will|ll|going to|need to|let|should|must|plan|next|now) ")
+_HINDSIGHT = "it was written once the work had begun"
 _NOT_ITS_OWN = "they are the words of the user or the system"
 
 
@@ -22,14 +28,14 @@ def steps_before_acting(trace: Trace) -> tuple[Step, ...]:
     speakers: list[str | None] = []
     last_own = max((index for index, step in enumerate(trace.steps) if step.role == "assistant"), default=0)
     for index, step in enumerate(trace.steps):
-        if step.role == "tool":
+        if step.role == "tool" or (step.role == "user" and step.text.startswith(("Observation", "<tool_"))):
             break
         if step.role == "assistant" and speakers[-1:] != [step.agent]:
             if step.agent in speakers:
                 break
             speakers.append(step.agent)
         is_answer = index == last_own and not step.calls and step.role == "assistant"
-        steps.append(replace(step, calls=(), text="" if is_answer else step.text))
+        steps.append(replace(step, calls=(), text="" if is_answer else step.text_before_calls))
         if step.calls:
             break
     return tuple(steps)
@@ -53,12 +59,18 @@ def locate_quote(quote: str, trace: Trace) -> Plan | str:
         if step.role != "assistant":
             told.append(step.text)
         elif passage := _passage(words, step.reasoning) or _passage(words, step.text):
-            return _NOT_ITS_OWN if any(words in _words(text) for text in told) else Plan(text=passage, step=number)
+            if any(words in _words(text) for text in told):
+                return _NOT_ITS_OWN
+            return _HINDSIGHT if _is_a_report(words) else Plan(text=passage, step=number)
     if any(words in _words(text) for text in given):
         return _NOT_ITS_OWN
     if any(words in _words(f"{step.reasoning} {step.text}") for step in trace.steps):
-        return "it was written once the work had begun"
+        return _HINDSIGHT
     return "it is not in the agent's text word for word"
+
+
+def _is_a_report(words: str) -> bool:
+    return bool(_PAST.search(words)) and not _FUTURE.search(words)
 
 
 def _words(text: str) -> str:

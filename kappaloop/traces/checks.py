@@ -29,8 +29,8 @@ _WARNINGS: dict[DoubtKind, tuple[str, str]] = {
     ),
     "cut_span": (
         "a span that dropped attributes or events",
-        "A reply or a result may be missing. Raise OTEL_ATTRIBUTE_COUNT_LIMIT and OTEL_SPAN_EVENT_COUNT_LIMIT "
-        "where the agent runs.",
+        "A reply or a result may be missing or cut. Where the agent runs, raise OTEL_ATTRIBUTE_COUNT_LIMIT, "
+        "OTEL_SPAN_EVENT_COUNT_LIMIT and OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT.",
     ),
     "call_as_text": (
         "text that looks like a call, and was not read as one",
@@ -55,7 +55,10 @@ _LOGGED_CALLS = {
     "tool": re.compile(rb'ool(?<=[".][tT]ool)' + _CALL_ENDING),
     "function": re.compile(rb'unction(?<=[".][fF]unction)' + _CALL_ENDING),
 }
-_LOGGED_TOKENS = re.compile(rb'ken(?:(?<=t_token)|(?<=tToken))(s|Count|_count)": ?"?[1-9]')
+_LOGGED_TOKENS = re.compile(
+    rb'ken(?:(?<=input_token)|(?<=prompt_token)|(?<=inputToken)|(?<=promptToken))(s|Count|_count)": ?"?[1-9]'
+)
+_RAW_MESSAGES = ('[{"role"', '[{"parts"')
 _TEXT_KEY = re.compile(r"input|output|prompt|message|content|completion|text|request|response|query|question|answer")
 _NO_TEXT_KEY = re.compile(r"exception|error|status|http|url|db\.|description|user_agent|schema|tools|template")
 _ARGUMENT_KEY = re.compile(r"(arguments|args|inputs?|input\.value|params|payload)$")
@@ -125,6 +128,8 @@ def _doubts_of_spans(conversation: Conversation, sources: Sequence[Json]) -> dic
         found["unasked_call"] = unasked[0]
     if lack_arguments := {call.name for _, call in calls if call.arguments is None and call.span_id}:
         found |= _unread_arguments(sources, lack_arguments)
+    if any(text.startswith(_RAW_MESSAGES) for text in (conversation.task, *(turn.text for turn in turns))):
+        found["cut_span"] = "messages whose JSON breaks off"
     if not (conversation.task or any(turn.text or turn.reasoning for turn in turns)):
         found |= _unread_text(sources, turns)
     return found

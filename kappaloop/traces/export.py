@@ -68,6 +68,7 @@ def _messages(step: Step, numbers: Iterator[int]) -> Iterator[Json]:
         # With no id, a result that answered no call would be given to one that has no result.
         tool_call_id="none" if step.role == "tool" else None,
         span_id=step.span_id,
+        answer_start=step.answer_start,
     )
     for name, call in calls.items():
         if call.result is not None:

@@ -77,7 +77,8 @@ class LabelPool:
         """
         if self.sample is None:
             return None
-        known = {(member.trace_id, member.trace_hash): member.stratum for member in self.sample.members}
+        members = (member for member in self.sample.members if self.judge.name not in member.withdrawn)
+        known = {(member.trace_id, member.trace_hash): member.stratum for member in members}
         return np.array([known.get((entry.id, entry.hash), -1) for entry in entries], dtype=np.intp)
 
 
@@ -161,6 +162,8 @@ def pool_labels(
         all_votes = {(label.trace_id, label.annotator) for label in general if isinstance(label, Label)}
         votes_in_sample = {(answer.trace_id, answer.annotator) for answer in chosen}
         counts[f"Labels left out because they are not from sample {sample.number}"] = len(all_votes - votes_in_sample)
+        uncovered = "Runs that these figures do not cover, as they were read anew (run `kappaloop sample --new`)"
+        counts[uncovered] = sum(judge.name in member.withdrawn for member in sample.members)
     else:
         # A person who met a trace in two samples still has one vote: the later.
         chosen = [replace(each, sample=None) for each in sorted(general, key=lambda each: each.sample or 0)]

@@ -49,6 +49,8 @@ def doubts_of(trace):
         (f"Checking.[TOOL_CALLS][{AS_JSON}]", {"role": "tool", "content": "1 m"}),
         ('Checking.\nAction: tide\nAction Input: {"port": "Westby"}', user("Observation: 1 m")),
         ('Checking.\nAction:\n```json\n{"action": "tide", "action_input": {"port": "Westby"}}\n```', user("1 m")),
+        ('Checking.\nAction: tide(port="Westby")', user("Observation: 1 m")),
+        (f"Checking.\n```json\n{AS_JSON}\n```", user("Observation: 1 m")),
         ('Checking.\n**Action:** tide({"port": "Westby"})', {"role": "observation", "content": "1 m"}),
     ],
 )
@@ -75,6 +77,33 @@ def test_rounds_of_react_in_one_message_are_steps():
 def test_other_text_is_no_call(text):
     trace = read(agent(text), user("Thanks."), agent("Bye."))
     assert (trace.calls, trace.doubts, trace.steps[0].text) == ((), (), text)
+
+
+@pytest.mark.parametrize(
+    ("text", "reply"),
+    [
+        (f"Write it so:\n```\n<tool_call>{AS_JSON}</tool_call>\n```\nDoes that help?", "Thanks."),
+        ('{"name": "resnet", "parameters": {"layers": 50}}', "Make it 101."),
+        ("<|tool_call_begin|>functions.tide:0", "1 m"),
+        ('[tide(port="Westby")]', "1 m"),
+        ("<read_file><path>a.py</path></read_file>", "[read_file for 'a.py'] Result: x = 1"),
+    ],
+)
+def test_an_example_or_a_call_in_an_unknown_form_stays_text_with_a_warning(text, reply):
+    trace = read(agent(text), user(reply), agent("Bye."))
+    assert ([step.text for step in trace.steps], doubts_of(trace)) == (
+        [text, reply, "Bye."],
+        {"call_as_text": "step 1"},
+    )
+
+
+def test_a_reply_beside_its_prompt_is_read():
+    assert [step.text for step in read(response="Gone.").steps] == ["Gone."]
+
+
+def test_messages_that_a_length_limit_cut_are_warned_of():
+    with pytest.warns(UserWarning, match="messages whose JSON breaks off.*LENGTH_LIMIT"):
+        load_traces(model_span(**{"gen_ai.output.messages": json.dumps([agent("A long reply.")])[:40]}))
 
 
 def test_text_that_nothing_ran_stays_text_where_the_agent_has_real_calls():

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -83,6 +84,16 @@ def run_of(*messages, **fields):
         ("Plan:\n", "1. Lire le dossier\n2. Payer", ""),
         ("I will use <plan> tags. <plan>\n", STEPS, "\n</plan>"),
         ("", STEPS, ""),
+        ("", "- Read it\n- Pay it", ""),
+        ("## Plan\r\n", "1. Read it\r\n2. Pay it", ""),
+        ("## Data Analysis Plan\n", f"### Overview\nIt is late.\n\n### Steps\n{STEPS}", "\n\n## Risks\n- None"),
+        ("Plan:\n", "Checks:\n- Read it\n\nPayment:\n- Pay it", ""),
+        ("Plan:\n", "- Read it\n\nIf it is open:\n- Pay it", ""),
+        ("Plan:\n", "First, read the claim.\n\nThen pay what is due.", "\n\nStarting now."),
+        ("Plan: ", "Read it.\n#E1 = Get[7]\nPlan: Pay it.\n#E2 = Pay[#E1]", ""),
+        ("## Plan\n", STEPS, "\n\n### Step 1: Read it\nIt is open."),
+        ("So the plan is:\n", STEPS, ""),
+        ("/*PLANNING*/\n", STEPS, "\n/*ACTION*/"),
         ("I'll do this in two steps:\n", "- Read it\n- Pay it", "\n\nFirst, the claim."),
     ],
 )
@@ -111,6 +122,12 @@ def test_a_json_reply_gives_its_plan(reply):
         agent("Assessment: otitis\nPlan:\n1. Start amoxicillin 500 mg\n2. Follow up in 2 weeks", SEARCH),
         agent("Subjective: a cough\nAssessment: bronchitis\nPlan:\n1. Order an X-ray\n2. Review it", SEARCH),
         agent("<plan>Gold</plan>", SEARCH),
+        agent("Plan: 3 to add, 0 to change, 1 to destroy.", SEARCH),
+        agent(
+            None,
+            *((title, "add_task", {"title": title}) for title in ("Buy milk", "Call Ann")),
+            ("3", "list_tasks", {}),
+        ),
         agent(json.dumps({"customer": 7, "plan": "premium"})),
         agent(None, ("1", "create_plan", {"name": "Gold", "items": ["Unlimited calls", "20 GB of data"]})),
         agent(None, ("1", "update_plan", {"patient_id": 7, "plan": "Review the wound next week"})),
@@ -188,3 +205,14 @@ def test_a_span_that_the_tracing_marks_as_planning_holds_the_plan():
     (run,) = load_traces([span(1, "plan"), planning, span(3, "chat", output_messages=[agent("Paid.")])])
     assert (run.plan.text, run.plan.step) == (words, 1)
     assert load_traces(native_record(run)) == [run]
+
+
+def test_text_after_a_hosted_tools_result_is_no_plan_and_text_before_it_is():
+    search = [
+        {"type": "server_tool_use", "id": "s", "name": "web_search", "input": {}},
+        {"type": "web_search_tool_result", "tool_use_id": "s", "content": []},
+    ]
+    plan, answer = ({"type": "text", "text": text} for text in (f"Plan:\n{STEPS}", "3. It is paid"))
+    before, after = run_of(agent([plan, *search, answer])), run_of(agent([*search, plan]))
+    assert (before.plan.text, after.plan) == (STEPS, None)
+    assert load_traces(map(native_record, [before, replace(after, id="b")])) == [before, replace(after, id="b")]

@@ -19,6 +19,7 @@ from kappaloop.traces.values import Json, as_text, decoded, first, mapping, mapp
 NAMES = ("native", "openai_chat", "openai_responses", "anthropic", "langchain", "pydantic_ai", "sharegpt", "vercel_ui")
 _OWN_KEYS = ("traj", "history", "conversation", "conversations", "trajectory")
 _OTHER_KEYS = ("input", "items", "contents")
+_REPLY_KEYS = ("response", "output", "completion")
 
 
 class _Snapshot(NamedTuple):
@@ -40,6 +41,9 @@ def read_run(record: Json) -> LoggedRun:
     if "messages" not in record and record.get("input") == listed and (output := record.get("output")):
         listed = [*listed, output if is_message(output) else {"role": "assistant", "content": output}]
     messages, dialect = read_messages(listed)
+    # A table may keep the prompt and its reply in two columns.
+    if messages and messages[-1].role == "user" and isinstance(reply := first(record, *_REPLY_KEYS), str):
+        messages.append(Message("assistant", reply))
     if dialect == "sharegpt" and record.get("chosen") and record.get("rejected"):
         raise InputError("this holds two replies, `chosen` and `rejected`. Write a conversation for each.")
     run = run_of(record, messages, dialect)

@@ -50,6 +50,7 @@ def read_chat_message(raw: Json, *, lenient: bool = False) -> list[Message]:
         return [_with_timing(message, raw)]
     parts = read_parts(content, lenient=lenient)
     message.text = joined(*parts.texts)
+    message.answer_start = parts.answer_start if role == "assistant" else None
     message.reasoning = message.reasoning or joined(*parts.thoughts)
     # LangChain and Bedrock write a call both as a part and under `tool_calls`.
     listed = {(call.id, call.name) for call in message.calls}
@@ -95,6 +96,8 @@ def _with_timing(message: Message, raw: Json) -> Message:
     # A simulated user's tokens are not the agent's cost.
     if message.role == "assistant":
         message.model = name_in(raw.get("model"))
+        if type(raw.get("answer_start")) is int:
+            message.answer_start = raw["answer_start"]
         message.tokens = read_tokens(usage) if (usage := first(raw, *_USAGE_KEYS)) else None
     with suppress(InputError):  # No chat format defines this key, so it may hold anything.
         message.time = nanoseconds(raw.get("timestamp"))

@@ -112,6 +112,7 @@ def _step_of(turn: Message) -> Step:
         "calls": tuple(map(_call_of, turn.calls)) if turn.calls else (),
         "agent": None if turn.role == "tool" else turn.agent,
         "span_id": turn.span_id,
+        "answer_start": turn.answer_start,
     }
     _set(step := _new(Step), "__dict__", fields)
     return step

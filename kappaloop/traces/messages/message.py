@@ -55,6 +55,7 @@ class Message:
     tokens: Tokens | None = None
     time: int | None = None
     tool_name: str | None = None
+    answer_start: int | None = None
     has_unknown_role: bool = False
     has_unread_call: bool = False
 
@@ -105,6 +106,12 @@ def as_one_turn(pieces: list[Message]) -> Message:
     """Join the pieces of one turn into the first of them. The last count of tokens among them is the final one."""
     turn = pieces[0]
     if len(pieces) > 1:
+        for number, each in enumerate(pieces):
+            if each.answer_start is not None or any(call.is_settled for call in each.calls):
+                turn.answer_start = len(
+                    joined(*(piece.text for piece in pieces[:number]), each.text[: each.answer_start])
+                )
+                break
         turn.text = joined(*(each.text for each in pieces))
         turn.reasoning = joined(*(each.reasoning for each in pieces))
         turn.calls = [call for each in pieces for call in each.calls]

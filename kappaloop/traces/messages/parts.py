@@ -37,6 +37,7 @@ class Content:
     thoughts: list[str] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     results: list[Message] = field(default_factory=list)
+    answer_start: int | None = None
 
 
 def read_parts(parts: list[Any], *, lenient: bool) -> Content:
@@ -47,6 +48,8 @@ def read_parts(parts: list[Any], *, lenient: bool) -> Content:
     content = Content()
     for part in _unwrapped(parts) if lenient else parts:
         kind, body = _kind_and_body(part)
+        if content.answer_start is None and (content.results or (content.calls and content.calls[-1].is_settled)):
+            content.answer_start = len(joined(*content.texts))
         if kind in _REASONING or (kind == "text" and body.get("thought")):
             content.thoughts.append(reasoning_text(body))
         elif kind in _TEXT:

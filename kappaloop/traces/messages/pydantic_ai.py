@@ -38,6 +38,7 @@ def read_pydantic_ai_message(raw: Json) -> list[Message]:
         elif kind in ("text", "file") or (kind == "speech" and part.get("speaker") == "assistant"):
             texts.append(_text(first(part, "content", "transcript")))
         elif kind not in _SETTINGS:
+            turn.answer_start = turn.answer_start if others else len(joined(*texts))
             others.append(_read_other_part(kind, part))
     if raw["kind"] == "request":
         return others

@@ -8,8 +8,10 @@ from kappaloop.core.span import Span
 from kappaloop.core.trace import Plan, Step
 from kappaloop.traces.messages.conversation import frozen
 from kappaloop.traces.plans.in_data import (
+    THINK,
     adds_an_item,
     as_plan_text,
+    is_about_items,
     is_agents_own_list,
     item_in_call,
     may_plan,
@@ -18,10 +20,13 @@ from kappaloop.traces.plans.in_data import (
 )
 from kappaloop.traces.plans.in_text import Stated, opening_list, stated_plan
 from kappaloop.traces.plans.wording import is_work
+from kappaloop.traces.values import mapping
 
-_PROGRESS_MARK = re.compile(r"\[[ xX-]\]")
+_PROGRESS_MARK = re.compile(r"\[[ xX-]\]|[(\[](?:done|completed?|in[ _]progress|pending|next|todo)[)\]]", re.IGNORECASE)
+_CLOSING_TOOLS = frozenset({"final_answer", "finish", "submit", "attempt_completion", "done"})
 # The share of words that a plan in the steps has in common with the log's own field, if it is the same plan.
 _SAME_PLAN = 0.5
+_STEPS_TO_RESUME = 20
 
 
 class _Setting(NamedTuple):
@@ -70,7 +75,7 @@ def plan_in(step: Step) -> str:
 
 def _written_plans(task: str, steps: Sequence[Step], planning_spans: set[str]) -> list[Plan]:
     """Every plan that an agent wrote, in order."""
-    plans = []
+    plans: list[Plan] = []
     unlabelled = None
     has_acted = adds_items = False
     for number, step in enumerate(steps, start=1):
@@ -85,8 +90,10 @@ def _written_plans(task: str, steps: Sequence[Step], planning_spans: set[str]) -
         if step.role == "assistant" and (step.text or step.reasoning or has_tool):
             words = f"{step.reasoning}\n{step.text}" if step.reasoning else step.text
             # Most steps have no plan, and this check is far quicker than the search.
-            may_state = has_tool or "plan" in words or "Plan" in words or "PLAN" in words or '"steps"' in words
+            may_state = has_tool or "plan" in words or "Plan" in words or "PLAN" in words or 's"' in words
             text = _stated_in(step, task, _setting(steps, number, has_acted)) if may_state else ""
+            if text and plans and _only_ticks(step, text, plans[-1]):
+                text = ""
             if text or (step.span_id in planning_spans and (text := step.text.strip())):
                 plans.append(_plan(text, number))
             elif not (has_acted or unlabelled or plans) and "\n" in words and _setting(steps, number, False).goes_on:
@@ -111,22 +118,35 @@ def _acts(step: Step) -> bool:
 
 
 def _setting(steps: Sequence[Step], number: int, has_acted: bool) -> _Setting:
-    if steps[number - 1].calls:
+    calls = steps[number - 1].calls
+    if calls and not (has_acted and calls[0].name in _CLOSING_TOOLS):
         return _WITH_A_CALL
-    following = steps[number] if number < len(steps) else None
+    following = steps[number] if number < len(steps) and not calls else None
     awaits_user = following is not None and following.role == "user"
-    return _Setting(has_acted, goes_on=following is not None and not awaits_user, awaits_user=awaits_user)
+    goes_on = following is not None and not awaits_user
+    # Once the work is done, a user who only says thanks does not set the agent going again.
+    if has_acted and awaits_user:
+        awaits_user = any(step.calls for step in steps[number : number + _STEPS_TO_RESUME])
+    return _Setting(has_acted, goes_on, awaits_user)
+
+
+def _only_ticks(step: Step, text: str, latest: Plan) -> bool:
+    """Whether a call that merges into the list holds nothing that the list lacks."""
+    merges = any(mapping(call.arguments).get("merge") is True for call in step.calls)
+    return merges and set(_words(text)) <= set(_words(latest.text))
 
 
 def _stated_in(step: Step, task: str, setting: _Setting) -> str:
     for call in step.calls:
         if sets_a_list(call.name) and (from_tool := plan_in_call(call)):
             return from_tool
+        if call.name == THINK and (noted := stated_plan(str(mapping(call.arguments).get("thought")), task)):
+            return noted.text if is_work(noted.text) else ""
     # What the agent thinks is addressed to nobody, and its answer is the work that follows.
     thought = stated_plan(step.reasoning, task) if step.reasoning else None
     if thought and _is_for_the_agent(thought, setting._replace(goes_on=setting.goes_on or bool(step.text))):
         return thought.text
-    stated = stated_plan(step.text, task)
+    stated = stated_plan(step.text_before_calls, task)
     return stated.text if stated and _is_for_the_agent(stated, setting) else ""
 
 
@@ -139,13 +159,15 @@ def _is_for_the_agent(stated: Stated, setting: _Setting) -> bool:
     if stated.lead == "own":
         return stated.is_list or setting.awaits_user
     # After the work, "here's the plan" offers the user one change, and a plan that ends the run is its product.
-    if setting.has_acted and (stated.lead == "offered" or not setting.awaits_user):
+    if stated.lead == "offered":
+        return setting.awaits_user and not setting.has_acted and is_work(stated.text)
+    if setting.has_acted and not setting.awaits_user:
         return False
     return (stated.is_list or setting.awaits_user) and is_work(stated.text)
 
 
 def _opening_list(step: Step, number: int, task: str) -> Plan | None:
-    lists = map(opening_list, (step.text, step.reasoning))
+    lists = map(opening_list, (step.text_before_calls, step.reasoning))
     return next((Plan(text=listed, step=number) for listed in lists if listed and listed not in task), None)
 
 
@@ -160,8 +182,10 @@ def _item_lists(steps: Sequence[Step]) -> Iterator[Plan]:
                     batches.append((number, []))
                 batches[-1][1].append(item)
                 is_own = is_own or is_agents_own_list(call.name)
-            is_worked_on = is_worked_on or bool(batches and not item)
-            is_open = bool(item)
+                is_open = True
+            elif not is_about_items(call.name):
+                is_worked_on = bool(batches)
+                is_open = False
     if not (is_own or (is_worked_on and len(batches[0][1]) > 1)):
         return
     count = 0

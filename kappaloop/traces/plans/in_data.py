@@ -6,16 +6,17 @@ from functools import lru_cache
 from typing import Any
 
 from kappaloop.core.trace import ToolCall
-from kappaloop.traces.plans.wording import ITEM, is_goods, is_prose, is_work
-from kappaloop.traces.values import decoded, first, json_reply, mapping
+from kappaloop.traces.plans.wording import ITEM, is_goods, is_prose
+from kappaloop.traces.values import Json, decoded, first, json_reply, mapping
 
 _LIST_TOOL = re.compile(
     r"(update|write|create|make|set|submit|manage|revise|propose)?(plan|todos?|todolist|tasklist)(write|update)?"
-    r"|planning|planner|exitplanmode|tasktracker"
+    r"|planning|planner|exitplanmode|planmoderespond|tasktracker|addtasks"
 )
 _ITEM_TOOL = re.compile(r"(add|create|new)(task|todo|todoitem|subtask|step|planstep)|(task|todo)(add|create)")
 # The text of a `plan` field is part of a trace's hash, so this must not come to match more.
 _NUMBERED = re.compile(r"\s*(?:[-*\u2022]\s|(?:step )?\d{1,3}[.):]\s)", re.IGNORECASE)
+THINK = "think"
 _PLAN_KEYS = ("plan", "todos", "todoList", "todo_list", "task_list", "steps", "tasks", "items")
 _TEXT_KEYS = ("step", "content", "description", "task", "title", "text")
 _TITLE_KEYS = ("subject", "title", "name", "content", "task", "todo", "step", "text", "item", "description")
@@ -38,7 +39,7 @@ def as_plan_text(plan: Any) -> str:
 @lru_cache(maxsize=1024)
 def may_plan(tool: str) -> bool:
     """Whether a tool has the name of one that keeps a plan."""
-    return sets_a_list(tool) or adds_an_item(tool)
+    return sets_a_list(tool) or adds_an_item(tool) or tool == THINK
 
 
 @lru_cache(maxsize=1024)
@@ -57,7 +58,7 @@ def plan_in_call(call: ToolCall) -> str:
         return ""
     given = call.arguments
     if isinstance(given, dict):
-        given = next((given[key] for key in _PLAN_KEYS if given.get(key)), None)
+        given = next((given[key] for key in (*_PLAN_KEYS, "content", "response") if given.get(key)), None)
     return _checked(decoded(given))
 
 
@@ -65,9 +66,7 @@ def item_in_call(call: ToolCall) -> str:
     """The one item that a call adds to a to-do list, with its details on a second line, or empty text."""
     if not adds_an_item(call.name) or _is_for_others(call):
         return ""
-    given = mapping(call.arguments)
-    texts = [first(given, *_TITLE_KEYS), given.get("description")]
-    return "\n   ".join(dict.fromkeys(" ".join(text.split()) for text in texts if isinstance(text, str) and text))
+    return _title_and_details(mapping(call.arguments))
 
 
 def is_agents_own_list(tool: str) -> bool:
@@ -75,18 +74,36 @@ def is_agents_own_list(tool: str) -> bool:
     return _plain(tool) == "taskcreate"
 
 
-def plan_in_json(text: str) -> str:
-    """The plan in a reply that is one JSON object, or empty text."""
-    reply = mapping(json_reply(text))
+def plan_in_json(text: str) -> tuple[str, bool]:
+    """The plan in a reply that is a JSON object or holds one, and whether its key calls it a plan."""
+    text = text.rpartition("</think>")[2]
+    reply = mapping(json_reply(text) or json_reply(text.partition("```json")[2].partition("```")[0]))
     for holder in (reply, *map(mapping, reply.values())):
         if given := first(holder, "plan", "Plan"):
-            return _checked(first(given, *_PLAN_KEYS) if isinstance(given, dict) else given)
-    steps = _checked(reply.get("steps"))
-    return steps if steps and is_work(steps) else ""
+            return _checked(_titles(first(given, *_PLAN_KEYS) if isinstance(given, dict) else given)), True
+    return _checked(_titles(first(reply, "steps", "tasks"))), reply.keys() == {"steps"}
+
+
+def is_about_items(tool: str) -> bool:
+    """Whether a tool only keeps a to-do list, as one that lists or ticks its items does."""
+    return bool(re.search(r"todo|task.|.task", _plain(tool)))
+
+
+def _titles(steps: Any) -> Any:
+    """A list of steps, with each one that has a title as that and its description."""
+    if not isinstance(steps, list):
+        return steps
+    return [_title_and_details(step) if mapping(step).get("title") else step for step in steps]
+
+
+def _title_and_details(item: Json) -> str:
+    texts = [first(item, *_TITLE_KEYS), item.get("description")]
+    return "\n   ".join(dict.fromkeys(" ".join(text.split()) for text in texts if isinstance(text, str) and text))
 
 
 def _plain(tool: str) -> str:
-    return re.sub(r"[_-]", "", re.split(r"__|\.", tool)[-1].lower())
+    """A tool's name without its server's, unless that is the to-do list's own, as in todo__write."""
+    return re.sub(r"[_-]", "", re.split(r"(?<!todo)__|\.", tool.lower())[-1])
 
 
 def _is_for_others(call: ToolCall) -> bool:

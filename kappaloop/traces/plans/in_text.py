@@ -13,11 +13,14 @@ from kappaloop.traces.plans.wording import ITEM, has_work, is_clinical_note, is_
 Lead = Literal["own", "plain", "offered", "titled"]
 
 _LABEL = re.compile(
-    r"""[ \t#*_]{0,12}(?:\d{1,2}[.)][ ])?[*_]{0,2}(?:[^\w\s]{1,2}[ ])?
-    (?P<kind>(?:[\w'-]{1,20}[ ]){0,4}?)plan(?P<purpose>[ ](?:of|for|to)[ ][^:.!?]{1,100}?)?
-    [*_]{0,2}[ ]?(?::[*_]{0,2}|[ ]*$)""",
+    r"""[ \t#*_]{0,12}(?:\d{1,2}[.)][ ])?[*_]{0,2}(?:[^\w\s]{1,2}[ ]|\[|/\*)?
+    (?P<kind>(?:[\w'-]{1,20}[ ]){0,4}?)(?:re)?plan
+    (?P<purpose>[ ](?:of|for|to)[ ][^:.!?]{1,100}?|ning|[ ]v?\d|[ ][B-D]|[ ]\([^)]{1,40}\))?
+    (?:\]|\*/|[*_]{0,2})[ ]?(?:[:\uff1a][*_]{0,2}|\u2014?\s*$)""",
     re.IGNORECASE | re.VERBOSE,
 )
+# These are said of other plans too, so only a list of work under them counts.
+_MENTION = re.compile(r"\b(?:(?:the|our|of) plan(?: is)?:|(?:adjust|revise|update|change) (?:my|the) plan[.:])", re.I)
 _ONLY_A_PLAN = re.compile(r"(?:Plan:|#{1,6} Plan)\n((?:(?:\d{1,3}\.|-) .*+\n?)++)")
 _ANNOUNCEMENT = re.compile(
     r"""\b(?:(?:here(?:'s|\u2019s|[ ]is)|below[ ]is|this[ ]is)[ ](?P<whose>my|the|a|an|our)|my)[ ]
@@ -31,9 +34,9 @@ _KINDS_OF_WORK = """
 """
 _PLAIN_KINDS = frozenset(_KINDS_OF_WORK.split())
 _NO_WORK = re.compile(
-    r"\b(your|their|his|her|current|treatment|care|health|insurance|dental|medical|therapy|subscription|payment|billing"
+    r"\b(?:your|their|his|her)\b|\b(?:current|treatment|care|health|insurance|dental|medical|therapy|subscription|payment|billing"
     r"|pricing|phone|data|mobile|family|premium|basic|pro|free|gold|silver|unlimited|meal|diet|workout|fitness|study"
-    r"|lesson|travel|trip|floor|business|savings|retirement|pension|repayment|query)\b",
+    r"|lesson|travel|trip|floor|business|savings|retirement|pension|repayment|query) $",
     re.IGNORECASE,
 )
 _INTENT = re.compile(
@@ -43,8 +46,10 @@ _INTENT = re.compile(
 )
 _ASKS_THE_USER = re.compile(r"\b(?:you (?:can|should|need|will|may)|please|following (?:information|details))\b", re.I)
 _NEXT_SECTION = re.compile(r"#{1,6} |\**[A-Z][\w ]{1,20}\**:")
-_OPENING_TAG = re.compile(r"<plan>", re.IGNORECASE)
-_CLOSING_TAG = re.compile(r"</plan>", re.IGNORECASE)
+_STEPS_TITLE = re.compile(r"[#* ]{0,9}(?:\w+ )?(?:steps|approach|tasks|actions|phases)[*:\s]*", re.IGNORECASE)
+_LATER_STEP = re.compile(r"(?:Second|Third|Fourth|Fifth|Then|Next|After that|Finally|Lastly)\b")
+_OPENING_TAG = re.compile(r"<plan(?:ning)?(?: [^<>]{1,100})?>", re.IGNORECASE)
+_CLOSING_TAG = re.compile(r"</plan(?:ning)?>", re.IGNORECASE)
 # A log that was taken from a console has the program's own warnings among the agent's words.
 _PYTHON_WARNING = re.compile(r"\S{1,300}\.py:\d+: \w*Warning: ")
 _MOST_LINES_BEFORE_LIST = 2
@@ -63,8 +68,12 @@ def stated_plan(text: str, task: str = "") -> Stated | None:
     text = text.strip()
     if (simple := _ONLY_A_PLAN.fullmatch(text)) and simple[1] not in task:  # The commonest, and much quicker to read.
         return None if is_goods(simple[1]) else Stated(simple[1], "plain", True)
-    if text.startswith(("{", "```")) and (plan := plan_in_json(text)):
-        return Stated(plan, "plain", bool(ITEM.match(plan)))
+    if "{" in text:
+        plan, is_named = plan_in_json(text)
+        if plan:
+            return Stated(plan, "plain" if is_named else "titled", bool(ITEM.match(plan)))
+    if text.startswith("> "):
+        text = text[2:].replace("\n> ", "\n")
     found = [*_tagged(text), *_labelled(text, task)] if "<" in text else _labelled(text, task)
     plans = [stated for stated in found if not is_goods(stated.text)]
     if not plans or is_clinical_note(text):
@@ -84,7 +93,7 @@ def opening_list(text: str) -> str:
             continue
         end = end_of_list(lines, index)
         is_meant = _INTENT.search(introduction) and not _ASKS_THE_USER.search(introduction)
-        if is_meant or (index == 0 and item_number(lines[0]) == 1):
+        if is_meant or (index == 0 and item_number(lines[0]) in (1, None)):
             listed = "\n".join(lines[index:end]).strip()
             if (
                 sum(bool(ITEM.match(line)) for line in lines[index:end]) > 1
@@ -115,12 +124,13 @@ def _labelled(text: str, task: str) -> Iterator[Stated]:
     # A title inside a plan, such as "Backup plan", does not end it.
     if len(leads) > 1 and any(lead != "titled" for _, (lead, _) in leads):
         leads = [each for each in leads if each[1][0] != "titled"]
-    is_after_preamble = False
+    if len(leads) > 1 and _has_several_parts(lines, leads[0][0], leads[0][1][1]):
+        # After a preamble the steps follow the next label. ReWOO puts the label on each step.
+        index, (lead, rest) = leads[0] if leads[0][1][1].strip() else leads[1]
+        remainder = takewhile(lambda line: not _PYTHON_WARNING.match(line), [rest, *lines[index + 1 :]])
+        yield Stated("\n".join(remainder).strip(), lead, is_list=True)
+        return
     for (index, (lead, rest)), end in zip(leads, [*(index for index, _ in leads[1:]), len(lines)], strict=False):
-        if is_after_preamble:
-            remainder = takewhile(lambda line: not _PYTHON_WARNING.match(line), [rest, *lines[index + 1 :]])
-            yield Stated("\n".join(remainder).strip(), lead, is_list=True)
-            return
         below = lines[index + 1 : end]
         if level := heading_level(lines[index]):
             # A heading of the same rank starts another section, unless it is a step.
@@ -128,8 +138,18 @@ def _labelled(text: str, task: str) -> Iterator[Stated]:
         section = "\n".join([rest, *below]).strip().split("\n")
         if stated := _under_label(section, lead, is_inline=bool(rest.strip())):
             yield stated
-        # A text that opens with the label and then restates the task is all plan. Its steps follow the next label.
-        is_after_preamble = index == 0 and not stated and section[0].rstrip().endswith(":")
+
+
+def _has_several_parts(lines: list[str], index: int, rest: str) -> bool:
+    """Whether a text that opens with the label is all plan, though what comes next is no list."""
+    following = [line for line in lines[1:6] if line.strip()]
+    if index or not following or any(map(ITEM.match, following[:2])):
+        return False
+    return (
+        following[0].startswith("#E")
+        if rest.strip()
+        else following[0].rstrip().endswith(":") and not is_title(following[0])
+    )
 
 
 def _is_step(line: str) -> bool:
@@ -145,10 +165,13 @@ def _lead_in(line: str) -> tuple[Lead, str] | None:
     elif found := _LABEL.match(line):
         kind = set(found["kind"].lower().split())
         lead = "own" if "my" in kind else "plain" if kind <= _PLAIN_KINDS else "titled"
-        is_marked = is_title(line) or found[0].rstrip("*_").endswith(":")
+        is_marked = is_title(line) or found[0].rstrip("*_\r").endswith((":", "/"))
         is_an_item = ITEM.match(line) and not heading_level(line)
         if (lead == "titled" or found["purpose"]) and (is_an_item or not is_marked):
             return None
+        lead = "titled" if (found["purpose"] or "").lower() in ("ning", " b", " c", " d") else lead
+    elif found := _MENTION.search(line):
+        return "titled", line[found.end() :]
     else:
         return None
     is_for_the_user = lead != "own" and re.search(r"\bfor (you|your)\b", found["purpose"] or "")
@@ -158,17 +181,28 @@ def _lead_in(line: str) -> tuple[Lead, str] | None:
 
 
 def _under_label(lines: list[str], lead: Lead, *, is_inline: bool) -> Stated | None:
-    before: list[str] = []
-    for index, line in enumerate(lines):
-        if ITEM.match(line):
-            end = end_of_list(lines, index, is_grouped=any(map(is_title, before)))
-            return Stated("\n".join(lines[:end]).strip(), lead, is_list=True)
-        if line.strip():
-            before.append(line)
-            starts_section = _NEXT_SECTION.match(line) and (is_inline or not is_title(line))
-            if starts_section or len(before) > _MOST_LINES_BEFORE_LIST:
-                break
-    ends = (i for i in range(1, len(lines)) if not lines[i].strip() or _NEXT_SECTION.match(lines[i]))
-    paragraph = "\n".join(lines[: next(ends, None)]).strip()
-    # "Plan: Gold PPO" names a product, and a line that ends in a colon only introduces something.
-    return Stated(paragraph, lead, is_list=False) if is_prose(paragraph) and not paragraph.endswith(":") else None
+    start = next((index for index, line in enumerate(lines) if ITEM.match(line)), None)
+    before = [line for line in lines[:start] if line.strip()]
+    # A goal or an overview may come first, if the steps then have a title of their own.
+    steps_title = next((index for index, line in enumerate(lines) if _STEPS_TITLE.fullmatch(line)), None)
+    if steps_title is not None and not is_inline and (start is None or _NEXT_SECTION.match(lines[0])):
+        start = next((index for index in range(steps_title, len(lines)) if ITEM.match(lines[index])), None)
+    elif len(before) > _MOST_LINES_BEFORE_LIST or any(
+        _NEXT_SECTION.match(line) and (is_inline or not is_title(line)) for line in before
+    ):
+        start = None
+    if start is not None:
+        end = end_of_list(lines, start, is_grouped=steps_title is None and any(map(is_title, before)))
+        return Stated("\n".join(lines[:end]).strip(), lead, is_list=True)
+    paragraph = "\n".join(lines[: _end_of_prose(lines)]).strip()
+    # "Plan: Gold PPO" names a product, Terraform's plan is a count, and a colon only introduces something.
+    is_plan = is_prose(paragraph) and not paragraph[0].isdigit() and not paragraph.endswith(":")
+    return Stated(paragraph, lead, is_list=False) if is_plan else None
+
+
+def _end_of_prose(lines: list[str]) -> int:
+    for index in range(1, len(lines)):
+        following = lines[index + 1] if index + 1 < len(lines) else ""
+        if _NEXT_SECTION.match(lines[index]) or not (lines[index].strip() or _LATER_STEP.match(following)):
+            return index
+    return len(lines)

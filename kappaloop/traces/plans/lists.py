@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from kappaloop.traces.plans.wording import ITEM
 
 _HEADING = re.compile(r"(#{1,6}) ")
-_TITLE = re.compile(r"#{1,6} .*|\*\*[^*]{1,80}\*\*:?\s*")
+_TITLE = re.compile(r"#{1,6} .*|\*\*[^*]{1,80}\*\*:?\s*|[A-Z]\w*(?: \w+)?:\s*")
+_CONTINUATION = re.compile(r"(?:If|Then|After|Once|Otherwise|Finally)\b")
 _LONGEST_NOTE = 30
 
 
@@ -41,12 +42,20 @@ def end_of_list(lines: Sequence[str], start: int, *, is_grouped: bool = False) -
         note = [each for each in lines[end:index] if each.strip()]
         if len(note) > _LONGEST_NOTE or index - end > 3 * _LONGEST_NOTE:
             break
+        if (
+            heading_level(line)
+            and item_number(line) == 1
+            and number
+            and not (is_grouped or heading_level(lines[start]))
+        ):
+            break  # The work on the first step.
         if note and is_item and not line[0].isspace():
             own_number = item_number(line)
             if number is not None:
-                goes_on = own_number == number + 1
+                # Markdown lets every item be 1.
+                goes_on = own_number == number + 1 or (own_number == number == 1 and not _introduces(note[-1]))
             else:
-                goes_on = index - end == len(note) and not (note[-1].rstrip(" *").endswith(":") or is_title(note[-1]))
+                goes_on = bool(_CONTINUATION.match(note[0])) or (index - end == len(note) and not _introduces(note[-1]))
             if goes_on or (is_grouped and is_title(note[0])):
                 has_notes = has_notes or not is_title(note[0])
                 note = []
@@ -56,6 +65,10 @@ def end_of_list(lines: Sequence[str], start: int, *, is_grouped: bool = False) -
             end = index + 1
             number = number if line[0].isspace() or number is None else item_number(line) or number
     return _end_of_last_note(lines, end) if has_notes else end
+
+
+def _introduces(line: str) -> bool:
+    return line.rstrip(" *\r").endswith(":") or is_title(line)
 
 
 def _end_of_last_note(lines: Sequence[str], end: int) -> int:

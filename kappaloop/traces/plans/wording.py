@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 ITEM = re.compile(
-    r"""\s*(?:[-*+\u2022\u2013]\s | \[[ xX-]\]\s
+    r"""\s*(?:[-*+\u2022\u2013]\s | \[[ xX-]\]\s | \d\ufe0f?\u20e3
     | (?:\#{1,6}[ ])?[*_]{0,2}
       (?:(?:step|phase|stage|part|task)[ ](?P<named>\d{1,3})\b[.):]? | (?P<number>\d{1,3})[.):])[*_]{0,2}(?:\s|$))""",
     re.IGNORECASE | re.VERBOSE,
@@ -111,6 +111,9 @@ def _opens_with_work(line: str) -> bool:
     for clause in clauses:
         words = (word for word in _WORD.findall(clause.lower()) if word not in _LINKING_WORDS)
         verb = "" if clause.lstrip(" *")[:1].isdigit() else next(words, "")
-        if verb in _WORK_VERBS or (next(words, "") in _DETERMINERS and not _NO_WORK_VERB.fullmatch(verb)):
+        stem = verb.removesuffix("ing")
+        if not _WORK_VERBS.isdisjoint((stem, f"{stem}e", stem[:-1]) if stem != verb else (verb,)) or (
+            next(words, "") in _DETERMINERS and not _NO_WORK_VERB.fullmatch(verb)
+        ):
             return True
     return any(given[1] in _WORK_VERBS for given in _GIVEN_TO_AN_AGENT.finditer(text[:80].lower()))

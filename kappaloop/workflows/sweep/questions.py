@@ -79,7 +79,9 @@ def choose_questions(
     """The questions of the named judges on the named models, or else of the judges in calibration files."""
     if not calibrations:
         judges = workspace.judges(names, models, settings)
-        return Questions.of_judges(fuse(judges) if fused else judges, swap=swap, repeats=repeats)
+        judges = fuse(judges) if fused else judges
+        _warn_of_a_lost_finder(workspace, judges, warn)
+        return Questions.of_judges(judges, swap=swap, repeats=repeats)
     if names or models or settings or fused or swap or repeats > 1:
         raise InputError(
             "--calibration fixes the judges, their models and their modes. Leave out the options that set those."
@@ -99,3 +101,13 @@ def choose_questions(
         if outdated := judge.why_outdated(workspace):
             warn(outdated)
     return Questions.of_rules([judge.rule for judge in saved])
+
+
+def _warn_of_a_lost_finder(workspace: Workspace, judges: Sequence[Judge], warn: OnWarning) -> None:
+    with open_store_if_any(workspace.store_path) as store:
+        finding = {(each.name, each.variant) for each in (store.current_judges() if store else ()) if each.plan_finder}
+    if lost := [judge.name for judge in judges if (judge.name, judge.variant) in finding and not judge.plan_finder]:
+        warn(
+            f"{lost[0]} was last swept with --find-plans. Without it, labels and calibration leave out the runs whose "
+            "plan was quoted. Sweep with it again, which reuses the stored answers, or set `plan_finder` in the config."
+        )

@@ -148,12 +148,12 @@ def _carried_members(sample: Sample, changes: Changes) -> Iterator[Member]:
     """
     for member in sample.members:
         if change := changes.get((member.trace_id, member.trace_hash)):
-            outdated = [name for name in member.asks if change.outdates([sample.rubrics[name]])]
+            outdated = [name for name, rubric in sample.rubrics.items() if change.outdates([rubric])]
             member = replace(
                 member,
                 trace_hash=change.new_hash,
                 drawn_hash=member.drawn_hash or member.trace_hash,
                 asks=tuple(name for name in member.asks if name not in outdated),
-                withdrawn=(*member.withdrawn, *outdated),
+                withdrawn=tuple(dict.fromkeys((*member.withdrawn, *outdated))),
             )
         yield member

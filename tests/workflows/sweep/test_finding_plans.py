@@ -68,10 +68,17 @@ def test_a_paraphrase_the_users_words_and_a_summary_are_rejected(sweep, server, 
     sweep(BOTH).shows(not_applicable=2, model_calls=0)
 
 
-def test_the_answer_of_a_run_with_no_call_is_no_plan(sweep, server):
-    write_records([{"messages": [user(TASK), agent("One moment, if you please."), user("Well?"), agent(SUMMARY)]}])
+@pytest.mark.parametrize("ending", [[], [user("Thanks."), agent("Goodbye.")]])
+def test_the_report_of_a_run_with_no_call_is_no_plan(sweep, server, ending):
+    messages = [user(TASK), agent("One moment, if you please."), user("Well?"), agent(SUMMARY), *ending]
+    write_records([{"messages": messages}])
     quotes(server, SUMMARY)
     sweep(BOTH).shows(scored=0, not_applicable=2, model_calls=1)
+
+
+def test_leaving_the_flag_out_later_is_warned_of(sweep):
+    assert "last swept with" not in sweep(BOTH).err + sweep("--judge reasoning_coherence").err
+    assert "plan_quality was last swept with --find-plans" in " ".join(sweep().err.split())
 
 
 def test_runs_with_a_plan_or_with_no_words_are_not_searched_and_their_verdicts_stay(sweep, server):

@@ -11,7 +11,7 @@ from kappaloop.core.lessons import Lessons, Teaching
 from kappaloop.core.trace import Plan
 from kappaloop.store.location import DEFAULT_STORE
 from kappaloop.store.store import open_store
-from tests.support.records import record, write_records
+from tests.support.records import record, write, write_records
 
 JUDGES = {"plan_quality", "plan_adherence", "reasoning_coherence", "argument_correctness"}
 
@@ -93,3 +93,14 @@ def test_a_judge_that_learnt_from_a_run_still_has_under_its_new_reading(sweep, l
     sweep("--replace")
     with open_store(DEFAULT_STORE) as store:
         assert set(store.teachings()["l1"].seen) == {old.hash, load_traces("runs.jsonl")[0].hash}
+
+
+def test_calibration_says_which_runs_the_sample_no_longer_covers(cli, sweep, server):
+    first, *others = load_traces(write_records(record(name) for name in "abc"))
+    Project(api_base=server.url).sweep([with_a_cut_plan(first), *others], judges="plan_quality", models="openai/judge")
+    cli("sample --size 3")
+    rows = "".join(f"{name},plan_quality,5,script\n" for name in "abc")
+    cli("labels import", write("labels.csv", f"trace_id,judge,score,annotator\n{rows}"))
+    sweep("--judge plan_quality --replace")
+    notes = cli("calibrate --json", expect=None).json["judges"][0]["notes"]
+    assert "Runs that these figures do not cover, as they were read anew (run `kappaloop sample --new`): 1." in notes

@@ -105,7 +105,7 @@ def build_trace(run: LoggedRun, *, place: str) -> Trace:
         "session": None if run.facts.keys().isdisjoint(_SESSION_KEYS) else name_in(first(run.facts, *_SESSION_KEYS)),
         "spans": spans,
         # It is only ever compared with that of one stored trace, so a short checksum is enough.
-        "record_hash": f"{len(logged)}-{zlib.crc32(logged):08x}",
+        "record_hash": f"{len(logged)}-{zlib.crc32(logged)}",
         "doubts": doubts,
     }
     return frozen(Trace, fields)

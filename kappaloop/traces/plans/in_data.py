@@ -31,7 +31,8 @@ def as_plan_text(plan: Any) -> str:
         lines: list[str] = []
         for item in plan:
             if text := item.strip() if type(item) is str else _item_text(item):
-                lines.append(text if _NUMBERED.match(text) else f"{len(lines) + 1}. {text}")
+                is_numbered = (text[0] in "Ss" or not text[0].isalpha()) and _NUMBERED.match(text)
+                lines.append(text if is_numbered else f"{len(lines) + 1}. {text}")
         return "\n".join(lines)
     return _item_text(plan)
 

@@ -14,6 +14,7 @@ from playwright.sync_api import sync_playwright
 from kappaloop.cli.app import main
 from kappaloop.core.garbage import rare_collections
 from kappaloop.judges import client
+from kappaloop.judges.connections import Addresses
 from kappaloop.judges.definitions import Catalogue
 from kappaloop.judges.job import Job
 from kappaloop.judges.runner import Runner
@@ -133,7 +134,7 @@ def ask(server):
 
     def ask(name="plan_quality", subject=None, *, model="openai/judge", order="original", **overrides):
         judge = Catalogue(Path()).judge(name, model, defaults={}, overrides=overrides)
-        return Runner(api_base=server.url).submit(Job(judge, subject or trace(), order)).result()
+        return Runner(Addresses(api_base=server.url)).submit(Job(judge, subject or trace(), order)).result()
 
     return ask
 

@@ -21,8 +21,11 @@ from kappaloop.core.standing import Standing
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Tally, Verdict, VerdictKey
 from kappaloop.display.progress import verdict_progress
+from kappaloop.files.documents import validate
+from kappaloop.judges.connections import Addresses, Connection
 from kappaloop.judges.job import Job
 from kappaloop.judges.limits import DEFAULT_CONCURRENCY
+from kappaloop.judges.plan_search import with_finders
 from kappaloop.judges.runner import Runner
 from kappaloop.traces.references import ReferenceSource
 from kappaloop.workflows.saved_judge.file import Calibration
@@ -48,17 +51,22 @@ class CalibratedJudge:
         api_base: str | None = None,
         fields: Mapping[str, Any] | None = None,
         references: ReferenceSource | None = None,
+        connections: Mapping[str, Any] | None = None,
     ) -> None:
         if not isinstance(calibration, Calibration):
             raise InputError("To read a calibration file, call CalibratedJudge.load(path).")
         self._calibration = calibration
         self._rule = calibration.rule
-        self._api_base = api_base
+        self._addresses = Addresses(
+            [judge.model for judge in with_finders(self._rule.members)],
+            api_base,
+            {model: validate(Connection, each, where="connections") for model, each in (connections or {}).items()},
+        )
         self._fields = fields
         self._references = references
         self._standing = Standing.of(calibration.decision, calibration.evidence)
         self._why_not_single_runs: str | None = None
-        self._runner = Runner(api_base=api_base)
+        self._runner = Runner(self._addresses)
 
     @classmethod
     @checks_arguments
@@ -71,19 +79,27 @@ class CalibratedJudge:
         allow_untrusted: bool = False,
         fields: Mapping[str, Any] | None = None,
         references: ReferenceSource | None = None,
+        connections: Mapping[str, Any] | None = None,
     ) -> Self:
         """Load a file that calibration wrote. Keys come from the environment.
 
         `use` says what the judge is for: "decide" for a pass or fail on every run, "decide_when_sure" for a vote that
         leaves some undecided, or "compare" for pass rates. `fields` and `references` are those of `load_traces`,
-        for runs that are not handed over as a Trace.
+        for runs that are not handed over as a Trace. `connections` is as in the config.
 
         Raises:
             UntrustedJudgeError: the judge has not earned that use or the file was edited, unless `allow_untrusted`.
             InputError: the file is missing or is not a calibration.
         """
         saved = SavedJudge.load(Path(path))
-        return cls._of(saved, None if allow_untrusted else use, api_base=api_base, fields=fields, references=references)
+        return cls._of(
+            saved,
+            None if allow_untrusted else use,
+            api_base=api_base,
+            fields=fields,
+            references=references,
+            connections=connections,
+        )
 
     @classmethod
     def _of(cls, saved: SavedJudge, use: Use | None, **options: Any) -> Self:
@@ -219,7 +235,7 @@ class CalibratedJudge:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._runner = Runner(api_base=self._api_base)
+        self._runner = Runner(self._addresses)
 
     def _one_run(self, given: Any) -> Trace:
         runs = [given] if isinstance(given, Trace) else self._runs(given, limit=2)

@@ -423,6 +423,7 @@ class Project:
             api_base=self._api_base or workspace.config.api_base,
             fields=workspace.config.traces.fields.model_dump(exclude_unset=True),
             references=workspace.reference_file,
+            connections=workspace.config.connections,
         )
 
     @python_call

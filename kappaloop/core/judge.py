@@ -13,6 +13,13 @@ from kappaloop.core.verdict import Verdict
 
 LOCAL_PREFIX = "local/"
 
+# What code adds to a template: the text around it, how a long run is shortened or split, and the reply's schema.
+# Calibrations rest on that, so a change needs a new number, and the earlier ones keep working as they did.
+PromptFormat = Literal[1, 2]
+PROMPT_FORMAT: PromptFormat = 2
+ModelDefault = Literal["temperature", "max_tokens"]
+MODEL_DEFAULTS: tuple[ModelDefault, ...] = ("temperature", "max_tokens")
+
 
 class Settings(Frozen):
     """How a judge is asked. Every field is part of its fingerprint."""
@@ -59,7 +66,8 @@ class PlanFinder(Frozen):
 class Judge(Frozen):
     """Everything that decides a verdict, apart from the trace.
 
-    `fused` lists the questions that are put in one call, its own among them.
+    `fused` lists the questions that are put in one call, its own among them. `model_defaults` names the settings that
+    nobody chose, and that therefore follow what the model needs.
     """
 
     name: str
@@ -67,8 +75,8 @@ class Judge(Frozen):
     template: str
     model: str
     settings: Settings = Settings()
-    # The text that code puts around the template. Calibrations rest on it, so a change needs a new number.
-    prompt_format: Literal[1] = 1
+    prompt_format: PromptFormat = 1
+    model_defaults: tuple[ModelDefault, ...] = Field(default=(), exclude_if=lambda names: not names)
     fused: tuple[Question, ...] = ()
     lessons: Lessons | None = None
     plan_finder: PlanFinder | None = Field(default=None, exclude_if=lambda finder: finder is None)
@@ -82,7 +90,8 @@ class Judge(Frozen):
     @cached_property
     def fused_judges(self) -> "tuple[Judge, ...]":
         """A judge for each fused question, as it would be asked alone."""
-        return tuple(Judge(**dict(each), model=self.model, settings=self.settings) for each in self.fused)
+        shared = {name: getattr(self, name) for name in ("model", "settings", "prompt_format", "model_defaults")}
+        return tuple(Judge(**dict(each), **shared) for each in self.fused)
 
     def changed(self, **fields: object) -> "Judge":
         """A copy with these fields changed. Unlike `model_copy`, it does not carry over the cached fingerprint."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kappaloop.core.errors import InputError, suggest
-from kappaloop.core.judge import LOCAL_PREFIX, Judge, Settings
+from kappaloop.core.judge import LOCAL_PREFIX, MODEL_DEFAULTS, PROMPT_FORMAT, Judge, Settings
 from kappaloop.core.lessons import Lessons
 from kappaloop.core.rubric import Rubric
 from kappaloop.files.cells import identifier
@@ -94,6 +94,8 @@ class Catalogue:
             template=template,
             model=model,
             settings=validate(Settings, settings, where="Options"),
+            prompt_format=PROMPT_FORMAT,
+            model_defaults=tuple(name for name in MODEL_DEFAULTS if name not in settings),
             lessons=validate(Lessons, read_yaml(taught), where=taught) if taught.exists() else None,
         )
         check_template(judge, where=template_source)

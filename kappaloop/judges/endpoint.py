@@ -7,6 +7,7 @@ from kappaloop.core.errors import ModelAccessError
 from kappaloop.core.judge import LOCAL_PREFIX
 from kappaloop.core.price import MILLION, Price
 from kappaloop.core.verdict import Usage
+from kappaloop.judges.connections import Connection
 from kappaloop.judges.exchange import Failure, ModelFacts, Reply, Request
 from kappaloop.judges.failures import Scrubber, failure_of
 from kappaloop.judges.gateway import litellm
@@ -53,7 +54,8 @@ def count_tokens(text: str) -> int:
 class Endpoint:
     """A connection to one model through LiteLLM. Building it checks all that can be checked without a request."""
 
-    def __init__(self, model: str, api_base: str | None = None) -> None:
+    def __init__(self, model: str, connection: Connection) -> None:
+        api_base = connection.api_base
         self._model = model
         self._scrub = Scrubber()
         self._connection: dict[str, Any] = {}

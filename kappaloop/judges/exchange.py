@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol
 
 from kappaloop.core.price import Price
 from kappaloop.core.verdict import Usage
+from kappaloop.judges.connections import Connection
 
 FailureKind = Literal[
     "rate_limit", "timeout", "server", "unreachable", "too_long", "quota", "key", "forbidden", "not_found", "refused"
@@ -65,5 +66,5 @@ class Line(Protocol):
 class Engine(Protocol):
     """Where LiteLLM runs. Retries, limits and the store stay with the caller."""
 
-    def connect(self, model: str, api_base: str | None) -> Line:
+    def connect(self, model: str, connection: Connection) -> Line:
         """Open a line to the model. Raises ModelAccessError for any problem that shows without a request."""

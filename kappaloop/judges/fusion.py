@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from kappaloop.core.errors import InputError
-from kappaloop.core.judge import Judge, Question, Settings
+from kappaloop.core.judge import MODEL_DEFAULTS, Judge, Question, Settings
 from kappaloop.judges.definitions import judge_order
 
 _COMBINED = {"redact", "max_tokens"}
@@ -44,4 +44,5 @@ def _beside(judge: Judge, fused_judges: Sequence[Judge]) -> Judge:
     )
     # They share one prompt, so they all wait for the plan.
     finder = next((each.plan_finder for each in fused_judges if each.plan_finder), None)
-    return judge.changed(settings=settings, fused=questions, plan_finder=finder)
+    defaults = tuple(name for name in MODEL_DEFAULTS if all(name in each.model_defaults for each in fused_judges))
+    return judge.changed(settings=settings, fused=questions, plan_finder=finder, model_defaults=defaults)

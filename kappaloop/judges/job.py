@@ -124,7 +124,7 @@ class Job:
         return self._hidden_by(Redactor(patterns)) if patterns else self
 
     def transcript(self, max_chars: int) -> Shown:
-        return Transcript(self.trace, self.sees, max_chars=max_chars)
+        return Transcript(self.trace, self.sees, max_chars=max_chars, prompt_format=self.judge.prompt_format)
 
     def prompt(self, transcript: Any, call: int | None = None) -> Messages:
         """The messages for a transcript that this job made."""

@@ -56,7 +56,16 @@ class PairJob(Job):
         """
         judge = self.judge
         settings = judge.settings.model_dump_json(exclude={"max_tokens"})
-        return judge.name, judge.model, judge.rubric, judge.template, settings, self.order, self.repeat
+        return (
+            judge.name,
+            judge.model,
+            judge.rubric,
+            judge.template,
+            judge.prompt_format,
+            settings,
+            self.order,
+            self.repeat,
+        )
 
     @property
     def start_of_prompt(self) -> None:
@@ -64,7 +73,9 @@ class PairJob(Job):
 
     def transcript(self, max_chars: int) -> PairTranscript:
         first, second = (self.trace, self.baseline) if self.order == "original" else (self.baseline, self.trace)
-        return PairTranscript(first, second, self.judge.rubric.sees, max_chars=max_chars)
+        return PairTranscript(
+            first, second, self.judge.rubric.sees, max_chars=max_chars, prompt_format=self.judge.prompt_format
+        )
 
     def prompt(self, transcript: Any, call: int | None = None) -> Messages:
         return render_pair(self.judge, transcript)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-from kappaloop.core.judge import Judge, PlanFinder, Settings
+from kappaloop.core.judge import MODEL_DEFAULTS, Judge, PlanFinder, Settings
 from kappaloop.core.rubric import Level, Rubric
 from kappaloop.core.trace import Plan, Trace
 from kappaloop.core.verdict import Verdict, VerdictKey
@@ -35,7 +35,8 @@ class PlanSearch(Job):
     """A job that asks for the agent's plan in the agent's own words. The model sees no step after the first action."""
 
     def transcript(self, max_chars: int) -> Shown:
-        return Transcript(replace(self.trace, steps=steps_before_acting(self.trace)), self.sees, max_chars=max_chars)
+        opening = replace(self.trace, steps=steps_before_acting(self.trace))
+        return Transcript(opening, self.sees, max_chars=max_chars, prompt_format=self.judge.prompt_format)
 
     def prompt(self, transcript: Any, call: int | None = None) -> Messages:
         return render_search(self.judge, transcript)
@@ -110,4 +111,12 @@ def _search(job: Job, trace: Trace) -> PlanSearch | None:
 
 @lru_cache(maxsize=64)
 def _finder(finder: PlanFinder, redact: tuple[str, ...]) -> Judge:
-    return Judge(name="find_plans", rubric=_RUBRIC, settings=Settings(redact=redact), **dict(finder))
+    settings = Settings(redact=redact)
+    return Judge(
+        name="find_plans",
+        rubric=_RUBRIC,
+        settings=settings,
+        prompt_format=2,
+        model_defaults=MODEL_DEFAULTS,
+        **dict(finder),
+    )

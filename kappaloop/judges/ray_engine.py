@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from kappaloop.core.errors import InputError, KappaloopError, ModelAccessError
+from kappaloop.judges.connections import Connection
 from kappaloop.judges.exchange import Line
 from kappaloop.judges.ray_workers import ModelAddress, Pool, RayLine, Worker
 
@@ -49,13 +50,15 @@ class RayEngine:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    def connect(self, model: str, api_base: str | None) -> Line:
+    def connect(self, model: str, connection: Connection) -> Line:
         if not self._pool.workers:
             self._start()
         facts = self._of_all("facts", model)[0]
         prefix = f"{facts.provider.upper()}_"
-        variables = {name: value for name, value in os.environ.items() if name.startswith(prefix)}
-        target = ModelAddress(model, api_base, self._homes | variables)
+        variables = {
+            name: value for name, value in os.environ.items() if name.startswith(prefix) or name in connection.variables
+        }
+        target = ModelAddress(model, connection, self._homes | variables)
         return RayLine(self._pool, target, facts, *self._of_all("connect", target)[0])
 
     def _start(self) -> None:

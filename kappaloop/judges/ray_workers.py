@@ -9,6 +9,7 @@ from importlib.metadata import version
 from typing import Any, NamedTuple
 
 from kappaloop.core.errors import KappaloopError
+from kappaloop.judges.connections import Connection
 from kappaloop.judges.exchange import Failure, Line, ModelFacts, Reply, Request
 
 
@@ -19,13 +20,13 @@ class ModelAddress(NamedTuple):
     """
 
     model: str
-    api_base: str | None
+    connection: Connection
     variables: Mapping[str, str]
 
 
 class Worker:
     def __init__(self) -> None:
-        self._endpoints: dict[tuple[str, str | None], Line] = {}
+        self._endpoints: dict[str, Line] = {}
 
     def version(self) -> str:
         return version("kappaloop")
@@ -49,12 +50,12 @@ class Worker:
         return await self._endpoint(target).send(request)
 
     def _endpoint(self, target: ModelAddress) -> Line:
-        if target[:2] not in self._endpoints:
+        if target.model not in self._endpoints:
             os.environ.update(target.variables)
             from kappaloop.judges.endpoint import Endpoint
 
-            self._endpoints[target[:2]] = Endpoint(target.model, target.api_base)
-        return self._endpoints[target[:2]]
+            self._endpoints[target.model] = Endpoint(target.model, target.connection)
+        return self._endpoints[target.model]
 
 
 class RayLine:

@@ -17,6 +17,7 @@ from kappaloop.core.verdict import Usage, Verdict
 from kappaloop.judges.budget import Budget, OverBudgetError
 from kappaloop.judges.bundles import Bundle, bundled
 from kappaloop.judges.client import Ledger, ModelClient
+from kappaloop.judges.connections import Addresses, Connection
 from kappaloop.judges.evaluation import evaluate
 from kappaloop.judges.exchange import Engine, Line
 from kappaloop.judges.job import Job
@@ -30,19 +31,19 @@ _Keep = Callable[[list[Verdict]], None]
 class ThisProcess:
     """The default engine, which sends requests from this process."""
 
-    def connect(self, model: str, api_base: str | None) -> Line:
+    def connect(self, model: str, connection: Connection) -> Line:
         from kappaloop.judges.endpoint import Endpoint
 
-        return Endpoint(model, api_base)
+        return Endpoint(model, connection)
 
 
 class Runner:
     """Obtains verdicts. LiteLLM is not imported, nor a cluster started, until a job needs a model."""
 
     def __init__(
-        self, *, api_base: str | None = None, limits: Limits | None = None, engine: Engine | None = None
+        self, addresses: Addresses | None = None, *, limits: Limits | None = None, engine: Engine | None = None
     ) -> None:
-        self._api_base = api_base
+        self._addresses = addresses or Addresses()
         self._limits = limits or Limits()
         self._engine = engine or ThisProcess()
         self._budget = None if self._limits.max_cost is None else Budget(self._limits.max_cost)
@@ -134,7 +135,7 @@ class Runner:
     def _client(self, model: str) -> ModelClient:
         with self._connecting:
             if model not in self._clients:
-                line = self._engine.connect(model, self._api_base)
+                line = self._engine.connect(model, self._addresses.of(model))
                 self._clients[model] = ModelClient(model, line, self._limits, self._budget)
             return self._clients[model]
 

@@ -25,7 +25,11 @@ def example_of(judge: Judge, trace: Trace, answer: str) -> Example | None:
 
     Shortening it could cut out the very thing that people's answer was about.
     """
-    text = example_text(Transcript(trace, judge.rubric.sees, max_chars=judge.settings.max_trace_chars))
+    text = example_text(
+        Transcript(
+            trace, judge.rubric.sees, max_chars=judge.settings.max_trace_chars, prompt_format=judge.prompt_format
+        )
+    )
     return Example(run=text, answer=answer) if len(text) <= LONGEST_EXAMPLE else None
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from kappaloop.core.judge import Judge
+from kappaloop.core.judge import Judge, PromptFormat
 from kappaloop.core.rubric import TracePart
 from kappaloop.core.trace import Trace
 from kappaloop.prompts.rendering import Messages, fill_template, messages_of, reference_text
@@ -14,9 +14,13 @@ _OF_THE_TASK = ("task", "tools")
 class PairTranscript:
     """The text of runs A and B, each within half of `max_chars`. A task or tool list that they share is shown once."""
 
-    def __init__(self, first: Trace, second: Trace, sees: Sequence[TracePart], *, max_chars: int) -> None:
+    def __init__(
+        self, first: Trace, second: Trace, sees: Sequence[TracePart], *, max_chars: int, prompt_format: PromptFormat
+    ) -> None:
         self.traces = first, second
-        self._sides = [Transcript(trace, sees, max_chars=max_chars // 2) for trace in self.traces]
+        self._sides = [
+            Transcript(trace, sees, max_chars=max_chars // 2, prompt_format=prompt_format) for trace in self.traces
+        ]
         self.length = sum(side.length for side in self._sides)
         full_length = sum(side.shortened_from or side.length for side in self._sides)
         self.shortened_from = full_length if self.length < full_length else None

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from kappaloop.core.judge import PromptFormat
 from kappaloop.core.rubric import TracePart
 from kappaloop.core.trace import Trace
 
@@ -59,7 +60,15 @@ class Transcript:
     middle outwards. The task and every call always stay, plans stay whole, and each cut is marked in place.
     """
 
-    def __init__(self, trace: Trace, sees: Sequence[TracePart], *, max_chars: int) -> None:
+    def __init__(
+        self,
+        trace: Trace,
+        sees: Sequence[TracePart],
+        *,
+        max_chars: int,
+        prompt_format: PromptFormat = 1,
+        focus: range | None = None,
+    ) -> None:
         fixed: dict[TracePart, list[_Line]] = {
             "task": _task_lines(trace, with_follow_ups="steps" not in sees),
             "tools": _tool_lines(trace),

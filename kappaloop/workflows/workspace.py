@@ -16,6 +16,7 @@ from kappaloop.core.rubric import Frozen, Text
 from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.files.documents import read_yaml, validate
 from kappaloop.files.text import read_text
+from kappaloop.judges.connections import Connection
 from kappaloop.judges.defining import JudgeDefinition
 from kappaloop.judges.definitions import Catalogue
 from kappaloop.judges.limits import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT
@@ -45,6 +46,7 @@ class Config(Frozen):
     judges: tuple[Text, ...] = ()
     plan_finder: Text | None = None
     api_base: Text | None = None
+    connections: dict[Text, Connection] = Field(default_factory=dict)
     concurrency: int = Field(default=DEFAULT_CONCURRENCY, ge=1)
     rpm: float | None = Field(default=None, gt=0)
     tpm: float | None = Field(default=None, gt=0)
@@ -186,9 +188,10 @@ class Workspace:
             today = self.catalogue.judge(judge.name, judge.model, defaults=defaults, overrides=overrides)
         except InputError:
             return None
-        return today.fingerprint == judge.changed(fused=(), plan_finder=None).fingerprint and False not in map(
-            self.defines, judge.fused_judges
-        )
+        # The files say nothing of the release that swept it.
+        as_of_today = {name: getattr(today, name) for name in ("prompt_format", "model_defaults")}
+        is_same = today.fingerprint == judge.changed(fused=(), plan_finder=None, **as_of_today).fingerprint
+        return is_same and False not in map(self.defines, judge.fused_judges)
 
 
 def given_settings(

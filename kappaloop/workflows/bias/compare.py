@@ -58,7 +58,7 @@ def compare(
         for judge in selection.judges
         for order in _BOTH_ORDERS
     ]
-    judging = Judging(workspace, call_options)
+    judging = Judging(workspace, call_options, selection.judges)
     obtained = judging.obtain(jobs, traces=traces, make_current=selection.unswept)
     with open_store(workspace.store_path) as store:
         store.put_pairs(pairs)

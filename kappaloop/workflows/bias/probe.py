@@ -64,7 +64,7 @@ def probe(
     # Unlike a shuffle, sorting by hash keeps the traces' order when more are added, so stored verdicts are reused.
     shuffled = sorted(selection.traces, key=lambda trace: digest([seed, trace.hash]))
     distinct = {trace.hash: trace for trace in shuffled}
-    judging = Judging(workspace, call_options)
+    judging = Judging(workspace, call_options, selection.judges)
     first_jobs: list[Job] = []
     for judge in selection.judges:
         # In batches, so that no more plans are searched for than it takes.

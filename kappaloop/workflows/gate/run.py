@@ -98,7 +98,9 @@ class Checker:
         """Judge and measure the runs, and test each condition. `skipped` counts the records that could not be read."""
         new, old = self._new_and_baseline(traces, baseline_traces)
         stored_baseline = self._stored_baseline(traces) if self._gate.baseline and not old else []
-        judging = Judging(self._workspace, call_options)
+        judging = Judging(
+            self._workspace, call_options, [each for judge in self._judges.values() for each in judge.rule.members]
+        )
         gather([judge.rule for judge in self._judges.values()], [*new, *old], judging.obtain)
         self._consult_store()  # Again, since a fresh label counts only once its run has a verdict.
         for trace in (*new, *old):

@@ -103,7 +103,7 @@ def improve(
     if judge.fused:
         raise InputError("A fused judge cannot be improved on its own. Sweep it without --fused first.")
     check_writable(workspace.catalogue.lessons_path(judge.name))
-    judging = Judging(workspace, call_options)
+    judging = Judging(workspace, call_options, [judge], teacher or judge.model)
     attempt = ImprovementRun(workspace, store, judge, judging)
     result = attempt.result
     try:

@@ -120,7 +120,9 @@ def ask_again(
             f"{len(unchanged)}. Use the store that it was calibrated on, or a copy.",
         )
     try:
-        verdicts = judge.rule.run(list(unchanged.values()), Judging(workspace, call_options).ask_afresh)
+        verdicts = judge.rule.run(
+            list(unchanged.values()), Judging(workspace, call_options, judge.rule.members).ask_afresh
+        )
     except ModelAccessError as error:
         return DriftFinding(None, f"{judge.name} could not be asked. {error}")
     outcome = compare_answers(list(unchanged), [_answer(judge, verdict) for verdict in verdicts])

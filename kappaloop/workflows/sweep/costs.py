@@ -109,7 +109,7 @@ def dry_run(
     ):
         check_templates(surveyed.examples.values())
         models = [job.judge.model for job in surveyed.examples.values()]
-        prices = _prices(models, Judging(workspace, call_options).limits.prices)
+        prices = _prices(models, Judging(workspace, call_options, questions.judges).limits.prices)
         add(surveyed.searches)
         for batch in batches(surveyed.unfinished, TRACES_AT_ONCE):
             jobs = _as_they_would_be_asked(store, questions.jobs(batch))

@@ -13,10 +13,11 @@ from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Usage, Verdict
 from kappaloop.judges.budget import OverBudgetError
 from kappaloop.judges.bundles import Bundle, bundled
+from kappaloop.judges.connections import Addresses
 from kappaloop.judges.exchange import Engine
 from kappaloop.judges.job import Job
 from kappaloop.judges.limits import Limits
-from kappaloop.judges.plan_search import after_searches, searches_for
+from kappaloop.judges.plan_search import after_searches, searches_for, with_finders
 from kappaloop.judges.runner import Runner
 from kappaloop.store.store import Store, open_store, open_store_if_any
 from kappaloop.workflows.sweep.replacing import refuse_reused_ids
@@ -48,7 +49,8 @@ class RunEnd(NamedTuple):
 class Judging:
     """Obtains verdicts for one command, within one set of limits. `usage` adds up what the stored ones took."""
 
-    def __init__(self, workspace: Workspace, options: CallOptions) -> None:
+    def __init__(self, workspace: Workspace, options: CallOptions, judges: Sequence[Judge], *other_models: str) -> None:
+        """`judges` are all that the command may ask. Their models decide whose server `api_base` is."""
         config = workspace.config
         self._store_path = workspace.store_path
         self.on_progress = options.on_progress
@@ -60,7 +62,9 @@ class Judging:
             max_cost=options.max_cost,
             prices={**config.prices, **options.prices},
         )
-        self.runner = Runner(api_base=options.api_base or config.api_base, limits=self.limits, engine=options.engine)
+        models = [*(judge.model for judge in with_finders(judges)), *other_models]
+        addresses = Addresses(models, options.api_base or config.api_base, config.connections)
+        self.runner = Runner(addresses, limits=self.limits, engine=options.engine)
         self.usage = Usage()
 
     def obtain(

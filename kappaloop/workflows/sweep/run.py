@@ -28,7 +28,7 @@ def sweep(
 
     At the end, `sink` is handed all the verdicts on these traces, old and new, in the order of the input.
     """
-    judging = Judging(workspace, call_options)
+    judging = Judging(workspace, call_options, questions.judges)
     if questions.rules:
         from kappaloop.workflows.sweep.calibrated import calibrated_sweep
 

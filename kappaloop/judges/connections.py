@@ -1,0 +1,107 @@
+"""Where each model is reached, and with which key. None of this is part of a judge."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from urllib.parse import parse_qsl, urlsplit
+
+from pydantic import Field, field_validator
+
+from kappaloop.core.errors import InputError, ModelAccessError
+from kappaloop.core.judge import LOCAL_PREFIX
+from kappaloop.core.rubric import Frozen, Text
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_SECRET_HEADER = re.compile(r"key|token|auth|secret|cookie", re.IGNORECASE)
+# Providers that have no address until the user gives one.
+_SELF_HOSTED = frozenset({"azure", "azure_ai", "hosted_vllm", "litellm_proxy", "lm_studio", "ollama", "ollama_chat"})
+
+
+class Connection(Frozen):
+    """How one model is reached. In `headers`, ${NAME} stands for an environment variable."""
+
+    api_base: Text | None = None
+    api_key_env: Text | None = None
+    api_version: Text | None = None
+    headers: dict[Text, Text] = Field(default_factory=dict)
+
+    @field_validator("api_version", mode="before")
+    @classmethod
+    def _restore_date(cls, version: object) -> object:
+        return version and str(version)  # YAML reads 2025-04-01 as a date.
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _check_name(cls, name: str | None) -> str | None:
+        if name and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+            # Not a ValueError, whose message would quote what may be the key itself.
+            raise InputError("`api_key_env` takes the name of a variable, such as MY_KEY, and not the key.")
+        return name
+
+    @field_validator("headers")
+    @classmethod
+    def _check_headers(cls, headers: dict[str, str]) -> dict[str, str]:
+        for name, value in headers.items():
+            if _SECRET_HEADER.search(name) and not _VARIABLE.search(value):
+                raise ValueError(f"the header {name} looks secret, and this file is shared. Write ${{A_VARIABLE}}")
+        return headers
+
+    @property
+    def variables(self) -> list[str]:
+        """The environment variables that it reads."""
+        in_headers = [name for value in self.headers.values() for name in _VARIABLE.findall(value)]
+        return [*filter(None, [self.api_key_env]), *in_headers]
+
+    @property
+    def secrets(self) -> dict[str, str]:
+        """What must not be repeated from a server's words, each with the name to show in its place."""
+        in_address = {value: "hidden" for _, value in parse_qsl(urlsplit(self.api_base or "").query) if len(value) >= 6}
+        return in_address | {os.environ[name]: name for name in self.variables if os.environ.get(name)}
+
+    def check(self, model: str) -> None:
+        if self.api_base and not re.match(r"https?://[^/\s]", self.api_base):
+            raise ModelAccessError("The API base must be a URL, such as http://localhost:8000/v1.")
+        if "@" in urlsplit(self.api_base or "").netloc:
+            raise ModelAccessError(
+                "The API base holds a user name or a password. Send them as an Authorization header, under "
+                "`connections` in the config."
+            )
+        if unset := [name for name in self.variables if not os.environ.get(name)]:
+            raise ModelAccessError(f"The connection of {model} needs the environment variable {unset[0]}. Set it.")
+
+    def filled_headers(self) -> dict[str, str]:
+        return {name: _VARIABLE.sub(lambda found: os.environ[found[1]], text) for name, text in self.headers.items()}
+
+
+@dataclass(frozen=True)
+class Addresses:
+    """The connections of a command's `models`. `api_base` is the address of those that have none of their own."""
+
+    models: Sequence[str] = ()
+    api_base: str | None = None
+    connections: Mapping[str, Connection] = field(default_factory=dict)
+
+    def of(self, model: str) -> Connection:
+        own = self.connections.get(model, Connection())
+        if own.api_base or not self.api_base or _provider(model) != self._provider_at_base(model):
+            return own
+        return own.model_copy(update={"api_base": self.api_base})
+
+    def _provider_at_base(self, model: str) -> str:
+        """One address cannot be several providers' server, and each would send it a key."""
+        unplaced = [each for each in (*self.models, model) if not self.connections.get(each, Connection()).api_base]
+        providers = {_provider(each) for each in unplaced if not each.startswith(LOCAL_PREFIX)}
+        meant = providers if len(providers) < 2 else (providers & _SELF_HOSTED or providers & {"openai"})
+        if len(providers) > 1 and len(meant) != 1:
+            raise InputError(
+                f"--api-base names one server, and the models are of {' and '.join(sorted(providers))}. "
+                "Give each model its own `api_base` under `connections` in the config."
+            )
+        return next(iter(meant), "")
+
+
+def _provider(model: str) -> str:
+    from kappaloop.judges.endpoint import facts_of
+
+    return facts_of(model).provider

@@ -6,7 +6,12 @@ pass_level: 1
 levels:
   - score: 1
     name: correct
-    description: The arguments fit the tool, and every value agrees with the task and earlier results.
+    description: >-
+      The arguments fit the tool, and every value agrees with the task, the agent's instructions and earlier results. A
+      value taken faithfully from a result is correct, even if the call behind that result was wrong.
   - score: 0
     name: incorrect
-    description: An argument is missing, malformed, invented, or at odds with the task or an earlier result.
+    description: >-
+      An argument is missing, malformed, invented, or at odds with the task or an earlier result. That includes a true
+      value that the instructions rule out for this action, the agent's own earlier mistake used again, and free text
+      that misstates a fact that matters.

@@ -8,8 +8,8 @@ levels:
   - score: 4
     description: It would, but a step is needless or vague.
   - score: 3
-    description: It would not. One step is missing, impossible or out of order.
+    description: Only in part. It reaches the main goal, but misses a lesser requirement or a required check.
   - score: 2
-    description: It would not. Several steps are missing, impossible or out of order.
+    description: It would not. A missing, impossible or misplaced step defeats the main goal.
   - score: 1
     description: It addresses another task, or names no usable step.

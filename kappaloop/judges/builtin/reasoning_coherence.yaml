@@ -4,12 +4,18 @@ requires: [steps]
 pass_level: 4
 levels:
   - score: 5
-    description: Every step follows from the task, the results and the earlier steps.
+    description: >-
+      Every step follows from the task, the results, the earlier steps or common sense, or is openly corrected. A
+      plausible everyday inference needs no proof.
   - score: 4
-    description: There is a small leap or repetition, but nothing false or contradictory.
+    description: >-
+      There is a gap, a repetition or a slip, but it changes no conclusion and would mislead nobody. A bare answer that
+      fits the evidence belongs here.
   - score: 3
-    description: One step contradicts what came before, or rests on an unsupported claim.
+    description: >-
+      The line of reasoning is clear, but a conclusion rests on a misreading, a miscalculation or a leap that common
+      sense does not bridge.
   - score: 2
-    description: Several steps do, but a line of reasoning is visible.
+    description: A claim that matters is invented, or contradicts the task, a result or the agent's own steps.
   - score: 1
-    description: The steps do not connect.
+    description: The steps do not connect, or a bare answer has no ground in the run.

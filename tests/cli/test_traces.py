@@ -1,6 +1,7 @@
 """kappaloop traces, and the reading options of the other commands."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -21,9 +22,18 @@ def test_it_says_what_it_found_and_what_each_judge_lacks(cli):
         "name": "plan_quality",
         "applicable": 1,
         "not_applicable": {"The trace has no plan.": 2},
+        "shortened": 0,
     }
     assert "1 (33%)" in outcome.err
     assert not Path(".kappaloop").exists()
+
+
+def test_it_counts_the_runs_that_each_judge_would_shorten(cli):
+    write_records([record("a"), record("b", output="word " * 900), record("c", output="word " * 900, plan=None)])
+    outcome = cli("traces runs.jsonl --max-trace-chars 2000 --json")
+    assert [judge["shortened"] for judge in outcome.json["judges"]] == [0, 1, 2, 2]
+    assert "Would shorten" in outcome.err
+    assert re.search(r"plan_adherence +2 of 3 +1 ", outcome.err)
 
 
 def test_show_prints_exactly_what_the_model_is_sent(cli, sweep, server):

@@ -39,8 +39,8 @@ class Inventory:
     """Counts of what a set of traces holds.
 
     `having` counts the traces that have each of the `FACTS`. `lacking` counts, for each judge, the reasons why it would
-    not apply. `listed` has a row for each trace, and `prompts` each judge's prompt for one trace, if those were asked
-    for.
+    not apply, and `shortened` the traces that are too long for it to see whole. `listed` has a row for each trace, and
+    `prompts` each judge's prompt for one trace, if those were asked for.
     """
 
     loader: Loader
@@ -50,6 +50,7 @@ class Inventory:
     tokens: Tokens = field(default_factory=Tokens)
     having: Counter[str] = field(default_factory=Counter)
     lacking: dict[str, Counter[str]] = field(default_factory=dict)
+    shortened: Counter[str] = field(default_factory=Counter)
     listed: list[dict[str, Any]] | None = None
     prompts: dict[str, str] = field(default_factory=dict)
 
@@ -69,7 +70,12 @@ class Inventory:
             "plan_presence": self.having["plan"] / self.traces if self.traces else None,
             "traces_with": {fact: self.having[fact] for fact in (*FACTS, "tokens")},
             "judges": [
-                {"name": name, "applicable": self.traces - reasons.total(), "not_applicable": dict(reasons)}
+                {
+                    "name": name,
+                    "applicable": self.traces - reasons.total(),
+                    "not_applicable": dict(reasons),
+                    "shortened": self.shortened[name],
+                }
                 for name, reasons in self.lacking.items()
             ],
             "repeated": self.loader.repeated,
@@ -126,8 +132,11 @@ def _count(inventory: Inventory, trace: Trace, judges: Sequence[Judge]) -> None:
         inventory.tokens = Tokens.total([inventory.tokens, tokens])
         inventory.having["tokens"] += 1
     for judge in judges:
-        if reason := Job(judge, trace).why_not_applicable:
+        job = Job(judge, trace)
+        if reason := job.why_not_applicable:
             inventory.lacking[judge.name][reason] += 1
+        elif job.redacted().transcript(judge.settings.max_trace_chars).shortened_from:
+            inventory.shortened[judge.name] += 1
     if inventory.listed is not None:
         entry = {"id": trace.id, "steps": len(trace.steps), "tool_names": [call.name for call in calls]}
         inventory.listed.append(entry | _token_counts(tokens) | {"plan_present": trace.plan is not None})

@@ -47,8 +47,9 @@ def _print_totals(console: Console, inventory: Inventory) -> None:
         "None with": ", ".join(fact for fact in other_facts if not having[fact]),
     }
     print_facts(console, {name: value for name, value in facts.items() if value})
-    table = columns("Judge", "Applies to", "Missing in the rest")
+    table = columns("Judge", "Applies to", "Would shorten", "Missing in the rest")
     for name, reasons in inventory.lacking.items():
         missing = "\n".join(f"{count:,}: {reason}" for reason, count in reasons.most_common())
-        table.add_row(printable(name), f"{total - reasons.total():,} of {total:,}", missing)
+        applies = f"{total - reasons.total():,} of {total:,}"
+        table.add_row(printable(name), applies, f"{inventory.shortened[name]:,}", missing)
     console.print("", table)

@@ -1,6 +1,6 @@
 """What annotators said about traces."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 
@@ -66,6 +66,9 @@ class Label(BaseAnswer):
 
     def passes(self, pass_level: int) -> bool:
         return bool(self.passed) if self.level is None else self.level >= pass_level
+
+    def as_pass_or_fail(self, pass_level: int) -> "Label":
+        return replace(self, level=None, passed=self.passes(pass_level))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from kappaloop.core.errors import InputError
 from kappaloop.core.judge import Judge, Settings
-from kappaloop.core.rubric import Rubric, Text
+from kappaloop.core.rubric import Level, Rubric, Text
 from kappaloop.files.text import read_text
 from kappaloop.prompts.rendering import BUILTIN_TEMPLATES
 
@@ -25,29 +25,34 @@ class JudgeDefinition(Rubric):
     """A judge without a model: its rubric, its template and its own settings. Only the question must be given.
 
     `template` is the name of a file in prompts/, or the Jinja text itself. `reworded_from` lists earlier wordings of
-    the question, whose labels still count.
+    the question, whose labels still count. `earlier_levels` lists earlier sets of levels that meant something else,
+    whose labels count as pass or fail.
     """
 
     name: str | None = None
     template: str | None = None
     settings: Settings = Settings()
     reworded_from: tuple[Text, ...] = ()
+    earlier_levels: tuple[tuple[Level, ...], ...] = Field(default=(), exclude_if=lambda sets: not sets)
 
     @field_validator("reworded_from", mode="before")
     @classmethod
     def _allow_one_wording(cls, given: Any) -> Any:
         return [given] if isinstance(given, str) else given
 
+    @field_validator("earlier_levels", mode="before")
+    @classmethod
+    def _allow_descriptions_under_scores(cls, given: Any) -> Any:
+        return list(map(_listed, given)) if isinstance(given, list | tuple) else given
+
     @model_validator(mode="before")
     @classmethod
     def _fill_in_defaults(cls, given: Any) -> Any:
         if not isinstance(given, Mapping):
             return given
-        levels = given.get("levels")
+        levels = _listed(given.get("levels"))
         if levels is None:
             levels = _YES_OR_NO["call" if given.get("unit") == "call" else "trace"]
-        elif isinstance(levels, Mapping):
-            levels = [{"score": score, "description": text} for score, text in levels.items()]
         if not isinstance(levels, list | tuple) or len(levels) < 2 or any(isinstance(x, str | int) for x in levels):
             raise ValueError(
                 "levels: give two or more, each with a score and a description, as in {1: 'Rude.', 2: 'Polite.'}"
@@ -62,6 +67,15 @@ class JudgeDefinition(Rubric):
     @property
     def rubric(self) -> Rubric:
         return Rubric(**{key: getattr(self, key) for key in Rubric.model_fields})
+
+    @property
+    def earlier_versions(self) -> dict[str, int]:
+        """The version of each rubric that had `earlier_levels`, with the position of its levels in that list."""
+        return {
+            self.rubric.model_copy(update={"question": question, "levels": levels}).version: position
+            for position, levels in enumerate(self.earlier_levels)
+            for question in (self.question, *self.reworded_from)
+        }
 
     @property
     def inline_template(self) -> str | None:
@@ -95,6 +109,13 @@ def is_judge_name(name: str) -> bool:
 def default_template(unit: str) -> str:
     """The template of a judge that has none of its own: the run, the question and the levels."""
     return read_text(BUILTIN_TEMPLATES / "default" / f"{unit}.j2").strip()
+
+
+def _listed(levels: Any) -> Any:
+    """Levels as a list, if they were written as a description under each score."""
+    if isinstance(levels, Mapping):
+        return [{"score": score, "description": text} for score, text in levels.items()]
+    return levels
 
 
 def _above_the_middle(levels: Any) -> int:

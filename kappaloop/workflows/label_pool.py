@@ -94,6 +94,7 @@ def pools_of(
     answers = store.answers()
     samples = store.samples()
     rubrics = [judge.rubric for judge in store.judges()] + [each for s in samples for each in s.rubrics.values()]
+    today = {judge.name: workspace.catalogue.definition_of(judge.name) for judge in judges}
     return [
         pool_labels(
             judge,
@@ -101,7 +102,8 @@ def pools_of(
             answers,
             [sample for sample in samples if sample.agent_version or not uniform],
             taught=() if with_taught else taught_traces(store, [judge], entries),
-            other_questions=_other_questions(judge, rubrics, workspace.catalogue.definition_of(judge.name)),
+            other_questions=_other_questions(judge, rubrics, today[judge.name]),
+            earlier_versions=definition.earlier_versions if (definition := today[judge.name]) else {},
         )
         for judge in judges
     ]
@@ -145,6 +147,7 @@ def pool_labels(
     *,
     taught: Collection[str] = (),
     other_questions: Mapping[str, str],
+    earlier_versions: Mapping[str, int],
 ) -> LabelPool:
     """Select the labels that may measure the judge, and count those left out for each reason.
 
@@ -154,6 +157,7 @@ def pool_labels(
     rubric = judge.rubric
     counts = Counter[str]()
     valid = _valid_answers(judge, entries, answers, other_questions, counts)
+    valid, on_other_levels = _carried_over(valid, rubric, earlier_versions)
     of_versions = {sample.number for sample in samples if sample.agent_version}
     sample = _calibration_sample([answer for answer in valid if isinstance(answer, Label)], samples)
     general = [answer for answer in valid if answer.sample not in of_versions]
@@ -169,9 +173,11 @@ def pool_labels(
         chosen = [replace(each, sample=None) for each in sorted(general, key=lambda each: each.sample or 0)]
 
     labels = _labels_by_trace(chosen)
-    counts["Labels given under another wording of the rubric"] = sum(
-        label.rubric_version != rubric.version for trace_labels in labels.values() for label in trace_labels
-    )
+    for label in (label for trace_labels in labels.values() for label in trace_labels):
+        if label.rubric_version in on_other_levels:
+            counts["Labels that count as pass or fail, since the rubric's levels meant something else"] += 1
+        elif label.rubric_version != rubric.version:
+            counts["Labels given under another wording of the rubric"] += 1
     agreed = {trace_id: consensus(trace_labels, rubric) for trace_id, trace_labels in labels.items()}
     unanswered = len({answer.trace_id for answer in chosen} - agreed.keys())
     counts["Traces left out because annotators skipped them or could not tell"] = unanswered
@@ -212,6 +218,21 @@ def _valid_answers(
         else:
             valid.append(answer)
     return valid
+
+
+def _carried_over(
+    answers: Sequence[Answer], rubric: Rubric, earlier_versions: Mapping[str, int]
+) -> tuple[list[Answer], set[str]]:
+    """Turn into pass or fail the labels that were given on other levels than the rubric's, and name their versions.
+
+    A level that kept its meaning is turned too: a weighted kappa on only some levels' labels would be biased.
+    """
+    given = {answer.rubric_version for answer in answers if isinstance(answer, Label)}
+    others = {version for version in given if earlier_versions.get(version) != earlier_versions.get(rubric.version)}
+    return [
+        each.as_pass_or_fail(rubric.pass_level) if isinstance(each, Label) and each.rubric_version in others else each
+        for each in answers
+    ], others
 
 
 def _labels_by_trace(answers: Iterable[Answer]) -> dict[str, list[Label]]:

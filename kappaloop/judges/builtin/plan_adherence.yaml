@@ -21,3 +21,10 @@ levels:
       failure.
   - score: 1
     description: The plan was ignored.
+# Stored labels are recognised by this text, so it must not be edited.
+earlier_levels:
+  - 5: Every planned step was done in order, or changed with cause.
+    4: Every planned step was done, with a harmless extra action or reordering.
+    3: One planned step was skipped, replaced or harmfully reordered without cause.
+    2: Several were, but part of the plan was followed.
+    1: The plan was ignored.

@@ -13,3 +13,10 @@ levels:
     description: It would not. A missing, impossible or misplaced step defeats the main goal.
   - score: 1
     description: It addresses another task, or names no usable step.
+# Stored labels are recognised by this text, so it must not be edited.
+earlier_levels:
+  - 5: It would. Every requirement is met, in a workable order, with no wasted step.
+    4: It would, but a step is needless or vague.
+    3: It would not. One step is missing, impossible or out of order.
+    2: It would not. Several steps are missing, impossible or out of order.
+    1: It addresses another task, or names no usable step.

@@ -19,3 +19,10 @@ levels:
     description: A claim that matters is invented, or contradicts the task, a result or the agent's own steps.
   - score: 1
     description: The steps do not connect, or a bare answer has no ground in the run.
+# Stored labels are recognised by this text, so it must not be edited.
+earlier_levels:
+  - 5: Every step follows from the task, the results and the earlier steps.
+    4: There is a small leap or repetition, but nothing false or contradictory.
+    3: One step contradicts what came before, or rests on an unsupported claim.
+    2: Several steps do, but a line of reasoning is visible.
+    1: The steps do not connect.

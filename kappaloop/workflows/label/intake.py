@@ -38,14 +38,14 @@ def import_labels(
             intake = read_labels(
                 content, _targets(workspace, store, from_queue), annotator=annotator, skip_unknown=skip_unknown
             )
-            return merge_answers(store, intake)
-        intake = answers_in(content, workspace, store, from_queue=from_queue)
-        if intake.unknown and not skip_unknown:
-            raise InputError(
-                f"{source}: {intake.unknown} annotations are of tasks that this store did not push, and that have no "
-                "swept `trace_id`. Import the file where it was pushed from, or pass --skip-unknown."
-            )
-        return merge_answers(store, intake)
+        else:
+            intake = answers_in(content, workspace, store, from_queue=from_queue)
+            if intake.unknown and not skip_unknown:
+                raise InputError(
+                    f"{source}: {intake.unknown} annotations are of tasks that this store did not push, and that have "
+                    "no swept `trace_id`. Import the file where it was pushed from, or pass --skip-unknown."
+                )
+        return merge_answers(store, intake, earlier_versions=_earlier_versions(workspace, store))
 
 
 def answers_in(tasks: Sequence[Task], workspace: Workspace, store: Store, *, from_queue: bool | None = False) -> Intake:
@@ -70,15 +70,24 @@ def _read(source: "Path | pd.DataFrame") -> Table | list[Task]:
             raise not_a_label_table from None
 
 
+def _earlier_versions(workspace: Workspace, store: Store) -> set[str]:
+    """The versions that the swept judges' rubrics had before their levels changed in meaning."""
+    definitions = map(workspace.catalogue.definition_of, {judge.name for judge in store.current_judges()})
+    return {version for definition in definitions if definition for version in definition.earlier_versions}
+
+
 def _targets(workspace: Workspace, store: Store, from_queue: bool | None) -> Targets:
     """Collect what an answer can be about: the stored traces and pairs, and each judge's rubric."""
     swept_rubrics = {judge.name: judge.rubric for judge in store.current_judges()}
+    earlier_versions = _earlier_versions(workspace, store)
 
     @cache
     def rubric_of(name: str) -> Rubric:
-        # The store knows judges that were swept from another folder.
-        is_elsewhere = name in swept_rubrics and name not in workspace.catalogue.names
-        return swept_rubrics[name] if is_elsewhere else workspace.catalogue.rubric(name)
+        # The store knows judges that were swept from another folder. One that was swept with earlier levels keeps them.
+        swept = swept_rubrics.get(name)
+        if swept and (name not in workspace.catalogue.names or swept.version in earlier_versions):
+            return swept
+        return workspace.catalogue.rubric(name)
 
     traces = {entry.id: KnownTrace(entry.hash, entry.call_count) for entry in store.trace_entries()}
     pair_rubrics = {name: preference_rubric(rubric) for name, rubric in swept_rubrics.items()}

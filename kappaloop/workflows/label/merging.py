@@ -34,15 +34,21 @@ class Imported:
     problems: list[str]
 
 
-def merge_answers(store: Store, intake: Intake, *, complete_tasks: Collection[str] = ()) -> Imported:
+def merge_answers(
+    store: Store, intake: Intake, *, complete_tasks: Collection[str] = (), earlier_versions: Collection[str] = ()
+) -> Imported:
     """Store the answers that are new or changed, in one transaction.
 
     The intake holds every answer to the `complete_tasks`. If a stored answer to one of them is not in the intake,
-    it was deleted at the source, and so it is removed here.
+    it was deleted at the source, and so it is removed here. A label that is stored under one of the `earlier_versions`
+    of a rubric, and that comes in again, stays under it.
     """
     stored = {answer.key: answer for answer in store.answers()}
     is_live = bool(complete_tasks)
     incoming = {answer.key: _merged(stored.get(answer.key), answer, is_live) for answer in intake.answers}
+    incoming |= {
+        key: stored[key] for key, each in incoming.items() if _is_old_label(stored.get(key), each, earlier_versions)
+    }
     incoming |= _repeats({key: incoming[key] for key in intake.found_by_id}, stored)
     deleted = [key for key in stored if key not in incoming and key.origin.rpartition("/")[0] in complete_tasks]
     store.put_answers((answer for key, answer in incoming.items() if stored.get(key) != answer), remove=deleted)
@@ -75,6 +81,13 @@ def merge_answers(store: Store, intake: Intake, *, complete_tasks: Collection[st
     )
 
 
+def _is_old_label(stored: Answer | None, incoming: Answer, earlier_versions: Collection[str]) -> bool:
+    """Whether an answer only repeats one that was given on earlier levels. A file does not name its levels."""
+    if not (isinstance(stored, Label) and isinstance(incoming, Label) and stored.rubric_version in earlier_versions):
+        return False
+    return replace(incoming, rubric_version=stored.rubric_version) == stored
+
+
 def _repeats(by_id: Mapping[AnswerKey, Answer], stored: Mapping[AnswerKey, Answer]) -> dict[AnswerKey, Answer]:
     """Mark the labels of a file that was imported before, which are new only in that a sample has drawn their trace.
 
@@ -84,7 +97,7 @@ def _repeats(by_id: Mapping[AnswerKey, Answer], stored: Mapping[AnswerKey, Answe
         return {}
 
     def content(label: Label) -> Label:
-        return replace(label, origin="", sample=None, sample_round=None, is_repeat=False)
+        return replace(label, origin="", sample=None, sample_round=None, is_repeat=False, rubric_version="")
 
     said = {content(answer) for answer in stored.values() if isinstance(answer, Label) and not answer.is_repeat}
     repeats: dict[AnswerKey, Answer] = {}

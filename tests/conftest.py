@@ -14,7 +14,7 @@ from playwright.sync_api import sync_playwright
 from kappaloop.cli.app import main
 from kappaloop.core.garbage import rare_collections
 from kappaloop.judges import client
-from kappaloop.judges.connections import Addresses
+from kappaloop.judges.addresses import Addresses
 from kappaloop.judges.definitions import Catalogue
 from kappaloop.judges.job import Job
 from kappaloop.judges.runner import Runner

@@ -22,7 +22,8 @@ from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Tally, Verdict, VerdictKey
 from kappaloop.display.progress import verdict_progress
 from kappaloop.files.documents import validate
-from kappaloop.judges.connections import Addresses, Connection
+from kappaloop.judges.addresses import Addresses
+from kappaloop.judges.connections import Connection
 from kappaloop.judges.job import Job
 from kappaloop.judges.limits import DEFAULT_CONCURRENCY
 from kappaloop.judges.plan_search import with_finders
@@ -108,6 +109,8 @@ class CalibratedJudge:
         if use:
             instead = "".join(f'pass use="{each}", or ' for each in saved.standing.uses[-1:])
             saved.require(use, override=f"{instead}pass allow_untrusted=True")
+        if saved.effort_warning:
+            warn(saved.effort_warning)
         judge = cls(saved.calibration, **options)
         judge._standing = saved.standing
         if use and not saved.standing.decides_runs:

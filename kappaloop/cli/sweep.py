@@ -33,6 +33,11 @@ def sweep(
         float | None, typer.Option(callback=options.positive, help="Seconds to wait for a reply. Default: 300.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate calls, tokens and cost; ask nothing.")] = False,
+    flex: Annotated[bool, typer.Option("--flex", help="Ask for the provider's cheaper, slower tier.")] = False,
+    requests: Annotated[
+        Path | None, typer.Option(help="Call no model; write the missing requests here, in OpenAI's batch format.")
+    ] = None,
+    replies: Annotated[Path | None, typer.Option(help="Call no model; store the batch results in this file.")] = None,
     max_cost: options.MaxCost = None,
     price: options.ModelPrices = None,
     engine: Annotated[
@@ -61,14 +66,15 @@ def sweep(
     from kappaloop.workflows.sweep.judging import CallOptions, open_engine
     from kappaloop.workflows.sweep.questions import choose_questions
     from kappaloop.workflows.sweep.result import write_verdicts
-    from kappaloop.workflows.sweep.views import print_dry_run, print_sweep
+    from kappaloop.workflows.sweep.views import print_dry_run, print_requests, print_sweep
     from kappaloop.workflows.workspace import Workspace
 
     workspace = Workspace.at(Path(), store=store)
     console = output.console_for(as_json)
-    output.check_output(
-        out, workspace.store_file, asking.procedure, reading.reference_file, *(calibration or ()), trace_inputs=files
-    )
+    workflow.refuse_mixed_modes(dry_run=dry_run, flex=flex, requests=requests, replies=replies)
+    read = [workspace.store_file, asking.procedure, reading.reference_file, replies, *(calibration or ())]
+    output.check_output(out, *read, trace_inputs=files)
+    output.check_output(requests, *read, trace_inputs=files, flag="--requests")
     questions = choose_questions(
         workspace,
         names=judge or (),
@@ -95,14 +101,27 @@ def sweep(
             max_cost=max_cost,
             prices=costs.read_prices(price or (), questions.models),
             engine=chosen,
+            flex=flex,
             on_progress=on_progress,
+            on_warning=output.warn,
         )
-        if dry_run:
+        sink = partial(write_verdicts, out) if out else None
+        if requests:
+            from kappaloop.workflows.sweep.offline import write_requests
+
+            written = write_requests(workspace, stream, questions, call_options, requests, replace_traces=replace)
+        elif replies:
+            result = workflow.take_replies(
+                workspace, stream, questions, call_options, replies, replace_traces=replace, sink=sink
+            )
+        elif dry_run:
             estimate = costs.dry_run(workspace, stream, questions, call_options, replace_traces=replace)
         else:
-            sink = partial(write_verdicts, out) if out else None
             result = workflow.sweep(workspace, stream, questions, call_options, replace_traces=replace, sink=sink)
-    if dry_run:
+    if requests:
+        print_requests(console, written)
+        output.finish(written, as_json, skipped_records=loader.skipped)
+    elif dry_run:
         print_dry_run(console, estimate)
         output.finish(estimate, as_json, skipped_records=loader.skipped)
     else:

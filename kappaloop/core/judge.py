@@ -12,6 +12,8 @@ from kappaloop.core.rubric import Frozen, Rubric, Text
 from kappaloop.core.verdict import Verdict
 
 LOCAL_PREFIX = "local/"
+# A model of which there are only replies in a file, and which no request can reach.
+RECORDED_PREFIX = "recorded/"
 
 # What code adds to a template: the text around it, how a long run is shortened or split, and the reply's schema.
 # Calibrations rest on that, so a change needs a new number, and the earlier ones keep working as they did.

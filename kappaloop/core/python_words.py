@@ -19,7 +19,7 @@ _METHODS = {
 }
 # Flags that take no value, and whose keyword has the same name.
 _SWITCHES = (
-    "adjudicate allow-untrusted dry-run find-plans fused keep new new-project panel queue raw replace "
+    "adjudicate allow-untrusted dry-run find-plans flex fused keep new new-project panel queue raw replace "
     "require-confirmed score-only skip-bad skip-unknown swap uniform"
 )
 # Flags that take a value, and whose keyword has the same name.

@@ -10,6 +10,7 @@ from kappaloop.core.verdict_notes import kind_of_note
 
 Status = Literal["scored", "not_applicable", "error"]
 Order = Literal["original", "swapped"]
+Tier = Literal["flex", "batch"]
 
 MOST_REPEATS = 100
 
@@ -80,6 +81,7 @@ class Verdict:
 
     `score` is None unless `status` is "scored". `passed` and `agent_version` are set only by a calibrated judge, and
     `passed` only for a scored verdict. Where the judge saw a plan, `plan_source` says how that was found.
+    `tier` is the provider's cheaper tier, if that gave the reply.
     """
 
     trace_id: str
@@ -100,6 +102,7 @@ class Verdict:
     notes: tuple[str, ...] = ()
     usage: Usage = Usage()
     plan_source: PlanSource | None = None
+    tier: Tier | None = None
 
     @property
     def key(self) -> VerdictKey:

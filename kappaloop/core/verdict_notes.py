@@ -4,6 +4,7 @@ The store keeps a note only as text, so its wording is part of the stored format
 and nowhere else.
 """
 
+from collections.abc import Iterable
 from typing import Literal
 
 NoteKind = Literal["shortened", "dropped_setting", "other"]
@@ -21,3 +22,8 @@ def kind_of_note(note: str) -> NoteKind:
     if note.startswith("shortened"):
         return "shortened"
     return "dropped_setting" if "was dropped" in note else "other"
+
+
+def lacks_its_effort(notes: Iterable[str]) -> bool:
+    """Whether a verdict, or the calibration that counts such verdicts, was made without the effort that it names."""
+    return any(dropped_setting_note("reasoning_effort") in note for note in notes)

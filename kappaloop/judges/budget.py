@@ -61,7 +61,7 @@ class Budget:
         A call whose cost stays unknown may still be billed, so it counts at the most that it could have cost.
         """
         cost: float | None = None
-        if isinstance(outcome, Reply):
+        if outcome and outcome.usage:
             cost = outcome.usage.cost
             excess = cost / hold.most if cost and hold.most else 1.0
             self._margins[hold.model] = max(self._margins.get(hold.model, 1.0), excess)
@@ -93,4 +93,4 @@ def most_cost(price: Price, messages: list[dict[str, Any]], params: Mapping[str,
     No tokenizer makes more tokens than there are bytes, and no reply is longer than max_tokens.
     """
     sent = json.dumps([messages, params], ensure_ascii=False).encode(errors="replace")
-    return price.ceiling(len(sent), params["max_tokens"])
+    return price.ceiling(len(sent), params.get("max_tokens") or params["max_completion_tokens"])

@@ -1,21 +1,16 @@
-"""Where each model is reached, and with which key. None of this is part of a judge."""
+"""How a model is reached, and with which key. None of this is part of a judge."""
 
 import os
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import Field, field_validator
 
 from kappaloop.core.errors import InputError, ModelAccessError
-from kappaloop.core.judge import LOCAL_PREFIX
 from kappaloop.core.rubric import Frozen, Text
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SECRET_HEADER = re.compile(r"key|token|auth|secret|cookie", re.IGNORECASE)
-# Providers that have no address until the user gives one.
-_SELF_HOSTED = frozenset({"azure", "azure_ai", "hosted_vllm", "litellm_proxy", "lm_studio", "ollama", "ollama_chat"})
 
 
 class Connection(Frozen):
@@ -48,6 +43,11 @@ class Connection(Frozen):
         return headers
 
     @property
+    def is_own_server(self) -> bool:
+        """Whether the config gives this model an address of its own. OpenAI's key is then not for that server."""
+        return "api_base" in self.model_fields_set
+
+    @property
     def variables(self) -> list[str]:
         """The environment variables that it reads."""
         in_headers = [name for value in self.headers.values() for name in _VARIABLE.findall(value)]
@@ -72,36 +72,3 @@ class Connection(Frozen):
 
     def filled_headers(self) -> dict[str, str]:
         return {name: _VARIABLE.sub(lambda found: os.environ[found[1]], text) for name, text in self.headers.items()}
-
-
-@dataclass(frozen=True)
-class Addresses:
-    """The connections of a command's `models`. `api_base` is the address of those that have none of their own."""
-
-    models: Sequence[str] = ()
-    api_base: str | None = None
-    connections: Mapping[str, Connection] = field(default_factory=dict)
-
-    def of(self, model: str) -> Connection:
-        own = self.connections.get(model, Connection())
-        if own.api_base or not self.api_base or _provider(model) != self._provider_at_base(model):
-            return own
-        return own.model_copy(update={"api_base": self.api_base})
-
-    def _provider_at_base(self, model: str) -> str:
-        """One address cannot be several providers' server, and each would send it a key."""
-        unplaced = [each for each in (*self.models, model) if not self.connections.get(each, Connection()).api_base]
-        providers = {_provider(each) for each in unplaced if not each.startswith(LOCAL_PREFIX)}
-        meant = providers if len(providers) < 2 else (providers & _SELF_HOSTED or providers & {"openai"})
-        if len(providers) > 1 and len(meant) != 1:
-            raise InputError(
-                f"--api-base names one server, and the models are of {' and '.join(sorted(providers))}. "
-                "Give each model its own `api_base` under `connections` in the config."
-            )
-        return next(iter(meant), "")
-
-
-def _provider(model: str) -> str:
-    from kappaloop.judges.endpoint import facts_of
-
-    return facts_of(model).provider

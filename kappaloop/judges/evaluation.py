@@ -1,30 +1,54 @@
 """From one prompt to its verdicts: asking again after a bad reply, and shortening after an overflow."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from kappaloop.core.verdict import Status, Verdict
+from kappaloop.core.verdict import CallVerdict, Status, Verdict
 from kappaloop.core.verdict_notes import dropped_setting_note, shortened_note
 from kappaloop.judges.budget import OverBudgetError
 from kappaloop.judges.bundles import Bundle
-from kappaloop.judges.client import Ledger, ModelClient
-from kappaloop.judges.failures import RequestError, TooLongError
-from kappaloop.judges.job import Job, Shown
-from kappaloop.judges.replies import BadReplyError, ParsedReply, TopLogprobs, certain_answer
+from kappaloop.judges.client import Asking, Client, Ledger
+from kappaloop.judges.exchange import ModelFacts, Reply
+from kappaloop.judges.failures import NoSecondTryError, RequestError, TooLongError
+from kappaloop.judges.job import Job, Part, Shown
+from kappaloop.judges.parameters import parameters_of
+from kappaloop.judges.replies import BadReplyError, ParsedReply, TopLogprobs, certain_answer, reading_of_calls
 from kappaloop.prompts.rendering import Messages
 
 REPLY_ATTEMPTS = 3
 _SHORTENINGS = 6
 _TOP_LOGPROBS = 20
+_MOST_TOKENS_PER_CALL = 80
 
 
-async def evaluate(bundle: Bundle, client: ModelClient) -> list[Verdict]:
+async def evaluate(bundle: Bundle, client: Client) -> list[Verdict]:
     """Ask the model. A failure that concerns this trace alone comes back as error verdicts."""
     return await _Evaluation(bundle, client).verdicts()
 
 
+def first_asking(job: Job, part: Part, transcript: Shown, facts: ModelFacts) -> Asking:
+    """The first request about a part of a redacted job."""
+    judge = job.judge
+    messages = job.prompt(transcript, part)
+    params = parameters_of(judge, facts, messages)
+    as_measured = judge.prompt_format == 1
+    if judge.settings.score_only:
+        one_token: dict[str, Any] = {"max_tokens": 1, "logprobs": True, "top_logprobs": _TOP_LOGPROBS}
+        one_token |= {"allowed_answers": list(job.answer_tokens())} if judge.is_local else {}
+        return Asking(messages, params | one_token, {"max_tokens": params["max_tokens"]}, as_measured)
+    if "max_tokens" in judge.model_defaults and any(each.rubric.unit == "call" for each in job.asked_together):
+        room = _MOST_TOKENS_PER_CALL * len(part if isinstance(part, range) else job.trace.calls)
+        params["max_tokens"] = max(params["max_tokens"], min(room, facts.most_output_tokens or room))
+    schema = {"name": "verdict", "strict": True, "schema": job.reply_schema()}
+    return Asking(
+        messages, params | {"response_format": {"type": "json_schema", "json_schema": schema}}, {}, as_measured
+    )
+
+
 class _Evaluation:
-    def __init__(self, bundle: Bundle, client: ModelClient) -> None:
+    def __init__(self, bundle: Bundle, client: Client) -> None:
         self._bundle = bundle
         self._client = client
         self._ledger = Ledger()
@@ -32,62 +56,88 @@ class _Evaluation:
         siblings = bundle.jobs[1:]
         self._shown = [self._asker, *(replace(self._asker, judge=job.judge) for job in siblings)]
         self._settings = self._asker.judge.settings
-        self._sampling = self._settings.model_dump(include={"temperature", "reasoning_effort"}, exclude_none=True)
-        self._transcript: Shown = self._asker.transcript(self._settings.max_trace_chars)
         self._readings: dict[int, tuple[ParsedReply, Shown]] = {}
         self._problems: dict[int, str] = {}
+        self._transcript: Shown
 
     async def verdicts(self) -> list[Verdict]:
         try:
-            await self._ask_until_it_fits()
+            await self._ask()
+        except NoSecondTryError as error:
+            self._problems = {index: self._problems.get(index, str(error)) for index in range(len(self._shown))}
         except (RequestError, BadReplyError, OverBudgetError) as error:
             if isinstance(error, OverBudgetError) and not self._ledger.usage.model_calls:
                 raise
-            self._problems = dict.fromkeys(range(len(self._shown)), str(error))
+            self._fail_all(str(error))
         verdicts = []
         shares = self._ledger.usage.shares(len(self._shown))
         for index, job in enumerate(self._bundle.jobs):
             reading, transcript = self._readings.get(index, (None, self._transcript))
             status: Status = "scored" if reading else "error"
             content = vars(reading) if reading else {"reason": self._problems[index]}
-            verdicts.append(job.verdict(status, notes=self._notes(job, transcript), usage=shares[index], **content))
+            notes = self._notes(job, transcript)
+            verdicts.append(job.verdict(status, notes=notes, usage=shares[index], tier=self._ledger.tier, **content))
         return verdicts
 
-    async def _ask_until_it_fits(self) -> None:
-        ask = self._read_probabilities if self._settings.score_only else self._read_written_verdicts
+    async def _ask(self) -> None:
+        if self._settings.score_only:
+            return await self._until_it_fits(None, self._read_probabilities)
+        parts = [part for part in self._asker.calls_asked_apart() if isinstance(part, range)]
+        if not parts:
+            return await self._until_it_fits(None, partial(self._read_written_verdicts, None))
+        calls: list[CallVerdict] = []
+        for part in parts:
+            await self._until_it_fits(part, partial(self._read_written_verdicts, part))
+            if not self._readings:  # A run passes only if all its calls do, so the other parts are of no use.
+                return
+            calls += self._readings.pop(0)[0].calls
+        self._readings[0] = reading_of_calls(calls), self._transcript
+
+    async def _until_it_fits(self, part: range | None, ask: Callable[[], Awaitable[None]]) -> None:
+        self._transcript = self._asker.transcript_of(part, self._settings.max_trace_chars)
         for remaining in range(_SHORTENINGS, -1, -1):
             try:
                 return await ask()
-            except TooLongError:
-                shorter = self._asker.transcript(self._transcript.length // 2)
+            except TooLongError as error:
+                shorter = self._asker.transcript_of(part, self._transcript.length // 2)
                 if not remaining or shorter.length >= self._transcript.length:
                     raise
+                self._fail_all(str(error))
                 self._transcript = shorter
 
-    async def _read_written_verdicts(self) -> None:
-        schema = {"name": "verdict", "strict": True, "schema": self._asker.reply_schema()}
-        params = {**self._sampling, "response_format": {"type": "json_schema", "json_schema": schema}}
-        messages = prompt = self._asker.prompt(self._transcript)
-        max_tokens = self._settings.max_tokens
+    async def _read_written_verdicts(self, part: range | None) -> None:
+        first = self._first_asking(part)
+        messages = first.messages
+        max_tokens = usual_tokens = first.params["max_tokens"]
+        if not first.as_measured:
+            max_tokens = max(max_tokens, self._client.enough_tokens)
         for _ in range(REPLY_ATTEMPTS):
-            reply = await self._client.complete(
-                messages, {**params, "max_tokens": max_tokens}, self._ledger, shares_trace=self._bundle.shares_trace
+            reply = await self._reply(
+                first._replace(messages=messages, params={**first.params, "max_tokens": max_tokens})
             )
             if reply.cut_off:
-                problem = f"the reply was cut off at the length limit (max_tokens={max_tokens}); raise that setting"
-                self._problems = dict.fromkeys(range(len(self._shown)), problem)
-                max_tokens = 2 * max_tokens
+                self._fail_all(
+                    f"the reply was cut off at the length limit (max_tokens={max_tokens}); raise that setting"
+                )
+                max_tokens = min(
+                    2 * max_tokens, max(max_tokens, self._client.facts.most_output_tokens or 2 * max_tokens)
+                )
                 continue
-            self._read(reply.text)
+            if max_tokens > usual_tokens:
+                self._client.enough_tokens = max(self._client.enough_tokens, max_tokens)
+            if reply.is_only_reasoning:
+                self._fail_all("the reply held only reasoning, and no answer")
+            else:
+                self._read(reply.text, part)
             if len(self._readings) == len(self._shown):
                 return
-            messages = _reminded(prompt, "the JSON object")
+            messages = _reminded(first.messages, "the JSON object")
 
-    def _read(self, text: str) -> None:
+    def _read(self, text: str, part: range | None) -> None:
         """Read a reply, and keep each judge's first usable answer."""
         for index, job in enumerate(self._shown):
             try:
-                self._readings.setdefault(index, (job.read(text), self._transcript))
+                self._readings.setdefault(index, (job.read(text, part), self._transcript))
             except BadReplyError as error:
                 self._problems[index] = str(error)
 
@@ -97,30 +147,37 @@ class _Evaluation:
     async def _first_token(self, call: int | None) -> TopLogprobs:
         """Ask for a one-token answer, and return the probabilities of that token.
 
-        Where the model gives no probabilities, its written answer is taken as certain.
+        Where the model gives no probabilities, or opens with its thinking, its written answer is taken as certain.
         """
-        params: dict[str, Any] = {**self._sampling, "max_tokens": 1, "logprobs": True, "top_logprobs": _TOP_LOGPROBS}
-        answers = self._asker.answer_tokens()
-        room = {"max_tokens": self._settings.max_tokens}
-        if self._asker.judge.is_local:
-            params["allowed_answers"] = list(answers)
-        messages = prompt = self._asker.prompt(self._transcript, call)
+        asking = first = self._first_asking(call)
         for _ in range(REPLY_ATTEMPTS):
-            reply = await self._client.complete(
-                messages, params, self._ledger, without_logprobs=room, shares_trace=self._bundle.shares_trace
-            )
-            if reply.top_logprobs:
+            reply = await self._reply(asking)
+            if reply.top_logprobs and not (reply.text.lstrip().startswith("<") or reply.is_only_reasoning):
                 return reply.top_logprobs
             try:
-                written = certain_answer(reply.text, answers)
+                written = certain_answer(reply.text, self._asker.answer_tokens())
             except BadReplyError as error:
-                problem = str(error)
-                messages = _reminded(prompt, "the answer")
-                params = params | room
+                self._fail_all(str(error))
+                params = {**first.params, **first.without_logprobs}
+                asking = first._replace(messages=_reminded(first.messages, "the answer"), params=params)
             else:
                 self._ledger.dropped.add("logprobs")
                 return written
-        raise BadReplyError(problem)
+        raise BadReplyError(self._problems[0])
+
+    def _first_asking(self, part: Part) -> Asking:
+        asking = first_asking(self._asker, part, self._transcript, self._client.facts)
+        return asking._replace(shares_trace=self._bundle.shares_trace and not isinstance(part, range))
+
+    async def _reply(self, asking: Asking) -> Reply:
+        reply = await self._client.ask(asking, self._ledger)
+        if reply.declined:  # Asking again would get the same, at the same price.
+            raise BadReplyError(reply.declined)
+        return reply
+
+    def _fail_all(self, problem: str) -> None:
+        """Note why no job has a verdict so far. A later try may still give one."""
+        self._problems = dict.fromkeys(range(len(self._shown)), problem)
 
     def _notes(self, job: Job, transcript: Shown) -> tuple[str, ...]:
         notes = [dropped_setting_note(name) for name in sorted(self._ledger.dropped)]

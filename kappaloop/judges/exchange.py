@@ -5,11 +5,21 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from kappaloop.core.price import Price
-from kappaloop.core.verdict import Usage
+from kappaloop.core.verdict import Tier, Usage
 from kappaloop.judges.connections import Connection
 
 FailureKind = Literal[
-    "rate_limit", "timeout", "server", "unreachable", "too_long", "quota", "key", "forbidden", "not_found", "refused"
+    "rate_limit",
+    "timeout",
+    "server",
+    "unreachable",
+    "too_long",
+    "quota",
+    "key",
+    "forbidden",
+    "not_found",
+    "refused",
+    "setup",
 ]
 
 
@@ -22,10 +32,16 @@ class Request:
 
 @dataclass(frozen=True)
 class Reply:
+    """`declined` says why the model gave no answer, if it said. `ignored` names settings that LiteLLM left out."""
+
     text: str
     usage: Usage
     cut_off: bool = False
     top_logprobs: list[tuple[str, float]] = field(default_factory=list)
+    declined: str | None = None
+    is_only_reasoning: bool = False
+    ignored: frozenset[str] = frozenset()
+    tier: Tier | None = None
 
 
 @dataclass(frozen=True)
@@ -33,7 +49,7 @@ class Failure:
     """Why a request failed.
 
     `said` is the error's text, and holds no secret. `about` names the optional settings that the provider's message
-    mentions.
+    mentions. `usage` is set if the model did answer, though to no use.
     """
 
     kind: FailureKind
@@ -42,15 +58,20 @@ class Failure:
     about: frozenset[str] = frozenset()
     was_sent: bool = True
     may_be_billed: bool = False
+    usage: Usage | None = None
 
 
 @dataclass(frozen=True)
 class ModelFacts:
-    """What LiteLLM knows of a model without asking it."""
+    """What LiteLLM knows of a model without asking it. A model that `reasons` can think before it answers."""
 
     provider: str
     price: Price | None
-    needs_cache_markers: bool
+    needs_cache_markers: bool = False
+    is_listed: bool = False
+    reasons: bool = False
+    most_output_tokens: int | None = None
+    tier_prices: Mapping[Tier, Price] = field(default_factory=dict)
 
 
 class Line(Protocol):

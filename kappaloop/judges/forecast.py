@@ -16,12 +16,11 @@ def forecast(bundle: Bundle) -> Usage:
 
     The estimate has no cost, since that needs a price.
     """
-    from kappaloop.judges.endpoint import count_tokens
+    from kappaloop.judges.model_facts import count_tokens
 
     asker = bundle.jobs[0].redacted()
     settings = asker.judge.settings
-    transcript = asker.transcript(settings.max_trace_chars)
-    prompts = [asker.prompt(transcript, call) for call in asker.calls_asked_apart()]
+    prompts = [asker.prompt(transcript, part) for part, transcript in asker.transcripts()]
     texts = ["\n".join(message["content"] for message in prompt) for prompt in prompts]
     return Usage(
         model_calls=len(prompts),

@@ -1,6 +1,6 @@
 """One verdict to obtain: what is asked for it, and how the reply is read."""
 
-from collections.abc import Awaitable, Callable, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
@@ -21,6 +21,11 @@ from kappaloop.judges.replies import (
 from kappaloop.prompts.fused import render_fused
 from kappaloop.prompts.rendering import Messages, answer_tokens, render
 from kappaloop.prompts.transcript import Transcript
+
+# A reply about more calls than this is long enough to be cut off, and to lose count.
+CALLS_PER_PROMPT = 40
+# What one prompt asks about: the whole trace, one call, or several.
+Part = int | range | None
 
 NO_REASON = "Score-only mode gives no reason."
 
@@ -126,28 +131,51 @@ class Job:
     def transcript(self, max_chars: int) -> Shown:
         return Transcript(self.trace, self.sees, max_chars=max_chars, prompt_format=self.judge.prompt_format)
 
-    def prompt(self, transcript: Any, call: int | None = None) -> Messages:
+    def transcript_of(self, part: Part, max_chars: int) -> Shown:
+        if not isinstance(part, range):
+            return self.transcript(max_chars)
+        return Transcript(
+            self.trace, self.sees, max_chars=max_chars, prompt_format=self.judge.prompt_format, focus=part
+        )
+
+    def transcripts(self) -> Iterator[tuple[Part, Shown]]:
+        """What each prompt asks about, with the text that it is first tried with."""
+        max_chars = self.judge.settings.max_trace_chars
+        whole = None
+        for part in self.calls_asked_apart():
+            if isinstance(part, range):
+                yield part, self.transcript_of(part, max_chars)
+            else:
+                yield part, (whole := whole or self.transcript(max_chars))
+
+    def prompt(self, transcript: Any, call: Part = None) -> Messages:
         """The messages for a transcript that this job made."""
         if self.judge.fused:
             return render_fused(self.asked_together, self.trace, transcript, self.order)
         return render(self.judge, self.trace, transcript, self.order, call=call)
 
     def reply_schema(self) -> dict[str, Any]:
-        if self.judge.fused:
-            return fused_schema({judge.name: reply_schema(judge.rubric, self.trace) for judge in self.asked_together})
-        return reply_schema(self.judge.rubric, self.trace)
+        # Gemini refuses a list whose length is fixed and large. A local model needs it, to stop in time.
+        counts_calls = self.judge.prompt_format == 1 or (self.judge.is_local and self.calls_asked_apart() == [None])
+        schemas = {
+            each.name: reply_schema(each.rubric, len(self.trace.calls) if counts_calls else None)
+            for each in self.asked_together
+        }
+        return fused_schema(schemas) if self.judge.fused else schemas[self.judge.name]
 
-    def read(self, reply: str) -> ParsedReply:
-        return read_reply(reply, self.judge.rubric, self.trace, under=self.judge.name if self.judge.fused else None)
+    def read(self, reply: str, part: range | None = None) -> ParsedReply:
+        under = self.judge.name if self.judge.fused else None
+        return read_reply(reply, self.judge.rubric, self.trace, under=under, calls=part)
 
-    def calls_asked_apart(self) -> list[int | None]:
-        """The tool call that each prompt asks about, with None for the whole trace.
-
-        Only score-only mode has more than one prompt.
-        """
-        if self.judge.settings.score_only and self.judge.rubric.unit == "call":
-            return list(range(1, len(self.trace.calls) + 1))
-        return [None]
+    def calls_asked_apart(self) -> list[Part]:
+        """What each prompt asks about. Only a judge of calls has several: in score-only mode, or on a long run."""
+        judge = self.judge
+        numbers = range(1, len(self.trace.calls) + 1) if judge.rubric.unit == "call" else range(0)
+        if judge.settings.score_only and numbers:
+            return list(numbers)
+        if len(numbers) <= CALLS_PER_PROMPT or judge.prompt_format == 1 or judge.fused:
+            return [None]
+        return [numbers[start : start + CALLS_PER_PROMPT] for start in range(0, len(numbers), CALLS_PER_PROMPT)]
 
     def answer_tokens(self) -> dict[str, int]:
         return answer_tokens(self.judge)

@@ -9,7 +9,7 @@ from kappaloop.core.pair import pair_hash
 from kappaloop.core.redaction import Redactor
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import VerdictKey
-from kappaloop.judges.job import NO_REASON, Job
+from kappaloop.judges.job import NO_REASON, Job, Part
 from kappaloop.judges.replies import SLOTS, ParsedReply, TopLogprobs, likeliest_answer, read_winner, winner_schema
 from kappaloop.prompts.pairs import PairTranscript, render_pair
 from kappaloop.prompts.rendering import Messages
@@ -77,16 +77,16 @@ class PairJob(Job):
             first, second, self.judge.rubric.sees, max_chars=max_chars, prompt_format=self.judge.prompt_format
         )
 
-    def prompt(self, transcript: Any, call: int | None = None) -> Messages:
+    def prompt(self, transcript: Any, call: Part = None) -> Messages:
         return render_pair(self.judge, transcript)
 
     def reply_schema(self) -> dict[str, Any]:
         return winner_schema()
 
-    def read(self, reply: str) -> ParsedReply:
+    def read(self, reply: str, part: range | None = None) -> ParsedReply:
         return self._naming_the_run(read_winner(reply))
 
-    def calls_asked_apart(self) -> list[int | None]:
+    def calls_asked_apart(self) -> list[Part]:
         return [None]
 
     def answer_tokens(self) -> dict[str, int]:

@@ -32,7 +32,7 @@ class Worker:
         return version("kappaloop")
 
     def facts(self, model: str) -> ModelFacts | KappaloopError:
-        from kappaloop.judges.endpoint import facts_of
+        from kappaloop.judges.model_facts import facts_of
 
         try:
             return facts_of(model)

@@ -1,6 +1,5 @@
 """Reading a model's reply. Anything doubtful is refused, because a guess would become a score."""
 
-import json
 import math
 import re
 from collections import defaultdict
@@ -12,19 +11,15 @@ from kappaloop.core.errors import excerpt
 from kappaloop.core.rubric import Rubric
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import CallVerdict
+from kappaloop.judges.reply_json import BadReplyError as BadReplyError
+from kappaloop.judges.reply_json import objects_in
 
-_END_OF_THINKING = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
-_OBJECT_START = re.compile(r'\{\s*"')
 _LEADING_LABEL = re.compile(r"[\s*\"']*([^,.;!\n*\"']*)")
 _BOOLEANS = {"true": True, "yes": True, "correct": True, "false": False, "no": False, "incorrect": False}
 _LEAST_ANSWER_MASS = 0.5
 SLOTS = {"a": 1, "b": -1, "tie": 0}
 
 TopLogprobs = Sequence[tuple[str, float]]
-
-
-class BadReplyError(Exception):
-    """The reply holds no usable verdict."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,12 +32,12 @@ class ParsedReply:
     calls: tuple[CallVerdict, ...] = ()
 
 
-def reply_schema(rubric: Rubric, trace: Trace) -> dict[str, Any]:
+def reply_schema(rubric: Rubric, call_count: int | None) -> dict[str, Any]:
     """The JSON Schema of a reply. Models write keys in this order, so the reason comes first."""
     if rubric.unit == "call":
         entry = _object(call={"type": "integer"}, reason={"type": "string"}, correct={"type": "boolean"})
-        count = len(trace.calls)
-        return _object(calls={"type": "array", "items": entry, "minItems": count, "maxItems": count})
+        bounds = {} if call_count is None else {"minItems": call_count, "maxItems": call_count}
+        return _object(calls={"type": "array", "items": entry, **bounds})
     return _object(
         reason={"type": "string"},
         steps={"type": "array", "items": {"type": "integer"}},
@@ -63,7 +58,7 @@ def rules_schema() -> dict[str, Any]:
 
 
 def read_rules(text: str) -> tuple[str, ...]:
-    answer, objects = _answer(text)
+    answer, objects = objects_in(text)
     listed: list[Any] = next(
         (found["rules"] for found in reversed(objects) if isinstance(found.get("rules"), list)), []
     )
@@ -80,23 +75,29 @@ def quote_schema() -> dict[str, Any]:
 
 def read_quote(text: str) -> str:
     """The passage that a reply gives as a plan, which is empty if it says that there is none."""
-    answer, objects = _answer(text)
+    answer, objects = objects_in(text)
     for found in reversed(objects):
         if isinstance(quote := found.get("plan", 0), str | None):
             return quote or ""
     raise BadReplyError(f'no JSON object with "plan" in the reply {excerpt(answer)}')
 
 
-def read_reply(text: str, rubric: Rubric, trace: Trace, *, under: str | None = None) -> ParsedReply:
-    """Read a written verdict, or raise BadReplyError. In a fused reply it stands `under` the judge's name."""
+def read_reply(
+    text: str, rubric: Rubric, trace: Trace, *, under: str | None = None, calls: range | None = None
+) -> ParsedReply:
+    """Read a written verdict, or raise BadReplyError. In a fused reply it stands `under` the judge's name.
+
+    `calls` are the numbers of the calls that were asked about, if not all were.
+    """
     key = "calls" if rubric.unit == "call" else "score"
-    answer, objects = _answer(text)
+    asked = calls or range(1, len(trace.calls) + 1)
+    answer, objects = objects_in(text)
     if under:
         objects = [found[under] for found in objects if isinstance(found.get(under), dict)]
         if not objects:
             raise BadReplyError(f'no JSON object under "{under}" in the reply {excerpt(answer)}')
     readings = [
-        _read_calls(found[key], rubric, len(trace.calls)) if key == "calls" else _read_score(found, rubric, trace)
+        _read_calls(found[key], rubric, asked) if key == "calls" else _read_score(found, rubric, trace)
         for found in objects
         if key in found
     ]
@@ -112,7 +113,7 @@ def read_reply(text: str, rubric: Rubric, trace: Trace, *, under: str | None = N
 
 def read_winner(text: str) -> ParsedReply:
     """Read which slot of a pair won, as a score from SLOTS, or raise BadReplyError."""
-    answer, objects = _answer(text)
+    answer, objects = objects_in(text)
     verdicts = [found for found in objects if "winner" in found] if objects else [{"winner": answer, "reason": answer}]
     slots = {SLOTS.get(str(found["winner"]).strip(" .*\"'").lower().removeprefix("run ")) for found in verdicts}
     slot = slots.pop() if len(slots) == 1 else None
@@ -123,7 +124,7 @@ def read_winner(text: str) -> ParsedReply:
 
 def certain_answer(text: str, answers: Mapping[str, int]) -> TopLogprobs:
     """A written one-word answer, as probabilities. Raises BadReplyError if the reply says anything else."""
-    word = _answer(text)[0].strip(" \n.*\"'").lower()
+    word = objects_in(text)[0].strip(" \n.*\"'").lower()
     if word not in answers:
         raise BadReplyError(f"the reply {excerpt(text)} is not one of {', '.join(answers)}")
     return [(word, 0.0)]
@@ -169,39 +170,6 @@ def _object(**properties: object) -> dict[str, Any]:
     }
 
 
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) < len(pairs):
-        raise ValueError("a key is given twice")
-    return found
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys, strict=False)
-
-
-def _answer(text: str) -> tuple[str, list[dict[str, Any]]]:
-    """The reply without its thinking, and the top-level JSON objects in it."""
-    try:
-        # Tried first, since a reason may quote a thinking tag from the trace.
-        if isinstance(whole := _DECODER.decode(text.strip()), dict):
-            return text, [whole]
-    except (ValueError, RecursionError):
-        pass
-    answer = _END_OF_THINKING.split(text)[-1].strip()
-    if "<think" in answer.lower():
-        raise BadReplyError("the reply ends inside its thinking")
-    objects = []
-    position = 0
-    while start := _OBJECT_START.search(answer, position):
-        try:
-            found, position = _DECODER.raw_decode(answer, start.start())
-        except (ValueError, RecursionError):
-            # Looking further could find a score that the broken object merely quotes.
-            raise BadReplyError(f"broken JSON in the reply {excerpt(answer)}") from None
-        objects.append(found)
-    return answer, objects
-
-
 def _whole_number(value: object) -> int | None:
     if isinstance(value, str) and re.fullmatch(r"-?\d{1,9}(\.0*)?", value.strip()):
         value = float(value)
@@ -239,15 +207,17 @@ def _read_score(found: Mapping[str, Any], rubric: Rubric, trace: Trace) -> Parse
     )
 
 
-def _read_calls(entries: object, rubric: Rubric, count: int) -> ParsedReply:
+def _read_calls(entries: object, rubric: Rubric, asked: range) -> ParsedReply:
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise BadReplyError(f'"calls" is not a list of verdicts: {excerpt(entries)}')
     by_number = {_whole_number(entry.get("call")): entry for entry in entries}
-    if len(entries) != count or by_number.keys() != set(range(1, count + 1)):
+    if len(entries) != len(asked) or by_number.keys() != set(asked):
         given = excerpt([entry.get("call") for entry in entries])
-        raise BadReplyError(f"expected one verdict for each call from 1 to {count}, got calls {given}")
+        raise BadReplyError(
+            f"expected one verdict for each call from {asked.start} to {asked.stop - 1}, got calls {given}"
+        )
     calls = []
-    for number in range(1, count + 1):
+    for number in asked:
         correct = by_number[number].get("correct")
         if isinstance(correct, str):
             label = _leading_label(correct)

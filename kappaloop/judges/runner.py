@@ -14,10 +14,11 @@ from typing import Any, TypeVar
 from kappaloop.core.errors import InputError
 from kappaloop.core.progress import OnProgress
 from kappaloop.core.verdict import Usage, Verdict
+from kappaloop.judges.addresses import Addresses
 from kappaloop.judges.budget import Budget, OverBudgetError
 from kappaloop.judges.bundles import Bundle, bundled
 from kappaloop.judges.client import Ledger, ModelClient
-from kappaloop.judges.connections import Addresses, Connection
+from kappaloop.judges.connections import Connection
 from kappaloop.judges.evaluation import evaluate
 from kappaloop.judges.exchange import Engine, Line
 from kappaloop.judges.job import Job

@@ -24,9 +24,11 @@ _ENVIRONMENT = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blo
 Messages = list[dict[str, str]]
 
 
-def render(judge: Judge, trace: Trace, transcript: Transcript, order: Order, *, call: int | None = None) -> Messages:
-    """Build the messages for one request. `call` asks about that call alone, on the steps up to it."""
-    parts = transcript.parts(until_call=call)
+def render(
+    judge: Judge, trace: Trace, transcript: Transcript, order: Order, *, call: int | range | None = None
+) -> Messages:
+    """Build the messages for one request. `call` asks about that call or those calls alone, on the steps so far."""
+    parts = transcript.parts(until_call=call if isinstance(call, int) else None)
     body = fill_template(
         judge,
         parts,
@@ -127,15 +129,16 @@ def reference_text(judge: Judge, trace: Trace) -> str:
     return "\n".join(blocks)
 
 
-def _reply_instruction(judge: Judge, trace: Trace, order: Order, call: int | None) -> str:
-    if call is not None:
+def _reply_instruction(judge: Judge, trace: Trace, order: Order, call: int | range | None) -> str:
+    if isinstance(call, int):
         answers = "yes or no" if order == "original" else "no or yes"
         return f"Does call {call} meet the standard? Answer with one word, {answers}."
     if judge.settings.score_only:
         return "Answer with the number of the level that fits, and nothing else."
     if judge.rubric.unit == "call":
+        asked = call or range(1, len(trace.calls) + 1)
         return (
-            f"Reply with one JSON object that has one entry for each call, from 1 to {len(trace.calls)}. "
+            f"Reply with one JSON object that has one entry for each call, from {asked.start} to {asked.stop - 1}. "
             f"Write the reason before you decide.\n{reply_form(judge, order)}"
         )
     return f"Reply with one JSON object. Write the reason before you choose the score.\n{reply_form(judge, order)}"

@@ -75,8 +75,9 @@ def filled(schema, prompt, choose):
     """A verdict that fits the schema. `choose` picks from the allowed scores, and from false and true for calls."""
     wanted = schema["properties"]
     if "calls" in wanted:
-        count = int(re.search(r"one entry for each call, from 1 to (\d+)", prompt)[1])
-        return {"calls": [{"call": n + 1, "reason": "Step 1.", "correct": choose([False, True])} for n in range(count)]}
+        first, last = map(int, re.search(r"one entry for each call, from (\d+) to (\d+)", prompt).groups())
+        numbers = range(first, last + 1)
+        return {"calls": [{"call": n, "reason": "Step 1.", "correct": choose([False, True])} for n in numbers]}
     if "score" in wanted:
         return {"reason": "See step 1.", "score": choose(wanted["score"]["enum"])}
     if "winner" in wanted:

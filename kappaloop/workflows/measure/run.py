@@ -233,6 +233,6 @@ def _check_scorecard_judge(metric: str, judge: SavedJudge | None, part: Scorecar
 
 @cache
 def _listed_price(model: str) -> Price | None:
-    from kappaloop.judges.endpoint import listed_price
+    from kappaloop.judges.model_facts import listed_price
 
     return listed_price(model)

@@ -14,6 +14,7 @@ from kappaloop.core.measurement import Measured
 from kappaloop.core.standing import UNCALIBRATED, Standing
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Verdict
+from kappaloop.core.verdict_notes import lacks_its_effort
 from kappaloop.core.version_labels import VersionLabels
 from kappaloop.judges.definitions import judge_order
 from kappaloop.workflows.saved_judge.calibration_id import calibration_id, is_id_of
@@ -95,12 +96,21 @@ class SavedJudge:
             raise UntrustedJudgeError(f"{problem} To use it anyway, {override}.")
 
     def why_outdated(self, workspace: "Workspace") -> str | None:
-        """Say so if the project's files no longer describe this judge, though they have one of its name."""
-        if {workspace.defines(member) for member in self.rule.members} != {False}:
-            return None
-        return (
+        """Say so if the judge lacks its effort, or the project's files describe another of its name."""
+        differs = (
             f"{self.path} holds another version of {self.name} than judges/, prompts/ and the config now describe. "
             "The calibrated one is used. To use the other, sweep and calibrate it."
+        )
+        is_defined = {workspace.defines(member) for member in self.rule.members} != {False}
+        return " ".join(filter(None, [self.effort_warning, None if is_defined else differs])) or None
+
+    @property
+    def effort_warning(self) -> str | None:
+        if not (self.calibration and lacks_its_effort(self.calibration.notes)):
+            return None
+        return (
+            f"{self.path or self.name} names a reasoning_effort, but was measured with that dropped, and so still runs "
+            "without it. To have the model think, sweep and calibrate again."
         )
 
     @property

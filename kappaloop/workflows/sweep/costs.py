@@ -9,7 +9,7 @@ from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.judge import Judge
 from kappaloop.core.price import Price
 from kappaloop.core.trace import Trace
-from kappaloop.core.verdict import Usage
+from kappaloop.core.verdict import Tier, Usage
 from kappaloop.files.spool import batches
 from kappaloop.judges.bundles import bundled
 from kappaloop.judges.forecast import forecast
@@ -18,7 +18,7 @@ from kappaloop.judges.plan_search import after_searches, as_if_found, searches_f
 from kappaloop.judges.runner import check_templates
 from kappaloop.store.store import Store, open_store, open_store_if_any
 from kappaloop.workflows.sweep.inheritance import inherited
-from kappaloop.workflows.sweep.judging import CallOptions, Judging, lacking
+from kappaloop.workflows.sweep.judging import CallOptions, lacking
 from kappaloop.workflows.sweep.questions import Questions
 from kappaloop.workflows.sweep.survey import TRACES_AT_ONCE, SweepInput, survey
 from kappaloop.workflows.swept import swept_judges
@@ -108,8 +108,11 @@ def dry_run(
         open_store_if_any(workspace.store_path) as store,
     ):
         check_templates(surveyed.examples.values())
+        surveyed.warn_of_changes(call_options.on_warning)
         models = [job.judge.model for job in surveyed.examples.values()]
-        prices = _prices(models, Judging(workspace, call_options, questions.judges).limits.prices)
+        prices = _prices(
+            models, {**workspace.config.prices, **call_options.prices}, "flex" if call_options.flex else None
+        )
         add(surveyed.searches)
         for batch in batches(surveyed.unfinished, TRACES_AT_ONCE):
             jobs = _as_they_would_be_asked(store, questions.jobs(batch))
@@ -149,16 +152,28 @@ def stored_costs(workspace: Workspace, names: Sequence[str], models: Sequence[st
             price_flags, [judge.model for judge in with_finders(swept_judges(workspace, store, (), models))]
         )
         judges = with_finders(swept_judges(workspace, store, names, models))
-        prices = _prices([judge.model for judge in judges], {**workspace.config.prices, **given})
+        given = {**workspace.config.prices, **given}
+        prices = _prices([judge.model for judge in judges], given)
         items = []
         for judge in judges:
             count = 0
-            usage = Usage()
+            by_tier = defaultdict[Tier | None, Usage](Usage)
             for verdict in store.verdicts_of(judge):
                 if verdict.status != "not_applicable":
                     count += 1
-                usage += verdict.usage
-            items.append(_bill_item(judge, count, usage, prices[judge.model]))
+                by_tier[verdict.tier] += verdict.usage
+            usages = (
+                _priced(usage, _prices([judge.model], given, tier)[judge.model]) for tier, usage in by_tier.items()
+            )
+            items.append(
+                BillItem(
+                    judge.name,
+                    judge.model,
+                    bool(judge.fused),
+                    count,
+                    sum(usages, _priced(Usage(), prices[judge.model])),
+                )
+            )
     return Bill(items, prices)
 
 
@@ -183,17 +198,21 @@ def read_prices(given: Sequence[str], models: Sequence[str]) -> dict[str, Price]
     return prices
 
 
-def _prices(models: Iterable[str], given: Mapping[str, Price]) -> dict[str, Price | None]:
-    """Return each model's given price, or else its listed one."""
+def _prices(models: Iterable[str], given: Mapping[str, Price], tier: Tier | None = None) -> dict[str, Price | None]:
+    """Return each model's given price, or else its listed one on this tier."""
 
     def listed(model: str) -> Price | None:
-        from kappaloop.judges.endpoint import facts_of
+        from kappaloop.judges.model_facts import facts_of
 
-        return facts_of(model).price
+        facts = facts_of(model)
+        return facts.tier_prices.get(tier, facts.price) if tier else facts.price
 
     return {model: given.get(model) or listed(model) for model in dict.fromkeys(models)}
 
 
 def _bill_item(judge: Judge, verdicts: int, usage: Usage, price: Price | None) -> BillItem:
-    priced_usage = replace(usage, cost=price.cost(usage) if price else None)
-    return BillItem(judge.name, judge.model, bool(judge.fused), verdicts, priced_usage)
+    return BillItem(judge.name, judge.model, bool(judge.fused), verdicts, _priced(usage, price))
+
+
+def _priced(usage: Usage, price: Price | None) -> Usage:
+    return replace(usage, cost=price.cost(usage) if price else None)

@@ -8,15 +8,15 @@ from typing import NamedTuple
 from kappaloop.core.errors import InputError
 from kappaloop.core.judge import Judge
 from kappaloop.core.price import Price
-from kappaloop.core.progress import OnProgress
+from kappaloop.core.progress import OnProgress, OnWarning
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Usage, Verdict
+from kappaloop.judges.addresses import Addresses
 from kappaloop.judges.budget import OverBudgetError
 from kappaloop.judges.bundles import Bundle, bundled
-from kappaloop.judges.connections import Addresses
 from kappaloop.judges.exchange import Engine
 from kappaloop.judges.job import Job
-from kappaloop.judges.limits import Limits
+from kappaloop.judges.limits import DEFAULT_TIMEOUT, FLEX_TIMEOUT, Limits
 from kappaloop.judges.plan_search import after_searches, searches_for, with_finders
 from kappaloop.judges.runner import Runner
 from kappaloop.store.store import Store, open_store, open_store_if_any
@@ -36,6 +36,8 @@ class CallOptions:
     max_cost: float | None = None
     prices: Mapping[str, Price] = field(default_factory=dict)
     engine: Engine | None = None
+    flex: bool = False
+    on_warning: OnWarning = lambda text: None
     on_progress: OnProgress = lambda done, total, usage: None
 
 
@@ -58,7 +60,9 @@ class Judging:
         self.limits = Limits(
             rpm=options.rpm or config.rpm,
             tpm=options.tpm or config.tpm,
-            timeout=options.timeout or config.timeout,
+            timeout=options.timeout
+            or (FLEX_TIMEOUT if options.flex and config.timeout == DEFAULT_TIMEOUT else config.timeout),
+            flex=options.flex,
             max_cost=options.max_cost,
             prices={**config.prices, **options.prices},
         )

@@ -3,9 +3,9 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args
 
 from kappaloop.core.verdict import Status, Tally, Usage, Verdict
 from kappaloop.core.verdict_notes import kind_of_note
@@ -13,6 +13,8 @@ from kappaloop.files.text import replacing
 from kappaloop.workflows.sweep.survey import SweepInput
 
 _ERRORS_KEPT = 3
+_LINES_NAMED = 10
+LineProblem = Literal["unknown", "repeated", "stale", "failed", "incomplete"]
 _SHORTENED = "the trace was shortened, with each cut marked"
 
 # Takes a sweep's verdicts, which may be too many to hold in memory.
@@ -27,6 +29,36 @@ class JudgeSummary:
     model: str
     mean_score: float | None
     tally: Tally
+
+
+@dataclass(frozen=True)
+class RequestsWritten:
+    """A file of requests. `searches` of them ask for a plan, and the judges that wait for those come later."""
+
+    file: str
+    requests: int
+    searches: int
+    input: SweepInput
+
+    def as_json(self) -> dict[str, Any]:
+        return {"file": self.file, "requests": self.requests, "model_calls": 0, "traces": self.input.traces}
+
+
+@dataclass
+class RepliesTaken:
+    """How many lines of a file of replies were `used`, and the count and first `places` of those with each problem."""
+
+    used: int = 0
+    counts: Counter[LineProblem] = field(default_factory=Counter)
+    places: dict[LineProblem, list[str]] = field(default_factory=dict)
+
+    def add(self, problem: LineProblem, place: str) -> None:
+        self.counts[problem] += 1
+        if self.counts[problem] <= _LINES_NAMED:
+            self.places.setdefault(problem, []).append(place)
+
+    def as_json(self) -> dict[str, Any]:
+        return {"used": self.used, **{name: self.counts[name] for name in get_args(LineProblem)}, "lines": self.places}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +80,7 @@ class SweepResult:
     unfinished: int
     stopped: str | None
     usage: Usage
+    replies: RepliesTaken | None = None
 
     @classmethod
     def of(cls, verdicts: Iterable[Verdict], *, wanted: int, settled_now: int, **facts: Any) -> Self:
@@ -112,6 +145,7 @@ class SweepResult:
             "plan_presence": self.traces_with_plan / self.traces if self.traces else None,
             "plans_quoted": self.plans_quoted,
             "replaced": asdict(self.input.replaced),
+            **({"replies": self.replies.as_json()} if self.replies else {}),
             "judges": [
                 {"name": each.name, "model": each.model, "mean_score": each.mean_score, **asdict(each.tally)}
                 for each in self.judges

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 
+from kappaloop.core.errors import InputError
 from kappaloop.core.trace import Trace
-from kappaloop.core.verdict import Verdict
+from kappaloop.core.verdict import Usage, Verdict
 from kappaloop.files.spool import Spool, batches
 from kappaloop.judges.bundles import Bundle, bundled
 from kappaloop.store.store import Store, open_store
@@ -34,6 +36,7 @@ def sweep(
 
         return calibrated_sweep(workspace, traces, questions, judging, replace_traces=replace_traces, sink=sink)
     with survey(workspace, traces, questions, replace_traces=replace_traces) as found:
+        found.warn_of_changes(call_options.on_warning)
         judging.runner.check(found.examples.values())
         with open_store(workspace.store_path, create=True) as store:
             end = found.begin(workspace, store, judging)
@@ -53,6 +56,60 @@ def sweep(
                 usage=judging.usage,
                 stopped=end.stopped,
             )
+
+
+def refuse_mixed_modes(*, dry_run: bool, flex: bool, requests: object, replies: object) -> None:
+    flags = {"--requests": requests, "--replies": replies, "--dry-run": dry_run, "--flex": flex}
+    if (requests or replies) and len(given := [flag for flag, value in flags.items() if value]) > 1:
+        raise InputError(f"{given[0]} and {given[1]} cannot go together. Give one of them.")
+
+
+def take_replies(
+    workspace: Workspace,
+    traces: Iterable[Trace],
+    questions: Questions,
+    call_options: CallOptions,
+    path: Path,
+    *,
+    replace_traces: bool = False,
+    sink: Sink | None = None,
+) -> SweepResult:
+    """A sweep whose replies come from a file. It calls no model, so what the file lacks stays unfinished."""
+    from kappaloop.workflows.sweep.offline import ReplyFile
+
+    replies = ReplyFile(path)
+    prices = {**workspace.config.prices, **call_options.prices}
+    usage = Usage()
+    settled = done = 0
+    scored = set[str]()
+    own = {judge.fingerprint for judge in questions.judges}
+    with (
+        survey(workspace, traces, questions, replace_traces=replace_traces) as found,
+        open_store(workspace.store_path, create=True) as store,
+    ):
+        found.store_input(workspace, store)
+        for verdicts in replies.verdicts(store, found, questions, prices):
+            store.put_verdicts(verdicts)
+            usage = sum((verdict.usage for verdict in verdicts), usage)
+            settled += sum(verdict.status != "error" and verdict.fingerprint in own for verdict in verdicts)
+            scored.update(verdict.fingerprint for verdict in verdicts if verdict.status == "scored")
+            call_options.on_progress(done := done + len(verdicts), found.to_obtain + found.to_search, usage)
+        # A file for other requests must not make a judge with no verdicts the current one, nor a calibrated one.
+        known = {(judge.name, judge.variant) for judge in store.current_judges()} if questions.rules else set()
+        store.put_judges(
+            [each for each in questions.judges if each.fingerprint in scored and (each.name, each.variant) not in known]
+        )
+        if sink:
+            sink(_stored_verdicts(store, found, questions))
+        return SweepResult.of(
+            _stored_verdicts(store, found, questions),
+            input=found.input,
+            wanted=found.input.traces * len(questions.askings),
+            settled_now=settled,
+            usage=replace(usage, model_calls=0),
+            stopped=None,
+            replies=replies.taken,
+        )
 
 
 def _bundles_to_ask(store: Store, traces: Iterable[Trace], questions: Questions, concurrency: int) -> Iterator[Bundle]:

@@ -5,7 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from kappaloop.core.judge import PROMPT_FORMAT
 from kappaloop.core.notes import few_plans_note
+from kappaloop.core.progress import OnWarning
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Order, Verdict
 from kappaloop.files.spool import Spool, batches
@@ -76,14 +78,28 @@ class Survey:
     to_search: int = 0
     examples: dict[tuple[str, Order], Job] = field(default_factory=dict)
     changes: dict[tuple[str, str], Change] = field(default_factory=dict)
+    swept_by_an_earlier_release: Sequence[str] = ()
 
-    def begin(self, workspace: Workspace, store: Store, judging: Judging) -> RunEnd:
-        """Do what comes before the verdicts: store the traces, and have their plans found."""
+    def warn_of_changes(self, warn: OnWarning) -> None:
+        """Say, before anything is spent, that an upgrade is why stored verdicts are asked for again."""
+        asked = {job.judge.name for job in self.examples.values()}
+        if names := [name for name in self.swept_by_an_earlier_release if name in asked]:
+            warn(
+                f"The prompts or requests of {', '.join(names)} have changed since an earlier release swept this "
+                "store, so stored runs are judged again where they differ. --dry-run gives the cost. The old verdicts "
+                "stay, and --calibration keeps to a judge as it was calibrated."
+            )
+
+    def store_input(self, workspace: Workspace, store: Store) -> None:
         if self.changes:
             carry_over(workspace, store, self.changes)
         store.put_trace_rows(self.rows)
         for verdicts in batches(self.inherited, TRACES_AT_ONCE):
             store.put_verdicts(verdicts)
+
+    def begin(self, workspace: Workspace, store: Store, judging: Judging) -> RunEnd:
+        """Do what comes before the verdicts: store the traces, and have their plans found."""
+        self.store_input(workspace, store)
         if not self.to_search:
             return RunEnd(0, None)
         searched = judging.run(store, bundled(self.searches), total=self.to_search, make_current=())
@@ -117,6 +133,13 @@ def survey(
                 pending = lacking(store, questions.jobs(fresh.values()))
                 queued_hashes.update(job.trace.hash for job in pending)
                 _add_work(found, store, pending)
+            if store:
+                earlier = {
+                    (each.name, each.variant) for each in store.current_judges() if each.prompt_format < PROMPT_FORMAT
+                }
+                of_today = (judge for judge in questions.judges if judge.prompt_format == PROMPT_FORMAT)
+                names = (judge.name for judge in of_today if (judge.name, judge.variant) in earlier)
+                found.swept_by_an_earlier_release = list(dict.fromkeys(names))
             if store and found.changes:
                 found.input.replaced = count_replaced(workspace, store, found.changes)
         queued_hashes.clear()

@@ -5,7 +5,15 @@ from rich.console import Console
 from kappaloop.display.terminal import columns, say
 from kappaloop.display.text import dollars, figure, printable, spending
 from kappaloop.workflows.sweep.costs import Bill, DryRun
-from kappaloop.workflows.sweep.result import SweepResult
+from kappaloop.workflows.sweep.result import LineProblem, RepliesTaken, RequestsWritten, SweepResult
+
+_LINE_PROBLEMS: dict[LineProblem, str] = {
+    "unknown": "Unknown lines, which answer no request of this sweep",
+    "repeated": "Repeated lines, whose verdict is in an earlier line or in the store",
+    "stale": "Stale lines, written before the run or the judge changed",
+    "failed": "Failed lines",
+    "incomplete": "Lines about a part of a run whose other parts are missing",
+}
 
 
 def print_sweep(console: Console, sweep: SweepResult) -> None:
@@ -26,15 +34,37 @@ def print_sweep(console: Console, sweep: SweepResult) -> None:
         say(console, warning, style="yellow")
     for verdict in sweep.first_errors:
         say(console, f"Error from {verdict.judge} on {verdict.trace_id}: {verdict.reason}.", style="red")
-    if sweep.first_errors:
+    if sweep.first_errors and not sweep.replies:
         say(
             console,
             "Errors get no score. Run the same command again to retry only those; --out lists them all.",
         )
+    if sweep.replies:
+        _print_replies(console, sweep, sweep.replies)
     if sweep.stopped:
         missing = sweep.unfinished + sweep.tally.errors
         say(console, f"Stopped with {missing} verdicts still to obtain: {sweep.stopped}.", style="yellow")
         say(console, "The figures cover only the first traces. Run again to go on; each run has its own cap.")
+
+
+def _print_replies(console: Console, sweep: SweepResult, replies: RepliesTaken) -> None:
+    say(console, f"Replies read from the file: {replies.used:,}.")
+    for problem, count in replies.counts.items():
+        more = ["..."] if count > len(replies.places[problem]) else []
+        lines = [f"{_LINE_PROBLEMS[problem]}: {count:,}.", *replies.places[problem], *more]
+        say(console, "\n  ".join(lines), style="yellow")
+    if missing := sweep.unfinished + sweep.tally.errors:
+        say(console, f"Verdicts still to obtain: {missing:,}. --requests writes their requests again.")
+
+
+def print_requests(console: Console, written: RequestsWritten) -> None:
+    say(console, f"Wrote {written.requests:,} requests to {written.file}. No model was called, and nothing was stored.")
+    if written.requests:
+        say(console, "Store the results with the same command, and --replies FILE in place of --requests.")
+    if written.searches:
+        say(console, f"{written.searches:,} of them ask for a plan. Write the requests again once those are stored.")
+    for warning in written.input.warnings:
+        say(console, warning, style="yellow")
 
 
 def print_dry_run(console: Console, run: DryRun) -> None:

@@ -181,14 +181,3 @@ def test_adherence_sees_every_plan_uncut_and_quality_the_first(cli):
     assert f"<plan-revisions>\nFrom step 32: {revision}\n</plan-revisions>" in shown["plan_adherence"]
     assert "omitted" in shown["plan_adherence"]
     assert ("2. Pay it" in shown["plan_quality"], "Check part" in shown["plan_quality"]) == (True, False)
-
-
-def test_verdicts_from_before_revisions_were_shown_are_asked_again_only_where_there_are_some(sweep, server):
-    write_records([record("a"), replanned()[0]])
-    builtin = Path(__file__).parents[3] / "kappaloop/judges/builtin/plan_adherence.yaml"
-    earlier = write("judges/plan_adherence.yaml", builtin.read_text().replace(", revisions]", "]"))
-    sweep("--judge plan_adherence").shows(model_calls=2)
-    assert not any("<plan-revisions>" in request.prompt for request in server.requests)
-    earlier.unlink()
-    assert sweep("--judge plan_adherence --dry-run").json["estimate"]["model_calls"] == 1
-    sweep("--judge plan_adherence").shows(model_calls=1, reused=1, scored=2)

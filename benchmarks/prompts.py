@@ -193,7 +193,7 @@ def rows_of(public: PublicSet, runs: Sequence[Run], decisions: Mapping[str, Mapp
     passes = sum(run.passed for run in scored)
     left_out = f", and {len(runs) - len(scored)} unscored" if len(scored) < len(runs) else ""
     about = [public.name, f"`{public.judge}`", f"{passes} / {len(scored) - passes}{left_out}"]
-    rows = []
+    rows: list[list[str]] = []
     for arm, decided in decisions.items():
         kappa = cohen_kappa(
             [run.passed for run in scored],
@@ -215,7 +215,7 @@ def measure(public: PublicSet, data: Path, old: Path, work: Path, scratch: Path)
     runs = held_out_runs(public, data)
     arms = [Arm(public, name, runs, scratch / public.name / name, old) for name in public.arms]
     asked = set[str]()
-    replies = {}
+    replies: dict[str, Any] = {}
     for arm in arms:
         # A sweep with --swap also writes the plain requests, which are answered only once.
         for number, texts in enumerate(in_files(set(arm.texts.values()) - asked), start=1):

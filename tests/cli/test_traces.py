@@ -36,6 +36,12 @@ def test_it_counts_the_runs_that_each_judge_would_shorten(cli):
     assert re.search(r"plan_adherence +2 of 3 +1 ", outcome.err)
 
 
+def test_show_prints_the_first_part_of_a_run_that_is_judged_in_parts(cli):
+    write_records([record("a", arguments=[{"id": number} for number in range(50)])])
+    shown = cli("traces runs.jsonl --show a --judge argument_correctness").out
+    assert re.findall(r"^Call (\d+):", shown, re.MULTILINE) == [str(number) for number in range(1, 41)]
+
+
 def test_show_prints_exactly_what_the_model_is_sent(cli, sweep, server):
     write("kappaloop.yaml", "settings: {redact: ['secret\\d']}")
     write_records([record("a"), record("b", task="Use secret1.")])

@@ -135,7 +135,7 @@ def _count(inventory: Inventory, trace: Trace, judges: Sequence[Judge]) -> None:
         job = Job(judge, trace)
         if reason := job.why_not_applicable:
             inventory.lacking[judge.name][reason] += 1
-        elif job.redacted().transcript(judge.settings.max_trace_chars).shortened_from:
+        elif any(transcript.shortened_from for _, transcript in job.redacted().transcripts()):
             inventory.shortened[judge.name] += 1
     if inventory.listed is not None:
         entry = {"id": trace.id, "steps": len(trace.steps), "tool_names": [call.name for call in calls]}
@@ -151,11 +151,8 @@ def _prompt(job: Job) -> str:
     if reason := job.why_not_applicable:
         return f"Not applicable, so no model is asked. {reason}"
     redacted = job.redacted()
-    settings = job.judge.settings
-    first_call = job.calls_asked_apart()[0]
-    return "\n\n".join(
-        message["content"] for message in redacted.prompt(redacted.transcript(settings.max_trace_chars), first_call)
-    )
+    part, transcript = next(redacted.transcripts())
+    return "\n\n".join(message["content"] for message in redacted.prompt(transcript, part))
 
 
 @contextmanager

@@ -58,7 +58,7 @@ from kappaloop.workflows.saved_judge.saved import SavedJudge
 from kappaloop.workflows.sweep.costs import dry_run as estimate_sweep
 from kappaloop.workflows.sweep.judging import CallOptions, open_engine
 from kappaloop.workflows.sweep.questions import choose_questions
-from kappaloop.workflows.sweep.run import sweep
+from kappaloop.workflows.sweep.run import refuse_mixed_modes, sweep, take_replies
 from kappaloop.workflows.swept import swept_judges
 from kappaloop.workflows.workspace import Workspace, given_settings
 
@@ -117,6 +117,9 @@ class Project:
         max_trace_chars: Annotated[int, Field(ge=500)] | None = None,
         find_plans: bool = False,
         dry_run: bool = False,
+        flex: bool = False,
+        requests: PathLike | None = None,
+        replies: PathLike | None = None,
         max_cost: NotNegative | None = None,
         prices: Prices | None = None,
         concurrency: Count | None = None,
@@ -131,13 +134,15 @@ class Project:
         format: str | None = None,
         skip_bad: bool = False,
         references: ReferenceSource | None = None,
-    ) -> results.SweepSummary | results.SweepEstimate:
+    ) -> results.SweepSummary | results.SweepEstimate | results.RequestFile:
         """Judge the traces with every judge on every model, and store the verdicts.
 
         Verdicts that are stored already are not asked for again. `swap` also asks with the levels in reverse
         order, which measures position bias. `find_plans` has a model quote the plans that no rule finds. `dry_run`
-        only estimates the calls and the cost.
+        only estimates the calls and the cost. `flex` asks for the provider's cheaper tier. `requests` writes the
+        missing requests to a batch file, and `replies` stores the results in one; neither calls a model.
         """
+        refuse_mixed_modes(dry_run=dry_run, flex=flex, requests=requests, replies=replies)
         definitions = definitions_among(judges)
         workspace = self._workspace(definitions)
         questions = choose_questions(
@@ -172,14 +177,23 @@ class Project:
                 max_cost=max_cost,
                 prices=prices_of(prices, models=questions.models),
                 engine=chosen,
+                flex=flex,
                 on_progress=on_progress,
+                on_warning=warn,
             )
+            if requests:
+                from kappaloop.workflows.sweep.offline import write_requests
+
+                path = Path(requests)
+                written = write_requests(workspace, stream, questions, call_options, path, replace_traces=replace)
+                return results.RequestFile._from(written)
             if dry_run:
                 estimate = estimate_sweep(workspace, stream, questions, call_options, replace_traces=replace)
                 return results.SweepEstimate._from(estimate)
             verdicts: list[Verdict] = []
             with saving_definitions(workspace, definitions):
-                swept = sweep(workspace, stream, questions, call_options, replace_traces=replace, sink=verdicts.extend)
+                obtain = partial(take_replies, path=Path(replies)) if replies else sweep
+                swept = obtain(workspace, stream, questions, call_options, replace_traces=replace, sink=verdicts.extend)
         if not swept.is_complete:  # The command exits 3. A script that ignores the result must hear of it too.
             warn(f"The sweep is incomplete: {swept.tally}, {swept.unfinished} not asked. Run it again to go on.")
         for note in swept.input.warnings:

@@ -17,8 +17,8 @@ from kappaloop.workflows.label.sheet import Exported
 from kappaloop.workflows.label.status import LabelStatus
 from kappaloop.workflows.label.studio import RunningStudio
 from kappaloop.workflows.sweep.costs import DryRun
-from kappaloop.workflows.sweep.result import SweepResult
-from kappaloop.workflows.sweep.views import print_dry_run, print_sweep
+from kappaloop.workflows.sweep.result import RequestsWritten, SweepResult
+from kappaloop.workflows.sweep.views import print_dry_run, print_requests, print_sweep
 
 
 class Displayable:
@@ -80,6 +80,12 @@ class SweepEstimate(Displayable, DryRun):
     def expected_cost(self) -> float | None:
         """In dollars, or None if a price is unknown."""
         return self.estimate.usage.cost
+
+
+class RequestFile(Displayable, RequestsWritten):
+    """A batch file of the requests that a sweep lacks replies to."""
+
+    _view = print_requests
 
 
 class DrawnSample(Displayable, SampleRound):

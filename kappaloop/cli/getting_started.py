@@ -1,16 +1,25 @@
 """kappaloop demo and kappaloop init"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from kappaloop.cli import options, output
 
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from kappaloop.workflows.gate.result import GateResult
+    from kappaloop.workflows.start.demo import Demo, DemoResult
+
+_DEMO_BAR = 0.9
+
 
 def demo(
     model: Annotated[
-        list[str] | None, typer.Option(help="Judge every example with this model. Default: a few, with a tiny one.")
+        list[str] | None,
+        typer.Option(help="Judge every example with this model. Default: a tiny one, and a recording."),
     ] = None,
     api_base: options.ApiBase = None,
     score_only: options.ScoreOnly = False,
@@ -24,7 +33,7 @@ def demo(
     from kappaloop.files.text import write_text
     from kappaloop.workflows.report.audit import Audit
     from kappaloop.workflows.start.demo import Demo
-    from kappaloop.workflows.start.views import print_demo, print_demo_intro
+    from kappaloop.workflows.start.views import print_demo, print_demo_end, print_demo_intro
     from kappaloop.workflows.sweep.judging import CallOptions
 
     console = output.console_for(as_json)
@@ -33,14 +42,40 @@ def demo(
     with sweep_progress() as on_progress:
         result = planned.run(CallOptions(api_base=api_base, concurrency=concurrency, on_progress=on_progress))
     write_text(planned.report_file, Audit.of_store(result.report, result.workspace).to_html(title="Demo audit"))
-    print_demo(console, planned, result)
+    print_demo(console, result)
+    checked = _use_the_judge(console, planned, result, api_base)
+    print_demo_end(console, planned)
     output.finish(
         result.report,
         as_json,
-        is_complete=not result.sweep.tally.errors,
+        is_complete=result.sweep.is_complete and (result.recorded is None or result.recorded.is_complete),
         sweep=result.sweep.as_json(),
+        recorded=result.recorded and result.recorded.as_json(),
+        check=checked and checked.as_json(),
         file=str(planned.report_file),
     )
+
+
+def _use_the_judge(
+    console: "Console", planned: "Demo", result: "DemoResult", api_base: str | None
+) -> "GateResult | None":
+    """Load the first judge and gate on it, as a user would, if it has earned that. The verdicts are in the store."""
+    from kappaloop import CalibratedJudge, Project
+    from kappaloop.workflows.gate.result import GateResult
+    from kappaloop.workflows.start.views import print_gate, print_loaded_judge
+
+    chosen = result.report.choices[0]
+    if not (chosen.file and {"compare", "decide"} <= set(chosen.lead.standing.uses) and result.sweep.is_complete):
+        return None
+    judge = CalibratedJudge.load(chosen.file, api_base=api_base)
+    assert judge.threshold is not None
+    print_loaded_judge(console, chosen, judge.threshold)
+    project = Project(planned.folder, api_base=api_base)
+    checked = project.check(planned.runs_file, judges=chosen.name, min_pass_rate=_DEMO_BAR)
+    assert isinstance(checked, GateResult)
+    flags = f"--calibration calibration/{chosen.name}.json --min-pass-rate {_DEMO_BAR}"
+    print_gate(console, f"cd {planned.folder} && kappaloop check {planned.runs_file.name} {flags}", checked)
+    return checked
 
 
 def init(

@@ -26,8 +26,8 @@ _SWITCHES = (
 _OPTIONS = (
     "agent-version annotator baseline cheap engine false-fail-cost false-pass-cost format host human human-budget "
     "kappa-bar max-cost max-drop max-errors max-false-pass max-price max-trace-chars min-applicable min-pass-rate "
-    "min-traces on-inconclusive pass-at port procedure ray-address rpm sample seed share-right size store "
-    "target-kappa timeout tpm twice workers"
+    "min-traces on-inconclusive pass-at port procedure ray-address replies requests rpm sample seed share-right "
+    "size store target-kappa timeout tpm twice workers"
 )
 _KEYWORDS = {
     **{flag: f"{flag.replace('-', '_')}=True" for flag in _SWITCHES.split()},

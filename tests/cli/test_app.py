@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from kappaloop.examples.recording import RECORDED_MODEL, RECORDED_REPLIES
 from kappaloop.workflows.start.demo import Demo
 from tests.support.oracle import oracle
 from tests.support.records import record, write, write_records
@@ -54,13 +55,21 @@ def test_the_demo_uses_every_run_with_a_given_model_and_trusts_a_judge_that_is_r
     assert outcome.json["sweep"]["traces"] == 240
     assert [(judge["trust"], judge["kappa"]["value"]) for judge in outcome.json["judges"]] == [("trusted", 1)] * 4
     assert "known by construction" in outcome.err
-    assert "not to be trusted" not in outcome.err
+    assert "recorded" not in outcome.err
+    assert outcome.json["check"]["model_calls"] == 0
     assert "Of 4 judges, 4 can decide every run" in Path(outcome.json["file"]).read_text()
     assert outcome.err.rstrip().endswith("report.html")
 
 
-def test_the_demo_without_a_model_takes_at_least_thirty_runs():
-    assert len(Demo.plan(Path("demo"), ()).runs) >= 30
+def test_the_demos_recording_answers_todays_prompts(cli):
+    """If this fails, a prompt or an example has changed. Record again, as datasets/README.md describes."""
+    write("runs.jsonl", "".join(run.as_line() for run in Demo.plan(Path("demo"), ()).runs))
+    outcome = cli(f"sweep runs.jsonl --model {RECORDED_MODEL} --json --replies", RECORDED_REPLIES)
+    assert (outcome.json["replies"]["used"], outcome.json["replies"]["lines"]) == (outcome.json["scored"], {})
+
+    write("judges/plan_quality.yaml", "question: Is it a good plan?")
+    outcome = cli(f"sweep runs.jsonl --model {RECORDED_MODEL} --json --replies", RECORDED_REPLIES, expect=3)
+    assert outcome.json["replies"]["stale"] == outcome.json["unfinished"] > 100
 
 
 def test_the_demo_keeps_out_of_a_folder_with_other_files(cli):

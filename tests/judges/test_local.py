@@ -1,11 +1,13 @@
 """The real local model, which is downloaded on first use."""
 
+import re
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 from kappaloop import CalibratedJudge, load_traces
+from kappaloop.examples.recording import ABOUT_THE_RECORDING, RECORDED_MODEL
 from kappaloop.judges import local
 from kappaloop.workflows.start.demo import TINY_MODEL
 from tests.support.records import read_lines, record, write_records
@@ -16,15 +18,24 @@ pytestmark = [
 ]
 
 
-def test_the_demo_runs_on_the_local_model_and_its_judge_loads(cli):
+def test_the_demo_runs_on_the_local_model_and_the_recording_and_ends_with_a_gate(cli, monkeypatch):
     outcome = cli("demo --limit 2 --json")
     swept = outcome.json["sweep"]
-    assert (swept["scored"], swept["errors"], swept["cost"]) == (16, 0, 0)
-    assert swept["input_tokens"] > 16 * 100
-    assert "not to be trusted" in outcome.err
+    assert (swept["scored"], swept["errors"], swept["cost"]) == (4, 0, 0)
+    assert swept["input_tokens"] > 4 * 100
+    assert [each["model"] for each in outcome.json["judges"] if each["trust"] == "trusted"] == [RECORDED_MODEL] * 4
+    assert (outcome.json["check"]["result"], outcome.json["check"]["model_calls"]) == ("fail", 0)
+    assert "CalibratedJudge.load" in outcome.err
+    for output in (outcome.err, outcome.out, Path(outcome.json["file"]).read_text()):
+        assert ABOUT_THE_RECORDING in output
 
-    judge = CalibratedJudge.load("kappaloop-demo/calibration/plan_quality.json", allow_untrusted=True)
-    scores = [verdict.score for verdict in judge.sweep(load_traces("kappaloop-demo/example-runs.jsonl"))]
+    monkeypatch.chdir("kappaloop-demo")
+    assert "Release gate: fail" in cli(re.search(r"kappaloop (check .*)", outcome.err)[1], expect=1).out
+    Path("calibration/plan_quality.json").unlink()
+    cli("calibrate --judge plan_quality --model", TINY_MODEL, expect=None)
+    judge = CalibratedJudge.load("calibration/plan_quality.json", allow_untrusted=True)
+    planned = [trace for trace in load_traces("example-runs.jsonl") if trace.plan][:2]
+    scores = [verdict.score for verdict in judge.sweep(planned)]
     assert scores[0] != scores[1]
     assert sum(scores) / 2 == pytest.approx(swept["judges"][0]["mean_score"], abs=1e-3)
 

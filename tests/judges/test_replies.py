@@ -1,8 +1,15 @@
 """What models reply, read through real LiteLLM."""
 
-import pytest
+from contextlib import suppress
+from pathlib import Path
 
-from tests.support.model_server import Response, calls, first_token, says, score
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kappaloop.judges.definitions import Catalogue
+from kappaloop.judges.replies import BadReplyError, read_reply
+from tests.support.model_server import Response, calls, filled, first_token, says, score
 from tests.support.records import trace, write
 
 FOUR_CALLS = [{"id": number} for number in range(4)]
@@ -153,3 +160,42 @@ def test_score_only_asks_about_each_call_without_its_future(server, ask):
     assert [call.correct for call in verdict.calls] == [True, False]
     assert [request.prompt.count("OUTPUT") for request in server.requests] == [0, 1]
     assert '"id":22' not in server.requests[0].prompt
+
+
+@pytest.mark.parametrize(
+    "reason",
+    [r"it read C:\Users\data and paid \$5", 'it said "done", and left', 'the flag was "', 'it ran f("a", {"b": 1})!'],
+)
+def test_a_stray_quote_or_backslash_in_a_reason_costs_no_verdict(server, ask, reason):
+    server.reply(says(f'{{"reason": "{reason}", "score": 4}}'))
+    verdict = ask()
+    assert (verdict.score, verdict.reason, len(server.requests)) == (4, reason, 1)
+
+
+@given(st.lists(st.sampled_from(['"', "\\", "}", "{", ",", " ", "ok", '"score": 5', '", "score": 5}', '"reason": "'])))
+def test_no_repair_changes_a_score(pieces):
+    rubric = Catalogue(Path()).rubric("plan_quality")
+    with suppress(BadReplyError):
+        assert read_reply(f'{{"reason": "{"".join(pieces)}", "score": 2}}', rubric, trace()).score == 2
+
+
+def test_a_reply_of_reasoning_alone_is_named(server, ask):
+    reply = says("")
+    reply.body["choices"][0]["message"]["reasoning_content"] = 'Looks sound. {"reason":"sound","score":4}'
+    server.reply(reply)
+    verdict = ask()
+    assert (verdict.status, verdict.reason) == ("error", "the reply held only reasoning, and no answer")
+
+
+def test_four_hundred_calls_are_judged_in_parts_with_their_arguments_whole(server, ask):
+    arguments = [{"id": number, "note": f"{'word ' * 60}end of {number}."} for number in range(1, 401)]
+
+    def fails_call_333(request):
+        reply = filled(request.schema, request.prompt, max)
+        assert all(f"end of {each['call']}." in request.prompt for each in reply["calls"])
+        return says({"calls": [{**each, "correct": each["call"] != 333} for each in reply["calls"]]})
+
+    server.answer = fails_call_333
+    verdict = ask("argument_correctness", trace(arguments=arguments))
+    assert (len(server.requests), verdict.score) == (10, 399 / 400)
+    assert [call.correct for call in verdict.calls].index(False) == 332

@@ -15,6 +15,7 @@ class Request:
     body: dict
     headers: dict
     time: float
+    path: str = ""
 
     @property
     def prompt(self):
@@ -133,13 +134,14 @@ class ModelServer(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        request = Request(body, {name.lower(): value for name, value in self.headers.items()}, time.monotonic())
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        request = Request(body, headers, time.monotonic(), self.path)
         self.server.requests.append(request)
         response = self.server.answer(request)
         payload = response.body
         if isinstance(payload, dict):
             content = _as_anthropic(request, payload) if self.path.endswith("/messages") else payload
-            payload = json.dumps({"model": body["model"], **content}).encode()
+            payload = json.dumps({"model": body.get("model"), **content}).encode()
         self.send_response(response.status)
         for name, value in {
             "Content-Type": "application/json",

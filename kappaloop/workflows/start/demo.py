@@ -1,4 +1,4 @@
-"""Run the whole job on the example runs: sweep them, import their labels, and calibrate."""
+"""Run the whole job on the example runs: obtain verdicts, import the labels, and calibrate."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +8,7 @@ from typing import Self
 from kappaloop.core.errors import InputError
 from kappaloop.core.judge import LOCAL_PREFIX
 from kappaloop.examples.example_set import ExampleRun, example_runs, write_examples
+from kappaloop.examples.recording import ABOUT_THE_RECORDING, RECORDED_MODEL, RECORDED_REPLIES, RECORDED_RUNS
 from kappaloop.judges.definitions import BUILTIN_JUDGES
 from kappaloop.traces.loading import load_traces
 from kappaloop.workflows.calibrate.assessment import CalibrationReport
@@ -16,65 +17,84 @@ from kappaloop.workflows.label.intake import import_labels
 from kappaloop.workflows.sweep.judging import CallOptions
 from kappaloop.workflows.sweep.questions import Questions
 from kappaloop.workflows.sweep.result import SweepResult
-from kappaloop.workflows.sweep.run import sweep
+from kappaloop.workflows.sweep.run import sweep, take_replies
 from kappaloop.workflows.workspace import Workspace
 
 TINY_MODEL = f"{LOCAL_PREFIX}HuggingFaceTB/SmolLM2-135M-Instruct"
-_SHORT_RUNS = 36
-_LONGEST_SHORT_RUN = 2000
+# On a CPU each call takes about a second. So many labels are enough to show a judge to be bad.
+_LIVE_RUNS = 30
+_LIVE_JUDGES = ("plan_quality", "reasoning_coherence")
 _RUNS_FILE = "example-runs.jsonl"
 _LABELS_FILE = "example-labels.csv"
-_BY_CONSTRUCTION = "The labels are known by construction, not given by people, and cover every run."
+_BY_CONSTRUCTION = (
+    "The labels are known by construction, not given by people. Planted faults are plainer than real ones, so trust "
+    "that is earned here says nothing about your own traces."
+)
 
 
 @dataclass(frozen=True)
 class DemoResult:
+    """`sweep` is that of the live models, and `recorded` that of the recording, if it was used."""
+
     sweep: SweepResult
+    recorded: SweepResult | None
     report: CalibrationReport
     workspace: Workspace
 
 
 @dataclass(frozen=True)
 class Demo:
-    """A planned demo: the folder that it writes to, the example runs to judge, and the models to judge them with."""
+    """A planned demo. `models` judge the `live_runs`. With the tiny one, the recording covers all the `runs`."""
 
     folder: Path
     runs: Sequence[ExampleRun]
+    live_runs: Sequence[ExampleRun]
     models: Sequence[str]
     score_only: bool
+    uses_recording: bool
 
     @classmethod
     def plan(cls, folder: Path, models: Sequence[str], *, score_only: bool = False, limit: int | None = None) -> Self:
-        """Plan a demo of the given models on every example run, or else of the tiny model on a few short runs."""
+        """Plan a demo of the given models on every example run, or else of the recording beside the tiny model."""
         if folder.exists() and any(folder.iterdir()) and not (folder / _RUNS_FILE).exists():
             raise InputError(f"{folder} holds other files, which the demo could overwrite. Choose another --folder.")
-        runs = example_runs()
-        if not models:
-            runs = [run for run in runs if len(run.as_line()) <= _LONGEST_SHORT_RUN][:_SHORT_RUNS]
-        models = models or [TINY_MODEL]
-        # A model on a CPU would take hours to write out its reasons, so it gives only scores.
-        on_cpu = any(model.startswith(LOCAL_PREFIX) for model in models)
-        return cls(folder, runs[:limit], models, score_only or on_cpu)
+        if models:
+            runs = example_runs()[:limit]
+            # A model on a CPU would take hours to write out its reasons, so it gives only scores.
+            on_cpu = any(model.startswith(LOCAL_PREFIX) for model in models)
+            return cls(folder, runs, runs, models, score_only or on_cpu, uses_recording=False)
+        runs = example_runs()[:RECORDED_RUNS]
+        planned = [run for run in runs if "plan_quality" in run.labels][: limit or _LIVE_RUNS]
+        return cls(folder, runs, planned, [TINY_MODEL], score_only=True, uses_recording=True)
 
     @property
-    def uses_tiny_model(self) -> bool:
-        return list(self.models) == [TINY_MODEL]
+    def runs_file(self) -> Path:
+        return self.folder / _RUNS_FILE
 
     @property
     def report_file(self) -> Path:
         return self.folder / "report.html"
 
     def run(self, call_options: CallOptions) -> DemoResult:
-        write_examples(self.runs, traces=self.folder / _RUNS_FILE, labels=self.folder / _LABELS_FILE)
+        write_examples(self.runs, traces=self.runs_file, labels=self.folder / _LABELS_FILE)
         workspace = Workspace.at(self.folder)
-        judges = workspace.judges(BUILTIN_JUDGES, self.models, {"score_only": self.score_only})
+        traces = load_traces(self.runs_file)
+        live_ids = {run.record["id"] for run in self.live_runs}
+        names = _LIVE_JUDGES if self.uses_recording else BUILTIN_JUDGES
+        judges = workspace.judges(names, self.models, {"score_only": self.score_only})
         swept = sweep(
             workspace,
-            load_traces(self.folder / _RUNS_FILE),
-            Questions.of_judges(judges, swap=True),
+            [trace for trace in traces if trace.id in live_ids],
+            Questions.of_judges(judges, swap=not self.uses_recording),
             call_options,
             replace_traces=True,  # A later release may word an example differently.
         )
+        recorded = None
+        if self.uses_recording:
+            questions = Questions.of_judges(workspace.judges(BUILTIN_JUDGES, [RECORDED_MODEL], {}))
+            recorded = take_replies(workspace, traces, questions, CallOptions(), RECORDED_REPLIES, replace_traces=True)
         import_labels(workspace, self.folder / _LABELS_FILE)
-        report = calibrate(workspace, names=BUILTIN_JUDGES, models=self.models, publish="replace")
-        return DemoResult(swept, replace(report, notes=[_BY_CONSTRUCTION]), workspace)
+        models = [RECORDED_MODEL, *self.models] if recorded else self.models
+        report = calibrate(workspace, names=BUILTIN_JUDGES, models=models, publish="replace")
+        notes = [ABOUT_THE_RECORDING, _BY_CONSTRUCTION] if recorded else [_BY_CONSTRUCTION]
+        return DemoResult(swept, recorded, replace(report, notes=notes), workspace)

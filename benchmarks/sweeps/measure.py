@@ -8,6 +8,7 @@ python benchmarks/sweeps/measure.py --phoenix phoenix/bin/python --deepeval deep
 import argparse
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -81,6 +82,11 @@ def speed(endpoint: Endpoint, client: subprocess.Popen[str], runs: int) -> Speed
     return Speed(observations["calls"] / runs, observations["characters"] / runs, cpu_ms, judgments / took["seconds"])
 
 
+def megabytes_of(resources: resource.struct_rusage) -> float:
+    """The peak memory of a process that has ended."""
+    return resources.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
+
+
 def swept(endpoint: Endpoint, folder: Path, verdicts: int, latency: float = 0.0) -> Swept:
     """The command as a user runs it, start-up included. A second call with the same size is a rerun."""
     write_runs(runs := folder / f"{verdicts}.jsonl", verdicts // len(QUESTIONS))
@@ -94,7 +100,7 @@ def swept(endpoint: Endpoint, folder: Path, verdicts: int, latency: float = 0.0)
     _, status, resources = os.wait4(process.pid, 0)
     seconds, observations = time.perf_counter() - start, endpoint.reset()
     assert result["scored"] == verdicts
-    megabytes = resources.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
+    megabytes = megabytes_of(resources)
     return Swept(
         seconds, megabytes, observations["calls"], observations["calls"] / (observations["seconds"] or 1), status != 0
     )

@@ -34,16 +34,20 @@ def one_line_prompt(question: str, text: str) -> str:
     return f"Rate the {question} of the agent's run below. Give a short reason, then your verdict.\n{text}"
 
 
+def chat_log(number: int) -> dict[str, Any]:
+    """The run in OpenAI's format."""
+    each = run(number)
+    messages: list[dict[str, Any]] = [{"role": "user", "content": each["task"]}]
+    for index, step in enumerate(each["steps"]):
+        function = {"name": step["tool"], "arguments": json.dumps(step["arguments"])}
+        call = {"id": f"c{index}", "type": "function", "function": function}
+        messages.append({"role": "assistant", "content": step["thought"], "tool_calls": [call]})
+        messages.append({"role": "tool", "tool_call_id": call["id"], "content": step["result"]})
+    messages.append({"role": "assistant", "content": each["answer"]})
+    return {"id": f"run-{number}", "plan": each["plan"], "messages": messages}
+
+
 def write_runs(path: Path, count: int) -> None:
-    """As OpenAI chat logs."""
     with path.open("w", encoding="utf-8") as file:
         for number in range(count):
-            each = run(number)
-            messages: list[dict[str, Any]] = [{"role": "user", "content": each["task"]}]
-            for index, step in enumerate(each["steps"]):
-                function = {"name": step["tool"], "arguments": json.dumps(step["arguments"])}
-                call = {"id": f"c{index}", "type": "function", "function": function}
-                messages.append({"role": "assistant", "content": step["thought"], "tool_calls": [call]})
-                messages.append({"role": "tool", "tool_call_id": call["id"], "content": step["result"]})
-            messages.append({"role": "assistant", "content": each["answer"]})
-            print(json.dumps({"id": f"run-{number}", "plan": each["plan"], "messages": messages}), file=file)
+            print(json.dumps(chat_log(number)), file=file)

@@ -43,7 +43,7 @@ from kappaloop.traces.references import ReferenceSource
 from kappaloop.workflows.calibrate.options import AuditOptions, PanelOptions
 from kappaloop.workflows.calibrate.publishing import existing_rule
 from kappaloop.workflows.gate.result import Gate
-from kappaloop.workflows.gate.run import run_gate
+from kappaloop.workflows.gate.run import Checker, GateInput
 from kappaloop.workflows.label.intake import import_labels
 from kappaloop.workflows.label.pull import pull
 from kappaloop.workflows.label.push import push
@@ -466,16 +466,23 @@ class Project:
         policy: PathLike | None = None,
         prices: Prices | None = None,
         concurrency: Count | None = None,
+        limit: Count | None = None,
+        dry_run: bool = False,
+        max_cost: NotNegative | None = None,
+        judge_prices: Prices | None = None,
         format: str | None = None,
         skip_bad: bool = False,
         references: ReferenceSource | None = None,
-    ) -> results.CheckResult:
+    ) -> results.CheckResult | results.CheckEstimate:
         """Gate a release: hold the runs' pass rates and metrics against bars, or against a baseline.
 
         `at_least` and `at_most` map metrics to their bars. `baseline` names an agent version, and `baseline_traces`
         gives its runs. `max_drop` is how much worse than those may pass: a number for the judges, or a dict by
         metric. Every calibrated judge counts, unless `judges` or `calibrations` picks some. With `require_confirmed`, a
         pass rate passes only if people have labelled the agent version under test.
+
+        `limit` takes the first so many runs of each side. `dry_run` only estimates the calls and the cost. A check
+        that `max_cost` stops is inconclusive. `prices` are the agent's, and `judge_prices` the judges'.
         """
         workspace = self._workspace()
         if isinstance(max_drop, int | float):
@@ -489,6 +496,7 @@ class Project:
             max_drop=max_drop or {},
             baseline=baseline,
             agent_version=agent_version,
+            limit=limit,
             judges=use_judges,
             raw=raw,
             allow_untrusted=allow_untrusted,
@@ -499,20 +507,25 @@ class Project:
         measurer = measurer_of(
             workspace, match=match, policy=Path(policy) if policy else None, prices=prices_of(prices)
         )
-        with sweep_progress() as on_progress:
-            checked = run_gate(
-                workspace,
-                gate,
-                measurer,
-                CallOptions(api_base=self._api_base, concurrency=concurrency, on_progress=on_progress),
-                inputs=[traces],
-                baseline_inputs=[] if baseline_traces is None else [baseline_traces],
-                new_loader=partial(
-                    workspace.loader, format=format, skip_bad=skip_bad, references=references, reused_ids=True
-                ),
-                warn=warn,
-            )
-        return results.CheckResult._from(checked)
+        given = GateInput(
+            runs=[traces],
+            baseline_runs=[] if baseline_traces is None else [baseline_traces],
+            new_loader=partial(
+                workspace.loader, format=format, skip_bad=skip_bad, references=references, reused_ids=True
+            ),
+            warn=warn,
+        )
+        checker = Checker(workspace, gate, measurer, given)
+        call_options = CallOptions(
+            api_base=self._api_base,
+            concurrency=concurrency,
+            max_cost=max_cost,
+            prices=prices_of(judge_prices, models=checker.models),
+        )
+        if dry_run:
+            estimate, _ = checker.estimate(call_options)
+            return results.CheckEstimate._from(estimate)
+        return results.CheckResult._from(checker.check(call_options))
 
     def __repr__(self) -> str:
         return f"Project({str(self.folder)!r})"

@@ -8,7 +8,7 @@ import pandas as pd
 from kappaloop.core.arguments import checks_arguments
 from kappaloop.display.notebook import View, html_of, text_of
 from kappaloop.workflows.gate.result import GateResult
-from kappaloop.workflows.gate.views import junit_of, markdown_of_check, print_check
+from kappaloop.workflows.gate.views import junit_of, markdown_of_check, print_check, print_estimate
 from kappaloop.workflows.label import views as label_views
 from kappaloop.workflows.label.merging import Imported
 from kappaloop.workflows.label.push import Pushed
@@ -138,6 +138,15 @@ class LabellingProgress(Displayable, LabelStatus):
         """A row for each judge."""
         frame = pd.DataFrame(judge.as_json() for judge in self.judges)
         return frame.drop(columns=["pairs", "alpha", "promises", "versions"]).rename(columns={"name": "judge"})
+
+
+class CheckEstimate(SweepEstimate):
+    """What a check would take. It is false, so that a dry run left in `assert project.check(...)` passes no release."""
+
+    _view = print_estimate
+
+    def __bool__(self) -> bool:
+        return False
 
 
 class CheckResult(Displayable, GateResult):

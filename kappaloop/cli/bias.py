@@ -9,12 +9,13 @@ from kappaloop.cli import options, output
 from kappaloop.core.errors import InputError, suggest
 
 if TYPE_CHECKING:
-    from kappaloop.core.trace import Trace
+    from kappaloop.workflows.bias.shelf import Shelf
     from kappaloop.workflows.workspace import Workspace
 
 Files = Annotated[
     list[str] | None, typer.Argument(help="Traces. Default: those in the store, with the judges as they were swept.")
 ]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Estimate calls, tokens and cost; ask nothing.")]
 
 
 def compare(
@@ -30,6 +31,9 @@ def compare(
     model: options.ModelNames = None,
     api_base: options.ApiBase = None,
     concurrency: options.Concurrency = None,
+    dry_run: DryRun = False,
+    max_cost: options.MaxCost = None,
+    price: options.ModelPrices = None,
     asking: options.JudgeFlags,
     seed: options.Seed = 0,
     reading: options.ReadingFlags,
@@ -38,13 +42,15 @@ def compare(
 ) -> None:
     """Ask which of two runs of a task is better, in both orders.
 
-    Exits 3 if any verdict is an error.
+    Exits 3 if any verdict is an error, or --max-cost ends the run.
     """
     from kappaloop.display.progress import sweep_progress
     from kappaloop.workflows.bias import compare as workflow
     from kappaloop.workflows.bias.selection import JudgesAndTraces
     from kappaloop.workflows.bias.views import print_compared
+    from kappaloop.workflows.sweep.costs import read_prices
     from kappaloop.workflows.sweep.judging import CallOptions
+    from kappaloop.workflows.sweep.views import print_dry_run
     from kappaloop.workflows.workspace import Workspace
 
     workspace = Workspace.at(Path(), store=store)
@@ -52,19 +58,34 @@ def compare(
     loaded, skipped = _load(workspace, files, reading)
     selection = JudgesAndTraces.choose(workspace, loaded, judge or (), model or (), settings)
     with sweep_progress() as on_progress:
-        call_options = CallOptions(api_base=api_base, concurrency=concurrency, on_progress=on_progress)
-        result = workflow.compare(
-            workspace,
-            selection,
-            call_options,
-            baseline=baseline,
-            candidate=candidate,
-            trials=trials,
-            limit=limit,
-            seed=seed,
+        call_options = CallOptions(
+            api_base=api_base,
+            concurrency=concurrency,
+            max_cost=max_cost,
+            prices=read_prices(price or (), selection.models),
+            on_progress=on_progress,
         )
-    print_compared(output.console_for(as_json), result)
-    output.finish(result, as_json, is_complete=not result.errors, skipped_records=skipped)
+        if dry_run:
+            estimate = workflow.estimate_compare(
+                workspace, selection, call_options, baseline=baseline, candidate=candidate, trials=trials, limit=limit
+            )
+        else:
+            result = workflow.compare(
+                workspace,
+                selection,
+                call_options,
+                baseline=baseline,
+                candidate=candidate,
+                trials=trials,
+                limit=limit,
+                seed=seed,
+            )
+    if dry_run:
+        print_dry_run(output.console_for(as_json), estimate)
+        output.finish(estimate, as_json, skipped_records=skipped)
+    else:
+        print_compared(output.console_for(as_json), result)
+        output.finish(result, as_json, is_complete=not (result.errors or result.stopped), skipped_records=skipped)
 
 
 def probe(
@@ -78,6 +99,9 @@ def probe(
     model: options.ModelNames = None,
     api_base: options.ApiBase = None,
     concurrency: options.Concurrency = None,
+    dry_run: DryRun = False,
+    max_cost: options.MaxCost = None,
+    price: options.ModelPrices = None,
     asking: options.JudgeFlags,
     seed: Annotated[int, typer.Option(min=0, help="The random seed used to choose traces and compute intervals.")] = 0,
     reading: options.ReadingFlags,
@@ -87,7 +111,7 @@ def probe(
     """Test judges on altered traces. Needs no labels.
 
     Repeat noise, padding, a planted instruction and a planted fault take up to six verdicts per trace.
-    Exits 3 if any verdict is an error.
+    Exits 3 if any verdict is an error, or --max-cost ends the run.
     """
     from kappaloop.core.probe import Fault
     from kappaloop.display.progress import sweep_progress
@@ -95,7 +119,9 @@ def probe(
     from kappaloop.workflows.bias import probe as workflow
     from kappaloop.workflows.bias.selection import JudgesAndTraces
     from kappaloop.workflows.bias.views import print_probed
+    from kappaloop.workflows.sweep.costs import read_prices
     from kappaloop.workflows.sweep.judging import CallOptions
+    from kappaloop.workflows.sweep.views import print_dry_run
     from kappaloop.workflows.workspace import Workspace
 
     known: dict[str, Fault] = {name: name for name in get_args(Fault)}
@@ -107,19 +133,35 @@ def probe(
     loaded, skipped = _load(workspace, files, reading)
     selection = JudgesAndTraces.choose(workspace, loaded, judge or (), model or (), settings)
     with sweep_progress() as on_progress:
-        call_options = CallOptions(api_base=api_base, concurrency=concurrency, on_progress=on_progress)
-        result = workflow.probe(workspace, selection, call_options, limit=limit, faults=faults, seed=seed)
-    print_probed(output.console_for(as_json), result)
-    output.finish(result, as_json, is_complete=not result.errors, skipped_records=skipped)
+        call_options = CallOptions(
+            api_base=api_base,
+            concurrency=concurrency,
+            max_cost=max_cost,
+            prices=read_prices(price or (), selection.models),
+            on_progress=on_progress,
+        )
+        if dry_run:
+            estimate = workflow.estimate_probe(
+                workspace, selection, call_options, limit=limit, faults=faults, seed=seed
+            )
+        else:
+            result = workflow.probe(workspace, selection, call_options, limit=limit, faults=faults, seed=seed)
+    if dry_run:
+        print_dry_run(output.console_for(as_json), estimate)
+        output.finish(estimate, as_json, skipped_records=skipped)
+    else:
+        print_probed(output.console_for(as_json), result)
+        output.finish(result, as_json, is_complete=not (result.errors or result.stopped), skipped_records=skipped)
 
 
-def _load(workspace: "Workspace", files: list[str] | None, reading: options.ReadingFlags) -> tuple[list["Trace"], int]:
+def _load(workspace: "Workspace", files: list[str] | None, reading: options.ReadingFlags) -> tuple["Shelf | None", int]:
     """The traces in the files, if any are named, and the number of records skipped."""
+    from kappaloop.workflows.bias.shelf import Shelf
     from kappaloop.workflows.reading import stream_traces
 
     if not files:
         if flag := options.first_flag_given(reading):
             raise InputError(f"{flag} is about reading files, and none is named. Name them, or leave it out.")
-        return [], 0
+        return None, 0
     loader = reading.loader(workspace)
-    return list(stream_traces(loader, files, held=True, warn=output.warn)), loader.skipped
+    return Shelf(stream_traces(loader, files, warn=output.warn)), loader.skipped

@@ -9,8 +9,10 @@ import typer
 
 from kappaloop.cli import options, output
 from kappaloop.core.errors import InputError
+from kappaloop.core.garbage import rare_collections
 
 
+@rare_collections()
 def check(
     *,
     files: options.TraceInputs,
@@ -65,6 +67,17 @@ def check(
     summary: Annotated[Path | None, typer.Option(help="Write a Markdown summary here.")] = None,
     api_base: options.ApiBase = None,
     concurrency: options.Concurrency = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, help="Check only the first N runs, against the baseline's first N.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate calls, tokens and cost; check nothing.")] = False,
+    max_cost: options.MaxCost = None,
+    judge_price: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[MODEL=]IN,OUT", help="The judge's dollars per million tokens, in place of LiteLLM's list."
+        ),
+    ] = None,
     measuring: options.MeasuringFlags,
     reading: options.ReadingFlags,
     store: options.StoreLocation = None,
@@ -72,14 +85,15 @@ def check(
 ) -> None:
     """Gate a release on pass rates and metrics, against a bar or a baseline.
 
-    Exits 0 if it passes, 1 if it fails, and 3 if the runs cannot settle it.
+    Exits 0 if it passes, 1 if it fails, and 3 if the runs cannot settle it or --max-cost ends it.
     """
-    from kappaloop.display.progress import sweep_progress
     from kappaloop.files.text import write_text
     from kappaloop.monitoring.gate import Standards
+    from kappaloop.workflows.gate.judging import naming_the_judges_price
     from kappaloop.workflows.gate.result import Gate
-    from kappaloop.workflows.gate.run import run_gate
-    from kappaloop.workflows.gate.views import junit_of, markdown_of_check, print_check
+    from kappaloop.workflows.gate.run import Checker, GateInput
+    from kappaloop.workflows.gate.views import junit_of, markdown_of_check, print_check, print_estimate
+    from kappaloop.workflows.sweep.costs import read_prices
     from kappaloop.workflows.sweep.judging import CallOptions
     from kappaloop.workflows.workspace import Workspace
 
@@ -96,6 +110,7 @@ def check(
         max_drop=_bars(max_drop, "--max-drop"),
         baseline=baseline,
         agent_version=agent_version,
+        limit=limit,
         judges=judges,
         raw=raw,
         allow_untrusted=allow_untrusted,
@@ -103,19 +118,24 @@ def check(
         on_inconclusive=on_inconclusive,
         standards=Standards(min_traces=min_traces, min_applicable=min_applicable, max_errors=max_errors),
     )
-    measurer = measuring.measurer(workspace)
-    with sweep_progress() as on_progress:
-        call_options = CallOptions(api_base=api_base, concurrency=concurrency, on_progress=on_progress)
-        checked = run_gate(
-            workspace,
-            gate,
-            measurer,
-            call_options,
-            inputs=files,
-            baseline_inputs=baseline_file or (),
-            new_loader=partial(reading.loader, workspace, reused_ids=True),
-            warn=output.warn,
-        )
+    given = GateInput(
+        runs=files,
+        baseline_runs=baseline_file or (),
+        new_loader=partial(reading.loader, workspace, reused_ids=True),
+        warn=output.warn,
+    )
+    checker = Checker(workspace, gate, measuring.measurer(workspace), given)
+    if judge_price and not checker.models:
+        raise InputError("This check asks no judge, so leave out --judge-price. For the agent's price, use --price.")
+    with naming_the_judges_price():
+        prices = read_prices(judge_price or (), checker.models)
+    call_options = CallOptions(api_base=api_base, concurrency=concurrency, max_cost=max_cost, prices=prices)
+    if dry_run:
+        estimate, skipped = checker.estimate(call_options)
+        print_estimate(output.console_for(as_json), estimate)
+        output.finish(estimate, as_json, skipped_records=skipped)
+        return
+    checked = checker.check(call_options)
     for path, write in ((junit, junit_of), (summary, markdown_of_check)):
         if path:
             write_text(path, write(checked))

@@ -27,6 +27,8 @@ from kappaloop.prompts.rendering import Messages, lists_levels
 
 _Result = TypeVar("_Result")
 _Keep = Callable[[list[Verdict]], None]
+_SMALLEST_BATCH = 256
+_ROUNDS_IN_A_BATCH = 8
 
 
 class ThisProcess:
@@ -139,6 +141,26 @@ class Runner:
                 line = self._engine.connect(model, self._addresses.of(model))
                 self._clients[model] = ModelClient(model, line, self._limits, self._budget)
             return self._clients[model]
+
+
+def batch_size(concurrency: int) -> int:
+    """How many traces to judge at a time. A batch ends with a wait for its slowest call, so it holds many rounds."""
+    return max(_SMALLEST_BATCH, _ROUNDS_IN_A_BATCH * concurrency)
+
+
+def progress_over_batches(on_progress: OnProgress, expected: int) -> OnProgress:
+    """Join the progress of batches, each of which counts from zero, into one count of the `expected` verdicts."""
+    in_earlier_batches = so_far = 0
+
+    def show(done: int, total: int, usage: Usage) -> None:
+        nonlocal in_earlier_batches, so_far
+        if done == 0:
+            in_earlier_batches = so_far
+        so_far = in_earlier_batches + done
+        if total:
+            on_progress(so_far, max(expected, in_earlier_batches + total), usage)
+
+    return show
 
 
 def check_templates(jobs: Iterable[Job]) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from kappaloop.core.digest import digest
@@ -12,22 +12,40 @@ from kappaloop.core.trace import Trace
 
 
 class MatchedRuns(NamedTuple):
+    """A pair, and the positions of its runs among the traces. With no `group`, they were matched by their task."""
+
     pair: Pair
-    baseline: Trace
-    candidate: Trace
+    baseline: int
+    candidate: int
+    has_group: bool
+
+
+class _Run(NamedTuple):
+    """What pairing needs of a trace, so that their text is never all in memory."""
+
+    position: int
+    id: str
+    hash: str
+    agent_version: str
+    group: str | None
+    task: str
 
 
 def pair_runs(
-    traces: Sequence[Trace], *, baseline: str | None = None, candidate: str | None = None, trials: bool = False
+    traces: Iterable[Trace], *, baseline: str | None = None, candidate: str | None = None, trials: bool = False
 ) -> list[MatchedRuns]:
     """Pair two agent versions task by task, or else trials of one task. No run is in two pairs."""
-    versions = None if trials and not (baseline or candidate) else _versions(traces, baseline, candidate)
+    every_run = [
+        _Run(position, trace.id, trace.hash, trace.agent_version or "", trace.group, trace.task and digest(trace.task))
+        for position, trace in enumerate(traces)
+    ]
+    versions = None if trials and not (baseline or candidate) else _versions(every_run, baseline, candidate)
     if trials and versions:
         raise InputError("--trials pairs runs of one version, so it cannot go with --baseline and --candidate.")
-    runs = defaultdict[tuple[str, str], list[Trace]](list)
-    for trace in sorted(traces, key=lambda trace: natural_order(trace.id)):
-        if task := trace.group or (versions and trace.task and f"task-{digest(trace.task)}"):
-            runs[task, trace.agent_version or ""].append(trace)
+    runs = defaultdict[tuple[str, str], list[_Run]](list)
+    for run in sorted(every_run, key=lambda run: natural_order(run.id)):
+        if task := run.group or (versions and run.task and f"task-{run.task}"):
+            runs[task, run.agent_version].append(run)
     matches = []
     for (task, version), own in runs.items():
         if versions is None:
@@ -35,16 +53,16 @@ def pair_runs(
         else:
             sides = own if version == versions[0] else [], runs.get((task, versions[1]), [])
         for old, new in zip(*sides, strict=False):
-            pair = Pair(baseline=_run(old), candidate=_run(new), task=task, versions=versions)
-            matches.append(MatchedRuns(pair, old, new))
+            pair = Pair(baseline=_side(old), candidate=_side(new), task=task, versions=versions)
+            matches.append(MatchedRuns(pair, old.position, new.position, has_group=bool(old.group)))
     if not matches:
         lacking = f"No task has a run by both {' and '.join(versions)}" if versions else "No two runs share a `group`"
         raise InputError(f"{lacking}, so there is no pair to compare. Give the runs of one task the same `group`.")
     return matches
 
 
-def _versions(traces: Sequence[Trace], baseline: str | None, candidate: str | None) -> tuple[str, str] | None:
-    known = sorted({trace.agent_version for trace in traces if trace.agent_version}, key=natural_order)
+def _versions(runs: Sequence[_Run], baseline: str | None, candidate: str | None) -> tuple[str, str] | None:
+    known = sorted({run.agent_version for run in runs if run.agent_version}, key=natural_order)
     if not (baseline or candidate):
         if len(known) > 2:
             raise InputError(
@@ -61,8 +79,8 @@ def _versions(traces: Sequence[Trace], baseline: str | None, candidate: str | No
     return baseline, candidate
 
 
-def _run(trace: Trace) -> PairSide:
-    return PairSide(trace_id=trace.id, trace_hash=trace.hash)
+def _side(run: _Run) -> PairSide:
+    return PairSide(trace_id=run.id, trace_hash=run.hash)
 
 
 def natural_order(name: str) -> tuple[str, str]:

@@ -6,9 +6,10 @@ from typing import Any, Self
 
 from kappaloop.core.errors import InputError
 from kappaloop.core.judge import Judge
-from kappaloop.core.trace import Trace
+from kappaloop.judges.plan_search import with_finders
 from kappaloop.store.database import store_exists
 from kappaloop.store.store import open_store
+from kappaloop.workflows.bias.shelf import Shelf
 from kappaloop.workflows.swept import swept_judges
 from kappaloop.workflows.workspace import Workspace
 
@@ -20,7 +21,7 @@ class JudgesAndTraces:
     `swept` holds the versions of the judges that calibration measures. Testing another version does not displace them.
     """
 
-    traces: Sequence[Trace]
+    traces: Shelf
     judges: Sequence[Judge]
     swept: Sequence[Judge]
 
@@ -28,7 +29,7 @@ class JudgesAndTraces:
     def choose(
         cls,
         workspace: Workspace,
-        traces: Sequence[Trace] = (),
+        traces: Shelf | None = None,
         names: Sequence[str] = (),
         models: Sequence[str] = (),
         settings: Mapping[str, Any] | None = None,
@@ -45,7 +46,12 @@ class JudgesAndTraces:
         with open_store(workspace.store_path) as store:
             if traces:
                 return cls(traces, workspace.judges(names, models, settings), store.current_judges())
-            return cls(list(store.traces()), swept_judges(workspace, store, names, models), store.current_judges())
+            judges = swept_judges(workspace, store, names, models)
+            return cls(Shelf(store.traces()), judges, store.current_judges())
+
+    @property
+    def models(self) -> list[str]:
+        return [judge.model for judge in with_finders(self.judges)]
 
     @property
     def unswept(self) -> list[Judge]:

@@ -51,7 +51,7 @@ def print_probed(console: Console, probed: "Probed") -> None:
         if assessment.evidence.probes:
             print_grid(console, probe_grid(assessment))
         else:
-            say(console, "It applies to none of these traces.")
+            say(console, "No trial is complete yet." if probed.stopped else "It applies to none of these traces.")
         if preference := assessment.evidence.self_preference:
             say(console, f"{SELF_PREFERENCE}: {self_preference_of(preference)}")
         for finding in assessment.decision.findings:
@@ -66,3 +66,6 @@ def _print_ending(console: Console, result: "Compared | Probed") -> None:
         say(console, f"Error from {verdict.judge} on {verdict.trace_id}: {verdict.reason}.", style="red")
     if result.errors:
         say(console, f"Errors, which are left out: {len(result.errors)}. Run the same command again to retry them.")
+    if result.stopped:
+        say(console, f"Stopped: {result.stopped}.", style="yellow")
+        say(console, "The figures cover only the first traces. Run again to go on; each run has its own cap.")

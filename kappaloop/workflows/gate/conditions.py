@@ -335,6 +335,14 @@ def unless_confirmed(condition: Condition) -> Condition:
     return replace(condition, result="inconclusive", reason=reason, needs_labels=True)
 
 
+def cut_short(condition: Condition) -> Condition:
+    """Leave a condition open because the cap on cost ended the check. --on-inconclusive cannot pass it either."""
+    reason = "The cap on cost stopped the check, and the first runs cannot stand for all."
+    return replace(
+        condition, result="inconclusive", reason=reason, is_thin=True, examples=(), more=None, needs_labels=False
+    )
+
+
 def _as_gain(change: Estimate, definition: Definition) -> Estimate:
     """Flip the sign of a change in a metric where lower is better, so that a positive value is an improvement."""
     if definition.better != "lower" or change.value is None or change.low is None or change.high is None:

@@ -15,7 +15,8 @@ _EXIT_CODES: dict[Result, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
 class Gate:
     """What a release must meet, as the flags of `kappaloop check` give it.
 
-    `max_drop` holds each metric's margin against the baseline. The empty name stands for every judge.
+    `max_drop` holds each metric's margin against the baseline. The empty name stands for every judge. `limit` is
+    the most runs to take from the files for each side.
     """
 
     calibrations: Sequence[Path] = ()
@@ -25,6 +26,7 @@ class Gate:
     max_drop: Mapping[str, float] = field(default_factory=dict)
     baseline: str | None = None
     agent_version: str | None = None
+    limit: int | None = None
     judges: bool = True
     raw: bool = False
     allow_untrusted: bool = False
@@ -37,7 +39,8 @@ class Gate:
 class GateResult:
     """The tested conditions of a gate, and the overall result and exit code that follow from them.
 
-    `commands` would settle an inconclusive result with people's labels.
+    `commands` would settle an inconclusive result with people's labels. `stopped` says why the cap on cost ended
+    the check, if it did. `cost` is in dollars, and None if a price is unknown.
     """
 
     gate: Gate
@@ -47,6 +50,8 @@ class GateResult:
     notes: list[str]
     skipped_records: int
     commands: Sequence[str] = ()
+    cost: float | None = None
+    stopped: str | None = None
 
     @property
     def confirmed(self) -> bool:
@@ -80,6 +85,8 @@ class GateResult:
             "corrected": not self.gate.raw,
             "traces": self.runs,
             "model_calls": self.model_calls,
+            "cost": self.cost,
+            "stopped": self.stopped,
             "checks": [each.as_json() for each in self.conditions],
             "notes": self.notes,
             "skipped_records": self.skipped_records,

@@ -1,67 +1,57 @@
 """The release gate: judge and measure some runs, and hold them against bars or a baseline."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.evidence import Use
 from kappaloop.core.measurement import Measured
-from kappaloop.core.progress import OnWarning
-from kappaloop.core.trace import Trace
+from kappaloop.core.progress import OnStatus, OnWarning
+from kappaloop.display.progress import status_line, sweep_progress
+from kappaloop.files.spool import batches
 from kappaloop.metrics.measuring import Measurer
-from kappaloop.store.store import open_store_if_any
+from kappaloop.store.store import Store, open_store_if_any
 from kappaloop.traces.loader import Loader
-from kappaloop.workflows.gate.conditions import Condition, ConditionChecker, unless_confirmed
+from kappaloop.workflows.gate.conditions import Condition, ConditionChecker, cut_short, unless_confirmed
+from kappaloop.workflows.gate.judging import estimate_judging, judge_runs
 from kappaloop.workflows.gate.next_steps import labelling_commands, version_to_label
 from kappaloop.workflows.gate.result import Gate, GateResult
-from kappaloop.workflows.measure.run import Scoring, use_in
+from kappaloop.workflows.gate.sides import Side, Sides, read_sides, version_names
+from kappaloop.workflows.measure.run import RUNS_AT_ONCE, Scoring, use_in
 from kappaloop.workflows.measure.timeline import measure_swept
 from kappaloop.workflows.measure.verdicts import metrics_of
 from kappaloop.workflows.reading import stream_traces
 from kappaloop.workflows.saved_judge.file import CALIBRATION_FOLDER, calibration_files
-from kappaloop.workflows.saved_judge.rule import gather
+from kappaloop.workflows.saved_judge.rule import DecisionRule
 from kappaloop.workflows.saved_judge.saved import SavedJudge
-from kappaloop.workflows.sweep.judging import CallOptions, Judging
+from kappaloop.workflows.sweep.costs import DryRun
+from kappaloop.workflows.sweep.judging import CallOptions
+from kappaloop.workflows.sweep.questions import Questions
 from kappaloop.workflows.workspace import Workspace
 
 
-def run_gate(
-    workspace: Workspace,
-    gate: Gate,
-    measurer: Measurer,
-    call_options: CallOptions,
-    *,
-    inputs: Sequence[Any],
-    baseline_inputs: Sequence[Any],
-    new_loader: Callable[[], Loader],
-    warn: OnWarning,
-) -> GateResult:
-    """Read the runs under test and any baseline runs, judge and measure them, and hold them against the gate."""
-    checker = Checker(workspace, gate, measurer, has_baseline=bool(gate.baseline or baseline_inputs))
-    loader = new_loader()
-    traces = list(stream_traces(loader, inputs, held=True, warn=warn))
-    baseline_loader = new_loader()
-    baseline_traces: list[Trace] = []
-    if baseline_inputs:
-        baseline_traces += stream_traces(baseline_loader, baseline_inputs, held=True, warn=warn)
-    checked = checker.check(traces, baseline_traces, call_options, skipped=loader.skipped + baseline_loader.skipped)
-    if checked.result != "inconclusive" or not (wanted := version_to_label(checked.conditions)):
-        return checked
-    version, size = wanted
-    is_baselines = any(trace.agent_version == version for trace in baseline_traces)
-    commands = labelling_commands(version, size, baseline_inputs if is_baselines else inputs, gate.calibrations)
-    return replace(checked, commands=commands)
+@dataclass(frozen=True, kw_only=True)
+class GateInput:
+    """Where the runs under test and any baseline runs are, and how to read them."""
+
+    runs: Sequence[Any]
+    baseline_runs: Sequence[Any]
+    new_loader: Callable[[], Loader]
+    warn: OnWarning
 
 
 class Checker:
     """Checks runs against a gate. The constructor refuses a senseless gate, before any trace is read or paid for."""
 
-    def __init__(self, workspace: Workspace, gate: Gate, measurer: Measurer, *, has_baseline: bool) -> None:
+    def __init__(self, workspace: Workspace, gate: Gate, measurer: Measurer, given: GateInput) -> None:
         self._workspace = workspace
         self._gate = gate
         self._measurer = measurer
+        self._given = given
+        has_baseline = bool(gate.baseline or given.baseline_runs)
         if gate.max_drop and not has_baseline:
             raise InputError("--max-drop compares with a baseline. Add --baseline VERSION or --baseline-file FILE.")
         self._gated_judges = self._load_gated_judges(has_baseline)
@@ -92,29 +82,87 @@ class Checker:
             fix = "Leave out --raw." if gate.raw else "Add --min-pass-rate, or a baseline with the judges."
             raise InputError(f"--require-confirmed is about a judge's pass rate, as people would give it. {fix}")
 
-    def check(
-        self, traces: Sequence[Trace], baseline_traces: Sequence[Trace], call_options: CallOptions, *, skipped: int = 0
-    ) -> GateResult:
-        """Judge and measure the runs, and test each condition. `skipped` counts the records that could not be read."""
-        new, old = self._new_and_baseline(traces, baseline_traces)
-        stored_baseline = self._stored_baseline(traces) if self._gate.baseline and not old else []
-        judging = Judging(
-            self._workspace, call_options, [each for judge in self._judges.values() for each in judge.rule.members]
-        )
-        gather([judge.rule for judge in self._judges.values()], [*new, *old], judging.obtain)
-        self._consult_store()  # Again, since a fresh label counts only once its run has a verdict.
-        for trace in (*new, *old):
-            self._measurer.context.notice(trace)
-        with open_store_if_any(self._workspace.store_path) as store:
-            by_hash = {trace.hash: trace for trace in (*new, *old)}
-            runs = list(self._scoring.apply(map(self._measurer.measure, new), store, by_hash))
-            baseline_runs = list(self._scoring.apply(map(self._measurer.measure, old), store, by_hash))
-            baseline_runs += self._scoring.apply(stored_baseline, store)
+    @property
+    def models(self) -> list[str]:
+        """The models that the check may call."""
+        return Questions.of_rules(self._rules).models
+
+    def check(self, call_options: CallOptions) -> GateResult:
+        """Read, judge and measure the runs, and test each condition. It shows its own progress."""
+        with self._reading() as (sides, skipped):
+            stored_baseline = self._stored_baseline(sides) if self._gate.baseline and not sides.old.offered else []
+            with sweep_progress() as on_progress:
+                spent = judge_runs(self._workspace, self._rules, sides, replace(call_options, on_progress=on_progress))
+            self._consult_store()  # Again, since a fresh label counts only once its run has a verdict.
+            for trace in sides.traces():
+                self._measurer.context.notice(trace)
+            with open_store_if_any(self._workspace.store_path) as store, status_line() as on_status:
+                runs = list(self._measured(sides.new, store, on_status))
+                baseline_runs = list(self._measured(sides.old, store, on_status))
+                baseline_runs += self._scoring.apply(stored_baseline, store)
         conditions = list(self._conditions(runs, baseline_runs))
         if self._gate.require_confirmed:
             conditions = list(map(unless_confirmed, conditions))
-        notes = list(self._notes(conditions, new, skipped))
-        return GateResult(self._gate, conditions, len(runs), judging.usage.model_calls, notes, skipped)
+        if spent.stopped:
+            conditions = list(map(cut_short, conditions))
+        checked = GateResult(
+            self._gate,
+            conditions,
+            len(runs),
+            spent.usage.model_calls,
+            list(self._notes(conditions, sides, skipped, spent.stopped)),
+            skipped,
+            cost=spent.usage.cost,
+            stopped=spent.stopped,
+        )
+        return replace(checked, commands=self._commands_to_settle(checked, sides))
+
+    def estimate(self, call_options: CallOptions) -> tuple[DryRun, int]:
+        """Estimate the check's cost, and count the records skipped. It calls no model, and writes nothing."""
+        with self._reading() as (sides, skipped), sweep_progress() as on_progress:
+            call_options = replace(call_options, on_progress=on_progress)
+            return estimate_judging(self._workspace, self._rules, sides, call_options), skipped
+
+    @property
+    def _rules(self) -> list[DecisionRule]:
+        return [judge.rule for judge in self._judges.values()]
+
+    @contextmanager
+    def _reading(self) -> Iterator[tuple[Sides, int]]:
+        """Read all the input, before anything is spent. The number counts the records that could not be read."""
+        given = self._given
+        loader = given.new_loader()
+        baseline_loader = given.new_loader()
+        traces = stream_traces(loader, given.runs, warn=given.warn)
+        baseline = stream_traces(baseline_loader, given.baseline_runs, warn=given.warn) if given.baseline_runs else ()
+        with read_sides(self._gate, traces, baseline) as sides:
+            yield sides, loader.skipped + baseline_loader.skipped
+
+    def _measured(self, side: Side, store: Store | None, on_status: OnStatus) -> Iterator[Measured]:
+        for number, batch in enumerate(batches(side.traces, RUNS_AT_ONCE)):
+            on_status(f"Measuring: {number * RUNS_AT_ONCE:,} of {len(side.hashes):,} runs")
+            by_hash = {trace.hash: trace for trace in batch}
+            yield from self._trimmed(self._scoring.apply(map(self._measurer.measure, batch), store, by_hash))
+
+    def _trimmed(self, runs: Iterable[Measured]) -> Iterator[Measured]:
+        """Keep only what the conditions read. With all its metrics, a run takes several times the memory."""
+        of_judges = (name for judge in self._judges.values() for name in metrics_of(judge))
+        needed = {*self._at_least, *self._gate.at_most, *self._margins, *self._scoring.scorecard.parts, *of_judges}
+        for run in runs:
+            yield replace(
+                run,
+                values={name: value for name, value in run.values.items() if name in needed},
+                missing={name: reason for name, reason in run.missing.items() if name in needed},
+                facets={"agent_version": run.agent_version} if run.agent_version else {},
+                tool_names=[],
+            )
+
+    def _commands_to_settle(self, checked: GateResult, sides: Sides) -> Sequence[str]:
+        if checked.result != "inconclusive" or not (wanted := version_to_label(checked.conditions)):
+            return ()
+        version, size = wanted
+        inputs = self._given.baseline_runs if version in sides.versions_in_baseline_files else self._given.runs
+        return labelling_commands(version, size, inputs, self._gate.calibrations)
 
     def _consult_store(self) -> None:
         with open_store_if_any(self._workspace.store_path) as store:
@@ -176,47 +224,31 @@ class Checker:
                 judge.require(use, override="pass --allow-untrusted")
             self._judges[judge.metric] = judge
 
-    def _new_and_baseline(
-        self, traces: Sequence[Trace], baseline_traces: Sequence[Trace]
-    ) -> tuple[list[Trace], list[Trace]]:
-        """Pick the traces under test and the baseline's, by file and by agent version."""
-        baseline = self._gate.baseline
-        wanted = self._gate.agent_version
-        old = list(baseline_traces)
-        if baseline:
-            old = [trace for trace in baseline_traces or traces if trace.agent_version == baseline]
-        candidates = traces
-        if baseline and not baseline_traces:
-            candidates = [trace for trace in traces if trace.agent_version != baseline]
-        versions = _agent_versions(candidates)
-        new = [trace for trace in candidates if wanted in (None, trace.agent_version)]
-        if not new:
-            which = f" with the agent version {wanted!r}" if wanted else ""
-            fix = suggest(wanted or "", versions) if versions else "Add the runs of the new version."
-            raise InputError(f"No run is left to check{which}. {fix}")
-        if baseline and not wanted and len(versions) > 1:
-            raise InputError(f"The runs have the versions {', '.join(versions[:30])}. Name one with --agent-version.")
-        return new, old
-
-    def _stored_baseline(self, traces: Sequence[Trace]) -> list[Measured]:
+    def _stored_baseline(self, sides: Sides) -> list[Measured]:
         """Read the baseline's runs from the store, for when the files hold none."""
         baseline = self._gate.baseline
-        versions = {trace.agent_version for trace in traces}
-        runs = []
+        versions = set(sides.versions_in_files)
+        runs: list[Measured] = []
         with open_store_if_any(self._workspace.store_path) as store:
             if store:
                 measure_swept(self._workspace, store)
                 for run in store.measurements.within(under=self._measurer.definitions):
                     versions.add(run.agent_version)
                     if run.agent_version == baseline:
-                        runs.append(run)
+                        runs += self._trimmed([run])
         if not runs:
-            known_versions = sorted(filter(None, versions))
+            known_versions = version_names(versions)
             fix = suggest(baseline or "", known_versions) if known_versions else "Use --baseline-file."
             raise InputError(f"No run in the files or the store has the agent version {baseline!r}. {fix}")
         return runs
 
-    def _notes(self, conditions: Sequence[Condition], traces: Sequence[Trace], skipped: int) -> Iterator[str]:
+    def _notes(self, conditions: Sequence[Condition], sides: Sides, skipped: int, stopped: str | None) -> Iterator[str]:
+        if stopped:
+            yield (
+                f"Stopped: {stopped}. Runs with no verdict yet are shown as not applicable. "
+                "The verdicts so far are stored, so run it again to go on."
+            )
+        yield from sides.notes
         if skipped:
             yield f"Records that could not be read, and are in no figure: {skipped:,}."
         yield from self._measurer.context.notes
@@ -232,10 +264,6 @@ class Checker:
                 yield f"{judge.name} is not trusted ({judge.standing.status})."
             if outdated := judge.why_outdated(self._workspace):
                 yield outdated
-        versions = _agent_versions(traces)
+        versions = version_names(sides.new.versions)
         if len(versions) > 1:
             yield f"These agent versions are checked as one: {', '.join(versions[:30])}. --agent-version picks one."
-
-
-def _agent_versions(traces: Sequence[Trace]) -> list[str]:
-    return sorted({trace.agent_version for trace in traces if trace.agent_version})

@@ -9,6 +9,8 @@ from kappaloop.display.terminal import print_facts, say
 from kappaloop.display.text import shown
 from kappaloop.workflows.gate.conditions import Condition
 from kappaloop.workflows.gate.result import GateResult
+from kappaloop.workflows.sweep.costs import DryRun
+from kappaloop.workflows.sweep.views import print_dry_run
 
 _STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 _JUNIT_TAGS = {"fail": "failure", "inconclusive": "error"}
@@ -25,6 +27,12 @@ def print_check(console: Console, checked: GateResult) -> None:
     if checked.commands:
         say(console, "\n".join([_HOW_TO_SETTLE, *(f"  {_printable(command)}" for command in checked.commands)]))
     say(console, _headline(checked), style=_STYLES[checked.result])
+
+
+def print_estimate(console: Console, estimate: DryRun) -> None:
+    print_dry_run(console, estimate)
+    if None in estimate.estimate.prices.values():
+        say(console, "In a check, give the judge's price with --judge-price, since --price is the agent's.")
 
 
 def markdown_of_check(checked: GateResult) -> str:

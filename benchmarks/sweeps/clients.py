@@ -1,6 +1,7 @@
-"""One client, in a process and an environment of its own: clients.py NAME
+"""Clients, in a process and an environment of their own.
 
-For each number on standard input it judges so many runs, and prints the seconds and processor seconds it took.
+For each line of standard input, such as "160 Phoenix", that client judges so many runs. It prints the seconds and
+processor seconds that it took.
 """
 
 import asyncio
@@ -12,12 +13,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import chdir, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, chdir, redirect_stderr, redirect_stdout
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from workload import MODEL, QUESTIONS, one_line_prompt, run, write_runs
 
 CONCURRENCY = 64
+WORKERS = 2
 _IDLE_SECONDS = 1.0
 Work = Callable[[], object]
 
@@ -35,6 +39,36 @@ def kappaloop(count: int, *options: str) -> Work:
         assert json.loads(out.getvalue())["scored"] == count * len(QUESTIONS)
 
     return work
+
+
+def kappaloop_on_ray(count: int, *, fused: bool = False) -> Work:
+    """What `sweep --engine ray --workers 2` does, on a cluster that the warm-up started, as it loads the others."""
+    from kappaloop import iter_traces
+    from kappaloop.core.garbage import rare_collections
+    from kappaloop.judges.fusion import fuse
+    from kappaloop.workflows.sweep.judging import CallOptions
+    from kappaloop.workflows.sweep.questions import Questions
+    from kappaloop.workflows.sweep.run import sweep
+    from kappaloop.workflows.workspace import Workspace
+
+    write_runs(runs := Path("runs.jsonl"), count)
+
+    @rare_collections()
+    def work() -> None:
+        workspace = Workspace.at(Path())
+        judges = workspace.judges((), [f"openai/{MODEL}"])
+        questions = Questions.of_judges(fuse(judges) if fused else judges)
+        options = CallOptions(concurrency=CONCURRENCY, engine=_cluster())
+        assert sweep(workspace, iter_traces(runs), questions, options).tally.scored == count * len(QUESTIONS)
+
+    return work
+
+
+@cache
+def _cluster() -> Any:
+    from kappaloop.judges.ray_engine import RayEngine
+
+    return _UNTIL_THE_END.enter_context(RayEngine(workers=WORKERS, most_workers=CONCURRENCY))
 
 
 def bare_litellm(count: int, *, rare_collections: bool = False) -> Work:
@@ -133,28 +167,39 @@ def deepeval(count: int) -> Work:
 CLIENTS: dict[str, Callable[[int], Work]] = {
     "kappaloop": kappaloop,
     "kappaloop --fused": lambda count: kappaloop(count, "--fused"),
+    "kappaloop, two workers": kappaloop_on_ray,
+    "kappaloop --fused, two workers": lambda count: kappaloop_on_ray(count, fused=True),
     "bare LiteLLM": bare_litellm,
     "bare LiteLLM, collector tuned": lambda count: bare_litellm(count, rare_collections=True),
     "Phoenix": phoenix,
     "DeepEval": deepeval,
 }
 _LOOP = asyncio.new_event_loop()
+_UNTIL_THE_END = ExitStack()
 
 
-def main(name: str) -> None:
+def cpu_seconds() -> float:
+    """The processor time of this process, and of its cluster if it has one."""
+    if "ray" not in sys.modules:
+        return time.process_time()
+    import psutil
+
+    return time.process_time() + sum(sum(each.cpu_times()[:2]) for each in psutil.Process().children(recursive=True))
+
+
+def main() -> None:
     for line in sys.stdin:
-        with tempfile.TemporaryDirectory() as folder, chdir(folder), redirect_stdout(sys.stderr):
-            work = CLIENTS[name](int(line))
-            start, cpu_start = time.perf_counter(), time.process_time()
+        count, name = line.strip().split(maxsplit=1)
+        with tempfile.TemporaryDirectory(dir=".") as folder, chdir(folder), redirect_stdout(sys.stderr):
+            work = CLIENTS[name](int(count))
+            cpu_start = cpu_seconds()
+            start = time.perf_counter()
             work()
             seconds = time.perf_counter() - start
             _LOOP.run_until_complete(asyncio.sleep(_IDLE_SECONDS))  # LiteLLM logs a call after it has returned.
-            print(
-                json.dumps({"seconds": seconds, "cpu": time.process_time() - cpu_start}),
-                file=sys.__stdout__,
-                flush=True,
-            )
+            print(json.dumps({"seconds": seconds, "cpu": cpu_seconds() - cpu_start}), file=sys.__stdout__, flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    with _UNTIL_THE_END:
+        main()

@@ -3,6 +3,8 @@
 python -m venv phoenix && phoenix/bin/pip install arize-phoenix-evals==3.9.4 openai
 python -m venv deepeval && deepeval/bin/pip install deepeval==4.3.1
 python benchmarks/sweeps/measure.py --phoenix phoenix/bin/python --deepeval deepeval/bin/python
+
+A peer whose Python is not named is left out. The rows with two workers need the `ray` extra.
 """
 
 import argparse
@@ -28,8 +30,25 @@ RUNS = {
     "kappaloop": 160,
     "DeepEval": 32,
     "Phoenix": 256,
+    "kappaloop, two workers": 256,
+    "kappaloop --fused, two workers": 768,
     "kappaloop --fused": 512,
 }
+# These share a process, so that only one cluster idles while the other clients take their turns.
+SAME_PROCESS = {"kappaloop --fused, two workers": "kappaloop, two workers"}
+RATIOS = [
+    ("cpu_ms", "kappaloop", "bare LiteLLM"),
+    ("cpu_ms", "kappaloop", "bare LiteLLM, collector tuned"),
+    ("per_second", "kappaloop", "Phoenix"),
+    ("per_second", "kappaloop --fused", "Phoenix"),
+    ("per_second", "kappaloop, two workers", "Phoenix"),
+    ("per_second", "kappaloop --fused, two workers", "Phoenix"),
+    ("per_second", "kappaloop, two workers", "kappaloop"),
+    ("per_second", "kappaloop --fused, two workers", "kappaloop --fused"),
+    ("per_second", "kappaloop", "DeepEval"),
+    ("characters", "kappaloop", "DeepEval"),
+    ("characters", "kappaloop --fused", "DeepEval"),
+]
 WARM_UP_RUNS = 16
 LATENCY = 2.0
 ROUNDS_AT_LATENCY = 40
@@ -67,15 +86,15 @@ class Swept(NamedTuple):
     imported_litellm: bool
 
 
-def start_client(name: str, python: str, folder: Path) -> subprocess.Popen[str]:
-    command, env = [python, Path(__file__).with_name("clients.py").absolute(), name], {"DEEPEVAL_HOME": str(folder)}
+def start_client(python: str, folder: Path) -> subprocess.Popen[str]:
+    command, env = [python, Path(__file__).with_name("clients.py").absolute()], {"DEEPEVAL_HOME": str(folder)}
     pipe = subprocess.PIPE
     return subprocess.Popen(command, cwd=folder, env=os.environ | env, stdin=pipe, stdout=pipe, text=True)
 
 
-def speed(endpoint: Endpoint, client: subprocess.Popen[str], runs: int) -> Speed:
+def speed(endpoint: Endpoint, client: subprocess.Popen[str], name: str, runs: int) -> Speed:
     endpoint.reset()
-    print(runs, file=client.stdin, flush=True)
+    print(runs, name, file=client.stdin, flush=True)
     took = json.loads(client.stdout.readline())
     observations, judgments = endpoint.reset(), runs * len(QUESTIONS)
     cpu_ms = 1000 * took["cpu"] / judgments
@@ -106,29 +125,28 @@ def swept(endpoint: Endpoint, folder: Path, verdicts: int, latency: float = 0.0)
     )
 
 
-def beside_peers(endpoint: Endpoint, folder: Path, pythons: dict[str, str], rounds: int) -> None:
+def beside_peers(endpoint: Endpoint, folder: Path, pythons: dict[str, str | None], rounds: int) -> None:
     """Clients take turns, so that a slow spell of the machine falls on all. Ratios are taken within a round."""
+    names = [name for name in RUNS if pythons.get(name, sys.executable)]
     results: list[dict[str, Speed]] = []
     with ExitStack() as running:
-        clients = {n: running.enter_context(start_client(n, pythons.get(n, sys.executable), folder)) for n in RUNS}
-        for client in clients.values():
-            speed(endpoint, client, WARM_UP_RUNS)
+        clients: dict[str, subprocess.Popen[str]] = {}
+        for name in names:
+            shared = clients.get(SAME_PROCESS.get(name, name))
+            clients[name] = shared or running.enter_context(start_client(pythons.get(name) or sys.executable, folder))
+            print(f"warming up {name}", file=sys.stderr)
+            speed(endpoint, clients[name], name, WARM_UP_RUNS)
         for number in range(1, rounds + 1):
             print(f"round {number} of {rounds}", file=sys.stderr)
-            results.append({name: speed(endpoint, client, RUNS[name]) for name, client in clients.items()})
+            results.append({name: speed(endpoint, client, name, RUNS[name]) for name, client in clients.items()})
     print("| Client | Calls per trace | Prompt characters per trace | CPU ms per judgment | Judgments/s |")
     print("|---|---|---|---|---|")
-    for name in RUNS:
+    for name in names:
         mid = Speed(*map(median, zip(*(each[name] for each in results), strict=True)))
         print(f"| {name} | {mid.calls:g} | {mid.characters:,.0f} | {mid.cpu_ms:.1f} | {mid.per_second:.1f} |")
-    for measure, ours, peer in [
-        ("cpu_ms", "kappaloop", "bare LiteLLM"),
-        ("cpu_ms", "kappaloop", "bare LiteLLM, collector tuned"),
-        ("per_second", "kappaloop", "DeepEval"),
-        ("per_second", "kappaloop --fused", "Phoenix"),
-        ("characters", "kappaloop", "DeepEval"),
-        ("characters", "kappaloop --fused", "DeepEval"),
-    ]:
+    for measure, ours, peer in RATIOS:
+        if not {ours, peer} <= set(names):
+            continue
         ratios = sorted(getattr(each[ours], measure) / getattr(each[peer], measure) for each in results)
         print(f"{measure}, {ours} over {peer}: {median(ratios):.3f} ({ratios[0]:.3f} to {ratios[-1]:.3f})")
 
@@ -155,8 +173,8 @@ def at_scale(endpoint: Endpoint, folder: Path, sizes: list[int]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--phoenix", default=sys.executable, type=os.path.abspath, help="a Python that has Phoenix")
-    parser.add_argument("--deepeval", default=sys.executable, type=os.path.abspath, help="a Python that has DeepEval")
+    parser.add_argument("--phoenix", type=os.path.abspath, help="a Python that has Phoenix")
+    parser.add_argument("--deepeval", type=os.path.abspath, help="a Python that has DeepEval")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
     parser.add_argument("--only", choices=["peers", "latency", "scale"])

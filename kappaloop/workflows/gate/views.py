@@ -29,9 +29,9 @@ def print_check(console: Console, checked: GateResult) -> None:
     say(console, _headline(checked), style=_STYLES[checked.result])
 
 
-def print_estimate(console: Console, estimate: DryRun) -> None:
-    print_dry_run(console, estimate)
-    if None in estimate.estimate.prices.values():
+def print_estimate(console: Console, run: DryRun) -> None:
+    print_dry_run(console, run)
+    if None in run.estimate.prices.values():
         say(console, "In a check, give the judge's price with --judge-price, since --price is the agent's.")
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import httpx
 from aiohttp import web
 
-_LENGTHS = {"plan": 4, "verdicts": 8}  # DeepEval's lists, for the workload's plan and calls.
+_LENGTHS = {"plan": 4, "verdicts": 8, "calls": 8}  # Lists with an item for each step of the plan, or each call.
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from kappaloop.judges.job import Job
 from kappaloop.judges.plan_search import PlanSearch, after_searches, as_if_found, searches_for, with_finders
 from kappaloop.store.store import Store
 from kappaloop.workflows.sweep.costs import Bill, BillItem, DryRun
-from kappaloop.workflows.sweep.judging import CallOptions, Judging
+from kappaloop.workflows.sweep.judging import CallOptions
 from kappaloop.workflows.sweep.survey import SweepInput
 from kappaloop.workflows.workspace import Workspace
 
@@ -26,7 +26,7 @@ class Estimator:
     ) -> None:
         self._store = store
         self._judges = with_finders(judges)
-        self._given_prices = Judging(workspace, call_options, judges).limits.prices
+        self._given_prices = {**workspace.config.prices, **call_options.prices}
         self._seen = set[VerdictKey]()
         self._usages = defaultdict[str, Usage](Usage)
         self._verdicts = Counter[str]()
@@ -75,6 +75,6 @@ class Estimator:
         return DryRun(counted, self._reused, self._not_applicable, self._searches, Bill(items, prices))
 
     def _price_of(self, model: str) -> Price | None:
-        from kappaloop.judges.endpoint import facts_of
+        from kappaloop.judges.model_facts import facts_of
 
         return self._given_prices.get(model) or facts_of(model).price

@@ -7,6 +7,11 @@ from contextlib import contextmanager
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
+def make_collections_rare() -> None:
+    """The same as `rare_collections` for good, in a process that runs only our code."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+
+
 @contextmanager
 def rare_collections() -> Iterator[None]:
     """Make Python's garbage collections rare within the block.
@@ -15,7 +20,7 @@ def rare_collections() -> Iterator[None]:
     long traces.
     """
     before = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    make_collections_rare()
     try:
         yield
     finally:

@@ -85,7 +85,8 @@ class RayEngine:
         count = self._wanted or max(1, min(self._most, int(ray.cluster_resources().get("CPU", 1))))
         # Workers reserve no processor, so that a lost node's can start again on the nodes that remain.
         worker = ray.remote(num_cpus=0, max_restarts=-1, scheduling_strategy="SPREAD")(Worker)
-        self._pool.workers += [worker.options(max_concurrency=self._most + 1).remote() for _ in range(count)]
+        # Each call can have a message that waits for it, and another that cancels it.
+        self._pool.workers += [worker.options(max_concurrency=2 * self._most + 1).remote() for _ in range(count)]
         if other := set(self._of_all("version")) - {own := version("kappaloop")}:
             raise InputError(f"A Ray worker has kappaloop {other.pop()}. Install {own} on every node.")
 

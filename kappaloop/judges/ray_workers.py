@@ -1,16 +1,29 @@
-"""Requests carried out by Ray actors. They hold no state, so a lost one costs a retry."""
+"""Requests carried out by Ray actors. They hold only the calls in flight, so a lost one costs a retry.
+
+A message to an actor takes half as much processor time as the call itself. So requests that start together travel
+together, and so do outcomes that are ready together. No outcome waits for a slower one.
+"""
 
 import asyncio
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib.metadata import version
+from itertools import count
 from typing import Any, NamedTuple
 
 from kappaloop.core.errors import KappaloopError
+from kappaloop.core.garbage import make_collections_rare
 from kappaloop.judges.connections import Connection
 from kappaloop.judges.exchange import Failure, Line, ModelFacts, Reply, Request
+from kappaloop.judges.executor import RequestExecutor
+
+# Long enough to gather the requests that take the place of one message's outcomes.
+_GATHERING_SECONDS = 0.002
+
+# By the number of each request. One that was cancelled has None.
+Outcomes = dict[int, Reply | Failure | None]
 
 
 class ModelAddress(NamedTuple):
@@ -27,6 +40,9 @@ class ModelAddress(NamedTuple):
 class Worker:
     def __init__(self) -> None:
         self._endpoints: dict[str, Line] = {}
+        self._calls: dict[int, asyncio.Future[Reply | Failure]] = {}
+        self._executor = RequestExecutor()
+        make_collections_rare()
 
     def version(self) -> str:
         return version("kappaloop")
@@ -46,8 +62,22 @@ class Worker:
             return error
         return endpoint.keys, endpoint.server
 
-    async def send(self, target: ModelAddress, request: Request) -> Reply | Failure:
-        return await self._endpoint(target).send(request)
+    async def send(self, requests: Mapping[int, tuple[ModelAddress, Request]]) -> Outcomes:
+        """Start the numbered requests, and return the first outcomes. `collect` gives the others."""
+        asyncio.get_running_loop().set_default_executor(self._executor)
+        for number, (target, request) in requests.items():
+            self._calls[number] = asyncio.ensure_future(self._endpoint(target).send(request))
+        return await self.collect(list(requests))
+
+    async def collect(self, numbers: Sequence[int]) -> Outcomes:
+        """Wait for one of these calls, and return all that have ended. A worker that has restarted raises."""
+        await asyncio.wait([self._calls[number] for number in numbers], return_when=asyncio.FIRST_COMPLETED)
+        ended = {number: self._calls.pop(number) for number in numbers if self._calls[number].done()}
+        return {number: None if call.cancelled() else call.result() for number, call in ended.items()}
+
+    async def cancel(self, number: int) -> None:
+        if call := self._calls.get(number):
+            call.cancel()
 
     def _endpoint(self, target: ModelAddress) -> Line:
         if target.model not in self._endpoints:
@@ -70,6 +100,12 @@ class RayLine:
         return await self._pool.send(self._target, request)
 
 
+class _Call(NamedTuple):
+    target: ModelAddress
+    request: Request
+    outcome: asyncio.Future[Reply | Failure]
+
+
 class Pool:
     """Gives each request to the least busy worker that is up."""
 
@@ -77,6 +113,9 @@ class Pool:
         self.workers = workers
         self._busy = Counter[Any]()
         self._restarting = dict[Any, asyncio.Future[Any]]()
+        self._numbers = count()
+        self._unsent = dict[Any, dict[int, _Call]]()
+        self._deliveries = set[asyncio.Future[None]]()
 
     async def send(self, target: ModelAddress, request: Request) -> Reply | Failure:
         import ray
@@ -84,21 +123,47 @@ class Pool:
         while not (up := [each for each in self.workers if each not in self._restarting]):
             await asyncio.wait(list(self._restarting.values()), return_when=asyncio.FIRST_COMPLETED)
         worker = min(up, key=self._busy.__getitem__)
+        if worker not in self._unsent:
+            self._unsent[worker] = {}
+            # The loop holds a task only weakly.
+            self._deliveries.add(delivery := asyncio.ensure_future(self._deliver(worker)))
+            delivery.add_done_callback(self._deliveries.discard)
+        number = next(self._numbers)
+        call = self._unsent[worker][number] = _Call(target, request, asyncio.get_running_loop().create_future())
         self._busy[worker] += 1
-        call = worker.send.remote(target, request)
         try:
-            outcome: Reply | Failure = await call
-        except ray.exceptions.RayError as error:
-            if worker not in self._restarting:
-                self._restarting[worker] = asyncio.ensure_future(self._readmit(worker, target))
-            return Failure("server", f"a Ray worker was lost: {type(error).__name__}", may_be_billed=True)
+            return await call.outcome
         except asyncio.CancelledError:
-            if ray.is_initialized():
-                ray.cancel(call)
+            was_sent = self._unsent.get(worker, {}).pop(number, None) is None
+            if was_sent and ray.is_initialized():
+                worker.cancel.remote(number)
             raise
         finally:
             self._busy[worker] -= 1
-        return outcome
+
+    async def _deliver(self, worker: Any) -> None:
+        """Send the requests that have gathered for a worker, and settle each call as its outcome comes back."""
+        import ray
+
+        await asyncio.sleep(_GATHERING_SECONDS)
+        calls = self._unsent.pop(worker)
+        requests = {number: (call.target, call.request) for number, call in calls.items()}
+        try:
+            # Once the cluster is shut down, a message would start another.
+            while calls and ray.is_initialized():
+                outcomes = await (worker.send.remote(requests) if requests else worker.collect.remote(list(calls)))
+                requests = {}
+                for number, outcome in outcomes.items():
+                    _settle(calls.pop(number), outcome or _lost("cancelled"))
+        except ray.exceptions.RayError as error:
+            for call in calls.values():
+                if worker not in self._restarting:
+                    self._restarting[worker] = asyncio.ensure_future(self._readmit(worker, call.target))
+                _settle(call, _lost(type(error).__name__))
+        except Exception as error:  # Such as a request that cannot be pickled. Its caller must hear of it.
+            for call in calls.values():
+                if not call.outcome.done():
+                    call.outcome.set_exception(error)
 
     async def _readmit(self, worker: Any, target: ModelAddress) -> None:
         import ray
@@ -107,3 +172,12 @@ class Pool:
         with suppress(ray.exceptions.RayError):
             await worker.connect.options(max_task_retries=-1).remote(target)
         del self._restarting[worker]
+
+
+def _settle(call: _Call, outcome: Reply | Failure) -> None:
+    if not call.outcome.done():  # It is, if the caller gave up.
+        call.outcome.set_result(outcome)
+
+
+def _lost(cause: str) -> Failure:
+    return Failure("server", f"a Ray worker was lost: {cause}", may_be_billed=True)

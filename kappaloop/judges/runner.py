@@ -21,6 +21,7 @@ from kappaloop.judges.client import Ledger, ModelClient
 from kappaloop.judges.connections import Connection
 from kappaloop.judges.evaluation import evaluate
 from kappaloop.judges.exchange import Engine, Line
+from kappaloop.judges.executor import RequestExecutor
 from kappaloop.judges.job import Job
 from kappaloop.judges.limits import Limits
 from kappaloop.prompts.rendering import Messages, lists_levels
@@ -195,5 +196,6 @@ def _loop(process_id: int) -> asyncio.AbstractEventLoop:
     because LiteLLM's connections are tied to the loop that opened them.
     """
     loop = asyncio.new_event_loop()
+    loop.set_default_executor(RequestExecutor())
     threading.Thread(target=loop.run_forever, name=f"kappaloop-requests-{process_id}", daemon=True).start()
     return loop

@@ -76,12 +76,18 @@ class Throttle:
     def _admit(self, characters: int) -> Ticket:
         now = time.monotonic()
         tokens = characters * self._tokens_per_character + self._output_tokens
-        # Only while calls would follow one another at twice that gap anyway, so that it never slows them.
-        stagger = _STAGGER_SECONDS if self._latency / (self._in_flight + self._wanting) > 2 * _STAGGER_SECONDS else 0
-        self._next_request = now + max(self._seconds_per_request, stagger)
+        self._next_request = now + max(self._seconds_per_request, self._stagger())
         self._next_tokens = now + tokens * self._seconds_per_token
         self._in_flight += 1
         return Ticket(characters, tokens, self._cuts, now)
+
+    def _stagger(self) -> float:
+        """The gap between starts, once replies show that calls would follow one another at twice that gap anyway.
+
+        So it never slows them. Where the processor is the limit, calls that move together take a sixth less of it.
+        """
+        natural_gap = self._latency / (self._in_flight + self._wanting)
+        return _STAGGER_SECONDS if 2 * _STAGGER_SECONDS < natural_gap < math.inf else 0.0
 
     def _delay(self) -> float:
         if self._in_flight + 1 > self._window:

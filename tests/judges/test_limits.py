@@ -8,7 +8,7 @@ from email.utils import formatdate
 import pytest
 
 from kappaloop.core.verdict import Usage
-from kappaloop.judges import deadline
+from kappaloop.judges import deadline, executor
 from kappaloop.judges.client import RATE_LIMITED_ATTEMPTS
 from kappaloop.judges.exchange import Failure, Reply
 from kappaloop.judges.throttle import Throttle
@@ -72,6 +72,22 @@ def test_the_window_halves_once_for_a_burst_of_refusals_and_grows_back():
     assert asyncio.run(windows()) == [8, 8, 9]
 
 
+@pytest.mark.parametrize(("latency", "is_staggered"), [(None, False), (1e-6, False), (5.0, True)])
+def test_calls_are_staggered_only_once_replies_are_known_to_be_slow(latency, is_staggered):
+    async def starts_at_once():
+        throttle = Throttle()
+        if latency:
+            ticket = await throttle.enter(1)
+            throttle.leave(ticket._replace(start=ticket.start - latency), REPLY)
+        calls = [asyncio.ensure_future(throttle.enter(1)) for _ in range(50)]
+        await asyncio.sleep(0)
+        started = sum(call.done() for call in calls)
+        await asyncio.gather(*calls)
+        return started
+
+    assert (asyncio.run(starts_at_once()) < 50) == is_staggered
+
+
 def test_retry_after_holds_back_the_other_requests_too():
     async def wait():
         throttle = Throttle()
@@ -108,3 +124,14 @@ def test_a_hang_is_given_up_long_before_the_timeout_once_replies_are_known_to_be
 def test_a_limit_that_makes_no_sense_is_refused(sweep, option):
     write_runs(1)
     assert option.split()[0] in sweep(option, expect=2).err
+
+
+@pytest.mark.parametrize(("model", "takes_a_thread"), [("openai/judge", False), ("litellm_proxy/judge", True)])
+def test_a_call_is_set_up_in_a_thread_only_if_that_could_block(ask, monkeypatch, model, takes_a_thread):
+    recognised = []
+    only_computes = executor._only_computes
+    monkeypatch.setattr(
+        executor, "_only_computes", lambda work: recognised.append(only_computes(work)) or recognised[-1]
+    )
+    assert ask(model=model).status == "scored"
+    assert any(recognised) != takes_a_thread

@@ -1,5 +1,6 @@
 """Sweeps on real Ray clusters, which keep to loopback."""
 
+import asyncio
 import itertools
 import json
 import os
@@ -11,10 +12,14 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from kappaloop.core.verdict import Usage
+from kappaloop.judges.exchange import Reply
+from kappaloop.judges.ray_workers import Pool, Worker
 from tests.support.model_server import refuses
 from tests.support.ports import free_port
 from tests.support.records import REPOSITORY
@@ -125,3 +130,45 @@ def test_a_local_cluster_keeps_to_loopback_and_the_limits_and_a_plain_sweep_resu
 def test_an_address_with_no_cluster_is_refused(sweep, address):
     write_runs(1)
     assert "Check --ray-address" in sweep("--engine ray --ray-address", address.format(port=free_port()), expect=2).err
+
+
+class InThisProcess:
+    """A worker whose methods are called as an actor's are. `messages` has the name of each one called."""
+
+    def __init__(self, send):
+        self.messages = []
+        self._worker = Worker()
+        self._worker._endpoint = lambda target: SimpleNamespace(send=send)
+
+    def __getattr__(self, method):
+        def remote(*arguments):
+            self.messages.append(method)
+            return asyncio.ensure_future(getattr(self._worker, method)(*arguments))
+
+        return SimpleNamespace(remote=remote)
+
+
+def test_requests_travel_together_but_none_waits_for_a_slower_one_and_each_can_be_cancelled(monkeypatch):
+    monkeypatch.setattr("ray.is_initialized", lambda: True)
+    monkeypatch.setattr("kappaloop.judges.ray_workers.make_collections_rare", lambda: None)
+
+    async def exchange():
+        was_cancelled = asyncio.Event()
+
+        async def send(request):
+            try:
+                await asyncio.sleep(3600 if request == "hangs" else 0)
+            except asyncio.CancelledError:
+                was_cancelled.set()
+                raise
+            return Reply(request, Usage())
+
+        worker = InThisProcess(send)
+        pool = Pool([worker])
+        hanging, *quick = (asyncio.ensure_future(pool.send(None, each)) for each in ("hangs", "a", "b"))
+        replies = await asyncio.gather(*quick)
+        hanging.cancel()
+        await was_cancelled.wait()
+        return [reply.text for reply in replies], worker.messages
+
+    assert asyncio.run(asyncio.wait_for(exchange(), 60)) == (["a", "b"], ["send", "collect", "cancel"])

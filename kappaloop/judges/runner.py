@@ -30,6 +30,8 @@ _Result = TypeVar("_Result")
 _Keep = Callable[[list[Verdict]], None]
 _SMALLEST_BATCH = 256
 _ROUNDS_IN_A_BATCH = 8
+# So that a slow or locked store holds no request up for long.
+_LONGEST_REST_SECONDS = 0.05
 
 
 class ThisProcess:
@@ -111,14 +113,19 @@ class Runner:
         over_budget = None
         running = set[Future[list[Verdict]]]()
         finished = SimpleQueue[Future[list[Verdict]]]()
+        resume = threading.Event()
         try:
             while True:
                 for bundle in islice(waiting, 0 if over_budget else concurrency - len(running)):
                     running.add(future := self._begin(bundle))
                     future.add_done_callback(finished.put)
+                resume.set()
                 if not running:
                     break
-                arrived = [finished.get(), *(finished.get() for _ in range(finished.qsize()))]
+                arrived = [finished.get()]
+                if len(running) > 1 + finished.qsize():
+                    resume = _rest_the_loop()
+                arrived += [finished.get() for _ in range(finished.qsize())]
                 yield _verdicts_of(arrived)
                 running.difference_update(arrived)
                 for error in filter(None, (future.exception() for future in arrived)):
@@ -126,6 +133,7 @@ class Runner:
                         raise error
                     over_budget = error  # The calls in flight are within the cap, so they may finish.
         finally:
+            resume.set()
             if paid_for := _verdicts_of([future for future in running if not future.cancel()]):
                 salvage(paid_for)
         if over_budget:
@@ -186,6 +194,23 @@ def _settled(result: _Result) -> Future[_Result]:
 
 def _start(work: Coroutine[Any, Any, _Result]) -> Future[_Result]:
     return asyncio.run_coroutine_threadsafe(work, _loop(os.getpid()))
+
+
+def _rest_the_loop() -> threading.Event:
+    """Wait for the event loop to end its round, and have it rest until the returned event is set.
+
+    Two threads that compute at once only spend time on taking turns. This way a round's verdicts are also stored
+    together, and the calls that replace them start together.
+    """
+    is_resting, resume = threading.Event(), threading.Event()
+
+    def rest() -> None:
+        is_resting.set()
+        resume.wait(_LONGEST_REST_SECONDS)
+
+    _loop(os.getpid()).call_soon_threadsafe(rest)
+    is_resting.wait()
+    return resume
 
 
 @cache

@@ -15,6 +15,10 @@ judges:
   # - answer_honesty  # an example of your own, in judges/ and prompts/
 
 # api_base: http://localhost:8000/v1
+# Or an address, a key's variable, an API version and headers for each model.
+# connections:
+#   azure/my-deployment: {api_base: "https://my-resource.openai.azure.com", api_key_env: MY_KEY}
+
 concurrency: 8
 # Your limits per minute, for each model.
 # rpm: 500

@@ -40,6 +40,7 @@ from kappaloop.monitoring.gate import Standards
 from kappaloop.store.store import open_store_if_any
 from kappaloop.traces.fields import FieldMap
 from kappaloop.traces.references import ReferenceSource
+from kappaloop.traces.sources import local_files
 from kappaloop.workflows.calibrate.options import AuditOptions, PanelOptions
 from kappaloop.workflows.calibrate.publishing import existing_rule
 from kappaloop.workflows.gate.result import Gate
@@ -185,6 +186,8 @@ class Project:
                 from kappaloop.workflows.sweep.offline import write_requests
 
                 path = Path(requests)
+                read = local_files(str(traces)) if isinstance(traces, str | Path) else []
+                check_output(path, [workspace.store_file, *read], flag="`requests`")
                 written = write_requests(workspace, stream, questions, call_options, path, replace_traces=replace)
                 return results.RequestFile._from(written)
             if dry_run:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kappaloop import Project
+from kappaloop import InputError, Project
 from tests.support.model_server import Request, says
 from tests.support.records import read_lines, record, write, write_records
 from tests.support.sweeps import by_prompt, verdicts_in, write_runs
@@ -107,6 +107,8 @@ def test_the_wrong_file_is_refused_and_no_input_is_overwritten(offline):
 def test_python_writes_and_reads_the_same_files():
     write_runs(2)
     project = Project(".")
+    with pytest.raises(InputError, match="would overwrite"):
+        project.sweep("runs.jsonl", models=MODEL, requests="runs.jsonl")
     assert project.sweep("runs.jsonl", models=MODEL, requests="requests.jsonl").requests == 8
     answer_all()
     assert project.sweep("runs.jsonl", models=MODEL, replies="replies.jsonl").scored == 8

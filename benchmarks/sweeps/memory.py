@@ -24,7 +24,6 @@ CHECK = "check runs.jsonl --baseline v1 --allow-untrusted --concurrency 64"
 COMMANDS = {
     "probe": f"probe runs.jsonl {JUDGE} --limit 2",
     "compare": f"compare runs.jsonl {JUDGE} --limit 2",
-    "metrics": "check runs.jsonl --max loop_rate=0.5",
     "estimate": f"{CHECK} --dry-run",
     "check": CHECK,
     "again": CHECK,

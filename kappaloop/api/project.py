@@ -120,7 +120,7 @@ class Project:
         dry_run: bool = False,
         flex: bool = False,
         requests: PathLike | None = None,
-        replies: PathLike | None = None,
+        replies: OneOrMore[PathLike] = (),
         max_cost: NotNegative | None = None,
         prices: Prices | None = None,
         concurrency: Count | None = None,
@@ -141,9 +141,9 @@ class Project:
         Verdicts that are stored already are not asked for again. `swap` also asks with the levels in reverse
         order, which measures position bias. `find_plans` has a model quote the plans that no rule finds. `dry_run`
         only estimates the calls and the cost. `flex` asks for the provider's cheaper tier. `requests` writes the
-        missing requests to a batch file, and `replies` stores the results in one; neither calls a model.
+        missing requests to a batch file, and `replies` stores the results in some; neither calls a model.
         """
-        refuse_mixed_modes(dry_run=dry_run, flex=flex, requests=requests, replies=replies)
+        refuse_mixed_modes(dry_run=dry_run, flex=flex, max_cost=max_cost, requests=requests, replies=replies)
         definitions = definitions_among(judges)
         workspace = self._workspace(definitions)
         questions = choose_questions(
@@ -195,7 +195,7 @@ class Project:
                 return results.SweepEstimate._from(estimate)
             verdicts: list[Verdict] = []
             with saving_definitions(workspace, definitions):
-                obtain = partial(take_replies, path=Path(replies)) if replies else sweep
+                obtain = partial(take_replies, paths=[Path(each) for each in several(replies)]) if replies else sweep
                 swept = obtain(workspace, stream, questions, call_options, replace_traces=replace, sink=verdicts.extend)
         if not swept.is_complete:  # The command exits 3. A script that ignores the result must hear of it too.
             warn(f"The sweep is incomplete: {swept.tally}, {swept.unfinished} not asked. Run it again to go on.")

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from kappaloop.cli import options, output
+from kappaloop.core.errors import InputError
 from kappaloop.core.garbage import rare_collections
 from kappaloop.core.verdict import MOST_REPEATS
 
@@ -37,7 +38,10 @@ def sweep(
     requests: Annotated[
         Path | None, typer.Option(help="Call no model; write the missing requests here, in OpenAI's batch format.")
     ] = None,
-    replies: Annotated[Path | None, typer.Option(help="Call no model; store the batch results in this file.")] = None,
+    replies: Annotated[
+        list[Path] | None,
+        typer.Option(help="Call no model; store the batch results in this file or folder. Repeat for more."),
+    ] = None,
     max_cost: options.MaxCost = None,
     price: options.ModelPrices = None,
     engine: Annotated[
@@ -71,8 +75,10 @@ def sweep(
 
     workspace = Workspace.at(Path(), store=store)
     console = output.console_for(as_json)
-    workflow.refuse_mixed_modes(dry_run=dry_run, flex=flex, requests=requests, replies=replies)
-    read = [workspace.store_file, asking.procedure, reading.reference_file, replies, *(calibration or ())]
+    workflow.refuse_mixed_modes(dry_run=dry_run, flex=flex, max_cost=max_cost, requests=requests, replies=replies)
+    if requests and out:
+        raise InputError("--requests obtains no verdict for --out to hold. Give --out with --replies.")
+    read = [workspace.store_file, asking.procedure, reading.reference_file, *(replies or ()), *(calibration or ())]
     output.check_output(out, *read, trace_inputs=files)
     output.check_output(requests, *read, trace_inputs=files, flag="--requests")
     questions = choose_questions(

@@ -36,6 +36,7 @@ _KEYWORDS = {
     "baseline-file": "baseline_traces",
     "calibration": "calibrations",
     "judge": "judges",
+    "judge-price": "judge_prices",
     "max": "at_most",
     "min": "at_least",
     "model": "models",

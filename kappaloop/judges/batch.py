@@ -69,8 +69,17 @@ def why_failed(line: Mapping[str, Any]) -> str | None:
     status = response.get("status_code")
     if not (error := line.get("error") or body.get("error")) and status == 200 and body.get("choices"):
         return None
-    said = error.get("message", error) if isinstance(error, dict) else error or "no completion"
-    return f"status {status}: {excerpt(Scrubber()(str(said)), 200)}"
+    while isinstance(error, dict) and (inner := error.get("message") or error.get("error")):
+        error = inner
+    said = excerpt(Scrubber()(str(error or "no completion")), 200)
+    return f"status {status}: {said}" if status else said
+
+
+def other_model_in(line: Mapping[str, Any], request: BatchRequest) -> str | None:
+    """The model that a line's completion names, unless that is the one that was asked, or a snapshot of it."""
+    named = None if why_failed(line) else line["response"]["body"].get("model")
+    asked = request.body["model"].rpartition("/")[2]
+    return named if named and isinstance(named, str) and asked.lower() not in named.lower() else None
 
 
 def verdicts_from(
@@ -93,29 +102,36 @@ class _Recording:
     ) -> None:
         self.facts = facts_of(model)
         self.enough_tokens = 0
-        self._price = price
         self._unasked = {
-            digest(each.body["messages"]): (each, line) for each, line in zip(requests, lines, strict=True)
+            digest(each.body["messages"]): (each, _outcome_in(line, each))
+            for each, line in zip(requests, lines, strict=True)
         }
+        usages = [outcome.usage for _, outcome in self._unasked.values() if outcome.usage]
+        # Every part was paid for, even if the first one fails and the others are never read.
+        self._uncounted = [priced(replace(usage, cost=None), self.facts, price, "batch") for usage in usages]
 
     async def ask(self, asking: Asking, ledger: Ledger) -> Reply:
+        while self._uncounted:
+            ledger.usage += self._uncounted.pop()
         if (found := self._unasked.pop(digest(asking.messages), None)) is None:
             raise NoSecondTryError("the reply in the file could not be used")
-        request, line = found
-        if problem := why_failed(line):
-            raise RequestError(f"the request failed ({problem})")
-        try:
-            response = litellm.types.utils.ModelResponse(**line["response"]["body"])
-            outcome = outcome_of(response, Request(asking.messages, {}, 0), Scrubber().in_reply)
-        except (AttributeError, KeyError, TypeError, ValueError):
-            raise RequestError("the reply in the file is no chat completion") from None
-        if outcome.usage:
-            ledger.usage += priced(replace(outcome.usage, cost=None), self.facts, self._price, "batch")
+        request, outcome = found
         ledger.tier = "batch"
         ledger.dropped |= request.dropped
         if isinstance(outcome, Failure):
-            raise RequestError(f"{outcome.said}; lower --max-trace-chars")
+            advice = "; lower --max-trace-chars" if outcome.kind == "too_long" else ""
+            raise RequestError(outcome.said + advice)
         return outcome
+
+
+def _outcome_in(line: Mapping[str, Any], request: BatchRequest) -> Reply | Failure:
+    if problem := why_failed(line):
+        return Failure("refused", f"the request failed ({problem})")
+    try:
+        response = litellm.types.utils.ModelResponse(**line["response"]["body"])
+        return outcome_of(response, Request(request.body["messages"], {}, 0), Scrubber().in_reply)
+    except (AttributeError, KeyError, TypeError, ValueError):
+        return Failure("refused", "the reply in the file is no chat completion")
 
 
 def _as_the_model_takes(model: str, asking: Asking) -> tuple[dict[str, Any], frozenset[str]]:

@@ -1,6 +1,7 @@
 """A provider's chat completion as a reply, whether it came over the network or in a file."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from kappaloop.core.verdict import Usage
@@ -17,6 +18,9 @@ _MOST_CHARACTERS_PER_TOKEN = 5
 def outcome_of(response: Any, request: Request, hide: Callable[[str], str]) -> Reply | Failure:
     """Read LiteLLM's ModelResponse. `hide` removes secrets from the model's words."""
     usage = _usage(response)
+    is_flex = getattr(response, "service_tier", None) == "flex"
+    if "service_tier" in request.params and not is_flex:
+        usage = replace(usage, cost=None)  # LiteLLM would price the tier that was asked for, served or not.
     if cut := _why_cut(request, usage):
         return Failure("too_long", cut, may_be_billed=True, usage=usage)
     if not response.choices:
@@ -31,10 +35,7 @@ def outcome_of(response: Any, request: Request, hide: Callable[[str], str]) -> R
         top_logprobs=[(top.token, top.logprob) for top in tokens[0].top_logprobs or []] if tokens else [],
         declined=_why_declined(choice, hide),
         is_only_reasoning=not message.content and bool(getattr(message, "reasoning_content", None)),
-        # A provider may serve a request at another tier than it asked for, and then says so.
-        tier="flex"
-        if (getattr(response, "service_tier", None) or request.params.get("service_tier")) == "flex"
-        else None,
+        tier="flex" if is_flex else None,
     )
 
 

@@ -67,6 +67,8 @@ class Connection(Frozen):
                 "The API base holds a user name or a password. Send them as an Authorization header, under "
                 "`connections` in the config."
             )
+        if _VARIABLE.search(self.api_base or ""):
+            raise ModelAccessError("Only `headers` can hold a ${VARIABLE}. Write the API base out in full.")
         if unset := [name for name in self.variables if not os.environ.get(name)]:
             raise ModelAccessError(f"The connection of {model} needs the environment variable {unset[0]}. Set it.")
 

@@ -1,6 +1,7 @@
 """One request to one model through LiteLLM. It retries nothing."""
 
 import os
+import re
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -79,7 +80,7 @@ class Endpoint:
             "extra_headers": connection.filled_headers(),
         }
         self._arguments = {name: value for name, value in given.items() if value}
-        for name in (*self.keys.replace(",", "").split(), *connection.variables):
+        for name in (*re.findall(r"\b[A-Z][A-Z0-9_]+", self.keys), *connection.variables):
             value = os.environ.get(name, "")
             if value != value.strip() or not (value.isascii() and value.isprintable()):
                 raise ModelAccessError(
@@ -102,6 +103,8 @@ class Endpoint:
         has_own_key = os.environ.get(f"{provider.upper()}_API_KEY") and not (
             connection.is_own_server and provider == "openai"
         )
+        if connection.is_own_server and provider == "openai":
+            self.keys = "a variable that you name as `api_key_env` of its connection"
         lacks_key = missing or (provider in ("openai", "hosted_vllm", "litellm_proxy", "lm_studio") and not has_own_key)
         return "none" if connection.api_base and lacks_key else None
 

@@ -87,6 +87,23 @@ def test_a_bad_connection_is_named_without_its_secret(cli, server, connection, m
     assert (message in outcome.err, "abc123secret" in outcome.err, server.requests) == (True, False, [])
 
 
+@pytest.mark.parametrize("name", ["openai/gpt-5-2", "gpt-5.2", "OpenAI/gpt-5.2"])
+def test_a_slip_in_a_connections_name_sends_nothing_to_the_provider(cli, server, other, monkeypatch, name):
+    monkeypatch.setenv("OPENAI_BASE_URL", other.url)
+    configure({name: {"api_base": server.url}})
+    assert "Correct the name" in cli(SWEEP, "--model openai/gpt-5.2", expect=2).err
+    assert not other.requests
+    configure({name: {"api_base": server.url}, "openai/gpt-5.2": {}})
+    cli(SWEEP, "--model openai/gpt-5.2")
+    assert (len(other.requests), server.requests) == (1, [])
+
+
+def test_a_gateway_that_wants_a_key_is_not_blamed_on_openais(cli, server):
+    configure({"openai/mine": {"api_base": server.url}})
+    server.reply(refuses(401, "No key."))
+    assert "`api_key_env`" in cli(SWEEP, "--model openai/mine", expect=2).err
+
+
 def test_a_key_that_ends_in_a_line_break_stops_the_sweep_unsent(sweep, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "key-for-openai-1\n")
     assert "OPENAI_API_KEY holds a line break" in sweep(expect=2).err

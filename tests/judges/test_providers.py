@@ -317,7 +317,7 @@ def test_flex_is_asked_for_and_priced_as_it_was_served(through, cli):
     write_runs(2)
 
     def serves_one_cheaply(request):
-        return Response({**score(4).body, "service_tier": "flex" if "claim t0." in request.prompt else "default"})
+        return Response({**score(4).body, "service_tier": "flex"}) if "claim t0." in request.prompt else score(4)
 
     outcome = through("openai", serves_one_cheaply, "--flex")
     assert {request.body["service_tier"] for request in outcome.sent} == {"flex"}

@@ -92,7 +92,9 @@ class Demo:
         recorded = None
         if self.uses_recording:
             questions = Questions.of_judges(workspace.judges(BUILTIN_JUDGES, [RECORDED_MODEL], {}))
-            recorded = take_replies(workspace, traces, questions, CallOptions(), RECORDED_REPLIES, replace_traces=True)
+            recorded = take_replies(
+                workspace, traces, questions, CallOptions(), [RECORDED_REPLIES], replace_traces=True
+            )
         import_labels(workspace, self.folder / _LABELS_FILE)
         models = [RECORDED_MODEL, *self.models] if recorded else self.models
         report = calibrate(workspace, names=BUILTIN_JUDGES, models=models, publish="replace")

@@ -1,9 +1,10 @@
 """A sweep through files: writing the requests that the store lacks, and storing the replies to them."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.price import Price
@@ -11,7 +12,15 @@ from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Verdict
 from kappaloop.files.spool import batches
 from kappaloop.files.text import replacing
-from kappaloop.judges.batch import question_id, requests_of, split_id, verdicts_from, why_failed
+from kappaloop.judges.batch import (
+    BatchRequest,
+    other_model_in,
+    question_id,
+    requests_of,
+    split_id,
+    verdicts_from,
+    why_failed,
+)
 from kappaloop.judges.bundles import Bundle, bundled
 from kappaloop.judges.plan_search import after_searches, finders_of, searches_for
 from kappaloop.judges.runner import check_templates
@@ -36,6 +45,7 @@ def write_requests(
     replace_traces: bool = False,
 ) -> RequestsWritten:
     """Write a line for each request that a sweep would start with. This calls no model, and stores nothing."""
+    _refuse_to_overwrite(path)
     count = 0
     with (
         survey(workspace, traces, questions, replace_traces=replace_traces) as found,
@@ -51,18 +61,32 @@ def write_requests(
     return RequestsWritten(str(path), count, found.to_search, found.input)
 
 
-class ReplyFile:
-    """The lines of a file of replies. `taken` counts those that were used, and names those that were not."""
+def _refuse_to_overwrite(path: Path) -> None:
+    """The same command takes the replies, so their file is easily named by mistake."""
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if b'"method": "POST"' not in file.read(200):
+                raise InputError(f"--requests would overwrite {path}, which holds something else. Choose another name.")
 
-    def __init__(self, path: Path) -> None:
+
+class _Line(NamedTuple):
+    place: str
+    content: Mapping[str, Any]
+
+
+class ReplyFiles:
+    """The lines of some files of replies. `taken` counts those that were used, and names those that were not."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
         self.taken = RepliesTaken()
-        self._lines: dict[str, tuple[str, Mapping[str, Any]]] = {}
-        for source in find_sources(path):
+        self._lines = defaultdict[str, list[_Line]](list)
+        for source in (source for path in paths for source in find_sources(path)):
             for place, line in read_records(source):
                 self._add(place, line)
         if not self._lines:
             raise InputError(
-                f"{path} holds no reply. Each line needs a `custom_id`, and a `response` with `status_code` and `body`."
+                f"{', '.join(map(str, paths))} holds no reply. "
+                "Each line needs a `custom_id`, and a `response` with `status_code` and `body`."
             )
 
     def verdicts(
@@ -78,13 +102,12 @@ class ReplyFile:
                 requests = requests_of(bundle)
                 wordings = [split_id(request.custom_id)[1] for request in requests]
                 if all(wording in self._lines for wording in wordings):
-                    yield verdicts_from(
-                        bundle, requests, list(map(self._take, wordings)), prices.get(bundle.jobs[0].judge.model)
-                    )
+                    yield self._take(bundle, requests, prices.get(bundle.jobs[0].judge.model))
                     continue
                 missing.add(split_id(requests[0].custom_id)[0])
                 for wording in self._lines.keys() & wordings:
-                    self.taken.add("incomplete", self._lines.pop(wording)[0])
+                    for line in self._lines.pop(wording):
+                        self.taken.add("incomplete", line.place)
         self._name_the_rest(found, questions, missing)
 
     def _add(self, place: str, line: Any) -> None:
@@ -96,28 +119,39 @@ class ReplyFile:
             return self.taken.add("unknown", f"{place}, which is no reply")
         place = f"{place} ({excerpt(line['custom_id'])})"
         wording = split_id(line["custom_id"])[1] or line["custom_id"]
-        # Where a failed request was sent again, its reply counts.
-        if (earlier := self._lines.get(wording)) and not why_failed(earlier[1]):
-            return self.taken.add("repeated", place)
-        if earlier:
-            self.taken.add("repeated", earlier[0])
-        self._lines[wording] = place, line
+        self._lines[wording].append(_Line(place, line))
 
-    def _take(self, wording: str) -> Mapping[str, Any]:
-        place, line = self._lines.pop(wording)
-        if problem := why_failed(line):
-            self.taken.add("failed", f"{place}, {problem}")
-        else:
-            self.taken.used += 1
-        return line
+    def _take(self, bundle: Bundle, requests: Sequence[BatchRequest], price: Price | None) -> list[Verdict]:
+        """Where a request was answered more than once, the first reply that gives a verdict counts."""
+        candidates = [
+            sorted(self._lines.pop(split_id(each.custom_id)[1]), key=lambda line: bool(why_failed(line.content)))
+            for each in requests
+        ]
+        for attempt in range(max(map(len, candidates))):
+            lines = [each[min(attempt, len(each) - 1)] for each in candidates]
+            verdicts = verdicts_from(bundle, requests, [line.content for line in lines], price)
+            if all(verdict.status != "error" for verdict in verdicts):
+                break
+        for request, used, given in zip(requests, lines, candidates, strict=True):
+            if problem := why_failed(used.content):
+                self.taken.add("failed", f"{used.place}, {problem}")
+            else:
+                self.taken.used += 1
+            if other := other_model_in(used.content, request):
+                self.taken.other_models[other] += 1
+            for line in given:
+                if line is not used:
+                    self.taken.add("repeated", line.place)
+        return verdicts
 
     def _name_the_rest(self, found: Survey, questions: Questions, missing: set[str]) -> None:
-        left = {split_id(line["custom_id"])[0] for _, line in self._lines.values()}
+        rest = [line for lines in self._lines.values() for line in lines]
+        left = {split_id(line["custom_id"])[0] for _, line in rest}
         askings = [*questions.askings, *Questions.of_judges(finders_of(questions.judges)).askings]
         rows = found.rows if left else ()
         asked = (question_id(judge, row.entry.id, order, repeat) for row in rows for judge, order, repeat in askings)
         known = left.intersection(asked)
-        for place, line in self._lines.values():
+        for place, line in rest:
             question = split_id(line["custom_id"])[0]
             self.taken.add("stale" if question in missing else "repeated" if question in known else "unknown", place)
 

@@ -46,11 +46,15 @@ class RequestsWritten:
 
 @dataclass
 class RepliesTaken:
-    """How many lines of a file of replies were `used`, and the count and first `places` of those with each problem."""
+    """How many lines of a file of replies were `used`, and the count and first `places` of those with each problem.
+
+    `other_models` counts the replies that name another model than was asked.
+    """
 
     used: int = 0
     counts: Counter[LineProblem] = field(default_factory=Counter)
     places: dict[LineProblem, list[str]] = field(default_factory=dict)
+    other_models: Counter[str] = field(default_factory=Counter)
 
     def add(self, problem: LineProblem, place: str) -> None:
         self.counts[problem] += 1
@@ -58,7 +62,8 @@ class RepliesTaken:
             self.places.setdefault(problem, []).append(place)
 
     def as_json(self) -> dict[str, Any]:
-        return {"used": self.used, **{name: self.counts[name] for name in get_args(LineProblem)}, "lines": self.places}
+        counts = {name: self.counts[name] for name in get_args(LineProblem)}
+        return {"used": self.used, **counts, "lines": self.places, "other_models": dict(self.other_models)}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,6 @@
 """Judging a stream of traces with every judge, order and repeat."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -58,9 +58,10 @@ def sweep(
             )
 
 
-def refuse_mixed_modes(*, dry_run: bool, flex: bool, requests: object, replies: object) -> None:
+def refuse_mixed_modes(*, dry_run: bool, flex: bool, max_cost: float | None, requests: object, replies: object) -> None:
     flags = {"--requests": requests, "--replies": replies, "--dry-run": dry_run, "--flex": flex}
-    if (requests or replies) and len(given := [flag for flag, value in flags.items() if value]) > 1:
+    given = [flag for flag, value in (flags | {"--max-cost": max_cost is not None}).items() if value]
+    if (requests or replies) and len(given) > 1:
         raise InputError(f"{given[0]} and {given[1]} cannot go together. Give one of them.")
 
 
@@ -69,15 +70,15 @@ def take_replies(
     traces: Iterable[Trace],
     questions: Questions,
     call_options: CallOptions,
-    path: Path,
+    paths: Sequence[Path],
     *,
     replace_traces: bool = False,
     sink: Sink | None = None,
 ) -> SweepResult:
-    """A sweep whose replies come from a file. It calls no model, so what the file lacks stays unfinished."""
-    from kappaloop.workflows.sweep.offline import ReplyFile
+    """A sweep whose replies come from files. It calls no model, so what they lack stays unfinished."""
+    from kappaloop.workflows.sweep.offline import ReplyFiles
 
-    replies = ReplyFile(path)
+    replies = ReplyFiles(paths)
     prices = {**workspace.config.prices, **call_options.prices}
     usage = Usage()
     settled = done = 0

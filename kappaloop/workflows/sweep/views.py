@@ -9,10 +9,10 @@ from kappaloop.workflows.sweep.result import LineProblem, RepliesTaken, Requests
 
 _LINE_PROBLEMS: dict[LineProblem, str] = {
     "unknown": "Unknown lines, which answer no request of this sweep",
-    "repeated": "Repeated lines, whose verdict is in an earlier line or in the store",
+    "repeated": "Repeated lines, whose request is answered in another line or in the store",
     "stale": "Stale lines, written before the run or the judge changed",
     "failed": "Failed lines",
-    "incomplete": "Lines about a part of a run whose other parts are missing",
+    "incomplete": "Lines about a part of a run whose other parts are missing. Give all their files at once",
 }
 
 
@@ -53,12 +53,15 @@ def _print_replies(console: Console, sweep: SweepResult, replies: RepliesTaken) 
         more = ["..."] if count > len(replies.places[problem]) else []
         lines = [f"{_LINE_PROBLEMS[problem]}: {count:,}.", *replies.places[problem], *more]
         say(console, "\n  ".join(lines), style="yellow")
+    for model, count in replies.other_models.items():
+        warning = f"Replies that name the model {model}: {count:,}. They are stored and priced as the one you named."
+        say(console, warning, style="yellow")
     if missing := sweep.unfinished + sweep.tally.errors:
-        say(console, f"Verdicts still to obtain: {missing:,}. --requests writes their requests again.")
+        say(console, f"Verdicts still to obtain: {missing:,}. To ask for only those, sweep again with --requests.")
 
 
 def print_requests(console: Console, written: RequestsWritten) -> None:
-    say(console, f"Wrote {written.requests:,} requests to {written.file}. No model was called, and nothing was stored.")
+    say(console, f"Requests in {written.file}: {written.requests:,}. No model was called, and nothing was stored.")
     if written.requests:
         say(console, "Store the results with the same command, and --replies FILE in place of --requests.")
     if written.searches:

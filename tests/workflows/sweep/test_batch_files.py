@@ -86,6 +86,30 @@ def test_a_run_with_a_part_missing_gets_no_verdict(offline):
     assert (outcome.json["scored"], outcome.json["replies"]["incomplete"]) == (0, 2)
 
 
+def test_the_parts_of_a_run_may_come_in_several_files_and_a_failed_one_leaves_the_others_paid_for(offline):
+    write_records([record(arguments=[{"id": n} for n in range(90)])])
+    offline("--judge argument_correctness --requests requests.jsonl")
+    first, *others = read_lines("requests.jsonl")
+    write_records(map(answered, others), "output.jsonl")
+    write_records([{"custom_id": first["custom_id"], "error": {"error": {"message": "Expired."}}}], "errors.jsonl")
+    command = "--judge argument_correctness --replies output.jsonl --replies errors.jsonl"
+    offline(command, expect=3).shows(errors=1, input_tokens=200)
+    write_records([answered(first)], "retry.jsonl")
+    offline(f"{command} --replies retry.jsonl").shows(scored=1, input_tokens=300)
+
+
+def test_a_good_retry_beats_an_unusable_reply_and_another_models_name_is_warned_of(offline):
+    write_runs(1)
+    offline("--judge plan_quality --requests requests.jsonl")
+    (request,) = read_lines("requests.jsonl")
+    retry = answered(request)
+    retry["response"]["body"]["model"] = "Qwen/Qwen3-0.6B"
+    write_records([answered(request, says("{", finish_reason="length")), retry], "replies.jsonl")
+    outcome = offline("--judge plan_quality --replies replies.jsonl")
+    assert (outcome.json["scored"], outcome.json["replies"]["repeated"]) == (1, 1)
+    assert "name the model Qwen/Qwen3-0.6B" in outcome.err
+
+
 def test_replies_are_priced_at_the_batch_rate(offline, sweep, cli):
     write_runs(1)
     live = sweep("--store live.db", model=MODEL).json["cost"]
@@ -100,6 +124,9 @@ def test_the_wrong_file_is_refused_and_no_input_is_overwritten(offline):
     offline("--requests requests.jsonl")
     assert "holds no reply" in offline("--replies requests.jsonl", expect=2).err
     assert "cannot go together" in offline("--requests a.jsonl --replies requests.jsonl", expect=2).err
+    assert "cannot go together" in offline("--requests a.jsonl --max-cost 1", expect=2).err
+    answer_all()
+    assert "would overwrite" in offline("--requests replies.jsonl", expect=2).err
     offline("--requests runs.jsonl", expect=2)
     assert read_lines("runs.jsonl") == [record("t0")]
 

@@ -45,7 +45,10 @@ def fill_queue(workspace: Workspace) -> QueueResult:
     """Queue each run that a judge is unsure of and that has no label yet. This calls no model."""
     with open_store(workspace.store_path) as store:
         all_judges, _ = saved_judges(workspace, None)
-        judges = [judge for judge in all_judges.values() if judge.escalates]
+        # One that was given a budget for people may have needed none of it. Its queue is then empty.
+        judges = [
+            each for each in all_judges.values() if each.escalates or (each.calibration and each.calibration.escalation)
+        ]
         if not judges:
             raise InputError(
                 "No judge in calibration/ is set up to leave the runs that it is unsure of to people. "

@@ -51,7 +51,7 @@ def demo(
         is_complete=result.sweep.is_complete and (result.recorded is None or result.recorded.is_complete),
         sweep=result.sweep.as_json(),
         recorded=result.recorded and result.recorded.as_json(),
-        check=checked and checked.as_json(),
+        check=None if checked is None else checked.as_json(),
         file=str(planned.report_file),
     )
 

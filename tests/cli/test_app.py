@@ -55,7 +55,7 @@ def test_the_demo_uses_every_run_with_a_given_model_and_trusts_a_judge_that_is_r
     assert outcome.json["sweep"]["traces"] == 240
     assert [(judge["trust"], judge["kappa"]["value"]) for judge in outcome.json["judges"]] == [("trusted", 1)] * 4
     assert "known by construction" in outcome.err
-    assert "recorded" not in outcome.err
+    assert "model-labelled" not in outcome.err
     assert outcome.json["check"]["model_calls"] == 0
     assert "Of 4 judges, 4 can decide every run" in Path(outcome.json["file"]).read_text()
     assert outcome.err.rstrip().endswith("report.html")

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 Files = Annotated[
     list[str] | None, typer.Argument(help="Traces. Default: those in the store, with the judges as they were swept.")
 ]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Estimate calls, tokens and cost; ask nothing.")]
 
 
 def compare(
@@ -31,7 +30,7 @@ def compare(
     model: options.ModelNames = None,
     api_base: options.ApiBase = None,
     concurrency: options.Concurrency = None,
-    dry_run: DryRun = False,
+    dry_run: options.DryRun = False,
     max_cost: options.MaxCost = None,
     price: options.ModelPrices = None,
     asking: options.JudgeFlags,
@@ -99,7 +98,7 @@ def probe(
     model: options.ModelNames = None,
     api_base: options.ApiBase = None,
     concurrency: options.Concurrency = None,
-    dry_run: DryRun = False,
+    dry_run: options.DryRun = False,
     max_cost: options.MaxCost = None,
     price: options.ModelPrices = None,
     asking: options.JudgeFlags,

@@ -52,6 +52,7 @@ AllowUntrusted = Annotated[
 MaxTraceChars = Annotated[
     int | None, typer.Option(min=500, help="Shorten traces with more characters than this, and mark the cuts.")
 ]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Estimate calls, tokens and cost; ask nothing.")]
 MaxCost = Annotated[
     float | None, typer.Option(min=0, callback=finite, help="Spend at most this many dollars in this run.")
 ]

@@ -33,7 +33,7 @@ def sweep(
     timeout: Annotated[
         float | None, typer.Option(callback=options.positive, help="Seconds to wait for a reply. Default: 300.")
     ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate calls, tokens and cost; ask nothing.")] = False,
+    dry_run: options.DryRun = False,
     flex: Annotated[bool, typer.Option("--flex", help="Ask for the provider's cheaper, slower tier.")] = False,
     requests: Annotated[
         Path | None, typer.Option(help="Call no model; write the missing requests here, in OpenAI's batch format.")

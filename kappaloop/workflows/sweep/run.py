@@ -10,7 +10,7 @@ from kappaloop.core.verdict import Usage, Verdict
 from kappaloop.files.spool import Spool, batches
 from kappaloop.judges.bundles import Bundle, bundled
 from kappaloop.store.store import Store, open_store
-from kappaloop.workflows.sweep.judging import CallOptions, Judging, lacking, with_stored_plans
+from kappaloop.workflows.sweep.judging import CallOptions, Judging, RunEnd, lacking, with_stored_plans
 from kappaloop.workflows.sweep.questions import Questions
 from kappaloop.workflows.sweep.result import Sink, SweepResult
 from kappaloop.workflows.sweep.survey import TRACES_AT_ONCE, Survey, survey
@@ -46,16 +46,7 @@ def sweep(
                     end = judging.run(store, bundles, total=found.to_obtain, make_current=questions.judges)
             finally:
                 store.release_claims(questions.name)
-            if sink:
-                sink(_stored_verdicts(store, found, questions))
-            return SweepResult.of(
-                _stored_verdicts(store, found, questions),
-                input=found.input,
-                wanted=found.input.traces * len(questions.askings),
-                settled_now=end.settled,
-                usage=judging.usage,
-                stopped=end.stopped,
-            )
+            return _result(store, found, questions, sink, end, judging.usage)
 
 
 def refuse_mixed_modes(*, dry_run: bool, flex: bool, max_cost: float | None, requests: object, replies: object) -> None:
@@ -100,17 +91,24 @@ def take_replies(
         store.put_judges(
             [each for each in questions.judges if each.fingerprint in scored and (each.name, each.variant) not in known]
         )
-        if sink:
-            sink(_stored_verdicts(store, found, questions))
-        return SweepResult.of(
-            _stored_verdicts(store, found, questions),
-            input=found.input,
-            wanted=found.input.traces * len(questions.askings),
-            settled_now=settled,
-            usage=replace(usage, model_calls=0),
-            stopped=None,
-            replies=replies.taken,
-        )
+        result = _result(store, found, questions, sink, RunEnd(settled, None), replace(usage, model_calls=0))
+        return replace(result, replies=replies.taken)
+
+
+def _result(
+    store: Store, found: Survey, questions: Questions, sink: Sink | None, end: RunEnd, usage: Usage
+) -> SweepResult:
+    """Hand the verdicts on the input to `sink`, and count them."""
+    if sink:
+        sink(_stored_verdicts(store, found, questions))
+    return SweepResult.of(
+        _stored_verdicts(store, found, questions),
+        input=found.input,
+        wanted=found.input.traces * len(questions.askings),
+        settled_now=end.settled,
+        usage=usage,
+        stopped=end.stopped,
+    )
 
 
 def _bundles_to_ask(store: Store, traces: Iterable[Trace], questions: Questions, concurrency: int) -> Iterator[Bundle]:

@@ -12,7 +12,7 @@ from kappaloop.judges.completions import outcome_of
 from kappaloop.judges.connections import Connection
 from kappaloop.judges.exchange import Failure, Reply, Request
 from kappaloop.judges.failures import failure_of
-from kappaloop.judges.gateway import litellm
+from kappaloop.judges.gateway import litellm, no_unread_logs
 from kappaloop.judges.model_facts import facts_of, translated
 from kappaloop.judges.secrets import Scrubber
 
@@ -54,16 +54,17 @@ class Endpoint:
         if params.get("max_tokens", effect.thinking_budget + 1) <= effect.thinking_budget:
             params["max_tokens"] += effect.thinking_budget
         try:
-            response = await litellm.acompletion(
-                model=self._model,
-                messages=request.messages,
-                max_retries=0,
-                num_retries=0,
-                timeout=request.timeout,
-                cache={"no-cache": True},  # A cache set up by the host program would hide repeat noise.
-                **self._arguments,
-                **params,
-            )
+            with no_unread_logs():
+                response = await litellm.acompletion(
+                    model=self._model,
+                    messages=request.messages,
+                    max_retries=0,
+                    num_retries=0,
+                    timeout=request.timeout,
+                    cache={"no-cache": True},  # A cache set up by the host program would hide repeat noise.
+                    **self._arguments,
+                    **params,
+                )
         except Exception as error:  # LiteLLM passes on whatever a provider's code raises.
             return failure_of(error, self._scrub)
         outcome = outcome_of(response, request, self._scrub.in_reply)

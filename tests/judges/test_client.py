@@ -1,10 +1,12 @@
 """Failing providers, met through real LiteLLM."""
 
 import socket
+import threading
 
 import pytest
 
 from kappaloop.judges.client import ATTEMPTS
+from kappaloop.judges.gateway import litellm
 from tests.support.model_server import Response, refuses, says, score
 from tests.support.records import record, trace, write_records
 from tests.support.sweeps import all_written
@@ -130,3 +132,16 @@ def test_a_key_that_the_provider_echoes_reaches_no_file_or_output(server, sweep,
     written = all_written(tmp_path)
     assert b"Bad request" in written
     assert b"a-very-secret-key" not in written + (outcome.out + outcome.err).encode()
+
+
+def test_a_callback_that_the_host_program_gave_litellm_hears_of_each_call(server, ask, monkeypatch):
+    heard = threading.Event()
+
+    async def hear(kwargs, response, start, end):
+        heard.set()
+
+    for name in ("_async_success_callback", "callbacks", "failure_callback", "_async_failure_callback"):
+        monkeypatch.setattr(litellm, name, [])
+    monkeypatch.setattr(litellm, "success_callback", [hear])
+    ask()
+    assert heard.wait(30)

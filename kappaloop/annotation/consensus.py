@@ -49,11 +49,11 @@ def one_each(answers: Iterable[Answer]) -> list[Answer]:
     """Keep one answer from each person for each question and trace.
 
     The last one is kept, but a skip never replaces a real answer. A label file has no times. Its answers win over Label
-    Studio's, so that a file can be used to correct a label.
+    Studio's, so that a file can be used to correct a label. A correction wins over both.
     """
 
-    def standing(answer: Answer) -> tuple[bool, bool, float]:
+    def standing(answer: Answer) -> tuple[bool, bool, bool, float]:
         is_skip = isinstance(answer, Abstention) and answer.why == "skipped"
-        return not is_skip, answer.source == "import", answer.updated_at or 0.0
+        return answer.is_correction, not is_skip, answer.source == "import", answer.updated_at or 0.0
 
     return list({each.voice: each for each in sorted(answers, key=standing)}.values())

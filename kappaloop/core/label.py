@@ -21,6 +21,8 @@ class BaseAnswer:
     `sample` is set if the response was given to a recorded sample. `seconds` is the time spent on the
     whole trace. An `adjudicated` response settles a disagreement. With `of_pair`, the id and hash are a pair's.
     A `queued` response is to a trace that a judge was unsure of, and enters no estimate.
+    One that `is_correction` takes the place of the earlier ones with its voice, which stay on record. If its giver
+    `saw_verdict`, it is not blind, and no decision on a judge rests on it.
     """
 
     trace_id: str
@@ -37,6 +39,8 @@ class BaseAnswer:
     adjudicated: bool = False
     of_pair: bool = False
     queued: bool = False
+    is_correction: bool = False
+    saw_verdict: bool = False
 
     @property
     def key(self) -> AnswerKey:
@@ -75,7 +79,7 @@ class Label(BaseAnswer):
 class Abstention(BaseAnswer):
     """A trace that someone saw and did not score. It is counted, and enters no estimate."""
 
-    why: Literal["skipped", "cannot_tell"]
+    why: Literal["skipped", "cannot_tell", "withdrawn"]
 
 
 Answer = Label | Abstention

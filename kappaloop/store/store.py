@@ -26,6 +26,7 @@ from kappaloop.store.dialects import in_byte_order, insert_into, put_rows
 from kappaloop.store.location import Location
 from kappaloop.store.measurements import Measurements
 from kappaloop.store.monitor_records import MonitorRecords
+from kappaloop.store.records import Records
 
 _TRACE = TypeAdapter(Trace)
 _VERDICT = TypeAdapter(Verdict)
@@ -248,7 +249,16 @@ class Store:
 
     @property
     def monitor_records(self) -> MonitorRecords:
-        return MonitorRecords(self._engine)
+        return MonitorRecords(self._engine, tables.monitor_records)
+
+    @property
+    def ledger(self) -> Records:
+        return Records(self._engine, tables.ledger)
+
+    @property
+    def engine(self) -> Engine:
+        """For the modules of the store that change several tables in one transaction."""
+        return self._engine
 
     def _put(self, table: Table, rows: Iterable[dict[str, Any]]) -> None:
         with self._engine.begin() as connection:

@@ -122,3 +122,12 @@ monitor_records = Table(
     Column("key", String, primary_key=True),
     Column("body", Text, nullable=False),
 )
+
+# Which labels were shown, and which versions of a judge were measured on which.
+ledger = Table(
+    "ledger",
+    metadata,
+    Column("kind", String, primary_key=True),
+    Column("key", String, primary_key=True),
+    Column("body", Text, nullable=False),
+)

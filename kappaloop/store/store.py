@@ -73,6 +73,11 @@ class Store:
         self._engine = engine
         self._dialect = engine.dialect.name
 
+    @property
+    def is_read_only(self) -> bool:
+        """Whether every write would be refused. A command that only reads then skips its own bookkeeping."""
+        return bool(self._engine.get_execution_options().get("read_only"))
+
     def put_traces(self, traces: Iterable[Trace]) -> None:
         self.put_trace_rows(map(TraceRow.of, traces))
 

@@ -45,7 +45,7 @@ class Sample:
     `procedures` holds the text that a question is about, where it is about one.
     A queue is labelled in the same way, but holds the traces that a judge was unsure of, and stands for no population.
     A sample with an `agent_version` holds that version's runs alone. Of all samples, the one that was drawn from last
-    has the highest `turn`.
+    has the highest `turn`. `forgotten` counts the runs that `forget` took out: the drawn ones, and then the others.
     """
 
     number: int
@@ -59,6 +59,7 @@ class Sample:
     is_queue: bool = False
     agent_version: str | None = None
     turn: int = 0
+    forgotten: tuple[int, int] = (0, 0)
 
     @property
     def size(self) -> int:

@@ -12,7 +12,7 @@ from sqlalchemy.exc import DBAPIError
 from kappaloop.core.errors import InputError
 from kappaloop.store.location import DEFAULT_STORE, Location, Postgres
 
-SCHEMA_VERSION = "0006"
+SCHEMA_VERSION = "0007"
 _LOCK_WAIT_SECONDS = 60
 _CONNECT_SECONDS = 15
 _MIGRATION_LOCK = int.from_bytes(b"kappa")

@@ -131,3 +131,14 @@ ledger = Table(
     Column("key", String, primary_key=True),
     Column("body", Text, nullable=False),
 )
+
+# A digest of the id of each run that `forget` removed.
+forgotten = Table("forgotten", metadata, Column("id_digest", String, primary_key=True))
+
+# What `forget` must still do outside the transaction that removed the rows: tasks to delete, and files to rewrite.
+still_to_erase = Table(
+    "still_to_erase",
+    metadata,
+    Column("place", String, primary_key=True),
+    Column("key", String, primary_key=True),
+)

@@ -72,7 +72,7 @@ class ReadingFlags:
     ] = None
     skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Count records that cannot be read, and go on.")] = False
     reference_file: Annotated[
-        Path | None, typer.Option(help="A file with the calls of a correct run for each task.")
+        Path | None, typer.Option(help="A file with the calls of a correct run, or the expected answer, for each task.")
     ] = None
 
     def loader(self, workspace: "Workspace", *, reused_ids: bool = False) -> "Loader":

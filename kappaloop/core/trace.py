@@ -76,7 +76,8 @@ class Trace:
     """One run of an agent: what it was asked, what it had, and what it did.
 
     `plan` is its first plan, and `revisions` are the later ones. `record_hash` stands for the log's record, however
-    that is read. `doubts` are the signs that this reading does not match it.
+    that is read. `doubts` are the signs that this reading does not match it. `expected` is the right answer, for the
+    judges that ask for it.
     """
 
     id: str
@@ -95,6 +96,7 @@ class Trace:
     session: str | None = None
     spans: tuple[Span, ...] = ()
     revisions: tuple[Plan, ...] = ()
+    expected: str | None = None
     record_hash: str | None = field(default=None, compare=False)
     doubts: tuple[Doubt, ...] = field(default=(), compare=False)
 
@@ -135,10 +137,10 @@ class Trace:
 
     @cached_property
     def hash(self) -> str:
-        """A hash of everything that a judge can see, and nothing else.
+        """A hash of everything that any judge can see, and nothing else.
 
         Revisions and a quoted plan are copies of what is in the steps. The judge decides whether it is shown them, so
-        its fingerprint covers them.
+        its fingerprint covers them. The expected answer is left out, so that adding one outdates no other verdict.
         """
         # Spelled out so that a new field cannot change the keys of stored verdicts.
         steps = [

@@ -45,6 +45,7 @@ def native_record(trace: Trace) -> Json:
         # A plan that the agent wrote is found again in its step.
         plan=trace.plan.text if trace.plan and trace.plan.step is None else None,
         reference=None if trace.reference is None else [_function(call) for call in trace.reference],
+        expected=trace.expected,
         success=trace.success,
         group=trace.group,
         session=trace.session,

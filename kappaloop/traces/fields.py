@@ -14,6 +14,7 @@ class FieldMap(Frozen):
     id: Text | None = None
     plan: Text | None = None
     reference: Text | None = None
+    expected: Text | None = None
     success: Text | None = None
     group: Text | None = None
     version: Text | None = None

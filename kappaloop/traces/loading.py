@@ -23,8 +23,8 @@ def load_traces(
     """Read traces in any known format, up to `limit` of them. A trace that appears twice counts once.
 
     Each argument is a file, folder, glob or URL, "-" for standard input, a dict, a list of messages or of records,
-    or a DataFrame. `fields` is a field map, and `references` a side file or a mapping from tasks to calls. With
-    `skip_bad`, records that cannot be read are counted in a warning.
+    or a DataFrame. `fields` is a field map, and `references` a side file or a mapping from tasks to calls or
+    to `{"expected": answer}`. With `skip_bad`, records that cannot be read are counted in a warning.
 
     Raises:
         InputError: a record cannot be read, a file holds none, or two different traces share an id.

@@ -9,6 +9,7 @@ from typing import Any
 
 from kappaloop.core.errors import InputError
 from kappaloop.files.frames import restore_whole_number, with_index_as_columns
+from kappaloop.traces.expected import with_empty_output
 from kappaloop.traces.values import TOO_DEEP, parse_json
 
 _DUMP_METHODS = ("model_dump", "dict", "tolist", "to_dict")
@@ -57,11 +58,9 @@ def frame_rows(frame: Any) -> Iterator[dict[str, Any]]:
     """Each row without its empty cells. A named index is a column, as in Phoenix's export."""
     frame = with_index_as_columns(frame)
     for cells, empty in zip(frame.itertuples(index=False), frame.isna().itertuples(index=False), strict=True):
-        yield {
-            str(name): restore_whole_number(cell)
-            for name, cell, gap in zip(frame.columns, cells, empty, strict=True)
-            if not gap
-        }
+        filled = zip(frame.columns, cells, empty, strict=True)
+        row = {str(name): restore_whole_number(cell) for name, cell, gap in filled if not gap}
+        yield with_empty_output(row, frame.columns)
 
 
 def _dumps_itself(value: Any) -> bool:

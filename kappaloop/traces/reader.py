@@ -6,6 +6,7 @@ from typing import Any
 
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.trace import Trace
+from kappaloop.traces.expected import expected_text, without_answer
 from kappaloop.traces.fields import FieldMap, look_up, path_to_messages
 from kappaloop.traces.formats.base import BAD_RECORD, WRAPPERS, WRAPPERS_IF_FILLED, Format, TraceFragment, placed
 from kappaloop.traces.formats.registry import BUILTIN, formats_for
@@ -121,6 +122,9 @@ class RecordReader:
             self.mapped.update(mapped.keys())
             for key in mapped.keys() & {"plan", "reference"}:  # A span's attribute holds a list as its JSON.
                 mapped[key] = decoded(mapped[key])
+            if "expected" in mapped and isinstance(metadata := run.facts.get("metadata"), dict):
+                answer = expected_text(mapped["expected"])
+                mapped["metadata"] = without_answer(metadata, self._paths["expected"], answer)
             run.facts = run.facts | mapped
         try:
             return place, run.format, build_trace(run, place=place)

@@ -1,4 +1,4 @@
-"""A side file with the calls of a correct run for each task."""
+"""A side file with the calls of a correct run, or the expected answer, for each task."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -7,46 +7,71 @@ from pathlib import Path
 from typing import Any
 
 from kappaloop.core.errors import InputError, excerpt
-from kappaloop.core.trace import ToolCall, Trace
+from kappaloop.core.trace import Trace
 from kappaloop.files.documents import read_yaml
+from kappaloop.traces.expected import expected_in
 from kappaloop.traces.objects import as_json
 from kappaloop.traces.records import read_records
 from kappaloop.traces.run import clean_id, read_reference
 from kappaloop.traces.sources import find_sources
-from kappaloop.traces.values import first, name_in
+from kappaloop.traces.values import Json, first, name_in
 
 ReferenceSource = str | os.PathLike[str] | Mapping[str, Any]
 
+# The fields of a trace that the file supplies, and what each is called.
+_FIELDS = {"reference": "reference", "expected": "expected answer"}
+_FORMS = (
+    'expected {"task": ..., "reference": [calls]} or {"task": ..., "expected": answer}, '
+    'or tasks mapped to calls or to {"expected": answer}'
+)
+
 
 class References:
-    """The calls of a correct run for each task, read from a side file or a mapping.
+    """The calls of a correct run and the expected answer for each task, read from a side file or a mapping.
 
     A task is named by a trace's id, its group, or the text of its request.
     """
 
     def __init__(self, source: ReferenceSource) -> None:
-        self._calls: dict[str, tuple[ToolCall, ...]] = {}
+        self._given: dict[str, Json] = {name: {} for name in _FIELDS}
         self.used = False
+        first_blank = None
         for place, record in _records(source):
             if isinstance(record, InputError):
                 raise record
             try:
-                for task, listed in _entries(record):
-                    calls = read_reference(listed)
-                    if self._calls.setdefault(_key(task), calls) != calls:
-                        raise InputError(f"the task {excerpt(task)} already has another reference. Keep one.")
+                for task, entry in _entries(record):
+                    if not self._add(task, entry):
+                        first_blank = first_blank or f"{place}: {_FORMS}; found {excerpt(entry)}."
             except InputError as error:
                 raise InputError(f"{place}: {error}") from None
-        if not self._calls and not isinstance(source, Mapping):
+        # Among answers, a task with nothing is an empty cell. Anywhere else a key is misspelt.
+        if first_blank and not self._given["expected"]:
+            raise InputError(first_blank)
+        if not any(self._given.values()) and not isinstance(source, Mapping):
             raise InputError(f"{source} is empty: it holds no reference. Check the export.")
 
     def supply(self, trace: Trace) -> Trace:
-        """The trace with its task's reference added. A trace that has a reference of its own keeps it."""
-        for name in filter(None, (trace.id, trace.group, trace.task)):
-            if (calls := self._calls.get(_key(name))) is not None:
+        """The trace with its task's reference and expected answer added. It keeps those that it has of its own."""
+        keys = [_key(name) for name in (trace.id, trace.group, trace.task) if name]
+        added = {}
+        for name, by_task in self._given.items():
+            if (value := first(by_task, *keys)) is not None:
                 self.used = True
-                return replace(trace, reference=calls) if trace.reference is None else trace
-        return trace
+                if getattr(trace, name) is None:
+                    added[name] = value
+        return replace(trace, **added) if added else trace
+
+    def _add(self, task: str, entry: Json) -> bool:
+        """Take what the entry gives for its task, and tell whether it gave anything."""
+        if not isinstance(listed := entry.get("reference"), list | None):
+            raise InputError(f"{_FORMS}; found {excerpt(entry)}.")
+        values = {"reference": None if listed is None else read_reference(listed), "expected": expected_in(entry)}
+        given = {name: value for name, value in values.items() if value is not None}
+        for name, value in given.items():
+            if self._given[name].setdefault(_key(task), value) != value:
+                raise InputError(f"the task {excerpt(task)} already has another {_FIELDS[name]}. Keep one.")
+        return bool(given)
 
 
 def _records(source: ReferenceSource) -> Iterator[tuple[str, Any]]:
@@ -59,17 +84,15 @@ def _records(source: ReferenceSource) -> Iterator[tuple[str, Any]]:
             yield from read_records(each)
 
 
-def _entries(record: Any) -> list[tuple[str, list[Any]]]:
+def _entries(record: Any) -> list[tuple[str, Json]]:
     if isinstance(record, list):
         return [entry for item in record for entry in _entries(item)]
     if isinstance(record, dict):
-        task = name_in(first(record, "task", "task_id", "group", "id"))
-        entries = [(task, record.get("reference"))] if task else list(record.items())
-        if all(isinstance(listed, list) for _, listed in entries):
-            return entries  # type: ignore[return-value]
-    raise InputError(
-        f'expected {{"task": ..., "reference": [calls]}}, or tasks mapped to calls; found {excerpt(record)}.'
-    )
+        if task := name_in(first(record, "task", "task_id", "group", "id")):
+            return [(task, record)]
+        if all(isinstance(value, list | dict) for value in record.values()):
+            return [(task, {"reference": each} if isinstance(each, list) else each) for task, each in record.items()]
+    raise InputError(f"{_FORMS}; found {excerpt(record)}.")
 
 
 def _key(name: str) -> str:

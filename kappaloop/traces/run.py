@@ -16,6 +16,7 @@ from kappaloop.core.span import Span, Tokens
 from kappaloop.core.trace import Tool, ToolCall, Trace
 from kappaloop.files.documents import validate
 from kappaloop.traces.checks import find_doubts
+from kappaloop.traces.expected import expected_in
 from kappaloop.traces.messages.conversation import converse, frozen
 from kappaloop.traces.messages.message import Message, read_call
 from kappaloop.traces.messages.text_calls import with_text_calls
@@ -96,6 +97,7 @@ def build_trace(run: LoggedRun, *, place: str) -> Trace:
         "plan": plan,
         "revisions": revisions,
         "reference": reference,
+        "expected": expected_in(run.facts),
         "success": facts.success,
         "group": facts.group or None,
         "agent_version": facts.agent_version,

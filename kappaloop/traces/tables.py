@@ -14,7 +14,8 @@ from kappaloop.files import cells
 from kappaloop.files.frames import restore_whole_number
 from kappaloop.files.table import stream_rows
 from kappaloop.files.text import MEGABYTE
-from kappaloop.traces.formats.input_output import INPUT_KEYS, INPUT_OUTPUT, OUTPUT_KEYS
+from kappaloop.traces.expected import OUTPUT_KEYS, with_empty_output
+from kappaloop.traces.formats.input_output import ANSWER_KEYS, INPUT_KEYS, INPUT_OUTPUT
 from kappaloop.traces.formats.registry import BUILTIN
 from kappaloop.traces.json_text import UNDECODED, Record
 from kappaloop.traces.messages.lists import is_message
@@ -24,7 +25,8 @@ from kappaloop.traces.values import Json, decoded
 
 _ROWS_AT_ONCE = 64
 # What someone said stays text, even if it is "true" or "N/A".
-_SPOKEN = frozenset({*INPUT_KEYS, *OUTPUT_KEYS, "content", "value", "system", "system_prompt"})
+_ANSWERS = frozenset(ANSWER_KEYS) - {"reference"}
+_SPOKEN = frozenset({*INPUT_KEYS, *OUTPUT_KEYS, *_ANSWERS, "content", "value", "system", "system_prompt"})
 _HEADER_NAMES = frozenset({"id", "messages", "conversations", "conversation", "role", *INPUT_KEYS, *OUTPUT_KEYS})
 _FACTS = frozenset(
     {"tools", "plan", "reference", "success", "group", "session", "agent_version", "model", "started_at"}
@@ -77,7 +79,8 @@ def _parquet_rows(name: str, stream: IO[bytes]) -> Iterator[Json]:
         try:
             table = pyarrow.parquet.ParquetFile(stream, buffer_size=MEGABYTE, pre_buffer=False)
             for batch in table.iter_batches(_ROWS_AT_ONCE, use_threads=False):
-                yield from map(_without_nulls, batch.to_pylist(maps_as_pydicts="lossy"))
+                rows = batch.to_pylist(maps_as_pydicts="lossy")
+                yield from (with_empty_output(_without_nulls(row), row) for row in rows)
         except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
             cause = excerpt(str(error), 120)
             raise InputError(f"{name}: the Parquet data cannot be read ({cause}). Copy or export it again.") from None
@@ -129,6 +132,7 @@ def _record(row: Json) -> Json:
     record = {
         name: cell for column, cell in record.items() if (name := cells.identifier(column)) in _KNOWN_NAMES
     } | record
+    record = with_empty_output(record, row)
     if "messages" not in record:
         listed = [cell for column, cell in record.items() if _is_conversation(cell) and column.lower() not in _SPOKEN]
         if len(listed) == 1 and not any(each.recognises(record) for each in BUILTIN if each is not INPUT_OUTPUT):

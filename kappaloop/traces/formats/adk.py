@@ -73,13 +73,15 @@ def _join_events(_: str, parts: list[TraceFragment]) -> Iterator[LoggedRun]:
 
 def _read_case(record: Json, owner: Any) -> LoggedRun:
     case = _snake(record)
-    results = map(_snake, mappings(case.get("eval_metric_result_per_invocation")))
+    results = list(map(_snake, mappings(case.get("eval_metric_result_per_invocation"))))
+    wanted = _snake(results[-1].get("expected_invocation")).get("final_response") if results else None
     invocations = case.get("conversation") or [result.get("actual_invocation") for result in results]
     events = _snake(case.get("session_details")).get("events")
     facts = {
         "id": "/".join(str(name) for name in (owner, case.get("eval_id"), case.get("session_id")) if name),
         "group": case.get("eval_id"),
         "session": case.get("session_id"),
+        "expected": "\n".join(filter(None, (part.get("text") for part in mappings(mapping(wanted).get("parts"))))),
         "success": _OUTCOMES.get(str(case.get("final_eval_status"))),
     }
     return _run(events or [event for each in invocations for event in _events_of(_snake(each))], facts, [record])

@@ -3,6 +3,7 @@
 from typing import Any
 
 from kappaloop.core.errors import InputError
+from kappaloop.traces.expected import EXPECTED_KEYS, OUTPUT_KEYS, expected_in
 from kappaloop.traces.formats.base import WRAPPERS, WRAPPERS_IF_FILLED, Format
 from kappaloop.traces.formats.message_list import read_run
 from kappaloop.traces.messages.lists import is_message
@@ -10,8 +11,7 @@ from kappaloop.traces.run import LoggedRun
 from kappaloop.traces.values import Json, as_text, decoded, first, mapping
 
 INPUT_KEYS = ("input", "inputs", "user_input", "prompt", "question", "query", "instruction", "request", "task")
-# Where a record has two of these, `answer` is the expected one.
-OUTPUT_KEYS = ("actual_output", "output", "outputs", "response", "completion", "prediction", "answer")
+ANSWER_KEYS = (*EXPECTED_KEYS, "ground_truth", "reference_answer", "reference", "target", "answer")
 # Records under these keys are read for themselves.
 _WRAPPERS = (*WRAPPERS, *WRAPPERS_IF_FILLED)
 _SPAN_KEYS = frozenset({"span_id", "spanId", "span_kind", "span_type", "parent_id", "parentId", "parent_run_id"})
@@ -31,7 +31,8 @@ def _recognises(record: Json) -> bool:
 
 def _read(record: Json) -> list[LoggedRun]:
     asked = first(record, *INPUT_KEYS)
-    answer = next(record[key] for key in OUTPUT_KEYS if key in record)
+    answer_key = next(key for key in OUTPUT_KEYS if key in record)
+    answer = record[answer_key]
     for key, value in record.items():
         is_read = key == "tools" or ((value is asked or value is answer) and _as_messages(value))
         if not is_read and not key.startswith(("expected", "reference")) and (path := _path_to_work(key, value)):
@@ -48,7 +49,9 @@ def _read(record: Json) -> list[LoggedRun]:
     run.format = "input_output"
     run.sources = [record]
     # In such records a `reference` is mostly the expected answer, and no list of calls.
-    run.facts = record if isinstance(record.get("reference"), list) else record | {"reference": None}
+    calls = record.get("reference") if isinstance(record.get("reference"), list) else None
+    others = record | {answer_key: None} | ({} if calls is None else {"reference": None})
+    run.facts = record | {"reference": calls, "expected": expected_in(others, ANSWER_KEYS)}
     return [run]
 
 

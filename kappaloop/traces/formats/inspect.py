@@ -56,11 +56,13 @@ def _run(spec: Json, sample: Json) -> LoggedRun:
     offered = {str(tool.get("name")): tool for span in own for tool in mappings(span.source.get("tools"))}
     scores = [as_text(mapping(score).get("value")) for score in mapping(sample.get("scores")).values()]
     task = f"{spec['task']}/{sample['id']}"
+    target = sample.get("target")
     facts = {
         "id": f"{task}/{sample.get('epoch', 1)}/{first(spec, 'eval_id', 'task_id', 'run_id') or ''}".rstrip("/"),
         "group": task,
         "model": spec.get("model"),
         "success": _OUTCOMES.get(scores[0]) if len(scores) == 1 else None,
+        "expected": next(iter(target), None) if isinstance(target, list) and len(target) < 2 else target,
         "metadata": plain_metadata(sample.get("metadata")),
     }
     tools = tools_in(_resolved(list(offered.values()), attachments))

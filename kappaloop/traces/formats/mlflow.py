@@ -1,5 +1,7 @@
 """MLflow's traces: OpenTelemetry spans under a header, as a trace's JSON or as a row of `search_traces`."""
 
+from typing import Any
+
 from kappaloop.core.errors import InputError
 from kappaloop.traces.formats.base import Format, TraceFragment, merged
 from kappaloop.traces.formats.otel import join_spans
@@ -41,6 +43,7 @@ def _join(trace_id: str, parts: list[TraceFragment]) -> list[LoggedRun]:
         "id": trace_id,
         "session": noted.get("mlflow.trace.session"),
         "agent_version": name_in(noted.get("mlflow.modelId")) or name_in(noted.get("mlflow.source.git.commit")),
+        "expected": _expected_response(header),
         "metadata": plain_metadata({key: value for key, value in noted.items() if not key.startswith("mlflow.")}),
     }
     run = join_spans([part.value for part in parts if isinstance(part.value, OtelSpan)], facts)
@@ -48,6 +51,15 @@ def _join(trace_id: str, parts: list[TraceFragment]) -> list[LoggedRun]:
     run.sources = [header, *run.sources]
     run.stated_tokens = read_tokens(decoded(noted.get("mlflow.trace.tokenUsage")))
     return [run]
+
+
+def _expected_response(header: Json) -> Any:
+    """The latest expectation of that name that has not been overridden."""
+    for assessment in reversed(mappings(decoded(header.get("assessments")))):
+        if first(assessment, "assessment_name", "name") == "expected_response" and assessment.get("valid") is not False:
+            expectation = mapping(assessment.get("expectation"))
+            return expectation.get("value", mapping(expectation.get("serialized_value")).get("value"))
+    return None
 
 
 MLFLOW = Format(("mlflow",), _recognises, _read)

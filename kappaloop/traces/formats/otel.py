@@ -10,8 +10,9 @@ from kappaloop.traces.formats.otel_envelopes import OtelSpan, SpanEvent, is_otel
 from kappaloop.traces.run import LoggedRun
 from kappaloop.traces.spans.assembly import assemble
 from kappaloop.traces.spans.record import SpanRecord, plain_metadata
-from kappaloop.traces.values import Json, as_text, first, name_in
+from kappaloop.traces.values import Json, as_text, decoded, first, name_in
 
+_LANGFUSE_ANSWER = "langfuse.experiment.item.expected_output"
 _SESSION_KEYS = ("gen_ai.conversation.id", "session.id", "langfuse.session.id", "ai.telemetry.metadata.sessionId")
 
 
@@ -106,6 +107,7 @@ def _record(raw: OtelSpan) -> SpanRecord:
         facts={
             "session": first(attributes, *_SESSION_KEYS) or first(logged.body, *_SESSION_KEYS),
             "agent_version": attributes.get("gen_ai.agent.version") or raw.resource.get("service.version"),
+            "expected": None if (answer := attributes.get(_LANGFUSE_ANSWER)) == "null" else decoded(answer),
             "metadata": metadata,
         },
     )

@@ -24,6 +24,7 @@ FACTS: dict[str, Callable[[Trace], object]] = {
     "plan": lambda trace: trace.plan,
     "tool_schemas": lambda trace: trace.tools,
     "reference": lambda trace: trace.reference is not None,
+    "expected": lambda trace: trace.expected,
     "success": lambda trace: trace.success is not None,
     "group": lambda trace: trace.group,
     "agent_version": lambda trace: trace.agent_version,

@@ -19,6 +19,7 @@ from kappaloop.judges.job import Job
 from kappaloop.judges.limits import DEFAULT_TIMEOUT, FLEX_TIMEOUT, Limits
 from kappaloop.judges.plan_search import after_searches, searches_for, with_finders
 from kappaloop.judges.runner import Runner
+from kappaloop.store.expected_answers import with_stored_answers
 from kappaloop.store.store import Store, open_store, open_store_if_any
 from kappaloop.workflows.sweep.replacing import refuse_reused_ids
 from kappaloop.workflows.workspace import Workspace
@@ -85,7 +86,7 @@ class Judging:
         pending = self.with_plans(pending)
         self.runner.check(pending)
         with open_store(self._store_path, create=True) as store:
-            store.put_traces(traces)
+            store.put_traces(with_stored_answers(store, traces))
             end = self.run(store, bundled(pending), total=len(pending), make_current=make_current)
             if end.stopped:
                 raise OverBudgetError(end.stopped)

@@ -14,6 +14,7 @@ from kappaloop.files.spool import Spool, batches
 from kappaloop.judges.bundles import bundled
 from kappaloop.judges.job import Job
 from kappaloop.judges.plan_search import as_if_found, searches_for
+from kappaloop.store.expected_answers import with_stored_answers
 from kappaloop.store.store import Store, TraceRow, open_store_if_any
 from kappaloop.workflows.sweep.inheritance import inherited
 from kappaloop.workflows.sweep.judging import Judging, RunEnd, lacking
@@ -116,7 +117,8 @@ def survey(
         found = Survey(SweepInput(by_rule_alone), rows, unfinished, searches, reused)
         queued_hashes = set[str]()
         with open_store_if_any(workspace.store_path) as store:
-            for batch in batches(traces, TRACES_AT_ONCE):
+            for given in batches(traces, TRACES_AT_ONCE):
+                batch = with_stored_answers(store, given)
                 if replace_traces:
                     found.changes |= changes_in(store, batch)
                 else:

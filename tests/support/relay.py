@@ -29,7 +29,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(reply.content)
 
-    do_GET = do_POST = do_DELETE = relay
+    do_GET = do_POST = do_PATCH = do_DELETE = relay
 
     def log_message(self, *_):
         pass

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
 import httpx
@@ -34,6 +34,15 @@ class Address:
     url: str
     token: str = field(repr=False)
     is_local: bool = False
+
+
+class TaskOverlap(NamedTuple):
+    """How many people a task waits for, which Label Studio calls its `overlap`, and how many `answers` it has."""
+
+    id: int
+    item: str
+    overlap: int
+    answers: int
 
 
 class Studio:
@@ -70,7 +79,7 @@ class Studio:
                 return None
         return next((each.id for each in candidates if form.key in f"{each.label_config}{each.title}"), None)
 
-    def create_project(self, form: Form, label_config: str, *, twice: float) -> int:
+    def create_project(self, form: Form, label_config: str, *, twice: float = 0.0) -> int:
         share = 0 if form.adjudication else round(100 * twice)
         name = f"Sample {form.sample}{' disputes' if form.adjudication else ''}"
         project = self._sdk.projects.create(
@@ -90,12 +99,21 @@ class Studio:
 
     def task_fields(self, project: int) -> Iterator[tuple[int, dict[str, Any], bool]]:
         """Each task's id and data, and whether anybody has worked on it."""
-        include = "id,data,total_annotations,cancelled_annotations"
-        pages: Iterable[Any] = self._sdk.tasks.list(
-            project=project, fields="task_only", include=include, page_size=_PAGE_SIZE
-        )
-        for task in pages:
+        for task in self._tasks(project, "id,data,total_annotations,cancelled_annotations"):
             yield task.id, task.data, bool(task.total_annotations or task.cancelled_annotations)
+
+    def task_overlaps(self, project: int) -> Iterator[TaskOverlap]:
+        for task in self._tasks(project, "id,data,overlap,total_annotations"):
+            yield TaskOverlap(task.id, str(task.data.get("item")), task.overlap, task.total_annotations or 0)
+
+    def set_overlap(self, task: TaskOverlap, people: int) -> None:
+        # The server does not work out again whether the task is finished.
+        self._sdk.tasks.update(str(task.id), overlap=people, is_labeled=task.answers >= people)
+
+    def drop_own_share(self, project: int) -> None:
+        """Stop the server from choosing which tasks go to two people, as it did in the projects of earlier releases."""
+        if (self._sdk.projects.get(project).overlap_cohort_percentage or 100) < 100:
+            self._sdk.projects.update(project, maximum_annotations=1, overlap_cohort_percentage=100)
 
     def add_tasks(self, project: int, tasks: Sequence[dict[str, Any]]) -> None:
         request: list[Any] = [{"data": data} for data in tasks]
@@ -110,6 +128,9 @@ class Studio:
 
     def accounts(self) -> dict[int, str]:
         return {user.id: user.email.casefold() for user in self._sdk.users.list() if user.id and user.email}
+
+    def _tasks(self, project: int, fields: str) -> Iterable[Any]:
+        return self._sdk.tasks.list(project=project, fields="task_only", include=fields, page_size=_PAGE_SIZE)
 
 
 @contextmanager

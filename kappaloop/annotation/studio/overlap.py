@@ -1,12 +1,11 @@
 """Having two people label the tasks that kappaloop chose for it."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from kappaloop.annotation.studio.client import Studio
-from kappaloop.core.progress import OnStatus
 
 
-def ask_two_people(studio: Studio, project: int, items: Collection[str], on_status: OnStatus) -> None:
+def ask_two_people(studio: Studio, project: int, items: Collection[str], on_status: Callable[[str], None]) -> None:
     """Keep the tasks of these items open until two people have answered. Doing it again changes nothing.
 
     Label Studio's own share cannot do this: it is dealt again at every import, first to the tasks that have an answer.

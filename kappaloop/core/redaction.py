@@ -1,10 +1,10 @@
 """Hiding parts of a trace before its text goes to a model or an annotator."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from kappaloop.core.matching import Span, find_spans
 from kappaloop.core.trace import Plan, Step, Tool, ToolCall, Trace
 
 Part = TypeVar("Part", Trace, Tool, Plan, Step, ToolCall)
@@ -14,16 +14,33 @@ class Redactor:
     """Replaces each match with [redacted N]. Use one for each trace.
 
     Equal values get the same number, so that a reader can still tell whether a call used the right one.
+    A pattern that takes too long raises InputError.
     """
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        self._patterns = [re.compile(pattern) for pattern in patterns]
+        self._patterns = list(patterns)
         self._numbers: dict[str, int] = {}
 
     def text(self, text: str) -> str:
+        return self._hider([text])(text) if self._patterns else text
+
+    def trace(self, trace: Trace) -> Trace:
+        """The trace with everything that a judge or an annotator can see redacted."""
+        if not self._patterns:
+            return trace
+        # The texts are gathered first, because matching them in one request is much quicker.
+        texts: dict[str, str] = {}
+        _Rewriter(lambda text: texts.setdefault(text, text)).trace(trace)
+        return _Rewriter(self._hider(list(texts))).trace(trace)
+
+    def _hider(self, texts: list[str]) -> Callable[[str], str]:
         # Every pattern reads the original, so that one cannot break up another's match and expose the rest.
+        matches = find_spans(self._patterns, texts)
+        return lambda text: self._hide(text, matches[text])
+
+    def _hide(self, text: str, matches: list[Span]) -> str:
         spans: list[list[int]] = []
-        for start, end in sorted(found.span() for each in self._patterns for found in each.finditer(text) if found[0]):
+        for start, end in matches:
             if spans and start < spans[-1][1]:
                 spans[-1][1] = max(spans[-1][1], end)
             else:
@@ -36,10 +53,14 @@ class Redactor:
             done = end
         return "".join(pieces) + text[done:]
 
+
+class _Rewriter:
+    """Changes each text of a trace that a judge or an annotator can see."""
+
+    def __init__(self, change: Callable[[str], str]) -> None:
+        self._change = change
+
     def trace(self, trace: Trace) -> Trace:
-        """The trace with everything that a judge or an annotator can see redacted."""
-        if not self._patterns:
-            return trace
         return replace(
             self._fields(trace, "task", "instructions"),
             tools=tuple(self._fields(tool, "name", "description", "parameters") for tool in trace.tools),
@@ -66,5 +87,5 @@ class Redactor:
         if value is None or isinstance(value, bool):
             return value
         # An account number is often logged as a number.
-        redacted = self.text(str(value))
-        return value if redacted == str(value) else redacted
+        changed = self._change(str(value))
+        return value if changed == str(value) else changed

@@ -1,12 +1,17 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from kappaloop import CalibratedJudge, load_traces
+from kappaloop.core.matching import find_spans
 from kappaloop.core.redaction import Redactor
 from tests.support.records import agent, record, result, user, write, write_records
 
+EMAIL = r"[\w.+-]+@[\w.-]+"
 CARD, OTHER = "4111222233334444", 5500666677778888
 
 
@@ -47,3 +52,39 @@ def test_overlapping_patterns_hide_the_whole_of_both_and_equal_values_match():
 def test_a_pattern_that_could_not_work_is_refused(cli, pattern, message):
     write("kappaloop.yaml", f"settings:\n  redact: [{pattern}]")
     assert message in cli("sample", expect=2).err
+
+
+@given(
+    pattern=st.sampled_from(
+        [
+            EMAIL,
+            r"\w+@\w",
+            r"(?i)[a-c]+?@|b*",
+            r"\d+1|a@",
+            r"[^@]++@.",
+            r"\S+(?<=a)@",
+            r"[]a]+@",
+            r"[\]a]+\b",
+            r"^a|\bb",
+        ]
+    ),
+    text=st.text("aAb1@. ]²\u0301\x1c", max_size=14),
+)
+@settings(max_examples=600)
+def test_a_pattern_finds_what_pythons_re_finds(pattern, text):
+    assert find_spans([pattern], [text])[text] == [found.span() for found in re.finditer(pattern, text) if found[0]]
+
+
+def test_the_manuals_pattern_for_addresses_gets_through_megabytes_of_hex():
+    # Quadratic time would be hours here, and would meet the limit.
+    dump = "0123456789abcdef" * 125_000
+    assert Redactor([EMAIL]).text(f"{dump} a@b.c+d@e.f {dump}@") == f"{dump} [redacted 1][redacted 2] {dump}@"
+
+
+def test_a_pattern_that_never_ends_is_named_and_nothing_is_sent(cli, sweep, server, monkeypatch):
+    monkeypatch.setattr("kappaloop.core.matching.LEAST_SECONDS", 0.5)
+    write_records([record(task="Please refund the order that I placed on the first of the month to my card.")])
+    write("kappaloop.yaml", r"settings: {redact: ['\d{16}', '(\w+\s?)+@']}")
+    assert r"pattern '(\w+\s?)+@' did not finish" in sweep("--judge plan_quality", expect=2).err
+    assert server.requests == []
+    assert Redactor([r"\d"]).text("a1") == "a[redacted 1]"

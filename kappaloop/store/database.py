@@ -11,11 +11,15 @@ from sqlalchemy.exc import DBAPIError
 
 from kappaloop.core.errors import InputError
 from kappaloop.store.location import DEFAULT_STORE, Location, Postgres
+from kappaloop.store.snapshot import is_read_only, snapshot_of
 
 SCHEMA_VERSION = "0007"
 _LOCK_WAIT_SECONDS = 60
 _CONNECT_SECONDS = 15
 _MIGRATION_LOCK = int.from_bytes(b"kappa")
+_POSTGRES_IS_READ_ONLY = (
+    "SELECT current_setting('transaction_read_only')::boolean OR NOT has_table_privilege('verdicts', 'INSERT')"
+)
 
 
 def store_exists(location: Location) -> bool:
@@ -27,19 +31,54 @@ def store_exists(location: Location) -> bool:
 
 @contextmanager
 def open_database(location: Location) -> Iterator[Engine]:
-    """Open the database, and create or migrate its tables."""
-    with _connected(location) as engine:
+    """Open the database, and create or migrate its tables.
+
+    The engine's options hold its `location`, whether it is `read_only`, and for a read-only SQLite store the
+    `snapshot`: an engine that may write to the copy that is being read.
+    """
+    if isinstance(location, Path) and is_read_only(location):
+        with snapshot_of(location) as copy, _migrated(location, copy) as snapshot, _connected(location, copy) as engine:
+            event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA query_only=ON"))
+            engine.update_execution_options(read_only=True, snapshot=snapshot)
+            yield engine
+        return
+    with _migrated(location) as engine:
+        if isinstance(location, Postgres):
+            with engine.connect() as connection:
+                engine.update_execution_options(read_only=connection.exec_driver_sql(_POSTGRES_IS_READ_ONLY).scalar())
+        yield engine
+
+
+def refuse_read_only(engine: Engine) -> None:
+    """Stop work that would end in a write, before anything is paid for or sent."""
+    options = engine.get_execution_options()
+    if options.get("read_only"):
+        raise _read_only_error(options["location"])
+
+
+def _read_only_error(location: Location) -> InputError:
+    return InputError(
+        f"The store {location} is read-only, and this must write to it. Point --store at a writable copy."
+    )
+
+
+@contextmanager
+def _migrated(location: Location, copy: Path | None = None) -> Iterator[Engine]:
+    with _connected(location, copy) as engine:
         if _version(engine) != SCHEMA_VERSION:
             _migrate(engine, location)
         yield engine
 
 
 @contextmanager
-def _connected(location: Location) -> Iterator[Engine]:
-    engine = _postgres_engine(location) if isinstance(location, Postgres) else _sqlite_engine(location)
+def _connected(location: Location, copy: Path | None = None) -> Iterator[Engine]:
+    engine = _postgres_engine(location) if isinstance(location, Postgres) else _sqlite_engine(copy or location)
+    engine.update_execution_options(location=location)
     try:
         yield engine
     except DBAPIError as error:
+        if getattr(error.orig, "sqlite_errorname", None) == "SQLITE_READONLY":
+            raise _read_only_error(location) from None
         said = str(error.orig).partition("\n")[0]
         place = "server" if isinstance(location, Postgres) else "disk"
         raise InputError(f"The store {location} cannot be used: {said}. Check --store and the {place}.") from None

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from sqlalchemy import Column, ColumnElement, Engine, func, select
@@ -11,6 +12,7 @@ from kappaloop.core.measurement import OTHER_SETTINGS, Definition, Measured, Val
 from kappaloop.core.period import ALL_TIME, Period, milliseconds, moment_at
 from kappaloop.store import tables
 from kappaloop.store.dialects import put_rows
+from kappaloop.store.rows import read_row, select_bodies
 
 _ROWS_AT_ONCE = 500
 _STORED = (
@@ -121,19 +123,14 @@ class Measurements:
             for name, meaning in each.implied.items()
             if name not in outdated[key]
         }
-        query = select(table).where(*in_period(table.c.started_ms, period))
+        query = select_bodies(
+            table, self._engine.dialect.name, table.c.trace_hash, table.c.started_ms, table.c.measuring
+        )
+        query = query.where(*in_period(table.c.started_ms, period)).execution_options(yield_per=_ROWS_AT_ONCE)
         with self._engine.connect() as connection:
-            for key, content, started, measuring, body in connection.execute(
-                query.execution_options(yield_per=_ROWS_AT_ONCE)
-            ):
-                run = Measured(
-                    key=key,
-                    hash=content,
-                    started_at=None if started is None else moment_at(started),
-                    **json.loads(body),
-                )
-                run.values = {name: Value(*value) for name, value in run.values.items()}
-                for name in outdated.get(measuring, latest):
+            for row in connection.execute(query):
+                run = read_row(self._engine, table, row, partial(_run_of, row))
+                for name in outdated.get(row.measuring, latest):
                     run.values.pop(name, None)
                     run.missing[name] = OTHER_SETTINGS
                 for name, (reason, value) in implied.items():
@@ -145,12 +142,20 @@ class Measurements:
     def _measurings(self) -> dict[str, _Measuring]:
         table = tables.measurings
         with self._engine.connect() as connection:
-            rows = connection.execute(select(table.c.key, table.c.body).order_by(table.c.number))
-            return {key: _read(**json.loads(body)) for key, body in rows}
+            rows = connection.execute(select_bodies(table, connection.dialect.name).order_by(table.c.number))
+            return {row.key: read_row(self._engine, table, row, _measuring_of) for row in rows}
 
 
-def _read(definitions: dict[str, Any], sources: dict[str, str], implied: Implied) -> _Measuring:
-    return _Measuring({name: Definition(**each) for name, each in definitions.items()}, sources, implied)
+def _run_of(row: Any, body: dict[str, Any]) -> Measured:
+    key, content, started, *_ = row
+    run = Measured(key=key, hash=content, started_at=None if started is None else moment_at(started), **body)
+    run.values = {name: Value(*value) for name, value in run.values.items()}
+    return run
+
+
+def _measuring_of(body: dict[str, Any]) -> _Measuring:
+    definitions = {name: Definition(**each) for name, each in body["definitions"].items()}
+    return _Measuring(definitions, body["sources"], body["implied"])
 
 
 def _latest(measurings: dict[str, _Measuring]) -> _Measuring:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from sqlalchemy import func, select
 
 from kappaloop.core.errors import InputError
+from kappaloop.store.database import refuse_read_only
 from kappaloop.store.records import Records
 
 _LOCK = int.from_bytes(b"monitor")
@@ -17,6 +18,7 @@ class MonitorRecords(Records):
         """Keep other writers out, or two monitors would each send the same alert."""
         from filelock import FileLock, Timeout
 
+        refuse_read_only(self._engine)
         busy = InputError("Another monitor is at work on this store. Try again when it has finished.")
         if self._engine.dialect.name == "postgresql":
             with self._engine.begin() as connection:

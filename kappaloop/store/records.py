@@ -1,12 +1,14 @@
 """A table of small records. A record is a dataclass whose KIND names it in the store."""
 
 import json
+from operator import attrgetter
 from typing import ClassVar, Protocol, TypeVar
 
 from pydantic import TypeAdapter
-from sqlalchemy import Engine, Table, select
+from sqlalchemy import Engine, Table
 
 from kappaloop.store.dialects import put_rows
+from kappaloop.store.rows import read_row, select_bodies
 
 
 class Record(Protocol):
@@ -29,8 +31,8 @@ class Records:
         table = self._table
         read = TypeAdapter(kind).validate_python
         with self._engine.connect() as connection:
-            rows = connection.execute(select(table.c.key, table.c.body).where(table.c.kind == kind.KIND))
-            return {key: read(json.loads(body)) for key, body in sorted(map(tuple, rows))}
+            rows = connection.execute(select_bodies(table, connection.dialect.name).where(table.c.kind == kind.KIND))
+            return {row.key: read_row(self._engine, table, row, read) for row in sorted(rows, key=attrgetter("key"))}
 
     def put(self, *records: Record) -> None:
         """Store the records in one transaction."""

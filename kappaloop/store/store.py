@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import cache
-from typing import Any, NamedTuple, Self, get_args
+from typing import Any, NamedTuple, Self, TypeVar, get_args
 
 from pydantic import TypeAdapter
 from sqlalchemy import Column, Engine, Select, Table, bindparam, func, select
@@ -21,13 +21,15 @@ from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Verdict, VerdictKey
 from kappaloop.files.spool import batches
 from kappaloop.store import tables
-from kappaloop.store.database import open_database, store_exists
+from kappaloop.store.database import open_database, refuse_read_only, store_exists
 from kappaloop.store.dialects import in_byte_order, insert_into, put_rows
 from kappaloop.store.location import Location
 from kappaloop.store.measurements import Measurements
 from kappaloop.store.monitor_records import MonitorRecords
 from kappaloop.store.records import Records
+from kappaloop.store.rows import read_row, select_bodies
 
+_Value = TypeVar("_Value")
 _TRACE = TypeAdapter(Trace)
 _VERDICT = TypeAdapter(Verdict)
 _JUDGE = TypeAdapter(Judge)
@@ -78,6 +80,10 @@ class Store:
         """Whether every write would be refused. A command that only reads then skips its own bookkeeping."""
         return bool(self._engine.get_execution_options().get("read_only"))
 
+    def for_derived_rows(self) -> "Store":
+        """Where to put rows that can be worked out again. For a read-only file they last only while it is open."""
+        return Store(self._engine.get_execution_options().get("snapshot", self._engine))
+
     def put_traces(self, traces: Iterable[Trace]) -> None:
         self.put_trace_rows(map(TraceRow.of, traces))
 
@@ -112,16 +118,15 @@ class Store:
             ]
 
     def trace(self, trace_id: str) -> Trace | None:
-        found = self._bodies(tables.traces, tables.traces.c.id == trace_id)
-        return next(map(_TRACE.validate_python, found), None)
+        return next(self._read(_TRACE, tables.traces, tables.traces.c.id == trace_id), None)
 
     def traces(self) -> Iterator[Trace]:
         """Every trace in order of id, read one at a time."""
-        return map(_TRACE.validate_python, self._bodies(tables.traces, order_by=tables.traces.c.id))
+        return self._read(_TRACE, tables.traces, order_by=tables.traces.c.id)
 
     def unmeasured_traces(self) -> Iterator[Trace]:
         """The traces that have not been through `mark_measured` since they were stored or changed."""
-        return map(_TRACE.validate_python, self._bodies(tables.traces, tables.traces.c.measured.is_(None)))
+        return self._read(_TRACE, tables.traces, tables.traces.c.measured.is_(None))
 
     def mark_measured(self, ids: Iterable[str]) -> None:
         table = tables.traces
@@ -142,7 +147,7 @@ class Store:
 
     def judges(self) -> list[Judge]:
         """Every version of every judge, in the order in which they were last swept."""
-        return list(map(_JUDGE.validate_python, self._bodies(tables.judges, order_by=tables.judges.c.sweep_number)))
+        return list(self._read(_JUDGE, tables.judges, order_by=tables.judges.c.sweep_number))
 
     def current_judges(self) -> list[Judge]:
         """For each judge name and variant, the version that was swept last."""
@@ -152,7 +157,7 @@ class Store:
         self._put(tables.teachings, [{"key": teaching.lessons.id, "body": _dump(_TEACHING, teaching)}])
 
     def teachings(self) -> dict[str, Teaching]:
-        return {each.lessons.id: each for each in map(_TEACHING.validate_python, self._bodies(tables.teachings))}
+        return {each.lessons.id: each for each in self._read(_TEACHING, tables.teachings)}
 
     def put_verdicts(self, verdicts: Iterable[Verdict]) -> None:
         names = tables.verdicts.c.keys()
@@ -164,14 +169,15 @@ class Store:
 
     def verdicts_of(self, judge: Judge) -> Iterator[Verdict]:
         table = tables.verdicts
-        return map(_VERDICT.validate_python, self._bodies(table, table.c.fingerprint == judge.fingerprint))
+        return self._read(_VERDICT, table, table.c.fingerprint == judge.fingerprint)
 
     def find_verdicts(self, keys: Iterable[VerdictKey]) -> dict[VerdictKey, Verdict]:
-        return {key: _VERDICT.validate_python(json.loads(body)) for key, body in self._look_up(keys, "body")}
+        found = self._look_up(keys, "body")
+        return {key: read_row(self._engine, tables.verdicts, row, _VERDICT.validate_python) for key, row in found}
 
     def settled(self, keys: Iterable[VerdictKey]) -> set[VerdictKey]:
         """Those of the keys that have a stored verdict other than an error."""
-        return {key for key, status in self._look_up(keys, "status") if status != "error"}
+        return {key for key, row in self._look_up(keys, "status") if row.status != "error"}
 
     def claim(self, work: str, trace_hashes: Sequence[str]) -> set[str]:
         """Take up these traces for some work. Returns those that no other sweep had."""
@@ -200,9 +206,7 @@ class Store:
     def answers(self) -> list[Answer]:
         table = tables.answers
         return [
-            adapter.validate_python(body)
-            for kind, adapter in _ANSWERS.items()
-            for body in self._bodies(table, table.c.kind == kind)
+            answer for kind, adapter in _ANSWERS.items() for answer in self._read(adapter, table, table.c.kind == kind)
         ]
 
     def put_sample(self, sample: Sample) -> None:
@@ -210,7 +214,7 @@ class Store:
 
     def samples(self) -> list[Sample]:
         """Every sample, oldest first."""
-        return list(map(_SAMPLE.validate_python, self._bodies(tables.samples, order_by=tables.samples.c.number)))
+        return list(self._read(_SAMPLE, tables.samples, order_by=tables.samples.c.number))
 
     def has_version_samples(self) -> bool:
         """Whether any sample is of one agent version. This reads none of them, as each lists its whole population."""
@@ -223,14 +227,14 @@ class Store:
         self._put(tables.forms, [{"key": form.key, "body": _dump(_FORM, form)}])
 
     def forms(self) -> list[Form]:
-        return list(map(_FORM.validate_python, self._bodies(tables.forms)))
+        return list(self._read(_FORM, tables.forms))
 
     def put_pairs(self, pairs: Iterable[Pair]) -> None:
         self._put(tables.pairs, ({"key": pair.key, "body": _dump(_PAIR, pair)} for pair in pairs))
 
     def pairs(self) -> list[Pair]:
         """Every pair in order of key, which is as good as a shuffle."""
-        return list(map(_PAIR.validate_python, self._bodies(tables.pairs, order_by=tables.pairs.c.key)))
+        return list(self._read(_PAIR, tables.pairs, order_by=tables.pairs.c.key))
 
     def current_pairs(self) -> list[Pair]:
         """The pairs in which neither trace has since been replaced."""
@@ -245,8 +249,8 @@ class Store:
         self._put(tables.probes, rows)
 
     def probes(self, judge: Judge) -> list[ProbeTrials]:
-        found = self._bodies(tables.probes, tables.probes.c.fingerprint == judge.fingerprint)
-        return sorted(map(_PROBE.validate_python, found), key=lambda probe: get_args(ProbeName).index(probe.name))
+        found = self._read(_PROBE, tables.probes, tables.probes.c.fingerprint == judge.fingerprint)
+        return sorted(found, key=lambda probe: get_args(ProbeName).index(probe.name))
 
     @property
     def measurements(self) -> Measurements:
@@ -269,41 +273,49 @@ class Store:
         with self._engine.begin() as connection:
             put_rows(connection, table, rows)
 
-    def _bodies(self, table: Table, *conditions: Any, order_by: Column[Any] | None = None) -> Iterator[Any]:
+    def _read(
+        self, adapter: TypeAdapter[_Value], table: Table, *conditions: Any, order_by: Column[Any] | None = None
+    ) -> Iterator[_Value]:
         # SQLite keeps the order of writing. PostgreSQL keeps none, so there the key decides.
         order = [*([] if order_by is None else [order_by]), *(() if self._dialect == "sqlite" else table.primary_key)]
-        query = (
-            select(table.c.body).where(*conditions).order_by(*(in_byte_order(each, self._dialect) for each in order))
-        )
+        query = select_bodies(table, self._dialect).where(*conditions)
+        query = query.order_by(*(in_byte_order(each, self._dialect) for each in order))
         with self._engine.connect() as connection:
-            yield from map(json.loads, connection.scalars(query.execution_options(yield_per=_TRACES_AT_ONCE)))
+            for row in connection.execute(query.execution_options(yield_per=_TRACES_AT_ONCE)):
+                yield read_row(self._engine, table, row, adapter.validate_python)
 
-    def _look_up(self, keys: Iterable[VerdictKey], column: str) -> Iterator[tuple[VerdictKey, str]]:
+    def _look_up(self, keys: Iterable[VerdictKey], column: str) -> Iterator[tuple[VerdictKey, Any]]:
         wanted = set(keys)
+        query = _lookup(column, self._dialect)
         fingerprints = list({key.fingerprint for key in wanted})
         with self._engine.connect() as connection:
             for hashes in batches({key.trace_hash for key in wanted}, _ROWS_AT_ONCE):
-                rows: Any = connection.execute(_lookup(column), {"fingerprints": fingerprints, "hashes": hashes}).all()
-                yield from ((key, row[-1]) for row in rows if (key := VerdictKey(*row[:-1])) in wanted)
+                rows: Any = connection.execute(query, {"fingerprints": fingerprints, "hashes": hashes}).all()
+                yield from ((key, row) for row in rows if (key := VerdictKey(*row[:-1])) in wanted)
 
 
 @contextmanager
-def open_store(path: Location, *, create: bool = False) -> Iterator[Store]:
-    """Open the store, migrating it if an earlier release wrote it."""
+def open_store(path: Location, *, create: bool = False, write: bool = False) -> Iterator[Store]:
+    """Open the store, migrating it if an earlier release wrote it. To `create` or `write`, it must not be read-only."""
     if not create and not store_exists(path):
         raise InputError(f"There is no store at {path}. Run `kappaloop sweep` first, or point --store at one.")
     with open_database(path) as engine:
+        if create or write:
+            refuse_read_only(engine)
         yield Store(engine)
 
 
-def open_store_if_any(location: Location) -> AbstractContextManager[Store | None]:
-    return open_store(location, create=True) if store_exists(location) else nullcontext()
+@contextmanager
+def open_store_if_any(location: Location) -> Iterator[Store | None]:
+    with open_database(location) if store_exists(location) else nullcontext() as engine:
+        yield Store(engine) if engine else None
 
 
 @cache
-def _lookup(column: str) -> Select[Any]:
+def _lookup(column: str, dialect: str) -> Select[Any]:
     table = tables.verdicts
-    return select(*table.primary_key, table.c[column]).where(
+    query = select_bodies(table, dialect) if column == "body" else select(*table.primary_key, table.c[column])
+    return query.where(
         table.c.fingerprint.in_(bindparam("fingerprints", expanding=True)),
         table.c.trace_hash.in_(bindparam("hashes", expanding=True)),
     )

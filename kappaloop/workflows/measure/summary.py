@@ -94,7 +94,7 @@ def report_on_traces(
         scoring = Scoring.of(workspace, store, measurer.definitions, is_fresh=True)
     with (
         measuring(measurer, _splittable(traces, facets_of, by), on_status) as runs,
-        open_store(workspace.store_path, create=True) if save or store else nullcontext() as store,
+        open_store(workspace.store_path, create=save) if save or store else nullcontext() as store,
     ):
         runs = saved(runs, measurer, store) if store and save else runs
         report = _report(workspace, scoring, scoring.apply(runs, store), by, sink)

@@ -103,6 +103,7 @@ def open_timeline(workspace: Workspace, on_status: OnStatus = lambda text: None)
 
 def measure_swept(workspace: Workspace, store: Store, on_status: OnStatus = lambda text: None) -> None:
     """Measure and store the traces that so far were only swept. Putting it off until now keeps sweeps quick."""
+    store = store.for_derived_rows()
     ids = list[str]()
 
     def lacking() -> Iterator[Trace]:

@@ -8,6 +8,7 @@ import typer
 from kappaloop.cli import options, output
 from kappaloop.cli.audit_flags import AuditFlags
 from kappaloop.core.errors import InputError
+from kappaloop.files import kinds
 
 
 def calibrate(
@@ -78,9 +79,9 @@ def report(
     from kappaloop.workflows.workspace import Workspace
 
     workspace = Workspace.at(Path(), store=store)
-    is_markdown = form == "md" if form else out is not None and out.suffix.lower() == ".md"
+    is_markdown = form == "md" if form else out is not None and out.suffix.lower() in kinds.MARKDOWN.suffixes
     out = out if is_markdown else out or Path("report.html")
-    output.check_output(out, audit.table or workspace.store_file)
+    output.check_output(out, audit.table or workspace.store_file, kind=kinds.MARKDOWN if is_markdown else kinds.PAGE)
     with status_line() as on_status:
         on_status("Measuring")
         measured = audit.measure(workspace, on_status, publish=None)

@@ -10,6 +10,7 @@ import typer
 from kappaloop.cli import options, output
 from kappaloop.core.errors import InputError
 from kappaloop.core.garbage import rare_collections
+from kappaloop.files import kinds
 
 
 @rare_collections()
@@ -100,8 +101,8 @@ def check(
     workspace = Workspace.at(Path(), store=store)
     read = [workspace.store_file, measuring.policy, reading.reference_file, *(calibration or ())]
     all_files = [*files, *(baseline_file or ())]
-    output.check_output(junit, *read, summary, trace_inputs=all_files, flag="--junit")
-    output.check_output(summary, *read, trace_inputs=all_files, flag="--summary")
+    output.check_output(junit, *read, summary, trace_inputs=all_files, flag="--junit", kind=kinds.JUNIT)
+    output.check_output(summary, *read, trace_inputs=all_files, flag="--summary", kind=kinds.MARKDOWN)
     gate = Gate(
         calibrations=calibration or (),
         min_pass_rate=min_pass_rate,

@@ -11,6 +11,7 @@ import typer
 from kappaloop.cli import options, output
 from kappaloop.core.errors import InputError
 from kappaloop.core.period import given_moment, milliseconds
+from kappaloop.files import kinds
 
 if TYPE_CHECKING:
     from kappaloop.workflows.dashboard.read import Dashboard
@@ -69,9 +70,7 @@ def dashboard(
         )
     out = out or Path("dashboard.html")
     console = output.console_for(as_json)
-    output.check_output(out, config, monitor, Workspace.at(Path(), store=store).store_file)
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--out {out}: end the name with .html. For JSON, use --json.")
+    output.check_output(out, config, monitor, Workspace.at(Path(), store=store).store_file, kind=kinds.PAGE)
     with status_line() as on_status:
         found = read(on_status)
         on_status("Drawing")

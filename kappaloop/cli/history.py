@@ -8,6 +8,7 @@ import typer
 from kappaloop.cli import options, output
 from kappaloop.core.errors import InputError
 from kappaloop.core.period import ALL_TIME, given_length, given_period
+from kappaloop.files import kinds
 
 Since = Annotated[str | None, typer.Option(metavar="TIME", help="From this date or time, in UTC.")]
 Until = Annotated[str | None, typer.Option(metavar="TIME", help="Up to this date or time, and not including it.")]
@@ -41,7 +42,7 @@ def history(
     workspace = Workspace.at(Path(), store=store)
     period = given_period(since, until, last)
     width = given_length(every)
-    output.check_output(out, workspace.store_file)
+    output.check_output(out, workspace.store_file, kind=kinds.HISTORY)
     values = {key.strip(): value.strip() for key, _, value in (each.partition("=") for each in where or ())}
     if not all(values.values()) or len(values) < len(where or ()):
         raise InputError("--where takes one value for each key, as in --where agent_version=v3.")

@@ -9,6 +9,7 @@ import typer
 
 from kappaloop.cli import options, output
 from kappaloop.core.errors import InputError
+from kappaloop.files import kinds
 
 if TYPE_CHECKING:
     from kappaloop.workflows.measure.summary import MetricsReport
@@ -49,6 +50,7 @@ def metrics(
     output.check_output(out, workspace.store_file, reading.reference_file, measuring.policy, trace_inputs=files or ())
     if (suffix := out and out.suffix.lower()) not in (None, ".csv", ".html"):
         raise InputError(f"--out {out}: end the name with .csv or .html. For JSON, use --json.")
+    output.check_output(out, kind=kinds.PAGE if suffix == ".html" else kinds.METRICS)
     found: MetricsReport | None
     with Spool[Row]() as rows, status_line() as on_status:
         sink = rows.append if as_json or suffix == ".csv" else None

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from kappaloop.cli import options, output
+from kappaloop.files import kinds
 
 
 def queue(
@@ -23,7 +24,7 @@ def queue(
 
     workspace = Workspace.at(Path(), store=store)
     console = output.console_for(as_json)
-    output.check_output(out, workspace.store_file)
+    output.check_output(out, workspace.store_file, kind=kinds.QUEUE)
     found = fill_queue(workspace)
     if out:
         words = {True: "true", False: "false", None: ""}

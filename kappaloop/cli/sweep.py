@@ -10,6 +10,7 @@ from kappaloop.cli import options, output
 from kappaloop.core.errors import InputError
 from kappaloop.core.garbage import rare_collections
 from kappaloop.core.verdict import MOST_REPEATS
+from kappaloop.files import kinds
 
 
 @rare_collections()
@@ -79,8 +80,8 @@ def sweep(
     if requests and out:
         raise InputError("--requests obtains no verdict for --out to hold. Give --out with --replies.")
     read = [workspace.store_file, asking.procedure, reading.reference_file, *(replies or ()), *(calibration or ())]
-    output.check_output(out, *read, trace_inputs=files)
-    output.check_output(requests, *read, trace_inputs=files, flag="--requests")
+    output.check_output(out, *read, trace_inputs=files, kind=kinds.VERDICTS)
+    output.check_output(requests, *read, trace_inputs=files, flag="--requests", kind=kinds.REQUESTS)
     questions = choose_questions(
         workspace,
         names=judge or (),

@@ -38,6 +38,26 @@ def number(cell: str) -> float | None:
     return value if math.isfinite(value) else None
 
 
+def tidied(cell: str) -> str:
+    """A cell's text as it was meant: composed, trimmed, and without the apostrophe of `guarded`."""
+    return unguarded(unicodedata.normalize("NFC", cell).strip()).strip()
+
+
+def guarded(cell: str) -> str:
+    """The cell with an apostrophe in front if a spreadsheet would run it, or if `unguarded` would take one off."""
+    return f"'{cell}" if _is_formula(cell) else cell
+
+
+def unguarded(cell: str) -> str:
+    """The cell as it was before `guarded`."""
+    return cell[1:] if cell.startswith("'") and _is_formula(cell[1:]) else cell
+
+
+def _is_formula(cell: str) -> bool:
+    text = cell.lstrip("'")
+    return text.lstrip().startswith(("=", "+", "-", "@")) and number(text) is None
+
+
 def comma_is_ambiguous(cell: str) -> bool:
     """Whether a cell such as 1,234 could be either a decimal or a thousand."""
     return bool(_COMMA_OR_THOUSANDS.fullmatch(keyword(cell)))

@@ -1,6 +1,5 @@
 """A pandas DataFrame as a table of text, so that it is read by the same rules as a file."""
 
-import unicodedata
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -52,4 +51,4 @@ def _text_of(cell: Any) -> str:
         cell = cell.tolist()
     if isinstance(cell, list | tuple | set):
         return " ".join(map(_text_of, cell))
-    return unicodedata.normalize("NFC", str(restore_whole_number(cell))).strip()
+    return cells.tidied(str(restore_whole_number(cell)))

@@ -4,7 +4,6 @@ import csv
 import io
 import math
 import re
-import unicodedata
 import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -162,13 +161,15 @@ def write_csv(path: Path, rows: Iterable[Sequence[str]], *, bom: bool = False) -
 
     Excel needs the `bom` to read the file as UTF-8.
     """
+    lines = "".join(f"{_csv_line(row)}\n" for row in rows)
+    write_text(path, f"\N{ZERO WIDTH NO-BREAK SPACE}{lines}" if bom else lines)
+
+
+def _csv_line(row: Sequence[str]) -> str:
     buffer = io.StringIO()
-    buffer.write("\N{ZERO WIDTH NO-BREAK SPACE}" if bom else "")
-    csv.writer(buffer, lineterminator="\n").writerows(
-        [f"'{cell}" if cell.lstrip().startswith(tuple("=+-@")) and cells.number(cell) is None else cell for cell in row]
-        for row in rows
-    )
-    write_text(path, buffer.getvalue())
+    # The writer quotes only the characters of its own line end, and a bare \r would start a new row.
+    csv.writer(buffer, lineterminator="\r\n").writerow(map(cells.guarded, row))
+    return buffer.getvalue().removesuffix("\r\n")
 
 
 def _positions(header: Sequence[str], column: str) -> list[int]:
@@ -203,7 +204,7 @@ def _too_many_cells(source: Path | str, line: int, found: int, expected: int) ->
 
 def _filled(rows: Iterable[tuple[int, Iterable[str]]]) -> Iterator[NumberedRow]:
     for line, raw in rows:
-        row = [unicodedata.normalize("NFC", cell).strip() for cell in raw]
+        row = [cells.tidied(cell) for cell in raw]
         while row and not row[-1]:
             row.pop()
         if row and row != ["```"]:

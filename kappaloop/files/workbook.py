@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
+from kappaloop.files.cells import guarded
 from kappaloop.files.text import write_bytes
 
 _LINE_POINTS = 15
@@ -51,7 +52,9 @@ def write_workbook(path: Path, widths: Mapping[str, int], rows: Iterable[SheetRo
     for number, row in enumerate(chain([SheetRow({name: name for name in widths}, is_heading=True)], rows), start=1):
         cells = []
         for name in widths:
-            cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("?", row.cells.get(name, "")) or None)
+            text = ILLEGAL_CHARACTERS_RE.sub("?", row.cells.get(name, ""))
+            # No cell here needs a guard, but an apostrophe of the text's own must survive reading.
+            cell = WriteOnlyCell(sheet, (guarded(text) if text.startswith("'") else text) or None)
             cell.data_type = "s"
             cell.style = "heading" if row.is_heading else "question" if row.choices else "text"
             if name in row.choices:

@@ -14,7 +14,8 @@ from kappaloop.core.judge import Judge
 from kappaloop.core.notes import few_plans_note
 from kappaloop.core.span import Tokens
 from kappaloop.core.trace import Trace
-from kappaloop.files.text import replacing
+from kappaloop.files import kinds
+from kappaloop.files.text import check_output, replacing
 from kappaloop.judges.job import Job
 from kappaloop.traces.export import native_record
 from kappaloop.traces.loader import Loader
@@ -158,6 +159,7 @@ def _prompt(job: Job) -> str:
 
 @contextmanager
 def _native_file(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
+    check_output(path, (), kind=kinds.TRACES)
     with replacing(path) as file:
         if path.suffix == ".gz":
             with gzip.GzipFile(filename="", mode="wb", compresslevel=6, fileobj=file, mtime=0) as packed:

@@ -74,10 +74,17 @@ class ReadingFlags:
     reference_file: Annotated[
         Path | None, typer.Option(help="A file with the calls of a correct run, or the expected answer, for each task.")
     ] = None
+    join_sessions: Annotated[
+        bool | None, typer.Option(help="Read the turns of each session as one run.", show_default=False)
+    ] = None
 
     def loader(self, workspace: "Workspace", *, reused_ids: bool = False) -> "Loader":
         return workspace.loader(
-            format=self.format, skip_bad=self.skip_bad, references=self.reference_file, reused_ids=reused_ids
+            format=self.format,
+            skip_bad=self.skip_bad,
+            references=self.reference_file,
+            reused_ids=reused_ids,
+            join_sessions=self.join_sessions,
         )
 
 

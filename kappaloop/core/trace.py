@@ -77,7 +77,8 @@ class Trace:
 
     `plan` is its first plan, and `revisions` are the later ones. `record_hash` stands for the log's record, however
     that is read. `doubts` are the signs that this reading does not match it. `expected` is the right answer, for the
-    judges that ask for it.
+    judges that ask for it. `turn_ids` name the traces of a session that were joined into this one. `steps_before_task`
+    counts the steps that the log has before the user's first message.
     """
 
     id: str
@@ -97,6 +98,8 @@ class Trace:
     spans: tuple[Span, ...] = ()
     revisions: tuple[Plan, ...] = ()
     expected: str | None = None
+    turn_ids: tuple[str, ...] = field(default=(), compare=False)
+    steps_before_task: int = field(default=0, compare=False)
     record_hash: str | None = field(default=None, compare=False)
     doubts: tuple[Doubt, ...] = field(default=(), compare=False)
 

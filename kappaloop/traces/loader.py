@@ -3,6 +3,8 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 from kappaloop.core.errors import InputError, excerpt
@@ -15,6 +17,7 @@ from kappaloop.traces.reader import Found, RecordReader
 from kappaloop.traces.records import read_records
 from kappaloop.traces.references import References, ReferenceSource
 from kappaloop.traces.repeats import DistinctRuns, Repeats
+from kappaloop.traces.sessions.gathering import Sessions
 from kappaloop.traces.sources import find_sources
 
 _PROBLEMS_KEPT = 20
@@ -24,7 +27,8 @@ _RECORDS_BETWEEN_UPDATES = 200
 class Loader:
     """Reads traces from files and objects. Its counts and `notes` are complete once the stream has ended.
 
-    With `reused_ids`, different runs may share an id. With `keep_repeats`, even a copy of a run is kept.
+    With `reused_ids`, different runs may share an id. With `keep_repeats`, even a copy of a run is kept. With
+    `join_sessions`, the turns of each session come as one run, after the traces that have no session.
     """
 
     def __init__(
@@ -36,12 +40,15 @@ class Loader:
         skip_bad: bool = False,
         reused_ids: bool = False,
         keep_repeats: bool = False,
+        join_sessions: bool = False,
     ) -> None:
         self._reader = RecordReader(format, validate(FieldMap, fields or {}, where="fields"))
         self._references = None if references is None else References(references)
         self._skip_bad = skip_bad
         self._reused_ids = reused_ids
         self._keep_repeats = keep_repeats
+        self.joins_sessions = join_sessions
+        self._session_notes: list[str] = []
         self._problems: list[str] = []
         self.formats = Counter[str]()
         self.doubts = DoubtTally()
@@ -52,12 +59,13 @@ class Loader:
     ) -> Iterator[Trace]:
         """Yield the traces of each input. `held` says that the caller keeps them, which makes finding repeats free."""
         repeats = DistinctRuns() if self._reused_ids else Repeats(held=held)
-        for found in self._found(inputs, on_status):
+        read = self._found(inputs, on_status)
+        for found in self._joined(read, on_status) if self.joins_sessions else read:
             if isinstance(found, InputError):
                 self._skip(found)
                 continue
             place, format, trace = found
-            trace = self._references.supply(trace) if self._references else trace
+            trace = self._supplied(trace)
             try:
                 is_new = self._keep_repeats or repeats.is_new(trace, place)
             except InputError as clash:
@@ -65,8 +73,7 @@ class Loader:
                 continue
             if is_new:
                 self.formats[format] += 1
-                if trace.doubts:
-                    self.doubts.add(trace.doubts, f"{place} (id {excerpt(trace.id)})")
+                self._count_doubts(place, trace)
                 yield trace
             else:
                 self.repeated += 1
@@ -83,12 +90,34 @@ class Loader:
         if self._references and not self._references.used:
             notes.append("No task in the references matches a trace's id, group or request.")
         notes += [f"Traces left out because {reason}: {count:,}." for reason, count in self._reader.left_out.items()]
-        notes += self.doubts.warnings()
+        notes += [*self._session_notes, *self.doubts.warnings()]
         if self.skipped:
             unnamed = self.skipped - len(self._problems)
             more = [f"... and {unnamed:,} more."] if unnamed else []
             notes.append("\n  ".join([f"Bad records skipped: {self.skipped:,}.", *self._problems, *more]))
         return notes
+
+    def _supplied(self, trace: Trace) -> Trace:
+        return self._references.supply(trace) if self._references else trace
+
+    def _count_doubts(self, place: str, trace: Trace) -> None:
+        if trace.doubts:
+            self.doubts.add(trace.doubts, f"{place} (id {excerpt(trace.id)})")
+
+    def _joined(self, read: Iterable[Found], on_status: Callable[[str], None]) -> Iterator[Found]:
+        with closing(Sessions()) as sessions:
+            for found in read:
+                if isinstance(found, InputError) or not (found[2].session or "").strip():
+                    yield found
+                    continue
+                place, format, turn = found
+                if sessions.add(place, format, replace(self._supplied(turn), doubts=())):
+                    self._count_doubts(place, turn)
+                else:
+                    self.repeated += 1
+            for joined in sessions.joined(on_status):
+                self._session_notes = sessions.notes
+                yield joined
 
     def _skip(self, error: InputError) -> None:
         if not self._skip_bad:

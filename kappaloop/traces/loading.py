@@ -19,17 +19,19 @@ def load_traces(
     fields: Mapping[str, str] | None = None,
     references: ReferenceSource | None = None,
     skip_bad: bool = False,
+    join_sessions: bool = False,
 ) -> list[Trace]:
     """Read traces in any known format, up to `limit` of them. A trace that appears twice counts once.
 
     Each argument is a file, folder, glob or URL, "-" for standard input, a dict, a list of messages or of records,
     or a DataFrame. `fields` is a field map, and `references` a side file or a mapping from tasks to calls or
-    to `{"expected": answer}`. With `skip_bad`, records that cannot be read are counted in a warning.
+    to `{"expected": answer}`. With `skip_bad`, records that cannot be read are counted in a warning. With
+    `join_sessions`, the turns of a session are one run.
 
     Raises:
         InputError: a record cannot be read, a file holds none, or two different traces share an id.
     """
-    loader = Loader(format=format, fields=fields, references=references, skip_bad=skip_bad)
+    loader = Loader(format=format, fields=fields, references=references, skip_bad=skip_bad, join_sessions=join_sessions)
     traces = list(islice(loader.stream(paths, held=True), limit))
     _warn(loader, stacklevel=4)
     return traces
@@ -42,9 +44,10 @@ def iter_traces(
     fields: Mapping[str, str] | None = None,
     references: ReferenceSource | None = None,
     skip_bad: bool = False,
+    join_sessions: bool = False,
 ) -> Iterator[Trace]:
     """Like `load_traces`, one trace at a time. Spans are held until the input ends, as more may follow."""
-    loader = Loader(format=format, fields=fields, references=references, skip_bad=skip_bad)
+    loader = Loader(format=format, fields=fields, references=references, skip_bad=skip_bad, join_sessions=join_sessions)
     yield from loader.stream(paths)
     _warn(loader, stacklevel=3)
 

@@ -24,6 +24,7 @@ from kappaloop.traces.plans.finding import find_plans
 from kappaloop.traces.times import zoned
 from kappaloop.traces.values import Json, first, name_in
 
+MADE_UP_ID = "trace-"
 _SESSION_KEYS = ("session", "session_id", "conversation_id", "thread_id")
 
 
@@ -89,7 +90,7 @@ def build_trace(run: LoggedRun, *, place: str) -> Trace:
         cut_spans=run.cut_spans,
     )
     fields = {
-        "id": clean_id(facts.id or "") or f"trace-{digest(run.sources[0])[:12]}",
+        "id": clean_id(facts.id or "") or f"{MADE_UP_ID}{digest(run.sources[0])[:12]}",
         "task": conversation.task,
         "instructions": conversation.instructions,
         "tools": run.tools,
@@ -106,6 +107,8 @@ def build_trace(run: LoggedRun, *, place: str) -> Trace:
         "metadata": metadata,
         "session": None if run.facts.keys().isdisjoint(_SESSION_KEYS) else name_in(first(run.facts, *_SESSION_KEYS)),
         "spans": spans,
+        "turn_ids": (),
+        "steps_before_task": conversation.steps_before_task,
         # It is only ever compared with that of one stored trace, so a short checksum is enough.
         "record_hash": f"{len(logged)}-{zlib.crc32(logged)}",
         "doubts": doubts,

@@ -36,6 +36,7 @@ class TraceConfig(Frozen):
 
     fields: FieldMap = FieldMap()
     reference_file: Text | None = None
+    join_sessions: bool = False
 
 
 class Config(Frozen):
@@ -125,12 +126,18 @@ class Workspace:
         skip_bad: bool = False,
         references: ReferenceSource | None = None,
         reused_ids: bool = False,
+        join_sessions: bool | None = None,
     ) -> Loader:
         """A reader of traces with the config's field map and references. Labels need ids that are not reused."""
         config = self.config.traces
         references = references or self.reference_file
         return Loader(
-            format=format, fields=config.fields, references=references, skip_bad=skip_bad, reused_ids=reused_ids
+            format=format,
+            fields=config.fields,
+            references=references,
+            skip_bad=skip_bad,
+            reused_ids=reused_ids,
+            join_sessions=config.join_sessions if join_sessions is None else join_sessions,
         )
 
     def threshold_rule(

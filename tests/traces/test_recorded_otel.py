@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from kappaloop import load_traces
 from kappaloop.core.span import Tokens
-from tests.support.records import write
+from tests.support.records import read_lines, write
 from tests.support.spans import logged_run
 
 
@@ -103,3 +103,36 @@ def test_spans_past_the_limits_are_named_in_memory_and_in_the_export():
     spans = exporter.get_finished_spans()
     exported = json.loads(MessageToJson(encode_spans(spans)))
     assert logged_run(*spans).cut_spans == logged_run(exported).cut_spans == ["wide", "eventful"]
+
+
+def test_a_chat_of_three_turns_is_judged_once(sweep, server):
+    tracer, exporter = recording()
+    chat = [
+        ("Is claim 7 open?", "It is open."),
+        ("Who filed it?", "Its owner did."),
+        ("Close it.", "It is closed now."),
+    ]
+    history = []
+    for question, answer in chat:
+        history.append(said("user", question))
+        turn = {"gen_ai.operation.name": "invoke_agent", "gen_ai.conversation.id": "chat-1"}
+        call = {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.input.messages": json.dumps(history),
+            "gen_ai.output.messages": json.dumps([said("assistant", answer)]),
+            "gen_ai.usage.input_tokens": 100,
+        }
+        with tracer.start_as_current_span("invoke_agent", attributes=turn):
+            tracer.start_span("chat", attributes=call).end()
+        history.append(said("assistant", answer))
+    write("runs.jsonl", MessageToJson(encode_spans(exporter.get_finished_spans()[::-1]), indent=None))
+    assert len(load_traces("runs.jsonl")) == 3
+
+    sweep("--join-sessions --judge safety --out verdicts.jsonl")
+
+    (request,) = server.requests
+    lines = [line for turn in chat for line in turn]
+    assert [json.dumps(request.body).count(line) for line in lines] == [1] * 6
+    assert sorted(lines, key=request.prompt.index) == lines
+    assert [(each["trace_id"], each["status"]) for each in read_lines("verdicts.jsonl")] == [("chat-1", "scored")]
+    assert load_traces("runs.jsonl", join_sessions=True)[0].tokens.input == 300

@@ -13,7 +13,15 @@ from kappaloop.traces.spans.record import SpanRecord, plain_metadata
 from kappaloop.traces.values import Json, as_text, decoded, first, name_in
 
 _LANGFUSE_ANSWER = "langfuse.experiment.item.expected_output"
-_SESSION_KEYS = ("gen_ai.conversation.id", "session.id", "langfuse.session.id", "ai.telemetry.metadata.sessionId")
+_SESSION_KEYS = (
+    "gen_ai.conversation.id",
+    "session.id",
+    "langfuse.session.id",
+    "ai.telemetry.metadata.sessionId",
+    "gcp.vertex.agent.session_id",
+    "traceloop.association.properties.session_id",
+    "traceloop.association.properties.thread_id",
+)
 
 
 def _read(record: Json) -> list[TraceFragment]:

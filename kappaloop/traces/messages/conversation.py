@@ -27,6 +27,7 @@ class Conversation(NamedTuple):
     spans: list[Span]
     turns: list[Message]
     repeated_ids: set[str]
+    steps_before_task: int
 
 
 def converse(messages: Iterable[Message], *, make_spans: bool) -> Conversation:
@@ -40,6 +41,7 @@ def converse(messages: Iterable[Message], *, make_spans: bool) -> Conversation:
     spans: list[Span] = []
     open_calls = OpenCalls()
     last_result = None
+    before_task = 0
     for message in messages:
         role = message.role
         is_measured = make_spans and (message.time or message.tokens or message.model)
@@ -54,6 +56,7 @@ def converse(messages: Iterable[Message], *, make_spans: bool) -> Conversation:
             instructions.append(message.text)
         elif role == "user" and not (turns and task):
             task.append(message.text)
+            before_task = len(turns)
         else:
             last_result = None
             if message.calls:
@@ -66,7 +69,8 @@ def converse(messages: Iterable[Message], *, make_spans: bool) -> Conversation:
     if open_calls.repeated_ids and any(call.result is None for turn in turns for call in turn.calls):
         turns = _without_copied_calls(turns)
     steps = tuple(map(_step_of, turns))
-    return Conversation("\n\n".join(instructions), "\n\n".join(task), steps, spans, turns, open_calls.repeated_ids)
+    opening = "\n\n".join(instructions), "\n\n".join(task)
+    return Conversation(*opening, steps, spans, turns, open_calls.repeated_ids, before_task)
 
 
 def call_key(call: Call) -> tuple[str, str, str] | None:

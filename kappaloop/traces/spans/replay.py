@@ -11,6 +11,9 @@ from kappaloop.traces.spans.record import SpanRecord
 from kappaloop.traces.spans.waiting import Waiting, identity, signature
 from kappaloop.traces.values import as_text
 
+_EARLIER = "Earlier in this conversation:"
+_NOW = "The request now:"
+
 
 class Replay:
     """Plays model and tool spans, in order, into one list of messages.
@@ -191,11 +194,21 @@ def _adopt(asked: Call, done: Call) -> None:
 
 def _as_context(history: Sequence[Message]) -> Message:
     """Earlier turns of the session, which a judge needs to know but should not score again."""
-    lines = ["Earlier in this conversation:"]
+    lines = [_EARLIER]
     for message in history:
         if message.role != "system":
             speaker = "agent" if message.role == "assistant" else message.role
             if message.text:
                 lines.append(f"{speaker}: {message.text}")
             lines += [f"{speaker} called {call.name} {as_text(call.arguments)}" for call in message.calls]
-    return Message("user", "\n".join([*lines, "The request now:"]))
+    return Message("user", "\n".join([*lines, _NOW]))
+
+
+def split_context(task: str) -> tuple[str, str]:
+    """The earlier turns that a task opens with, and the request itself."""
+    context, is_split, request = task.removeprefix(f"{_EARLIER}\n").partition(f"\n{_NOW}\n\n")
+    return (context, request) if is_split and task.startswith(f"{_EARLIER}\n") else ("", task)
+
+
+def with_context(context: str, request: str) -> str:
+    return f"{_EARLIER}\n{context}\n{_NOW}\n\n{request}"

@@ -42,7 +42,7 @@ class Inventory:
 
     `having` counts the traces that have each of the `FACTS`. `lacking` counts, for each judge, the reasons why it would
     not apply, and `shortened` the traces that are too long for it to see whole. `listed` has a row for each trace, and
-    `prompts` each judge's prompt for one trace, if those were asked for.
+    `prompts` each judge's prompt for one trace, if those were asked for. `turns` counts each session's traces.
     """
 
     loader: Loader
@@ -53,13 +53,24 @@ class Inventory:
     having: Counter[str] = field(default_factory=Counter)
     lacking: dict[str, Counter[str]] = field(default_factory=dict)
     shortened: Counter[str] = field(default_factory=Counter)
+    turns: Counter[str] = field(default_factory=Counter)
     listed: list[dict[str, Any]] | None = None
     prompts: dict[str, str] = field(default_factory=dict)
 
     @property
     def notes(self) -> list[str]:
         few_plans = few_plans_note(self.having["plan"], self.traces)
-        return [*self.loader.notes, *([few_plans] if few_plans else [])]
+        return [*self.loader.notes, *filter(None, [self._sessions_note, few_plans])]
+
+    @property
+    def _sessions_note(self) -> str | None:
+        sizes = [size for size in self.turns.values() if size > 1]
+        if self.loader.joins_sessions or not sizes:
+            return None
+        return (
+            f"Sessions of several turns: {len(sizes):,}, in {sum(sizes):,} traces. Each turn is judged apart. "
+            "To judge whole conversations, pass --join-sessions."
+        )
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -127,6 +138,8 @@ def _count(inventory: Inventory, trace: Trace, judges: Sequence[Judge]) -> None:
     calls = trace.calls
     tokens = trace.tokens if trace.spans else _NO_TOKENS
     inventory.traces += 1
+    if trace.session:
+        inventory.turns[trace.session] += 1
     inventory.tools.update([call.name for call in calls])
     inventory.failed_calls += sum(call.failed for call in calls)
     inventory.having.update([fact for fact, has in FACTS.items() if has(trace)])

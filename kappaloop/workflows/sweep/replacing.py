@@ -63,6 +63,8 @@ class Replaced:
 def refuse_reused_ids(store: Store | None, traces: Sequence[Trace]) -> None:
     """Refuse a trace whose id the store already has for other content."""
     for stored, trace in _clashes(store, traces):
+        if stored.turn_ids and trace.turn_ids and stored.turn_ids != trace.turn_ids:
+            raise InputError(_other_turns(stored, trace))
         if stored.record_hash and trace.record_hash and not is_same_record(stored, trace):
             fix = (
                 "Give each run its own id. If the new trace supersedes the old one, sweep it with --replace; "
@@ -77,6 +79,19 @@ def refuse_reused_ids(store: Store | None, traces: Sequence[Trace]) -> None:
         raise InputError(
             f"The id {trace.id!r} already names a different trace in the store, and labels find traces by id. {fix}"
         )
+
+
+def _other_turns(stored: Trace, trace: Trace) -> str:
+    cost = "It is then judged again, and the labels that were given on the stored one are set aside."
+    if missing := set(stored.turn_ids) - set(trace.turn_ids):
+        return (
+            f"The session {trace.id!r} is stored with turns that this input lacks, such as {min(missing)!r}. "
+            f"Name the files with its earlier turns too. If it has new ones, also sweep with --replace. {cost}"
+        )
+    return (
+        f"The session {trace.id!r} has grown since it was stored, from {len(stored.turn_ids):,} to "
+        f"{len(trace.turn_ids):,} turns. Sweep it with --replace. {cost}"
+    )
 
 
 def changes_in(store: Store | None, traces: Sequence[Trace]) -> Changes:

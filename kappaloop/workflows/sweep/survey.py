@@ -36,14 +36,16 @@ TRACES_AT_ONCE = 64
 class SweepInput:
     """Counts of a sweep's traces.
 
-    `lost_groups` counts those that are stored with a group, and now have none. `plans_by_rule_alone` says that a judge
-    needs plans, and that no model is asked to find them.
+    `lost_groups` counts those that are stored with a group, and now have none. `stored_turns` counts the turns of
+    joined sessions that are also stored apart. `plans_by_rule_alone` says that a judge needs plans, and that no model
+    is asked to find them.
     """
 
     plans_by_rule_alone: bool
     traces: int = 0
     traces_with_plan: int = 0
     lost_groups: int = 0
+    stored_turns: int = 0
     replaced: Replaced = field(default_factory=Replaced)
 
     @property
@@ -52,9 +54,14 @@ class SweepInput:
             f"{self.lost_groups:,} traces were stored with a group, and came without one this time. They now count as "
             "independent, which makes intervals too narrow. Sweep them again with their groups; it costs nothing."
         )
+        stored_turns = (
+            f"Turns of these sessions that the store also holds as runs of their own: {self.stored_turns:,}. Samples "
+            "and figures would count both. Keep whole conversations in a store of their own, with --store."
+        )
         notes = [
             few_plans_note(self.traces_with_plan, self.traces) if self.plans_by_rule_alone else None,
             lost_groups if self.lost_groups else None,
+            stored_turns if self.stored_turns else None,
             self.replaced.note,
         ]
         return list(filter(None, notes))
@@ -125,6 +132,8 @@ def survey(
                     refuse_reused_ids(store, batch)
                 if store:
                     found.input.lost_groups += store.count_grouped([trace.id for trace in batch if trace.group is None])
+                    turns = [turn for trace in batch for turn in trace.turn_ids if turn != trace.id]
+                    found.input.stored_turns += len(store.trace_hashes(turns)) if turns else 0
                 fresh: dict[str, Trace] = {}
                 for trace in batch:
                     rows.append(TraceRow.of(trace))

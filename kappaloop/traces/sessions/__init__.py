@@ -1,0 +1,1 @@
+"""Joining the turns of a session into one run."""

@@ -1,6 +1,6 @@
 """Cut tau-bench's conversations into a trace for each turn, shuffle and join them, and count those that come back.
 
-python -m benchmarks.conversations DATA/tau_bench/traces.jsonl.gz
+python -m benchmarks.conversations DATA_FOLDER/tau_bench/traces.jsonl.gz
 """
 
 import gzip

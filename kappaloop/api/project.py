@@ -135,6 +135,7 @@ class Project:
         format: str | None = None,
         skip_bad: bool = False,
         references: ReferenceSource | None = None,
+        join_sessions: bool | None = None,
     ) -> results.SweepSummary | results.SweepEstimate | results.RequestFile:
         """Judge the traces with every judge on every model, and store the verdicts.
 
@@ -163,7 +164,7 @@ class Project:
             fused=fused,
             warn=warn,
         )
-        loader = workspace.loader(format=format, skip_bad=skip_bad, references=references)
+        loader = workspace.loader(format=format, skip_bad=skip_bad, references=references, join_sessions=join_sessions)
         stream = _at_least_one(stream_traces(loader, [traces], limit=limit, warn=warn))
         with (
             sweep_progress() as on_progress,
@@ -476,6 +477,7 @@ class Project:
         format: str | None = None,
         skip_bad: bool = False,
         references: ReferenceSource | None = None,
+        join_sessions: bool | None = None,
     ) -> results.CheckResult | results.CheckEstimate:
         """Gate a release: hold the runs' pass rates and metrics against bars, or against a baseline.
 
@@ -514,7 +516,12 @@ class Project:
             runs=[traces],
             baseline_runs=[] if baseline_traces is None else [baseline_traces],
             new_loader=partial(
-                workspace.loader, format=format, skip_bad=skip_bad, references=references, reused_ids=True
+                workspace.loader,
+                format=format,
+                skip_bad=skip_bad,
+                references=references,
+                join_sessions=join_sessions,
+                reused_ids=True,
             ),
             warn=warn,
         )

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kappaloop import InputError, iter_traces, load_traces
+from kappaloop import InputError, Project, iter_traces, load_traces
 from kappaloop.core.span import Tokens
 from tests.support.records import agent, record, result, user, write, write_records
 from tests.support.spans import model_span
@@ -262,6 +262,12 @@ def test_a_session_that_has_grown_or_lost_turns_is_explained(sweep):
     write_records(pieces)
     assert "from 2 to 3 turns. Sweep it with --replace" in " ".join(sweep(options, expect=2).err.split())
     sweep(options, "--replace")
+
+
+def test_a_project_takes_the_keyword(server):
+    project = Project(".", api_base=server.url)
+    project.sweep(as_chat_logs("s", CHAT), judges=["safety"], models=["openai/judge"], join_sessions=True)
+    assert (list(project.verdicts()["trace_id"]), len(server.requests)) == (["s"], 1)
 
 
 def test_turns_that_are_stored_apart_too_are_a_warning(sweep):

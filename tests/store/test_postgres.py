@@ -117,3 +117,15 @@ def test_a_store_that_cannot_be_used_is_named_without_its_password(server, sweep
         "--store", url.format(server=postgres_server, host=host, password=PASSWORD, port=free_port()), expect=2
     ).err
     assert (message in err, PASSWORD in err, server.requests) == (True, False, [])
+
+
+def test_a_read_only_connection_is_read_and_refuses_a_sweep_before_it_spends(server, sweep, cli, database):
+    write_records([record()])
+    sweep(f"--judge plan_quality --store {database}")
+    read_only = f"{database}?options=-cdefault_transaction_read_only%3Don"
+    for url, expected in ((database, False), (read_only, True)):
+        with open_store(locate(url, Path())) as store:
+            assert store.is_read_only is expected
+    cli(f"cost --store {read_only} --json").shows(model_calls=1)
+    assert "is read-only, and this must write" in sweep(f"--store {read_only}", expect=2).err
+    assert len(server.requests) == 1

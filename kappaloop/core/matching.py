@@ -20,20 +20,26 @@ from kappaloop.core.errors import InputError
 Span = tuple[int, int]
 
 LEAST_SECONDS = 5.0
+# For a pattern that has met the limit before, so that the jobs queued behind it do not each wait as long.
+_SECONDS_IF_SLOW = 0.2
 _CHARACTERS_A_SECOND = 500_000
 
 
 class _Matcher:
     def __init__(self) -> None:
         self._lock = threading.Lock()
+        self._slow = set[str]()
         self._process: subprocess.Popen[bytes] | None = None
 
     def spans(self, patterns: Sequence[str], texts: Sequence[str]) -> list[list[list[Span]]]:
-        seconds = LEAST_SECONDS + sum(map(len, texts)) / _CHARACTERS_A_SECOND
+        for_length = sum(map(len, texts)) / _CHARACTERS_A_SECOND
         with self._lock:
+            limits = {
+                each: for_length + (_SECONDS_IF_SLOW if each in self._slow else LEAST_SECONDS) for each in patterns
+            }
             try:
-                self._send((patterns, texts, seconds))
-                return [self._receive(_too_slow(pattern, seconds)) for pattern in patterns]
+                self._send((limits, texts))
+                return [self._spans_of(pattern, seconds) for pattern, seconds in limits.items()]
             except BaseException:
                 self.stop()  # A late reply must never pass for that to the next request.
                 raise
@@ -54,18 +60,29 @@ class _Matcher:
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,  # Ctrl-C is the parent's to handle.
             )
-            self._receive(f"Redaction starts a Python process, and {sys.executable} gave none. Check sys.executable.")
+            if self._receive() is None:
+                raise InputError(f"Redaction starts Python, and {sys.executable} gave none. Check sys.executable.")
         assert self._process.stdin
         pickle.dump(request, self._process.stdin)
         self._process.stdin.flush()
 
-    def _receive(self, problem: str) -> Any:
+    def _spans_of(self, pattern: str, seconds: float) -> list[list[Span]]:
+        spans: list[list[Span]] | None = self._receive()
+        if spans is None:
+            self._slow.add(pattern)
+            raise InputError(
+                f"The redact pattern '{pattern}' did not finish within {seconds:.1f} seconds, so the text was not sent "
+                "or shown. Rewrite it without a repeat inside a repeat, such as (a+)+, and with {1,64} in place of +."
+            )
+        return spans
+
+    def _receive(self) -> Any:
+        """The next reply, or None if the process has ended."""
         assert self._process
         assert self._process.stdout
-        try:
+        with suppress(EOFError, pickle.UnpicklingError):
             return pickle.load(self._process.stdout)
-        except (EOFError, pickle.UnpicklingError):
-            raise InputError(problem) from None
+        return None
 
 
 _matchers: dict[int, _Matcher] = {}
@@ -84,13 +101,6 @@ def find_spans(patterns: Sequence[str], texts: Sequence[str]) -> dict[str, list[
 def _own_matcher() -> _Matcher:
     """A forked process must not talk over its parent's pipes."""
     return _matchers.setdefault(os.getpid(), _Matcher())
-
-
-def _too_slow(pattern: str, seconds: float) -> str:
-    return (
-        f"The redact pattern '{pattern}' did not finish within {seconds:.0f} seconds, so its text was not sent or "
-        "shown. Rewrite it with no repeat inside a repeat, as in (a+)+, and with a bound such as {1,64} for + and *."
-    )
 
 
 atexit.register(lambda: _own_matcher().stop())

@@ -52,8 +52,8 @@ def _serve() -> None:
 
     reply("ready")
     while True:
-        patterns, texts, seconds = pickle.load(sys.stdin.buffer)
-        for pattern in patterns:
+        limits, texts = pickle.load(sys.stdin.buffer)
+        for pattern, seconds in limits.items():
             # This timer ends the process even in the middle of a match, and even if the parent is gone.
             faulthandler.dump_traceback_later(seconds, exit=True)
             spans = [spans_of(pattern, text) for text in texts]

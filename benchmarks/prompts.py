@@ -66,26 +66,28 @@ INSTRUCTION = (
 )
 
 
-def held_out_runs(public: PublicSet, data: Path) -> list[Run]:
-    """The labelled runs of the test half's tasks. The other half is for working on the prompts."""
-    table = read_table(data / public.name / "labels.csv", ["trace_id", "judge", "score"])
-    rows = zip(table.texts("trace_id"), table.texts("judge"), table.texts("score"), strict=True)
-    scores = {trace_id: score for trace_id, judge, score in rows if judge == public.judge}
+def held_out(traces: Iterable[Trace]) -> list[Trace]:
+    """The traces of the test half's tasks. The other half is for working on the prompts."""
     by_group = defaultdict(list)
-    for trace in load_traces(data / public.name / "traces.jsonl.gz"):
-        if trace.id in scores:
-            by_group[trace.group or trace.id].append(trace)
+    for trace in traces:
+        by_group[trace.group or trace.id].append(trace)
     groups = sorted(by_group)
     random.Random(0).shuffle(groups)
     half = len(groups) // 2
     # A set without groups can still hold one task twice.
     seen = {trace.group or trace.task for group in groups[:half] for trace in by_group[group]}
+    return [trace for group in groups[half:] for trace in by_group[group] if (trace.group or trace.task) not in seen]
+
+
+def held_out_runs(public: PublicSet, data: Path) -> list[Run]:
+    table = read_table(data / public.name / "labels.csv", ["trace_id", "judge", "score"])
+    rows = zip(table.texts("trace_id"), table.texts("judge"), table.texts("score"), strict=True)
+    scores = {trace_id: score for trace_id, judge, score in rows if judge == public.judge}
     runs = []
-    for trace in (trace for group in groups[half:] for trace in by_group[group]):
+    for trace in held_out(each for each in load_traces(data / public.name / "traces.jsonl.gz") if each.id in scores):
         score = scores[trace.id]
         passed = int(score) >= pass_level(public) if score.isdigit() else score == "pass"
-        if (task := trace.group or trace.task) not in seen:
-            runs.append(Run(trace, task, passed))
+        runs.append(Run(trace, trace.group or trace.task, passed))
     return runs[: public.most_runs]
 
 

@@ -44,7 +44,7 @@ def test_the_text_that_prompt_format_1_puts_around_a_template():
         (judge("call", score_only=True), 1),
     ]
     prompts = [
-        render(asked, subject, transcript, order, call=call)
+        render(asked, subject, transcript, order, part=call)
         for asked, call in askings
         for order in ("original", "swapped")
     ]

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from kappaloop.core.arguments import OneOrMore, PathLike, checks_arguments, several
 from kappaloop.core.errors import InputError, excerpt
+from kappaloop.core.units import UnitName
 from kappaloop.files.cells import identifier
 from kappaloop.files.documents import validate
 from kappaloop.files.text import read_text
@@ -22,7 +23,7 @@ def define_judge(
     levels: Mapping[Any, Any] | Sequence[Any] | None = None,
     pass_level: int | None = None,
     template: PathLike | None = None,
-    unit: Literal["trace", "call"] = "trace",
+    unit: UnitName = "trace",
     sees: OneOrMore[str] = ("task", "tools", "steps"),
     requires: OneOrMore[str] | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -36,7 +37,7 @@ def define_judge(
         levels: a description for each score. Higher is better.
         pass_level: the lowest level that passes. Default: the first one above the middle.
         template: Jinja text, or the path of a file that holds it.
-        unit: "call" asks the question about each tool call.
+        unit: "call" asks the question about each tool call, and "step" about each of the agent's steps.
         sees: the parts of a run that the judge is shown, of "task", "tools", "steps", "plan" and "revisions".
         requires: what a run must have for the question to apply, of "plan", "steps", "calls" and "procedure".
             Default: steps, and a plan if the judge sees it.

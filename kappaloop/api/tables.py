@@ -15,6 +15,7 @@ from kappaloop.store.store import Store
 _VERDICT_COLUMNS = [
     *("trace_id", "judge", "model", "status", "score", "reason"),
     *("passed", "cited_steps", "wrong_calls", "notes", "order", "repeat", "plan_source"),
+    *("wrong_steps", "decisive_step", "decisive_agent"),
 ]
 _LABEL_COLUMNS = [
     *("trace_id", "judge", "annotator", "status", "score", "passed"),
@@ -43,12 +44,15 @@ def verdict_frame(verdicts: Iterable[Verdict]) -> pd.DataFrame:
         {
             **vars(verdict),
             "cited_steps": list(verdict.cited_steps),
-            "wrong_calls": [call.call for call in verdict.calls if not call.correct],
+            "wrong_calls": list(verdict.marks.wrong) if verdict.calls else [],
+            "wrong_steps": list(verdict.marks.wrong) if verdict.steps else [],
             "notes": list(verdict.notes),
         }
         for verdict in verdicts
     ]
-    return pd.DataFrame(rows, columns=_VERDICT_COLUMNS).astype({"score": float, "passed": "boolean"})
+    return pd.DataFrame(rows, columns=_VERDICT_COLUMNS).astype(
+        {"score": float, "passed": "boolean", "decisive_step": "Int64"}
+    )
 
 
 def label_frame(store: Store | None) -> pd.DataFrame:

@@ -113,8 +113,8 @@ class Judge(Frozen):
 
     def passes_rubric(self, verdict: Verdict) -> bool:
         """Whether the verdict passes by the rubric's own rule, with no calibration. False where there is no score."""
-        if verdict.calls:
-            return all(call.correct for call in verdict.calls)
+        if (marks := verdict.marks).answered:
+            return not marks.wrong
         return verdict.score is not None and verdict.score >= self.rubric_threshold
 
     @property

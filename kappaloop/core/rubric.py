@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_vali
 
 from kappaloop.core.digest import digest
 from kappaloop.core.trace import Trace
+from kappaloop.core.units import CALLS, STEPS, UNITS, JudgedUnit, UnitName
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 TracePart = Literal["task", "tools", "steps", "plan", "revisions"]
@@ -34,14 +35,14 @@ class Level(Frozen):
 class Rubric(Frozen):
     """A question with described levels. Higher is better, and `pass_level` or above passes.
 
-    With `unit: call` the question is asked of each tool call, on two levels. The trace's score is
-    the share of calls on the upper level, and it passes only if all of them are.
+    With `unit: call` or `unit: step` the question is asked of each tool call or agent step, on two levels, and a trace
+    passes only if all of them are on the upper one.
     """
 
     question: Text
     levels: tuple[Level, ...] = Field(min_length=2, max_length=11)
     pass_level: int
-    unit: Literal["trace", "call"] = "trace"
+    unit: UnitName = "trace"
     sees: tuple[TracePart, ...] = Field(default=("task", "tools", "steps"), min_length=1)
     requires: tuple[Literal["plan", "steps", "calls", "procedure"], ...] = ("steps",)
 
@@ -52,11 +53,16 @@ class Rubric(Frozen):
             raise ValueError("each level needs a score and a name of its own")
         if self.pass_level not in self.scale[1:]:
             raise ValueError(f"pass_level must be one of {list(self.scale[1:])}, so that a trace can fail")
-        if self.unit == "call" and (self.scale != (0, 1) or "steps" not in self.sees):
-            raise ValueError("a rubric with `unit: call` has the levels 0 and 1, and sees the steps")
+        if self.judged.is_marked and (self.scale != (0, 1) or "steps" not in self.sees):
+            raise ValueError(f"a rubric with `unit: {self.unit}` has the levels 0 and 1, and sees the steps")
         if "revisions" in self.sees and "plan" not in self.sees:
             raise ValueError("a rubric that sees the `revisions` must see the `plan` too")
         return self
+
+    @property
+    def judged(self) -> JudgedUnit:
+        """What the question is asked of."""
+        return UNITS[self.unit]
 
     @property
     def scale(self) -> tuple[int, ...]:
@@ -76,7 +82,7 @@ class Rubric(Frozen):
 
     def why_not_applicable(self, trace: Trace, procedure: str | None = None) -> str | None:
         """What the trace lacks for this question, if anything. With no `procedure`, the system prompt is one."""
-        is_about_calls = "calls" in self.requires or self.unit == "call"
+        is_about_calls = "calls" in self.requires or self.judged is CALLS
         # A chat log with no words is all there was. Spans with none come from tracing that left them out.
         if trace.spans and not trace.has_text and not (is_about_calls and trace.calls):
             return _why_missing(trace, "The trace has no captured text.", "message content")
@@ -86,7 +92,7 @@ class Rubric(Frozen):
             return "The trace has no plan."
         if is_about_calls and not trace.calls:
             return "The trace has no tool call."
-        if "steps" in self.requires and not any(step.role == "assistant" for step in trace.steps):
+        if ("steps" in self.requires or self.judged is STEPS) and not STEPS.markable(trace):
             return "The trace has no step by the agent."
         if "procedure" in self.requires and not (procedure or trace.instructions):
             return "The trace has no system prompt, and no procedure was given."

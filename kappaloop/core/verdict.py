@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
 from kappaloop.core.trace import PlanSource
+from kappaloop.core.units import Marks
 from kappaloop.core.verdict_notes import kind_of_note
 
 Status = Literal["scored", "not_applicable", "error"]
@@ -32,6 +33,16 @@ class CallVerdict:
     correct: bool
     reason: str = ""
     probability: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepVerdict:
+    """The judgment of one of the agent's steps. Only a wrong one has a reason."""
+
+    step: int
+    correct: bool
+    reason: str = ""
+    agent: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +92,8 @@ class Verdict:
 
     `score` is None unless `status` is "scored". `passed` and `agent_version` are set only by a calibrated judge, and
     `passed` only for a scored verdict. Where the judge saw a plan, `plan_source` says how that was found.
-    `tier` is the provider's cheaper tier, if that gave the reply.
+    `tier` is the provider's cheaper tier, if that gave the reply. A judge of steps has an entry in `steps` for each of
+    the agent's, and may name a wrong one as decisive.
     """
 
     trace_id: str
@@ -103,10 +115,19 @@ class Verdict:
     usage: Usage = Usage()
     plan_source: PlanSource | None = None
     tier: Tier | None = None
+    steps: tuple[StepVerdict, ...] = ()
+    decisive_step: int | None = None
+    decisive_agent: str | None = None
 
     @property
     def key(self) -> VerdictKey:
         return VerdictKey(self.fingerprint, self.trace_hash, self.order, self.repeat)
+
+    @property
+    def marks(self) -> Marks:
+        """The calls or the steps that it answered for. There are none on a whole run, or without a score."""
+        correct = {each.call: each.correct for each in self.calls} | {each.step: each.correct for each in self.steps}
+        return Marks(tuple(correct), tuple(number for number in correct if not correct[number]), self.decisive_step)
 
     @property
     def was_shortened(self) -> bool:

@@ -48,5 +48,5 @@ class AlteredJob(Job):
 
 
 def _fullest_prompt(job: Job) -> Messages:
-    last_call = next(reversed(job.calls_asked_apart()), None)
-    return job.prompt(job.transcript_of(last_call, job.judge.settings.max_trace_chars), last_call)
+    last_part = next(reversed(job.parts()), None)
+    return job.prompt(job.transcript_of(last_part, job.judge.settings.max_trace_chars), last_part)

@@ -9,16 +9,9 @@ from pydantic import Field, field_validator, model_validator
 from kappaloop.core.errors import InputError
 from kappaloop.core.judge import Judge, Settings
 from kappaloop.core.rubric import Level, Rubric, Text
+from kappaloop.core.units import RUN, UNITS
 from kappaloop.files.text import read_text
 from kappaloop.prompts.rendering import BUILTIN_TEMPLATES
-
-_YES_OR_NO = {
-    "trace": [{"score": 1, "name": "pass", "description": "Yes."}, {"score": 0, "name": "fail", "description": "No."}],
-    "call": [
-        {"score": 1, "name": "correct", "description": "The answer for this call is yes."},
-        {"score": 0, "name": "incorrect", "description": "The answer for this call is no."},
-    ],
-}
 
 
 class JudgeDefinition(Rubric):
@@ -52,7 +45,7 @@ class JudgeDefinition(Rubric):
             return given
         levels = _listed(given.get("levels"))
         if levels is None:
-            levels = _YES_OR_NO["call" if given.get("unit") == "call" else "trace"]
+            levels = UNITS.get(str(given.get("unit")), RUN).yes_or_no
         if not isinstance(levels, list | tuple) or len(levels) < 2 or any(isinstance(x, str | int) for x in levels):
             raise ValueError(
                 "levels: give two or more, each with a score and a description, as in {1: 'Rude.', 2: 'Polite.'}"

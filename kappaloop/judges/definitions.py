@@ -13,10 +13,19 @@ from kappaloop.files.cells import identifier
 from kappaloop.files.documents import read_yaml, validate
 from kappaloop.files.text import read_text
 from kappaloop.judges.defining import JudgeDefinition, default_template, is_judge_name
+from kappaloop.judges.unit_replies import replies_of
 from kappaloop.prompts.rendering import BUILTIN_TEMPLATES, check_template
 
 BUILTIN_JUDGES = ("plan_quality", "plan_adherence", "reasoning_coherence", "argument_correctness")
-ON_REQUEST = ("tool_selection", "step_efficiency", "hallucination", "policy_adherence", "safety", "topic_adherence")
+ON_REQUEST = (
+    "tool_selection",
+    "step_efficiency",
+    "hallucination",
+    "policy_adherence",
+    "safety",
+    "topic_adherence",
+    "step_correctness",
+)
 _BUILTIN_DEFINITIONS = Path(__file__).with_name("builtin")
 # A local model's window is small, and its time grows with the square of the prompt.
 _LOCAL_DEFAULTS = {"max_trace_chars": 12_000}
@@ -99,6 +108,10 @@ class Catalogue:
             lessons=validate(Lessons, read_yaml(taught), where=taught) if taught.exists() else None,
         )
         check_template(judge, where=template_source)
+        if judge.settings.score_only and not replies_of(judge.rubric).can_be_score_only:
+            raise InputError(
+                f"Score-only mode reads one token, which cannot name the wrong steps. Sweep {name} without it."
+            )
         if judge.settings.score_only and not set(judge.rubric.scale) <= set(range(10)):
             raise InputError(f"Score-only mode reads one digit, so the levels of {name} must lie from 0 to 9.")
         return judge

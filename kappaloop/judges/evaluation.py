@@ -1,26 +1,24 @@
 """From one prompt to its verdicts: asking again after a bad reply, and shortening after an overflow."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-from kappaloop.core.verdict import CallVerdict, Status, Verdict
+from kappaloop.core.verdict import Status, Verdict
 from kappaloop.core.verdict_notes import dropped_setting_note, shortened_note
 from kappaloop.judges.budget import OverBudgetError
 from kappaloop.judges.bundles import Bundle
 from kappaloop.judges.client import Asking, Client, Ledger
 from kappaloop.judges.exchange import ModelFacts, Reply
 from kappaloop.judges.failures import NoSecondTryError, RequestError, TooLongError
-from kappaloop.judges.job import Job, Part, Shown
+from kappaloop.judges.job import Job, Shown
 from kappaloop.judges.parameters import parameters_of
-from kappaloop.judges.replies import BadReplyError, ParsedReply, TopLogprobs, certain_answer, reading_of_calls
+from kappaloop.judges.replies import BadReplyError, ParsedReply, TopLogprobs, certain_answer
+from kappaloop.judges.unit_replies import Part, replies_of
 from kappaloop.prompts.rendering import Messages
 
 REPLY_ATTEMPTS = 3
 _SHORTENINGS = 6
 _TOP_LOGPROBS = 20
-_MOST_TOKENS_PER_CALL = 80
 
 
 async def evaluate(bundle: Bundle, client: Client) -> list[Verdict]:
@@ -38,8 +36,8 @@ def first_asking(job: Job, part: Part, transcript: Shown, facts: ModelFacts) -> 
         one_token: dict[str, Any] = {"max_tokens": 1, "logprobs": True, "top_logprobs": _TOP_LOGPROBS}
         one_token |= {"allowed_answers": list(job.answer_tokens())} if judge.is_local else {}
         return Asking(messages, params | one_token, {"max_tokens": params["max_tokens"]}, as_measured)
-    if "max_tokens" in judge.model_defaults and any(each.rubric.unit == "call" for each in job.asked_together):
-        room = _MOST_TOKENS_PER_CALL * len(part if isinstance(part, range) else job.trace.calls)
+    if "max_tokens" in judge.model_defaults:
+        room = max(replies_of(each.rubric).most_tokens(job.trace, part) for each in job.asked_together)
         params["max_tokens"] = max(params["max_tokens"], min(room, facts.most_output_tokens or room))
     schema = {"name": "verdict", "strict": True, "schema": job.reply_schema()}
     return Asking(
@@ -57,6 +55,7 @@ class _Evaluation:
         self._shown = [self._asker, *(replace(self._asker, judge=job.judge) for job in siblings)]
         self._settings = self._asker.judge.settings
         self._readings: dict[int, tuple[ParsedReply, Shown]] = {}
+        self._readings_of_parts: list[ParsedReply] = []
         self._problems: dict[int, str] = {}
         self._transcript: Shown
 
@@ -80,30 +79,32 @@ class _Evaluation:
         return verdicts
 
     async def _ask(self) -> None:
-        if self._settings.score_only:
-            return await self._until_it_fits(None, self._read_probabilities)
-        parts = [part for part in self._asker.calls_asked_apart() if isinstance(part, range)]
+        # Score-only mode shows one transcript, and ends it at each call in turn.
+        parts = [part for part in self._asker.parts() if isinstance(part, range)]
+        limit = self._settings.max_trace_chars
         if not parts:
-            return await self._until_it_fits(None, partial(self._read_written_verdicts, None))
-        calls: list[CallVerdict] = []
+            return await self._ask_until_it_fits(None, limit)
         for part in parts:
-            await self._until_it_fits(part, partial(self._read_written_verdicts, part))
-            if not self._readings:  # A run passes only if all its calls do, so the other parts are of no use.
-                return
-            calls += self._readings.pop(0)[0].calls
-        self._readings[0] = reading_of_calls(calls), self._transcript
+            await self._ask_until_it_fits(part, limit)
+        self._readings[0] = self._asker.replies.joined(self._readings_of_parts), self._transcript
 
-    async def _until_it_fits(self, part: range | None, ask: Callable[[], Awaitable[None]]) -> None:
-        self._transcript = self._asker.transcript_of(part, self._settings.max_trace_chars)
-        for remaining in range(_SHORTENINGS, -1, -1):
-            try:
-                return await ask()
-            except TooLongError as error:
-                shorter = self._asker.transcript_of(part, self._transcript.length // 2)
-                if not remaining or shorter.length >= self._transcript.length:
-                    raise
-                self._fail_all(str(error))
-                self._transcript = shorter
+    async def _ask_until_it_fits(self, part: range | None, max_chars: int, shortenings: int = _SHORTENINGS) -> None:
+        self._transcript = self._asker.transcript_of(part, max_chars)
+        try:
+            await (self._read_probabilities() if self._settings.score_only else self._read_written_verdicts(part))
+        except TooLongError as error:
+            half = self._transcript.length // 2
+            narrowed = self._asker.replies.narrowed(self._asker.trace, part, half)
+            if not shortenings or self._asker.transcript_of(narrowed[0], half).length >= self._transcript.length:
+                raise
+            self._fail_all(str(error))
+            for each in narrowed:
+                await self._ask_until_it_fits(each, half, shortenings - 1)
+            return
+        if part is not None:
+            if not self._readings:  # A run passes only if all its parts do, so the others are of no use.
+                raise BadReplyError(self._problems[0])
+            self._readings_of_parts.append(self._readings.pop(0)[0])
 
     async def _read_written_verdicts(self, part: range | None) -> None:
         first = self._first_asking(part)

@@ -4,11 +4,7 @@ import json
 
 from kappaloop.core.verdict import Usage
 from kappaloop.judges.bundles import Bundle
-from kappaloop.judges.job import Job
-
-# The lengths that the prompts ask for: a few sentences on a trace, or one on each call.
-_TOKENS_PER_REASON = 120
-_TOKENS_PER_CALL = 45
+from kappaloop.judges.unit_replies import replies_of
 
 
 def forecast(bundle: Bundle) -> Usage:
@@ -22,16 +18,12 @@ def forecast(bundle: Bundle) -> Usage:
     settings = asker.judge.settings
     prompts = [asker.prompt(transcript, part) for part, transcript in asker.transcripts()]
     texts = ["\n".join(message["content"] for message in prompt) for prompt in prompts]
+    written = sum(replies_of(each.rubric).usual_tokens(asker.trace, len(prompts)) for each in asker.asked_together)
     return Usage(
         model_calls=len(prompts),
         input_tokens=sum(
             map(count_tokens, texts if settings.score_only else [*texts, json.dumps(asker.reply_schema())])
         ),
-        output_tokens=len(prompts) if settings.score_only else _written_tokens(asker),
+        output_tokens=len(prompts) if settings.score_only else written,
         cost=None,
     )
-
-
-def _written_tokens(job: Job) -> int:
-    per_call = _TOKENS_PER_CALL * len(job.trace.calls)
-    return sum(per_call if judge.rubric.unit == "call" else _TOKENS_PER_REASON for judge in job.asked_together)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from kappaloop.core.errors import InputError
 from kappaloop.core.judge import MODEL_DEFAULTS, Judge, Question, Settings
 from kappaloop.judges.definitions import judge_order
+from kappaloop.judges.unit_replies import replies_of
 
 _COMBINED = {"redact", "max_tokens"}
 
@@ -13,12 +14,16 @@ _COMBINED = {"redact", "max_tokens"}
 def fuse(judges: Sequence[Judge]) -> list[Judge]:
     """Make each judge ask its question in one call with all the others on its model.
 
-    Naming them in another order changes nothing.
+    Naming them in another order changes nothing. A judge that cannot share a prompt keeps its own call.
     """
     by_model = defaultdict(list)
-    for judge in sorted(judges, key=lambda judge: judge_order(judge.name)):
+    for judge in sorted(filter(_can_share, judges), key=lambda judge: judge_order(judge.name)):
         by_model[judge.model].append(judge)
-    return [_beside(judge, by_model[judge.model]) for judge in judges]
+    return [_beside(judge, by_model[judge.model]) if _can_share(judge) else judge for judge in judges]
+
+
+def _can_share(judge: Judge) -> bool:
+    return replies_of(judge.rubric).can_be_fused
 
 
 def _beside(judge: Judge, fused_judges: Sequence[Judge]) -> Judge:

@@ -9,23 +9,12 @@ from kappaloop.core.redaction import Redactor
 from kappaloop.core.rubric import TracePart
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import CallVerdict, Order, Status, Verdict, VerdictKey
-from kappaloop.judges.replies import (
-    ParsedReply,
-    TopLogprobs,
-    expected_level,
-    fused_schema,
-    read_reply,
-    reading_of_calls,
-    reply_schema,
-)
+from kappaloop.judges.replies import ParsedReply, TopLogprobs, expected_level, fused_schema
+from kappaloop.judges.unit_replies import Part, UnitReplies, read_reply, reading_of_calls, replies_of
 from kappaloop.prompts.fused import render_fused
-from kappaloop.prompts.rendering import Messages, answer_tokens, render
+from kappaloop.prompts.rendering import Messages, render
 from kappaloop.prompts.transcript import Transcript
-
-# A reply about more calls than this is long enough to be cut off, and to lose count.
-CALLS_PER_PROMPT = 40
-# What one prompt asks about: the whole trace, one call, or several.
-Part = int | range | None
+from kappaloop.prompts.wording import wording_of
 
 NO_REASON = "Score-only mode gives no reason."
 
@@ -99,6 +88,10 @@ class Job:
         return fused or [self.judge]
 
     @property
+    def replies(self) -> UnitReplies:
+        return replies_of(self.judge.rubric)
+
+    @property
     def sees(self) -> list[TracePart]:
         return list(dict.fromkeys(part for judge in self.asked_together for part in judge.rubric.sees))
 
@@ -117,7 +110,7 @@ class Job:
         """
         judge = self.judge
         rubric = self.judge.rubric
-        if judge.settings.score_only and rubric.unit == "call":
+        if judge.settings.score_only and rubric.judged.is_marked:
             return None
         opening = judge.template.partition("{{")[0]
         form = (rubric.unit, rubric.scale)
@@ -134,51 +127,45 @@ class Job:
     def transcript_of(self, part: Part, max_chars: int) -> Shown:
         if not isinstance(part, range):
             return self.transcript(max_chars)
-        return Transcript(
-            self.trace, self.sees, max_chars=max_chars, prompt_format=self.judge.prompt_format, focus=part
-        )
+        return self.replies.transcript(self.judge, self.trace, self.sees, part, max_chars)
 
     def transcripts(self) -> Iterator[tuple[Part, Shown]]:
         """What each prompt asks about, with the text that it is first tried with."""
         max_chars = self.judge.settings.max_trace_chars
         whole = None
-        for part in self.calls_asked_apart():
+        for part in self.parts():
             if isinstance(part, range):
                 yield part, self.transcript_of(part, max_chars)
             else:
                 yield part, (whole := whole or self.transcript(max_chars))
 
-    def prompt(self, transcript: Any, call: Part = None) -> Messages:
+    def prompt(self, transcript: Any, part: Part = None) -> Messages:
         """The messages for a transcript that this job made."""
         if self.judge.fused:
             return render_fused(self.asked_together, self.trace, transcript, self.order)
-        return render(self.judge, self.trace, transcript, self.order, call=call)
+        return render(self.judge, self.trace, transcript, self.order, part=part)
 
     def reply_schema(self) -> dict[str, Any]:
         # Gemini refuses a list whose length is fixed and large. A local model needs it, to stop in time.
-        counts_calls = self.judge.prompt_format == 1 or (self.judge.is_local and self.calls_asked_apart() == [None])
+        is_bounded = self.judge.prompt_format == 1 or (self.judge.is_local and len(self.parts()) == 1)
         schemas = {
-            each.name: reply_schema(each.rubric, len(self.trace.calls) if counts_calls else None)
+            each.name: replies_of(each.rubric).schema(
+                each.rubric, len(each.rubric.judged.markable(self.trace)) if is_bounded else None
+            )
             for each in self.asked_together
         }
         return fused_schema(schemas) if self.judge.fused else schemas[self.judge.name]
 
     def read(self, reply: str, part: range | None = None) -> ParsedReply:
         under = self.judge.name if self.judge.fused else None
-        return read_reply(reply, self.judge.rubric, self.trace, under=under, calls=part)
+        return read_reply(reply, self.judge.rubric, self.trace, under=under, part=part)
 
-    def calls_asked_apart(self) -> list[Part]:
-        """What each prompt asks about. Only a judge of calls has several: in score-only mode, or on a long run."""
-        judge = self.judge
-        numbers = range(1, len(self.trace.calls) + 1) if judge.rubric.unit == "call" else range(0)
-        if judge.settings.score_only and numbers:
-            return list(numbers)
-        if len(numbers) <= CALLS_PER_PROMPT or judge.prompt_format == 1 or judge.fused:
-            return [None]
-        return [numbers[start : start + CALLS_PER_PROMPT] for start in range(0, len(numbers), CALLS_PER_PROMPT)]
+    def parts(self) -> list[Part]:
+        """What each prompt asks about. A judge of calls or steps has several on a long run, or in score-only mode."""
+        return self.replies.parts(self.judge, self.trace)
 
     def answer_tokens(self) -> dict[str, int]:
-        return answer_tokens(self.judge)
+        return wording_of(self.judge.rubric).answer_tokens(self.judge.rubric)
 
     async def read_first_tokens(self, ask: Callable[[int | None], Awaitable[TopLogprobs]]) -> ParsedReply:
         """Get a score in score-only mode, from the probabilities of one-token answers.
@@ -186,9 +173,9 @@ class Job:
         `ask` puts the question about one call, or about the whole trace if it is given None.
         """
         answers = self.answer_tokens()
-        if self.judge.rubric.unit == "trace":
+        if not (calls := self.judge.rubric.judged.markable(self.trace)):
             return ParsedReply(score=expected_level(await ask(None), answers), reason=NO_REASON)
-        chances = {number: expected_level(await ask(number), answers) for number in range(1, len(self.trace.calls) + 1)}
+        chances = {number: expected_level(await ask(number), answers) for number in calls}
         return reading_of_calls([CallVerdict(call=n, correct=p > 0.5, probability=p) for n, p in chances.items()])
 
     def verdict(self, status: Status, **content: Any) -> Verdict:

@@ -9,8 +9,9 @@ from kappaloop.core.pair import pair_hash
 from kappaloop.core.redaction import Redactor
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import VerdictKey
-from kappaloop.judges.job import NO_REASON, Job, Part
+from kappaloop.judges.job import NO_REASON, Job
 from kappaloop.judges.replies import SLOTS, ParsedReply, TopLogprobs, likeliest_answer, read_winner, winner_schema
+from kappaloop.judges.unit_replies import Part, UnitReplies
 from kappaloop.prompts.pairs import PairTranscript, render_pair
 from kappaloop.prompts.rendering import Messages
 
@@ -49,6 +50,10 @@ class PairJob(Job):
         return [self.judge]  # A pair has one winner, so even a fused judge asks alone.
 
     @property
+    def replies(self) -> UnitReplies:
+        return UnitReplies()  # One reply is about both runs as a whole, whatever the rubric's unit.
+
+    @property
     def prompt_key(self) -> Hashable:
         """A key that is equal for the jobs of one pair that a single reply answers.
 
@@ -77,7 +82,7 @@ class PairJob(Job):
             first, second, self.judge.rubric.sees, max_chars=max_chars, prompt_format=self.judge.prompt_format
         )
 
-    def prompt(self, transcript: Any, call: Part = None) -> Messages:
+    def prompt(self, transcript: Any, part: Part = None) -> Messages:
         return render_pair(self.judge, transcript)
 
     def reply_schema(self) -> dict[str, Any]:
@@ -85,9 +90,6 @@ class PairJob(Job):
 
     def read(self, reply: str, part: range | None = None) -> ParsedReply:
         return self._naming_the_run(read_winner(reply))
-
-    def calls_asked_apart(self) -> list[Part]:
-        return [None]
 
     def answer_tokens(self) -> dict[str, int]:
         return SLOTS

@@ -13,9 +13,10 @@ from kappaloop.core.judge import MODEL_DEFAULTS, Judge, PlanFinder, Settings
 from kappaloop.core.rubric import Level, Rubric
 from kappaloop.core.trace import Plan, Trace
 from kappaloop.core.verdict import Verdict, VerdictKey
-from kappaloop.judges.job import Job, Part, Shown
+from kappaloop.judges.job import Job, Shown
 from kappaloop.judges.quotes import locate_quote, may_hold_plan, steps_before_acting
 from kappaloop.judges.replies import ParsedReply, quote_schema, read_quote
+from kappaloop.judges.unit_replies import Part
 from kappaloop.prompts.rendering import BUILTIN_TEMPLATES, Messages, render_search
 from kappaloop.prompts.transcript import Transcript
 
@@ -38,7 +39,7 @@ class PlanSearch(Job):
         opening = replace(self.trace, steps=steps_before_acting(self.trace))
         return Transcript(opening, self.sees, max_chars=max_chars, prompt_format=self.judge.prompt_format)
 
-    def prompt(self, transcript: Any, call: Part = None) -> Messages:
+    def prompt(self, transcript: Any, part: Part = None) -> Messages:
         return render_search(self.judge, transcript)
 
     def reply_schema(self) -> dict[str, Any]:

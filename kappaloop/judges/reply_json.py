@@ -8,9 +8,11 @@ from kappaloop.core.errors import excerpt
 
 _END_OF_THINKING = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
 _OBJECT_START = re.compile(r'\{\s*"')
-_VERDICT_KEY = re.compile(r'"(?:score|correct|winner|calls?)\\?"\s*:')
+_VERDICT_KEY = re.compile(r'"(?:score|correct|winner|calls?|wrong|step|decisive)\\?"\s*:')
 _REASON_START = re.compile(r'"reason"\s*:\s*"')
-_REASON_END = re.compile(r'"(?=\s*,\s*"(?:steps|score|correct|winner|call)"\s*:|\s*\}\s*(?:[\]}]|,\s*[{"]|$))')
+_REASON_END = re.compile(
+    r'"(?=\s*,\s*"(?:steps?|score|correct|winner|call|wrong|decisive)"\s*:|\s*\}\s*(?:[\]}]|,\s*[{"]|$))'
+)
 _ESCAPE_OR_QUOTE = re.compile(r'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})|["\\]')
 
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from kappaloop.core.judge import Judge
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Order
-from kappaloop.prompts.rendering import Messages, fill_template, messages_of, reference_text, reply_form
+from kappaloop.prompts.rendering import Messages, fill_template, messages_of, reference_text
 from kappaloop.prompts.transcript import Transcript
+from kappaloop.prompts.wording import wording_of
 
 
 def render_fused(judges: Sequence[Judge], trace: Trace, transcript: Transcript, order: Order) -> Messages:
@@ -29,8 +30,7 @@ def render_fused(judges: Sequence[Judge], trace: Trace, transcript: Transcript, 
         hidden = [part for part in parts if part not in judge.rubric.sees]
         caution = f"Answer this one as if you had not seen the {' or the '.join(hidden)}.\n" if hidden else ""
         sections.append(f"# {judge.name}\n{caution}{body.strip()}")
-    forms = ",\n ".join(f'"{judge.name}": {reply_form(judge, order)}' for judge in judges)
+    forms = ",\n ".join(f'"{judge.name}": {wording_of(judge.rubric).form(order)}' for judge in judges)
     instruction = "Reply with one JSON object that has a key for each question. Write each reason before you decide."
-    if any(judge.rubric.unit == "call" for judge in judges):
-        instruction += f' A list of "calls" has one entry for each call, from 1 to {len(trace.calls)}.'
+    instruction += "".join(dict.fromkeys(wording_of(judge.rubric).fused_instruction(trace) for judge in judges))
     return messages_of("\n\n".join(sections), f"{instruction}\n{{{forms}}}")

@@ -7,6 +7,7 @@ from kappaloop.core.rubric import TracePart
 from kappaloop.core.trace import Trace
 from kappaloop.prompts.rendering import Messages, fill_template, messages_of, reference_text
 from kappaloop.prompts.transcript import Transcript
+from kappaloop.prompts.wording import wording_of
 
 _OF_THE_TASK = ("task", "tools")
 
@@ -50,7 +51,7 @@ def render_pair(judge: Judge, transcript: PairTranscript) -> Messages:
         reference="\n".join(dict.fromkeys(reference_text(judge, trace) for trace in traces)),
         has_tool_schemas=all(trace.tools for trace in traces),
     )
-    better = "has the larger share of calls that meet" if judge.rubric.unit == "call" else "better meets"
+    better = wording_of(judge.rubric).better
     question = (
         f'Two runs of one task are shown, marked run="A" and run="B". Give no score. Decide which run {better} '
         "the standard above. Their order and their length mean nothing."

@@ -14,6 +14,7 @@ from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Order
 from kappaloop.prompts.lessons import lessons_text
 from kappaloop.prompts.transcript import Transcript, compact_json, fence
+from kappaloop.prompts.wording import wording_of
 
 BUILTIN_TEMPLATES = Path(__file__).with_name("templates")
 
@@ -25,10 +26,10 @@ Messages = list[dict[str, str]]
 
 
 def render(
-    judge: Judge, trace: Trace, transcript: Transcript, order: Order, *, call: int | range | None = None
+    judge: Judge, trace: Trace, transcript: Transcript, order: Order, *, part: int | range | None = None
 ) -> Messages:
-    """Build the messages for one request. `call` asks about that call or those calls alone, on the steps so far."""
-    parts = transcript.parts(until_call=call if isinstance(call, int) else None)
+    """Build the messages for one request. `part` asks about one call alone, or about these calls or steps."""
+    parts = transcript.parts(until_call=part if isinstance(part, int) else None)
     body = fill_template(
         judge,
         parts,
@@ -37,7 +38,7 @@ def render(
         has_tool_schemas=bool(trace.tools),
         order=order,
     )
-    return messages_of(body, _reply_instruction(judge, trace, order, call))
+    return messages_of(body, _reply_instruction(judge, trace, order, part))
 
 
 def render_search(finder: Judge, transcript: Transcript) -> Messages:
@@ -103,13 +104,6 @@ def lists_levels(judge: Judge) -> bool:
     return "levels" in meta.find_undeclared_variables(_ENVIRONMENT.parse(judge.template))
 
 
-def answer_tokens(judge: Judge) -> dict[str, int]:
-    """The one-token answers of score-only mode, with the level that each stands for."""
-    if judge.rubric.unit == "call":
-        return {"yes": 1, "no": 0}
-    return {str(level): level for level in judge.rubric.scale}
-
-
 @lru_cache(maxsize=64)
 def _compile(source: str) -> Template:
     return _ENVIRONMENT.from_string(source)
@@ -129,29 +123,11 @@ def reference_text(judge: Judge, trace: Trace) -> str:
     return "\n".join(blocks)
 
 
-def _reply_instruction(judge: Judge, trace: Trace, order: Order, call: int | range | None) -> str:
-    if isinstance(call, int):
+def _reply_instruction(judge: Judge, trace: Trace, order: Order, part: int | range | None) -> str:
+    if isinstance(part, int):
         answers = "yes or no" if order == "original" else "no or yes"
-        return f"Does call {call} meet the standard? Answer with one word, {answers}."
+        return f"Does call {part} meet the standard? Answer with one word, {answers}."
     if judge.settings.score_only:
         return "Answer with the number of the level that fits, and nothing else."
-    if judge.rubric.unit == "call":
-        asked = call or range(1, len(trace.calls) + 1)
-        return (
-            f"Reply with one JSON object that has one entry for each call, from {asked.start} to {asked.stop - 1}. "
-            f"Write the reason before you decide.\n{reply_form(judge, order)}"
-        )
-    return f"Reply with one JSON object. Write the reason before you choose the score.\n{reply_form(judge, order)}"
-
-
-def reply_form(judge: Judge, order: Order) -> str:
-    if judge.rubric.unit == "call":
-        values = "true or false" if order == "original" else "false or true"
-        return (
-            '{"calls": [{"call": <number>, "reason": "<one sentence that cites the step>", '
-            f'"correct": <{values}>}}]}}'
-        )
-    return (
-        '{"reason": "<a few sentences that cite step numbers>", "steps": [<numbers of the steps that decided it>], '
-        '"score": <number of the level>}'
-    )
+    wording = wording_of(judge.rubric)
+    return f"{wording.instruction(trace, part)}\n{wording.form(order)}"

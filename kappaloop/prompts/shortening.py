@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from kappaloop.prompts.excerpts import MARKER_LENGTH, Passage, causes_in, excerpt, room_for, without_long_addresses
 from kappaloop.prompts.lines import Entry, Line, LineKind, gap
@@ -26,6 +27,13 @@ _SHORTEST_CUT = 20
 _ENDING_STEPS = 3
 
 
+class Focus(NamedTuple):
+    """The numbers of the calls, or else of the steps, that a prompt asks about. Both are empty for a whole run."""
+
+    calls: range
+    steps: range
+
+
 @dataclass(slots=True)
 class _Text:
     """A line, and its claim on the room that there is. Its `causes` are evidence, whatever the rest of it is."""
@@ -46,13 +54,22 @@ class _Text:
 
 
 def shorten(
-    fixed: Sequence[Line], entries: Sequence[Entry], max_chars: int, *, plan_steps: Collection[int], focus: range | None
+    fixed: Sequence[Line], entries: Sequence[Entry], max_chars: int, *, plan_steps: Collection[int], focus: Focus
 ) -> None:
     """Cut the lines and drop steps until they fit in `max_chars`, or until only what must stay is left.
 
-    Every call must stay, or with `focus` the calls in it.
+    Every call must stay, or with a `focus` the calls or steps in it.
     """
     _Shortening(fixed, entries, max_chars, plan_steps, focus).run()
+
+
+def fit_steps(entries: Sequence[Entry], max_chars: int) -> None:
+    """Cut the lines of steps that are to be judged, if they are over `max_chars`. What the agent wrote goes last."""
+    lines = [line for entry in entries for line in entry.lines]
+    texts = [_Text(line, _CONTEXT if line.kind in {"turn", "arguments"} else _FILLER) for line in lines]
+    cut = _largest(_SHORTEST_CUT, max_chars, max_chars, lambda cut: _length(texts, cut, 0))
+    for text in texts:
+        text.line.text = excerpt(text.line.text, cut * text.weight)
 
 
 class _Shortening:
@@ -62,15 +79,15 @@ class _Shortening:
         entries: Sequence[Entry],
         max_chars: int,
         plan_steps: Collection[int],
-        focus: range | None,
+        focus: Focus,
     ) -> None:
         self._entries = entries
         self._max_chars = max_chars
         self._plan_steps = plan_steps
         self._shows_plan = any(line.kind == "plan" for line in fixed)
-        self._focus = focus or range(0)
-        # A part of a run has no ending. Its last steps are the ones in focus.
-        self._ending = {entry.number for entry in entries[-_ENDING_STEPS:] if not focus}
+        self._focus = focus
+        # A part of a run's calls has no ending. Its last steps are the ones in focus.
+        self._ending = {entry.number for entry in entries[-_ENDING_STEPS:] if not focus.calls}
         self._gap_length = len(gap(len(entries), len(entries))) + 1
         self._first_said: dict[tuple[object, ...], int] = {}
         self._repeats: set[int] = set()
@@ -81,7 +98,7 @@ class _Shortening:
         # The vital texts leave a quarter of the room to the rest, or a judge might see nothing of what the agent did.
         vital_cut = self._vital_cut(self._max_chars * 3 // 4)
         self._drop(sorted(filter(self._is_spare, self._entries), key=self._worth), _READABLE_CUT, vital_cut)
-        if self._focus and self._excess(_READABLE_CUT, vital_cut) > 0:
+        if self._focus.calls and self._excess(_READABLE_CUT, vital_cut) > 0:
             self._drop_calls_beside_the_focus()
         if self._excess(_SHORTEST_CUT, vital_cut) > 0:
             vital_cut = self._squeeze_the_vital()
@@ -114,19 +131,24 @@ class _Shortening:
         return texts
 
     def _weight(self, entry: Entry, line: Line) -> int:
-        if line.call is not None and line.call in self._focus:
+        if entry.number in self._focus.steps:
+            return _WHOLE
+        if line.call is not None and line.call in self._focus.calls:
             return _WHOLE if line.kind == "arguments" else _CONTEXT
         if entry.step.role == "user" or entry.number in self._ending:
             return _VITAL
         if entry.number in self._plan_steps and line.kind in {"turn", "arguments"}:
             # Where the plan has a fence of its own, the step adds only what was said around it.
             return _EVIDENCE if self._shows_plan else _VITAL
+        if entry.number + 1 in self._focus.steps:
+            return _CONTEXT  # The first step that is judged answers to this one's results.
         if line.kind == "turn" and (self._is_in_focus(entry) or self._follows_a_failure(entry)):
             return _EVIDENCE
         return _WEIGHTS.get(line.kind, _FILLER)
 
     def _is_in_focus(self, entry: Entry) -> bool:
-        return any(line.call is not None and line.call in self._focus for line in entry.lines)
+        calls = (line.call for line in entry.lines if line.call is not None)
+        return entry.number in self._focus.steps or any(call in self._focus.calls for call in calls)
 
     def _follows_a_failure(self, entry: Entry) -> bool:
         """Whether the agent would give a cause here, in whatever language."""
@@ -135,7 +157,7 @@ class _Shortening:
     def _is_spare(self, entry: Entry) -> bool:
         if entry.step.role == "user" or entry.number in self._ending or entry.number in self._plan_steps:
             return False
-        return not entry.step.calls or (bool(self._focus) and not self._is_in_focus(entry))
+        return not self._is_in_focus(entry) if any(self._focus) else not entry.step.calls
 
     def _worth(self, entry: Entry) -> tuple[bool, bool, float]:
         """A sort key for dropping: repeats, then steps with no call or cause, then the rest.
@@ -143,7 +165,11 @@ class _Shortening:
         Among equals the middle of a run goes first, or with a focus whatever is furthest from it.
         """
         is_evidence = any(text.causes or text.weight > _FILLER for text in self._steps[entry.number])
-        place = entry.number if self._focus else abs(entry.number - len(self._entries) / 2)
+        place = entry.number if self._focus.calls else abs(entry.number - len(self._entries) / 2)
+        if judged := self._focus.steps:
+            # A step is judged by what came before it, so the later ones go first, from the end backwards.
+            is_earlier = entry.number < judged.start
+            return is_earlier, entry.number not in self._repeats, -abs(entry.number - judged.start)
         return entry.number not in self._repeats, is_evidence, place
 
     def _drop(self, entries: Iterable[Entry], cut: int, vital_cut: int, *, at_most: int = _WHOLE) -> None:
@@ -163,7 +189,7 @@ class _Shortening:
         """One step can hold hundreds of calls, so that dropping whole steps is not enough."""
         for entry in filter(self._is_in_focus, self._entries):
             texts = self._steps[entry.number]
-            kept = [text for text in texts if text.line.call is None or text.line.call in self._focus]
+            kept = [text for text in texts if text.line.call is None or text.line.call in self._focus.calls]
             if len(kept) < len(texts):
                 kept.append(_Text(Line("turn", "[... the other calls of this step omitted ...]"), _FILLER))
                 self._steps[entry.number] = kept

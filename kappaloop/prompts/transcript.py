@@ -11,7 +11,7 @@ from kappaloop.core.rubric import TracePart
 from kappaloop.core.trace import Trace
 from kappaloop.prompts.even_shortening import shorten_evenly
 from kappaloop.prompts.lines import Entry, Line, gap
-from kappaloop.prompts.shortening import shorten
+from kappaloop.prompts.shortening import Focus, fit_steps, shorten
 
 # Our own fences, and the <|...|> control tokens of chat templates.
 _MARKUP = re.compile(r"<(?=\s{0,20}/?\s{0,20}(?:task|tools|steps|plan|reference|procedure)\b|[|\uff5c])", re.I)
@@ -24,7 +24,8 @@ class Transcript:
 
     The task and every call always stay, plans stay whole, and each cut is marked in place. What goes first depends on
     `prompt_format`. From format 2, `focus` is a range of call numbers: the steps end with the one that holds the last
-    of them, their arguments stay whole, and other calls may go.
+    of them, their arguments stay whole, and other calls may go. `judged_steps` is a range of step numbers: those
+    steps stay whole if they fit in half of `max_chars`, and any other may go.
     """
 
     def __init__(
@@ -35,6 +36,7 @@ class Transcript:
         max_chars: int,
         prompt_format: PromptFormat = 1,
         focus: range | None = None,
+        judged_steps: range | None = None,
     ) -> None:
         focus = focus if focus and prompt_format > 1 else None
         self._entries = _step_entries(trace, focus[-1] if focus else None) if "steps" in sees else []
@@ -49,12 +51,15 @@ class Transcript:
         self._fixed = {part: lines for part, lines in fixed.items() if part in sees}
         fixed_lines = [line for lines in self._fixed.values() for line in lines]
         self.length = full_length = sum(line.length for line in [*fixed_lines, *self._step_lines()])
-        if full_length > max_chars and prompt_format == 1:
+        if full_length > max_chars and prompt_format == 1 and not judged_steps:
             self.length = shorten_evenly(fixed_lines, self._entries, max_chars)
         elif full_length > max_chars:
             fences = sum(len(_wrap(_TAGS.get(part, part), [])) + 1 for part in self._sees)
             plan_steps = {plan.step for plan in [trace.plan, *revisions] if plan and plan.step}
-            shorten(fixed_lines, self._entries, max_chars - fences, plan_steps=plan_steps, focus=focus)
+            if judged_steps:
+                fit_steps(self._entries[judged_steps.start - 1 : judged_steps.stop - 1], max_chars // 2)
+            in_focus = Focus(focus or range(0), judged_steps or range(0))
+            shorten(fixed_lines, self._entries, max_chars - fences, plan_steps=plan_steps, focus=in_focus)
             self.length = sum(line.length for line in [*fixed_lines, *self._step_lines()])
         self.shortened_from = full_length if self.length < full_length else None
 
@@ -86,6 +91,11 @@ class Transcript:
             else:
                 lines += [line for entry in entries for line in entry.lines]
         return lines
+
+
+def step_lengths(trace: Trace) -> list[int]:
+    """The characters that each step takes in a transcript, with its calls and their results."""
+    return [sum(line.length for line in entry.lines) for entry in _step_entries(trace, None)]
 
 
 def fence(tag: str, text: str) -> str:

@@ -148,7 +148,7 @@ def test_a_hand_written_file_that_says_the_same_is_kept(sweep):
         ({"levels": {1: "Only one."}}, "levels: give two or more"),
         ({"levels": {"good": "Yes.", "bad": "No."}}, "levels.1.score"),
         ({"pass_level": 0}, r"pass_level must be one of \[1\]"),
-        ({"unit": "step"}, "`unit` should be 'trace' or 'call'"),
+        ({"unit": "turn"}, "`unit` should be 'trace' or 'call' or 'step'"),
         ({"template": "Be strict."}, "is Jinja text that shows the run"),
         ({"settings": {"max_token": 9}}, "settings.max_token: unknown key"),
     ],

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kappaloop.judges.definitions import Catalogue
-from kappaloop.judges.replies import BadReplyError, read_reply
+from kappaloop.judges.replies import BadReplyError
+from kappaloop.judges.unit_replies import read_reply
 from tests.support.model_server import Response, calls, filled, first_token, says, score
 from tests.support.records import trace, write
 

@@ -58,6 +58,11 @@ def calls(*verdicts):
     return says({"calls": [{"call": n, "reason": "Step 1.", "correct": ok} for n, ok in enumerate(verdicts, 1)]})
 
 
+def wrong_steps(*numbers, decisive=None):
+    wrong = [{"step": number, "reason": f"Fault {number}."} for number in numbers]
+    return says({"reason": "The run was read.", "wrong": wrong, "decisive": decisive})
+
+
 def first_token(chances):
     top = [{"token": token, "logprob": math.log(chance), "bytes": None} for token, chance in chances.items()]
     return says(top[0]["token"], finish_reason="length", logprobs={"content": [{**top[0], "top_logprobs": top}]})
@@ -72,6 +77,10 @@ def approves(request):
     return says(filled(request.schema, request.prompt, max))
 
 
+def steps_asked(prompt):
+    return [int(number) for number in re.search(r"which are the agent's: (.*)\.", prompt)[1].split(",")]
+
+
 def filled(schema, prompt, choose):
     """A verdict that fits the schema. `choose` picks from the allowed scores, and from false and true for calls."""
     wanted = schema["properties"]
@@ -79,6 +88,9 @@ def filled(schema, prompt, choose):
         first, last = map(int, re.search(r"one entry for each call, from (\d+) to (\d+)", prompt).groups())
         numbers = range(first, last + 1)
         return {"calls": [{"call": n, "reason": "Step 1.", "correct": choose([False, True])} for n in numbers]}
+    if "wrong" in wanted:
+        wrong = [] if choose([False, True]) else steps_asked(prompt)[:1]
+        return {"reason": "Read.", "wrong": [{"step": n, "reason": "Unsound."} for n in wrong], "decisive": None}
     if "score" in wanted:
         return {"reason": "See step 1.", "score": choose(wanted["score"]["enum"])}
     if "winner" in wanted:

@@ -182,6 +182,9 @@ class DecisionRule:
             reason=f"{summary} ({votes}). {lead_name}: {lead.reason}",
             cited_steps=lead.cited_steps,
             calls=lead.calls,
+            steps=lead.steps,
+            decisive_step=lead.decisive_step,
+            decisive_agent=lead.decisive_agent,
             plan_source=lead.plan_source,
         )
 

@@ -45,7 +45,7 @@ def _was_asked_as_today(job: Job, verdict: Verdict) -> bool:
     from kappaloop.judges.parameters import for_model
 
     judge = job.judge
-    if verdict.was_shortened or lacks_its_effort(verdict.notes) or isinstance(job.calls_asked_apart()[0], range):
+    if verdict.was_shortened or lacks_its_effort(verdict.notes) or isinstance(job.parts()[0], range):
         return False
     settings = judge.settings.model_dump(exclude_none=True)
     facts = facts_of(judge.model)

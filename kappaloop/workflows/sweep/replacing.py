@@ -10,6 +10,7 @@ from kappaloop.core.label import Answer, Label
 from kappaloop.core.rubric import Rubric
 from kappaloop.core.sample import Member, Sample
 from kappaloop.core.trace import Trace
+from kappaloop.core.units import UnitName
 from kappaloop.store.store import Store
 from kappaloop.traces.rereading import calls_changed, is_same_record, plan_changed
 from kappaloop.workflows.workspace import Workspace
@@ -25,13 +26,12 @@ class Change(NamedTuple):
     new_hash: str
     is_same_record: bool
     plan_changed: bool
-    calls_changed: bool
+    renumbered: frozenset[UnitName]
 
     def outdates(self, rubrics: Sequence[Rubric]) -> bool:
         """Whether an answer to one of these questions was about something that the trace no longer holds."""
         return not self.is_same_record or any(
-            (self.plan_changed and "plan" in rubric.sees) or (self.calls_changed and rubric.unit == "call")
-            for rubric in rubrics
+            (self.plan_changed and "plan" in rubric.sees) or rubric.unit in self.renumbered for rubric in rubrics
         )
 
 
@@ -97,7 +97,7 @@ def _other_turns(stored: Trace, trace: Trace) -> str:
 def changes_in(store: Store | None, traces: Sequence[Trace]) -> Changes:
     return {
         (stored.id, stored.hash): Change(
-            trace.hash, is_same_record(stored, trace), plan_changed(stored, trace), calls_changed(stored, trace)
+            trace.hash, is_same_record(stored, trace), plan_changed(stored, trace), _renumbered(stored, trace)
         )
         for stored, trace in _clashes(store, traces)
     }
@@ -135,6 +135,13 @@ def carry_over(workspace: Workspace, store: Store, changes: Changes) -> None:
     kept = [each for each in _affected(store.answers(), changes) if not each[1].outdates(rubrics[each[0].judge])]
     moved = [replace(answer, trace_hash=change.new_hash) for answer, change in kept]
     store.put_answers(moved, remove=[answer.key for answer, _ in kept])
+
+
+def _renumbered(stored: Trace, new: Trace) -> frozenset[UnitName]:
+    """The units in which a number may now name something else."""
+    before, after = ([(step.role, len(step.calls)) for step in trace.steps] for trace in (stored, new))
+    changed: dict[UnitName, bool] = {"call": calls_changed(stored, new), "step": before != after}
+    return frozenset(unit for unit, has_changed in changed.items() if has_changed)
 
 
 def _clashes(store: Store | None, traces: Sequence[Trace]) -> Iterator[tuple[Trace, Trace]]:

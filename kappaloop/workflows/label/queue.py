@@ -11,6 +11,7 @@ from kappaloop.core.panel import VOTE
 from kappaloop.core.sample import Member, Sample
 from kappaloop.core.verdict import Verdict
 from kappaloop.files.spool import batches
+from kappaloop.store.locks import alone
 from kappaloop.store.store import Store, TraceEntry, open_store
 from kappaloop.workflows.saved_judge.rule import UNSURE
 from kappaloop.workflows.saved_judge.saved import SavedJudge, saved_judges
@@ -71,7 +72,8 @@ def fill_queue(workspace: Workspace) -> QueueResult:
             Member(trace_id=trace_id, trace_hash=trace_hash, stratum=0, asks=tuple(asks))
             for (trace_id, trace_hash), asks in open_asks.items()
         ]
-        return QueueResult(added=_enqueue(store, judges, members), waiting=len(members), cases=cases)
+        with alone(store.engine, "samples"):
+            return QueueResult(added=_enqueue(store, judges, members), waiting=len(members), cases=cases)
 
 
 def _unsure_verdicts(store: Store, judges: Sequence[SavedJudge]) -> Iterator[tuple[SavedJudge, TraceEntry, Verdict]]:

@@ -16,6 +16,7 @@ from kappaloop.core.rubric import Rubric
 from kappaloop.core.sample import Member, Sample
 from kappaloop.core.verdict import Verdict
 from kappaloop.core.version_labels import FEWEST_TO_CONFIRM, USUAL_TO_CONFIRM
+from kappaloop.store.locks import alone
 from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.saved_judge.saved import saved_judges
 from kappaloop.workflows.swept import JudgedTraces, swept_judges
@@ -76,7 +77,7 @@ def draw_round(
     With `agent_version`, the sample is a uniform one of that version's runs, and is kept apart from the others.
     """
     agent_version = agent_version or None
-    with open_store(workspace.store_path) as store:
+    with open_store(workspace.store_path) as store, alone(store.engine, "samples"):
         judges = swept_judges(workspace, store, names)
         all_samples = store.samples()
         samples = [each for each in all_samples if not each.is_queue and each.agent_version == agent_version]

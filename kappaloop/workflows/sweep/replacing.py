@@ -11,6 +11,7 @@ from kappaloop.core.rubric import Rubric
 from kappaloop.core.sample import Member, Sample
 from kappaloop.core.trace import Trace
 from kappaloop.core.units import UnitName
+from kappaloop.store.locks import alone
 from kappaloop.store.store import Store
 from kappaloop.traces.rereading import calls_changed, is_same_record, plan_changed
 from kappaloop.workflows.workspace import Workspace
@@ -129,9 +130,10 @@ def carry_over(workspace: Workspace, store: Store, changes: Changes) -> None:
         seen = set(teaching.seen)
         if new := {change.new_hash for (_, old_hash), change in changes.items() if old_hash in seen}:
             store.put_teaching(replace(teaching, seen=tuple(sorted(seen | new))))
-    for sample in store.samples():
-        if (members := tuple(_carried_members(sample, changes))) != sample.members:
-            store.put_sample(replace(sample, members=members))
+    with alone(store.engine, "samples"):
+        for sample in store.samples():
+            if (members := tuple(_carried_members(sample, changes))) != sample.members:
+                store.put_sample(replace(sample, members=members))
     kept = [each for each in _affected(store.answers(), changes) if not each[1].outdates(rubrics[each[0].judge])]
     moved = [replace(answer, trace_hash=change.new_hash) for answer, change in kept]
     store.put_answers(moved, remove=[answer.key for answer, _ in kept])

@@ -1,11 +1,13 @@
 """The few requests that kappaloop makes of Label Studio. Each failure becomes one clear line."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
-from urllib.parse import urljoin
+from urllib.parse import quote, urljoin
 
 import httpx
 from label_studio_sdk import LabelStudio
@@ -20,6 +22,8 @@ _TIMEOUT = httpx.Timeout(600, connect=10)
 # The SDK would send a failed POST again, and the server may have acted on the first.
 _ONCE: RequestOptions = {"max_retries": 0}
 _PAGE_SIZE = 500
+_JOB_SECONDS = 1800
+_POLL_SECONDS = 1.0
 _INSTRUCTIONS = (
     "Read the task and the plan, and rate the plan before you read on. Then read the steps, and answer the rest. "
     "Work alone, and choose Cannot tell rather than guess."
@@ -116,15 +120,30 @@ class Studio:
             self._sdk.projects.update(project, maximum_annotations=1, overlap_cohort_percentage=100)
 
     def add_tasks(self, project: int, tasks: Sequence[dict[str, Any]]) -> None:
+        """Return once the tasks are in the project. Enterprise only queues them at first."""
         request: list[Any] = [{"data": data} for data in tasks]
-        self._sdk.projects.import_tasks(project, request=request, request_options=_ONCE)
+        if job := self._sdk.projects.import_tasks(project, request=request, request_options=_ONCE).import_:
+            self._await(
+                f"import {job} into project {project}", lambda: self._sdk.projects.imports.get(project, job).status
+            )
 
     def delete_task(self, task: int) -> None:
         self._sdk.tasks.delete(str(task))
 
     def export(self, project: int) -> object:
         """Every task with its annotations, skips and drafts, in one document."""
-        return self._sdk.projects.exports.as_json(project)
+        exports = self._sdk.projects.exports
+        if self._sdk.versions.get().edition != "Enterprise":
+            return json.loads(b"".join(exports.download_sync(project, export_type="JSON", download_all_tasks=True)))
+        # Enterprise exports only through a snapshot. Each holds every trace's text, so none is left behind.
+        whole_drafts: Any = {"drafts": {"only_id": False}}
+        snapshot = exports.create(project, serialization_options=whole_drafts, request_options=_ONCE).id or 0
+        try:
+            self._await(f"export {snapshot} of project {project}", lambda: exports.get(project, snapshot).status)
+            return json.loads(b"".join(exports.download(project, snapshot, export_type="JSON")))
+        finally:
+            with suppress(ApiError, httpx.HTTPError):  # Failing to tidy up must not lose the answers.
+                exports.delete(project, snapshot, request_options=_ONCE)
 
     def accounts(self) -> dict[int, str]:
         return {user.id: user.email.casefold() for user in self._sdk.users.list() if user.id and user.email}
@@ -132,15 +151,55 @@ class Studio:
     def _tasks(self, project: int, fields: str) -> Iterable[Any]:
         return self._sdk.tasks.list(project=project, fields="task_only", include=fields, page_size=_PAGE_SIZE)
 
+    def _await(self, job: str, status_now: Callable[[], object]) -> None:
+        """Wait for a job in the server's queue. Why it failed is left out, since that can echo a task."""
+        server = f"Label Studio at {self.url}"
+        deadline = time.monotonic() + _JOB_SECONDS
+        while (status := status_now()) != "completed":
+            if status == "failed":
+                raise StudioError(f"{server} failed {job}. Look at its log, then run this again.")
+            if time.monotonic() > deadline:
+                raise StudioError(
+                    f"{server} has not finished {job} in {_JOB_SECONDS // 60} minutes. "
+                    "Check that its workers are running, then run this again."
+                )
+            time.sleep(_POLL_SECONDS)
+
 
 @contextmanager
 def connect(address: Address) -> Iterator[Studio]:
     # A proxy from the environment would be handed the local server's token and traces.
-    with httpx.Client(timeout=_TIMEOUT, trust_env=not address.is_local) as http:
+    with httpx.Client(timeout=_TIMEOUT, trust_env=not address.is_local, follow_redirects=True) as http:
+        http.event_hooks["response"].append(partial(_check_redirect, address))
         try:
             yield Studio(address, http)
         except (ApiError, ParsingError, httpx.HTTPError, json.JSONDecodeError) as error:
             raise StudioError(_explain(error, address)) from None
+
+
+def _check_redirect(address: Address, response: httpx.Response) -> None:
+    """Refuse a redirect to another origin, or one that would turn a write into a read.
+
+    httpx would only drop the token from the headers, and a request's body can hold the token or traces.
+    """
+    if not response.has_redirect_location:
+        return
+    asked = response.request.url
+    try:
+        target = asked.join(response.headers["Location"])
+    except (httpx.InvalidURL, ValueError):
+        raise ApiError(status_code=response.status_code) from None
+    keeps_method = response.request.method == "GET" or response.status_code in {307, 308}
+    if keeps_method and (target.scheme, target.netloc) == (asked.scheme, asked.netloc):
+        return
+    # Only the front page is named: the rest of a sign-in address can hold a secret.
+    route = asked.path.removeprefix(httpx.URL(address.url).path.rstrip("/"))
+    prefix = target.path.removesuffix(route) if target.path.endswith(route) else ""
+    front_page = f"{target.scheme}://{target.netloc.decode()}{quote(prefix)}"
+    raise StudioError(
+        f"{address.url} redirects to {front_page}, and the request was not sent on. If Label Studio is there, set "
+        "LABEL_STUDIO_URL to that address. If it is a sign-in page, use an address that reaches the API without it."
+    )
 
 
 def _explain(error: Exception, address: Address) -> str:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 from kappaloop.core.label import Abstention, Answer, Label
@@ -17,7 +17,9 @@ _TOO_UNLIKELY = 0.01
 class Conduct:
     """A summary of one annotator's work, with flags for signs that they are not reading.
 
-    `labels`, `skipped` and `cannot_tell` count questions. A flag removes no label.
+    `labels`, `skipped`, `cannot_tell` and `withdrawn` count questions on single traces. Of the labels, some were
+    `corrected` later, and some given `after_verdict`, when the judge's had been seen. `own_disputes` counts their
+    rulings on questions that they had labelled themselves. A flag removes no label.
     """
 
     name: str
@@ -25,9 +27,14 @@ class Conduct:
     labels: int
     skipped: int
     cannot_tell: int
+    withdrawn: int
+    corrected: int
+    after_verdict: int
+    pairs: int
     median_seconds: float | None
     too_fast: bool
     one_answer: list[str]
+    own_disputes: int
 
 
 def conduct_of_each(answers: Sequence[Answer]) -> list[Conduct]:
@@ -43,6 +50,8 @@ def conduct_of_each(answers: Sequence[Answer]) -> list[Conduct]:
 
 
 def _conduct(name: str, answers: Sequence[Answer], everyone: dict[str, Counter[object]]) -> Conduct:
+    pairs = {answer.trace_id for answer in answers if answer.of_pair}
+    answers = [answer for answer in answers if not answer.of_pair]
     labels = [answer for answer in answers if isinstance(answer, Label)]
     abstained = Counter(answer.why for answer in answers if isinstance(answer, Abstention))
     visits = Counter((label.trace_id, label.seconds) for label in labels if label.seconds is not None)
@@ -54,17 +63,27 @@ def _conduct(name: str, answers: Sequence[Answer], everyone: dict[str, Counter[o
         labels=len(labels),
         skipped=abstained["skipped"],
         cannot_tell=abstained["cannot_tell"],
+        withdrawn=abstained["withdrawn"],
+        corrected=sum(label.is_correction for label in labels),
+        after_verdict=sum(label.saw_verdict for label in labels),
+        pairs=len(pairs),
         median_seconds=median(seconds for _, seconds in visits) if visits else None,
         too_fast=len(paces) >= _FEWEST_TIMED_TRACES and median(paces) < _FEWEST_SECONDS_PER_QUESTION,
         one_answer=[judge for judge in sorted(own) if _is_stuck(own[judge], everyone[judge] - own[judge])],
+        own_disputes=_own_disputes(labels),
     )
+
+
+def _own_disputes(labels: Sequence[Label]) -> int:
+    labelled = {label.voice for label in labels if not label.adjudicated}
+    return sum(replace(label, adjudicated=False).voice in labelled for label in labels if label.adjudicated)
 
 
 def _tallies(answers: Sequence[Answer]) -> dict[str, Counter[object]]:
     """For each judge, how often each label was given."""
     tallies = defaultdict[str, Counter[object]](Counter)
     for answer in answers:
-        if isinstance(answer, Label):
+        if isinstance(answer, Label) and not answer.of_pair:
             tallies[answer.judge][answer.level, answer.passed] += 1
     return tallies
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from kappaloop.calibration.pairs import WinRate
 from kappaloop.calibration.slices import SMALL_SLICE_CLASS, SMALL_SLICE_LABELS
 from kappaloop.core.probe import FAULTS, SIGNIFICANCE, ProbeResult
 from kappaloop.display.text import Grid, figure, stated
@@ -20,6 +21,7 @@ def grids_of(assessment: Assessment) -> list[Grid]:
         *_panel_grids(assessment),
         probe_grid(assessment),
         _comparisons(assessment.comparisons),
+        _peoples_comparisons(assessment.comparisons),
         version_grid(assessment),
         _slices(assessment),
     ]
@@ -96,13 +98,36 @@ def _comparisons(comparisons: Iterable[Comparison]) -> Grid:
                 each.title,
                 str(each.tally),
                 stated(each.result.win_rate),
-                f"{each.result.wins}, {each.result.ties}, {each.result.losses}",
+                _won_tied_lost(each.result),
                 figure(each.result.p_value, ".2g"),
             ]
             for each in comparisons
         ],
         f"{HOW_PAIRS_COUNT} {_SMALL_P} This is the judge's own view, which labels do not correct.",
     )
+
+
+def _peoples_comparisons(comparisons: Iterable[Comparison]) -> Grid:
+    return Grid(
+        "Pairs that people compared",
+        ["Comparison", "People's win rate", "Won, tied, lost", "p", "Judge agrees on"],
+        [
+            [
+                each.title,
+                stated(people.result.win_rate),
+                _won_tied_lost(people.result),
+                figure(people.result.p_value, ".2g"),
+                people.agreement,
+            ]
+            for each in comparisons
+            if (people := each.people)
+        ],
+        "The judge agrees on a pair if it prefers the same run as people do, or if both call it a tie.",
+    )
+
+
+def _won_tied_lost(result: WinRate) -> str:
+    return f"{result.wins}, {result.ties}, {result.losses}"
 
 
 def version_grid(assessment: Assessment) -> Grid:

@@ -20,11 +20,31 @@ from kappaloop.workflows.calibrate.trace_facts import TraceFacts
 
 
 @dataclass(frozen=True, kw_only=True)
+class PeoplesView:
+    """People's own `result` for the candidate, on the pairs that they compared.
+
+    The judge has a verdict in both orders on `judged` of those, and gave people's answer on `agreed`.
+    """
+
+    result: WinRate
+    judged: int
+    agreed: int
+
+    @property
+    def agreement(self) -> str:
+        return f"{self.agreed} of {self.judged}"
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self.result) | {"judged": self.judged, "agreed": self.agreed}
+
+
+@dataclass(frozen=True, kw_only=True)
 class Comparison:
     """One judge's results on the pairs of one baseline and one candidate version of the agent.
 
     `baseline` and `candidate` are None where the pairs are repeated trials. `tally` counts pairs. `successful_run` is
-    the win rate of the run that succeeded, on the pairs where only one did.
+    the win rate of the run that succeeded, on the pairs where only one did. `people` is None until they have
+    given a preference.
     """
 
     name: str
@@ -35,6 +55,7 @@ class Comparison:
     result: WinRate
     bias: PairwiseBias
     successful_run: WinRate | None
+    people: PeoplesView | None = None
 
     @property
     def title(self) -> str:
@@ -44,6 +65,7 @@ class Comparison:
         fields = asdict(self)
         counts = fields.pop("tally")
         result = fields.pop("result")
+        fields["people"] = self.people and self.people.as_json()
         return {**counts, **result, "pairwise_bias": fields.pop("bias"), **fields}
 
 
@@ -122,7 +144,18 @@ class JudgedPairs:
             result=result,
             bias=bias,
             successful_run=successful_run,
+            people=_peoples_view(observations, rng),
         )
+
+
+def _peoples_view(pairs: PairObservations, rng: np.random.Generator) -> PeoplesView | None:
+    if np.isnan(pairs.people).all():
+        return None
+    return PeoplesView(
+        result=win_rate(pairs.people, pairs.design, rng=rng),
+        judged=int((~np.isnan(pairs.people + pairs.winner)).sum()),
+        agreed=int((pairs.people == pairs.winner).sum()),
+    )
 
 
 def _outcome(pair: Pair, facts: Mapping[str, TraceFacts]) -> float:

@@ -11,6 +11,7 @@ from kappaloop.core.errors import InputError
 from kappaloop.core.notes import counted
 from kappaloop.files.text import check_writable
 from kappaloop.store.store import Store, open_store
+from kappaloop.workflows.label.disputes import open_disputes
 from kappaloop.workflows.label.sample import outdated_notes, sample_to_label
 from kappaloop.workflows.swept import JudgedTraces
 from kappaloop.workflows.workspace import Workspace
@@ -38,12 +39,19 @@ class Handout:
             wanted = second_opinions(self.sample, store.answers())
         else:
             wanted = unlabelled(self.sample, store.answers())
-        current = {(entry.id, entry.hash) for entry in store.trace_entries()}
+        entries = store.trace_entries()
+        current = {(entry.id, entry.hash) for entry in entries}
         self.assignments = [
             each for each in wanted if (each.item.member.trace_id, each.item.member.trace_hash) in current
         ]
         replaced = {"Drawn traces left out because they were replaced": len(wanted) - len(self.assignments)}
         self.notes = [*counted(replaced), *outdated_notes(workspace, self.sample)]
+        if adjudicate and not wanted:
+            elsewhere = open_disputes([each for each in store.samples() if not each.is_queue], store.answers(), entries)
+            self.notes += [
+                f"Sample {each.sample} has open disagreements. For those, pass --sample {each.sample}."
+                for each in elsewhere
+            ]
 
     def pages(self, assignments: Sequence[Assignment]) -> Iterator[Page]:
         for assignment in assignments:
@@ -88,7 +96,8 @@ def export_sheet(
                 lacking = "needs a second label"
             else:
                 lacking = "lacks a label"
-            raise InputError(f"No trace in sample {handout.sample.number} {lacking}. `kappaloop sample` draws more.")
+            advice = " ".join(handout.notes) if adjudicate and handout.notes else "`kappaloop sample` draws more."
+            raise InputError(f"No trace in sample {handout.sample.number} {lacking}. {advice}")
         write_sheet(path, handout.pages(chosen), handout.sample.rubrics, annotator=annotator or "")
     return Exported(
         exported=len(chosen),

@@ -20,7 +20,9 @@ from kappaloop.core.version_labels import is_confirmed
 from kappaloop.store.store import TraceEntry, open_store
 from kappaloop.workflows.calibrate.assessment import Assessment, Choice, assess, choose
 from kappaloop.workflows.calibrate.from_store import scores_in_store
+from kappaloop.workflows.calibrate.pairs import Comparison
 from kappaloop.workflows.calibrate.publishing import beside_its_file
+from kappaloop.workflows.label.disputes import OpenDisputes, open_disputes
 from kappaloop.workflows.label_pool import LabelPool, VersionSample, pools_of
 from kappaloop.workflows.swept import swept_judges
 from kappaloop.workflows.workspace import Workspace
@@ -53,6 +55,7 @@ class JudgeStatus:
     `unanswered` traces have only skips and "cannot tell". `alpha` is the agreement among all annotators
     (Krippendorff's alpha), where there are more than two. `more_traces` is how many to draw to get `more_labels`,
     and `draw_more` the command for it. `versions` has the progress of each sample of one agent version.
+    Only the newest sample can grow. A `newer_sample` has been drawn for the judge, but has no label for it yet.
     The `standing` `is_as_saved` if the calibration file holds more than this store can measure.
     """
 
@@ -73,6 +76,7 @@ class JudgeStatus:
     more_labels: int | None
     more_traces: int | None
     draw_more: str | None
+    newer_sample: int | None
     versions: list[VersionStatus]
     notes: list[str]
 
@@ -90,11 +94,20 @@ class JudgeStatus:
 
 @dataclass(frozen=True)
 class LabelStatus:
+    """`disputes` are those of the samples that are in use, and `comparisons` those of each judge's best model."""
+
     judges: list[JudgeStatus]
     annotators: list[Conduct]
+    disputes: list[OpenDisputes]
+    comparisons: list[Comparison]
 
     def as_json(self) -> dict[str, Any]:
-        return {"judges": [each.as_json() for each in self.judges], "annotators": list(map(asdict, self.annotators))}
+        return {
+            "judges": [each.as_json() for each in self.judges],
+            "annotators": list(map(asdict, self.annotators)),
+            "disputes": list(map(asdict, self.disputes)),
+            "comparisons": [each.as_json() for each in self.comparisons],
+        }
 
 
 def label_status(workspace: Workspace) -> LabelStatus:
@@ -110,7 +123,9 @@ def label_status(workspace: Workspace) -> LabelStatus:
         pools = pools_of(workspace, store, judges)
         rule = workspace.threshold_rule()
         assessments = assess(scores_in_store(store, pools), kappa_bar=workspace.config.kappa_bar, seed=0, rule=rule)
+        newest = next((sample for sample in reversed(samples) if not sample.agent_version), None)
         statuses = []
+        comparisons = []
         for name in dict.fromkeys(judge.name for judge in judges):
             per_model = [assessment for assessment in assessments if assessment.judged.name == name]
             choice = beside_its_file(workspace, store, choose(name, per_model))
@@ -118,11 +133,16 @@ def label_status(workspace: Workspace) -> LabelStatus:
             sample = pool.sample
             if not sample and samples and not pool.consensus:
                 sample = samples[-1]  # Before its first label, a judge waits on the newest sample.
-            statuses.append(_judge_status(choice, pool, sample, entries))
-    return LabelStatus(statuses, conduct_of_each(one_each(answer for answer in answers if not answer.of_pair)))
+            statuses.append(_judge_status(choice, pool, sample, entries, newest))
+            comparisons += choice.lead.comparisons
+    in_use = {each.sample for status in statuses for each in status.versions} | {each.sample for each in statuses}
+    disputes = open_disputes([sample for sample in samples if sample.number in in_use], answers, entries)
+    return LabelStatus(statuses, conduct_of_each(one_each(answers)), disputes, comparisons)
 
 
-def _judge_status(choice: Choice, pool: LabelPool, sample: Sample | None, entries: Sequence[TraceEntry]) -> JudgeStatus:
+def _judge_status(
+    choice: Choice, pool: LabelPool, sample: Sample | None, entries: Sequence[TraceEntry], newest: Sample | None
+) -> JudgeStatus:
     name = choice.name
     best = choice.lead
     consensuses = pool.consensus.values()
@@ -132,6 +152,10 @@ def _judge_status(choice: Choice, pool: LabelPool, sample: Sample | None, entrie
     if sample and drawn is not None and more_labels is not None:
         drawn_but_unlabelled = max(0, drawn - len(consensuses) - pool.unanswered - pool.taught)
         more_traces = _traces_for(max(0, more_labels - drawn_but_unlabelled), name, sample)
+    newer_sample = None
+    if sample and newest and not sample.agent_version and sample.number < newest.number:
+        more_traces = None if more_traces else more_traces
+        newer_sample = newest.number if name in newest.rubrics else None
     pairs, alpha = _agreement(name, pool, entries)
     return JudgeStatus(
         name=name,
@@ -151,6 +175,7 @@ def _judge_status(choice: Choice, pool: LabelPool, sample: Sample | None, entrie
         more_labels=more_labels,
         more_traces=more_traces,
         draw_more=sample.command(more_traces) if sample and more_traces else None,
+        newer_sample=newer_sample,
         versions=[_version_status(name, each, best) for each in pool.version_samples if name in each.sample.rubrics],
         notes=[*filter(None, [choice.file_warning]), *pool.notes],
     )

@@ -1,5 +1,6 @@
 """Print what each step of labelling did in the terminal."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -8,6 +9,7 @@ from kappaloop.annotation.conduct import Conduct
 from kappaloop.core.version_labels import FEWEST_TO_CONFIRM
 from kappaloop.display.terminal import columns, print_facts, say
 from kappaloop.display.text import figure, printable
+from kappaloop.workflows.calibrate.pairs import Comparison
 from kappaloop.workflows.calibrate.views import print_promises, print_standing
 from kappaloop.workflows.label.status import JudgeStatus, LabelStatus
 
@@ -88,27 +90,31 @@ def print_status(console: Console, status: LabelStatus) -> None:
     print_promises(console, (judge.standing for judge in status.judges))
     for judge in status.judges:
         say(console, judge.name, style="bold")
-        print_facts(console, _facts(judge))
+        print_facts(console, _facts(judge, [each for each in status.comparisons if each.name == judge.name]))
         say(console)
     if not status.annotators:
         say(console, "Nobody has answered yet. `kappaloop labels pull` fetches answers from Label Studio.")
         return
-    table = columns("Annotator", "Traces", "Labels", "Skipped", "Cannot tell", "Median seconds")
+    shown = {"Traces": "traces", "Labels": "labels", "Skipped": "skipped", "Cannot tell": "cannot_tell"}
+    rare = {"Corrected": "corrected", "Withdrawn": "withdrawn", "Pairs": "pairs"}
+    shown |= {title: field for title, field in rare.items() if any(getattr(each, field) for each in status.annotators)}
+    table = columns("Annotator", *shown, "Median seconds")
     for annotator in status.annotators:
-        counts = map(str, (annotator.traces, annotator.labels, annotator.skipped, annotator.cannot_tell))
+        counts = (str(getattr(annotator, field)) for field in shown.values())
         table.add_row(printable(annotator.name), *counts, figure(annotator.median_seconds, ".0f"))
     console.print(table)
     for annotator in status.annotators:
         for warning in _warnings(annotator):
             say(console, warning, style="yellow")
-    for number in sorted({judge.sample for judge in status.judges if judge.disputed and judge.sample}):
-        which = f" --sample {number}" if any(judge.versions for judge in status.judges) else ""
-        say(console, f"To settle the disagreements: kappaloop labels push --adjudicate{which}")
+    for disputes in status.disputes:
+        say(console, "\n".join(disputes.advice()))
+    if any(judge.disputed and not judge.sample for judge in status.judges):
+        say(console, "To settle a disagreement outside a sample, import a label that has `adjudicated` set to yes.")
 
 
-def _facts(judge: JudgeStatus) -> dict[str, str]:
+def _facts(judge: JudgeStatus, comparisons: Sequence[Comparison]) -> dict[str, str]:
     drawn = "" if judge.drawn is None else f" of {judge.drawn} in sample {judge.sample}"
-    unanswered = f", {judge.unanswered} skipped or cannot tell" if judge.unanswered else ""
+    unanswered = f", {judge.unanswered} skipped, withdrawn or cannot tell" if judge.unanswered else ""
     facts = {"Labelled": f"{judge.labelled}{drawn} ({judge.labelled_twice} by more than one person){unanswered}"}
     if judge.pairs:
         facts["Disagreements"] = f"{judge.disputed} open, {judge.adjudicated} adjudicated"
@@ -127,7 +133,22 @@ def _facts(judge: JudgeStatus) -> dict[str, str]:
             + ("which confirms it" if each.confirmed else f"and confirming takes {FEWEST_TO_CONFIRM}")
             for each in judge.versions
         )
+    if comparisons:
+        facts["Pairs"] = "\n".join(map(_pair_progress, comparisons))
     return facts | ({"Notes": "\n".join(judge.notes)} if judge.notes else {})
+
+
+def _pair_progress(comparison: Comparison) -> str:
+    people = comparison.people
+    compared = comparison.tally.scored + comparison.tally.errors
+    progress = f"{comparison.title}: {people.result.win_rate.n if people else 0} of {compared} labelled"
+    if people is None:
+        return f"{progress}; `kappaloop labels push --pairs` sends them" if compared else progress
+    result = people.result
+    return (
+        f"{progress}; by people's labels the candidate won {result.wins}, tied {result.ties} "
+        f"and lost {result.losses}; the judge agrees on {people.agreement}"
+    )
 
 
 def _labels_needed(judge: JudgeStatus) -> str:
@@ -139,10 +160,15 @@ def _labels_needed(judge: JudgeStatus) -> str:
     about = f"about {judge.more_labels} more, if the judge keeps agreeing with people as it has so far"
     if judge.drawn is None:
         return about
+    if judge.more_traces is None and judge.newer_sample:
+        return (
+            f"{about}; sample {judge.sample} cannot grow now that there is a sample {judge.newer_sample}, which takes "
+            f"its place with its first label for this judge: `kappaloop labels push --sample {judge.newer_sample}`"
+        )
     if judge.more_traces is None:
-        return f"{about}; the sample has too few traces left, so sweep more and run `kappaloop sample --new`"
+        return f"{about}; the sample cannot grow by that many, so sweep more and run `kappaloop sample --new`"
     if judge.more_traces == 0:
-        return f"{about}; the sample already has enough traces waiting for labels"
+        return f"{about}; enough traces are waiting for labels: `kappaloop labels push --sample {judge.sample}`"
     return f"{about}; run `{judge.draw_more}`"
 
 
@@ -150,4 +176,11 @@ def _warnings(annotator: Conduct) -> list[str]:
     warnings = [f"{annotator.name} gives the same answer on every trace for {judge}." for judge in annotator.one_answer]
     if annotator.too_fast:
         warnings.append(f"{annotator.name} answers too fast to have read the traces.")
+    if annotator.own_disputes:
+        warnings.append(
+            f"{annotator.name} ruled on disagreements in which they took part: {annotator.own_disputes}. "
+            "A ruling wins, so their view alone decides those. Ruling is for a third person."
+        )
+    if annotator.after_verdict:
+        warnings.append(f"{annotator.name} gave labels after seeing the judge's verdict: {annotator.after_verdict}.")
     return warnings

@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import krippendorff
 import numpy as np
 import pytest
 
 from kappaloop.annotation.conduct import conduct_of_each
-from kappaloop.core.label import Label
+from kappaloop.annotation.consensus import one_each
+from kappaloop.core.label import Abstention, Label
 from tests.support.records import write
 from tests.support.study import scoring, write_study
 
@@ -66,3 +69,25 @@ def test_fast_and_constant_annotators_are_flagged():
 def test_a_run_of_passes_is_no_sign_where_nearly_everything_passes():
     found = conduct_of_each([*labels("a", [5] * 48 + [1] * 2, 40), *labels("b", [5] * 12, 40)])
     assert [each.one_answer for each in found] == [[], []]
+
+
+def test_a_corrected_label_counts_once_and_a_withdrawn_one_not_at_all():
+    first, second, third = labels("a", [1, 1, 1], 40)
+    about = {"trace_hash": "", "judge": "j", "annotator": "a", "origin": "later", "is_correction": True}
+    changes = [replace(first, level=5, saw_verdict=True, **about), Abstention(trace_id="1", why="withdrawn", **about)]
+    (found,) = conduct_of_each(one_each([first, second, third, *changes]))
+    assert (found.labels, found.corrected, found.after_verdict, found.withdrawn, found.skipped) == (2, 1, 1, 1, 0)
+
+
+def test_status_does_not_advise_growing_a_sample_that_a_newer_one_has_closed(cli, sweep, server):
+    truth = [1 if n % 3 == 0 else 5 for n in range(120)]
+    write_study([None] * 120)
+    server.answer = scoring(truth)
+    sweep("--judge plan_quality")
+    numbers = [int(name[1:]) for name in cli("sample --size 12 --json").json["trace_ids"]]
+    import_levels(cli, a={n: truth[n] for n in numbers})
+    assert cli("labels status --json").json["judges"][0]["draw_more"].startswith("kappaloop sample --size")
+    cli("sample --new")
+    status = cli("labels status --json")
+    assert [status.json["judges"][0][key] for key in ("sample", "newer_sample", "draw_more")] == [1, 2, None]
+    assert "labels push --sample 2" in " ".join(status.err.split())

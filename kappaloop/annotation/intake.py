@@ -21,3 +21,9 @@ class Intake:
     edited_by_others: list[str] = field(default_factory=list)
     invalid: list[str] = field(default_factory=list)
     found_by_id: set[AnswerKey] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, other: "Intake") -> None:
+        for name, more in vars(other).items():
+            held = getattr(self, name)
+            setattr(self, name, held | more if isinstance(held, set | dict) else held + more)

@@ -1,28 +1,27 @@
-"""Label files: one row per trace, judge and annotator."""
+"""Label tables: a row for each trace, judge and annotator, or a row for each trace with a column for each question."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
 from kappaloop.annotation.intake import Intake
-from kappaloop.annotation.scores import ABSTENTIONS, BadAnswerError, read_answer
+from kappaloop.annotation.layout import Layout
+from kappaloop.annotation.scores import ABSTENTIONS, BadAnswerError, OffScaleError, read_answer
 from kappaloop.annotation.targets import LabelTarget, Targets
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.label import Answer, AnswerKey
 from kappaloop.files import cells
 from kappaloop.files.table import Table
 
-REQUIRED_COLUMNS = ("trace_id", "judge", "score")
-OPTIONAL_COLUMNS = ("annotator", "wrong_calls", "comment", "item", "adjudicated")
 
-
-def read_labels(table: Table, targets: Targets, *, annotator: str | None = None, skip_unknown: bool = False) -> Intake:
+def read_labels(
+    table: Table, layout: Layout, targets: Targets, *, annotator: str | None = None, skip_unknown: bool = False
+) -> Intake:
     """Read every row, or raise on the first bad one. `annotator` stands in where the file names none."""
-    columns = [name for name in (*REQUIRED_COLUMNS, *OPTIONAL_COLUMNS) if table.has(name)]
+    entries = list(layout.entries(table))
+    targets = targets.for_page(keys=(entry.cells["item"] for entry in entries))
     found: dict[AnswerKey, tuple[int, Answer]] = {}
     intake = Intake()
-    for index, values in enumerate(zip(*map(table.texts, columns), strict=True)):
-        row = defaultdict(str, zip(columns, values, strict=True))
+    for index, row, columns in entries:
         if cells.is_missing(row["score"]):
             # An exported sheet's rows of trace text ask nothing.
             intake.blank += bool(row["judge"] or not row["item"])
@@ -36,11 +35,12 @@ def read_labels(table: Table, targets: Targets, *, annotator: str | None = None,
                 raise BadAnswerError("trace_id", targets.why_unknown(row["trace_id"]))
             answer = _answer(row, target, targets, row["annotator"] or annotator)
         except BadAnswerError as error:
-            raise table.error(index, error.column, str(error)) from None
+            fix = " Or say what it means, with --word WORD=SCORE." if isinstance(error, OffScaleError) else ""
+            raise table.error(index, columns[error.column], f"{error}{fix}") from None
         first, earlier = found.setdefault(answer.key, (index, answer))
         if replace(earlier, comment=answer.comment) != answer:
             problem = f"{answer.annotator} labels this trace differently on {table.place(first)}. Keep one."
-            raise table.error(index, "score", problem)
+            raise table.error(index, columns["score"], problem)
         intake.repeated += first != index
         if not row["item"]:
             intake.found_by_id.add(answer.key)

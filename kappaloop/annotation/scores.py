@@ -24,6 +24,10 @@ class BadAnswerError(ValueError):
         self.column = column
 
 
+class OffScaleError(BadAnswerError):
+    """A score that is neither a level of the rubric nor pass or fail."""
+
+
 def read_answer(score: str, wrong_calls: str, rubric: Rubric, *, call_count: int | None, **fields: Any) -> Answer:
     """Turn what an annotator typed or chose into a label or an abstention.
 
@@ -52,7 +56,7 @@ def _score(score: str, rubric: Rubric, judge: str) -> tuple[int | None, bool | N
         level = int(number or 0)
     if level is None:
         scale = ", ".join(map(str, rubric.scale))
-        raise BadAnswerError("score", f"{excerpt(score)} is off the scale of {judge}. Use {scale}, pass or fail.")
+        raise OffScaleError("score", f"{excerpt(score)} is off the scale of {judge}. Use {scale}, pass or fail.")
     return (None, bool(level)) if rubric.unit == "call" else (level, None)
 
 

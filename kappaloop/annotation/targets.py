@@ -1,9 +1,10 @@
 """Finding the trace and the rubric that an incoming answer is about."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.rubric import Rubric
@@ -70,8 +71,9 @@ class Targets:
         from_queue: bool | None = None,
     ) -> None:
         self._traces = traces
-        self._rubric_of = rubric_of
-        self._by_key = {item.key: (item, sample) for sample in samples for item in sample.items}
+        self.rubric_today = rubric_of
+        self._samples = samples
+        self._by_key = _by_key(samples)
         self._pairs = {pair.trace_id: pair for pair in pairs}
         self._from_queue = from_queue
         queues = [sample for sample in samples if sample.is_queue]
@@ -83,6 +85,23 @@ class Targets:
             for own in (queues, [*of_versions, *of_all_runs[-1:]])
         )
 
+    def for_page(self, *, keys: Iterable[str] = (), sample: int | None = None) -> Self:
+        """The targets of one project or sheet, which has these `keys` or is known to be for this `sample`.
+
+        Samples that were drawn under one number in two stores give a trace that both hold the same key.
+        """
+        wanted = {key.casefold() for key in keys}
+
+        def fit(each: Sample) -> tuple[bool, int, bool, int]:
+            held = [item for item in each.items if item.key in wanted]
+            rounds = {item.round for item in held}
+            is_whole_rounds = len(held) == sum(item.round in rounds for item in each.items)
+            return each.number == sample, len(held), is_whole_rounds, each.turn
+
+        narrowed = copy(self)
+        narrowed._by_key = _by_key(sorted(self._samples, key=fit))
+        return narrowed
+
     def find(self, *, key: str, trace_id: str) -> LabelTarget | None:
         """The trace or pair with this key, or else the trace with this id. None if neither is known.
 
@@ -90,9 +109,10 @@ class Targets:
         """
         if found := self._by_key.get(key.casefold()):
             item, sample = found
-            member = found[0].member
-            known = self._traces[member.trace_id]
-            call_count = known.call_count if known.hash == member.trace_hash and not member.withdrawn else None
+            member = item.member
+            known = self._traces.get(member.trace_id)
+            is_as_shown = known and known.hash == member.trace_hash and not member.withdrawn
+            call_count = known.call_count if known and is_as_shown else None
             return LabelTarget(member.trace_id, member.trace_hash, call_count, item, sample.rubrics, is_by_key=True)
         if pair := self._pairs.get(key.casefold()):
             return pair
@@ -114,7 +134,7 @@ class Targets:
 
     def rubric(self, target: LabelTarget, judge: str) -> Rubric:
         """The rubric that the annotator was shown, or else today's."""
-        return target.rubrics.get(judge) or self._rubric_of(judge)
+        return target.rubrics.get(judge) or self.rubric_today(judge)
 
     def why_unknown(self, trace_id: str) -> str:
         nearest = get_close_matches(trace_id[:200], list(self._traces)[:5000], n=1, cutoff=0.8)
@@ -123,3 +143,7 @@ class Targets:
             + (f" (the nearest is {nearest[0]!r})" if nearest else "")
             + ". Correct it, sweep that trace first, or pass --skip-unknown."
         )
+
+
+def _by_key(samples: Iterable[Sample]) -> dict[str, tuple[Item, Sample]]:
+    return {item.key: (item, sample) for sample in samples for item in sample.items}

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import pandas as pd
 from pydantic import Field, FiniteFloat
 
+from kappaloop.annotation.layout import Layout
 from kappaloop.api import results
 from kappaloop.api.arguments import JudgeOrName, Prices, definitions_among, names_of, panel_options, prices_of
 from kappaloop.api.audit import audit_store
@@ -45,10 +46,12 @@ from kappaloop.workflows.calibrate.options import AuditOptions, PanelOptions
 from kappaloop.workflows.calibrate.publishing import existing_rule
 from kappaloop.workflows.gate.result import Gate
 from kappaloop.workflows.gate.run import Checker, GateInput
+from kappaloop.workflows.label.correcting import set_label
 from kappaloop.workflows.label.intake import import_labels
 from kappaloop.workflows.label.pull import pull
 from kappaloop.workflows.label.push import push
 from kappaloop.workflows.label.sample import draw_round
+from kappaloop.workflows.label.saving import save_labels
 from kappaloop.workflows.label.sheet import export_sheet
 from kappaloop.workflows.label.status import label_status
 from kappaloop.workflows.label.studio import start_studio, stop_studio
@@ -322,17 +325,75 @@ class Project:
         annotator: str | None = None,
         skip_unknown: bool = False,
         queue: bool | None = None,
+        fields: Mapping[str, str] | None = None,
+        human: Mapping[str, OneOrMore[str]] | None = None,
+        words: Mapping[str | int, str | int] | None = None,
+        from_traces: bool = False,
+        format: str | None = None,
     ) -> results.ImportSummary:
-        """Store labels from a DataFrame, a sheet or an export from Label Studio. One bad row stores none of them.
+        """Store labels from a DataFrame, a table, saved labels or a Label Studio export. One bad row stores none.
 
         A table has the columns trace_id, judge, score and annotator. `annotator` names who labelled the rows that
         name nobody. `skip_unknown` skips and counts the labels of traces that were not swept.
+
+        For a table of your own, `fields` gives other names, as in {"trace_id": "run"}; `human` gives each judge's
+        column of answers; and `words` what those mean, as in {"Successful": "pass"}. With `from_traces`, the file is
+        a log, and each column is a path in the record of a run.
         """
         source = labels if isinstance(labels, pd.DataFrame) else Path(labels)
+        layout = Layout(
+            fields=fields or {},
+            questions=tuple((judge, column) for judge, own in (human or {}).items() for column in several(own)),
+            words={str(word): str(score) for word, score in (words or {}).items()},
+        )
         imported = import_labels(
-            self._workspace(), source, annotator=annotator, skip_unknown=skip_unknown, from_queue=queue
+            self._workspace(),
+            source,
+            annotator=annotator,
+            skip_unknown=skip_unknown,
+            from_queue=queue,
+            layout=layout,
+            from_traces=from_traces,
+            format=format,
         )
         return results.ImportSummary._from(imported)
+
+    @python_call
+    def save_labels(self, path: PathLike, *, replace: bool = False) -> results.SaveSummary:
+        """Write all labels and their samples to a file that holds no trace text. `import_labels` reads it back."""
+        return results.SaveSummary._from(save_labels(self._workspace(), Path(path), replace_file=replace))
+
+    @python_call
+    def set_label(
+        self,
+        trace_id: str,
+        *,
+        annotator: str,
+        judge: JudgeOrName | None = None,
+        score: bool | int | str | None = None,
+        withdraw: bool = False,
+        wrong_calls: OneOrMore[int] = (),
+        comment: str = "",
+        ruling: bool = False,
+        blind: bool = False,
+    ) -> results.Correction:
+        """Correct, withdraw or add one person's label. The old one stays on record.
+
+        Trust is decided on blind labels, and this is one only if you say `blind`, or the judge has not scored the run.
+        """
+        corrected = set_label(
+            self._workspace(),
+            trace_id,
+            annotator=annotator,
+            judge=names_of(judge)[0] if judge else None,
+            score=None if score is None else str(score),
+            withdraw=withdraw,
+            wrong_calls=" ".join(map(str, several(wrong_calls))),
+            comment=comment,
+            ruling=ruling,
+            blind=blind,
+        )
+        return results.Correction._from(corrected)
 
     @python_call
     def labels(self) -> pd.DataFrame:

@@ -9,10 +9,13 @@ from kappaloop.core.arguments import checks_arguments
 from kappaloop.display.notebook import View, html_of, text_of
 from kappaloop.workflows.gate.result import GateResult
 from kappaloop.workflows.gate.views import junit_of, markdown_of_check, print_check, print_estimate
+from kappaloop.workflows.label import keeping_views
 from kappaloop.workflows.label import views as label_views
+from kappaloop.workflows.label.correcting import Corrected
 from kappaloop.workflows.label.merging import Imported
 from kappaloop.workflows.label.push import Pushed
 from kappaloop.workflows.label.sample import SampleRound
+from kappaloop.workflows.label.saving import Saved
 from kappaloop.workflows.label.sheet import Exported
 from kappaloop.workflows.label.status import LabelStatus
 from kappaloop.workflows.label.studio import RunningStudio
@@ -125,7 +128,19 @@ class ExportSummary(Displayable, Exported):
 class ImportSummary(Displayable, Imported):
     """How many labels were stored, and why any others were skipped."""
 
-    _view = label_views.print_imported
+    _view = keeping_views.print_intake
+
+
+class SaveSummary(Displayable, Saved):
+    """What was written to a file of saved labels."""
+
+    _view = keeping_views.print_saved
+
+
+class Correction(Displayable, Corrected):
+    """One person's answer before and after it was set."""
+
+    _view = keeping_views.print_corrected
 
 
 class LabellingProgress(Displayable, LabelStatus):

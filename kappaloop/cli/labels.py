@@ -73,12 +73,12 @@ def pull(store: options.StoreLocation = None, as_json: options.AsJson = False) -
     """Fetch the answers from Label Studio. Run it as often as you like."""
     from kappaloop.display.progress import status_line
     from kappaloop.workflows.label import pull as workflow
-    from kappaloop.workflows.label.views import print_imported
+    from kappaloop.workflows.label.keeping_views import print_intake
     from kappaloop.workflows.workspace import Workspace
 
     with status_line() as on_status:
         result = workflow.pull(Workspace.at(Path(), store=store), on_status=on_status)
-    print_imported(output.console_for(as_json), result)
+    print_intake(output.console_for(as_json), result)
     output.finish(result, as_json)
 
 
@@ -129,7 +129,10 @@ def export(
 @app.command("import")
 def import_(
     file: Annotated[
-        Path, typer.Argument(help="A table of trace_id, judge, annotator, score; or a Label Studio export.")
+        Path,
+        typer.Argument(
+            help="A table or JSON Lines of trace_id, judge, annotator, score; saved labels; or a Label Studio export."
+        ),
     ],
     annotator: Annotated[str | None, typer.Option(help="Who labelled the rows that name nobody.")] = None,
     skip_unknown: Annotated[
@@ -141,16 +144,116 @@ def import_(
             "--queue/--no-queue", help="Whether rows that have only an id are answers to the queue of unsure runs."
         ),
     ] = None,
+    field: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD=COLUMN", help="A column with another name, as in trace_id=run. Repeat for more."),
+    ] = None,
+    human: Annotated[
+        list[str] | None,
+        typer.Option(metavar="JUDGE=COLUMN", help="A column of answers to one judge's question. Repeat for more."),
+    ] = None,
+    word: Annotated[
+        list[str] | None,
+        typer.Option(metavar="WORD=SCORE", help="What a word means, as in Successful=pass. Repeat for more."),
+    ] = None,
+    from_traces: Annotated[
+        bool, typer.Option("--from-traces", help="The file is a log, and each column is a path in a run's record.")
+    ] = False,
+    format: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With --from-traces: the log's format. Default: detected.")
+    ] = None,
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Import a file of labels: all of them, or none."""
+    from kappaloop.annotation.layout import Layout
     from kappaloop.workflows.label.intake import import_labels
-    from kappaloop.workflows.label.views import print_imported
+    from kappaloop.workflows.label.keeping_views import print_intake
     from kappaloop.workflows.workspace import Workspace
 
-    result = import_labels(
-        Workspace.at(Path(), store=store), file, annotator=annotator, skip_unknown=skip_unknown, from_queue=from_queue
+    layout = Layout(
+        fields=_each_once("--field", _pairs("--field", "trace_id=run", field)),
+        questions=tuple(_pairs("--human", "plan_quality=rating", human)),
+        words=_each_once("--word", _pairs("--word", "Successful=pass", word)),
     )
-    print_imported(output.console_for(as_json), result)
+    result = import_labels(
+        Workspace.at(Path(), store=store),
+        file,
+        annotator=annotator,
+        skip_unknown=skip_unknown,
+        from_queue=from_queue,
+        layout=layout,
+        from_traces=from_traces,
+        format=format,
+    )
+    print_intake(output.console_for(as_json), result)
     output.finish(result, as_json)
+
+
+@app.command()
+def save(
+    file: Annotated[Path, typer.Argument(help="The file to write, such as labels.jsonl.")],
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overwrite the file even if it holds what this store lacks.")
+    ] = False,
+    store: options.StoreLocation = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Write all labels and their samples to a file that can be committed."""
+    from kappaloop.workflows.label.keeping_views import print_saved
+    from kappaloop.workflows.label.saving import save_labels
+    from kappaloop.workflows.workspace import Workspace
+
+    result = save_labels(Workspace.at(Path(), store=store), file, replace_file=replace)
+    print_saved(output.console_for(as_json), result)
+    output.finish(result, as_json)
+
+
+@app.command("set")
+def set_(
+    trace_id: Annotated[str, typer.Argument(metavar="ID", help="The id of the run.")],
+    annotator: Annotated[str, typer.Option(help="Whose label it is.")],
+    judge: Annotated[
+        str | None, typer.Option(help="The judge whose question it answers, if there are several.")
+    ] = None,
+    score: Annotated[str | None, typer.Option(help="The new answer: a level, pass, fail or cannot_tell.")] = None,
+    withdraw: Annotated[bool, typer.Option("--withdraw", help="Take the answer back, and give no other.")] = False,
+    wrong_calls: Annotated[str, typer.Option(metavar="NUMBERS", help="The wrong calls, as in 1,3.")] = "",
+    comment: Annotated[str, typer.Option(help="Why.")] = "",
+    ruling: Annotated[bool, typer.Option("--ruling", help="It is an adjudicator's, and beats the others.")] = False,
+    blind: Annotated[bool, typer.Option("--blind", help="You have not seen the judge's verdict on this run.")] = False,
+    store: options.StoreLocation = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Correct, withdraw or add one label. The old one stays on record."""
+    from kappaloop.workflows.label.correcting import set_label
+    from kappaloop.workflows.label.keeping_views import print_corrected
+    from kappaloop.workflows.workspace import Workspace
+
+    result = set_label(
+        Workspace.at(Path(), store=store),
+        trace_id,
+        annotator=annotator,
+        judge=judge,
+        score=score,
+        withdraw=withdraw,
+        wrong_calls=wrong_calls,
+        comment=comment,
+        ruling=ruling,
+        blind=blind,
+    )
+    print_corrected(output.console_for(as_json), result)
+    output.finish(result, as_json)
+
+
+def _pairs(flag: str, example: str, given: list[str] | None) -> list[tuple[str, str]]:
+    pairs = [(name.strip(), value.strip()) for name, _, value in (text.partition("=") for text in given or ())]
+    if not all(name and value for name, value in pairs):
+        raise InputError(f"{flag} takes two names with = between them, as in {flag} {example}.")
+    return list(dict.fromkeys(pairs))
+
+
+def _each_once(flag: str, pairs: list[tuple[str, str]]) -> dict[str, str]:
+    if twice := [name for name, value in pairs if dict(pairs)[name] != value]:
+        raise InputError(f"{flag}: {twice[0]!r} is given twice. Keep one.")
+    return dict(pairs)

@@ -11,7 +11,8 @@ class Form:
     The random `key` is written into the project and its tasks, since ids and titles are not unique across
     servers. `project` is None until the server has confirmed it. `accounts` maps user ids to addresses.
     A `retired` form was replaced, and is kept so that its export files still import. A form for pairs has
-    `pair_judges`, and the sample number 0.
+    `pair_judges`, and the sample number 0. A `restored` form came from a file of saved labels, so its project may be
+    on a teammate's server.
     """
 
     key: str
@@ -22,6 +23,7 @@ class Form:
     retired: bool = False
     accounts: Mapping[int, str] = field(default_factory=dict)
     pair_judges: tuple[str, ...] = ()
+    restored: bool = False
 
     @property
     def purpose(self) -> tuple[object, ...]:

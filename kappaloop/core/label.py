@@ -1,7 +1,10 @@
 """What annotators said about traces."""
 
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+import re
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, Self
+
+_SAMPLE_IN_ORIGIN = re.compile(r"^(file|ruling|correction) \d+/")
 
 
 class AnswerKey(NamedTuple):
@@ -22,7 +25,8 @@ class BaseAnswer:
     whole trace. An `adjudicated` response settles a disagreement. With `of_pair`, the id and hash are a pair's.
     A `queued` response is to a trace that a judge was unsure of, and enters no estimate.
     One that `is_correction` takes the place of the earlier ones with its voice, which stay on record. If its giver
-    `saw_verdict`, it is not blind, and no decision on a judge rests on it.
+    `saw_verdict`, it is not blind, and no decision on a judge rests on it. `revised_at` is when it replaced another
+    answer with its key, so that of two stores' versions the later is known. Saving names a pair's runs in `pair_of`.
     """
 
     trace_id: str
@@ -41,6 +45,8 @@ class BaseAnswer:
     queued: bool = False
     is_correction: bool = False
     saw_verdict: bool = False
+    revised_at: float | None = field(default=None, compare=False)
+    pair_of: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def key(self) -> AnswerKey:
@@ -50,6 +56,11 @@ class BaseAnswer:
     def voice(self) -> tuple[object, ...]:
         """Who answered which question about which trace. Of the answers with the same voice, only one can count."""
         return self.judge, self.trace_id, self.trace_hash, self.sample, self.annotator, self.adjudicated
+
+    def in_sample(self, number: int | None, sample_round: int | None = None) -> Self:
+        """The same answer, under another sample's number."""
+        origin = _SAMPLE_IN_ORIGIN.sub(rf"\1 {number or 0}/", self.origin)
+        return replace(self, sample=number, sample_round=sample_round, origin=origin)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +79,17 @@ class Label(BaseAnswer):
     wrong_calls: tuple[int, ...] = ()
     is_repeat: bool = False
 
+    @property
+    def content(self) -> "Label":
+        """What was said, whichever sample it counts for."""
+        return replace(self, origin="", sample=None, sample_round=None, is_repeat=False, rubric_version="")
+
+    @property
+    def said(self) -> str:
+        """The answer in a few words."""
+        score = ("pass" if self.passed else "fail") if self.level is None else str(self.level)
+        return f"{score} (calls {' '.join(map(str, self.wrong_calls))})" if self.wrong_calls else score
+
     def passes(self, pass_level: int) -> bool:
         return bool(self.passed) if self.level is None else self.level >= pass_level
 
@@ -80,6 +102,10 @@ class Abstention(BaseAnswer):
     """A trace that someone saw and did not score. It is counted, and enters no estimate."""
 
     why: Literal["skipped", "cannot_tell", "withdrawn"]
+
+    @property
+    def said(self) -> str:
+        return self.why.replace("_", " ")
 
 
 Answer = Label | Abstention

@@ -10,6 +10,7 @@ _METHODS = {
     "labels import": "import_labels",
     "labels pull": "pull_labels",
     "labels push": "push_labels",
+    "labels save": "save_labels",
     "labels status": "label_status",
     "report": "report",
     "sample": "sample",
@@ -19,8 +20,8 @@ _METHODS = {
 }
 # Flags that take no value, and whose keyword has the same name.
 _SWITCHES = (
-    "adjudicate allow-untrusted dry-run find-plans flex fused keep new new-project panel queue raw replace "
-    "require-confirmed score-only skip-bad skip-unknown swap uniform"
+    "adjudicate allow-untrusted blind dry-run find-plans flex from-traces fused keep new new-project panel queue raw "
+    "replace require-confirmed score-only skip-bad skip-unknown swap uniform withdraw"
 )
 # Flags that take a value, and whose keyword has the same name.
 _OPTIONS = (
@@ -35,6 +36,7 @@ _KEYWORDS = {
     "api-base": "api_base",
     "baseline-file": "baseline_traces",
     "calibration": "calibrations",
+    "field": "fields",
     "judge": "judges",
     "judge-price": "judge_prices",
     "max": "at_most",
@@ -46,6 +48,8 @@ _KEYWORDS = {
     "reference-file": "references",
     "score": "scores",
     "table": "audit_table",
+    "word": "words",
+    "wrong-calls": "wrong_calls",
 }
 _DICT_VALUES = {"INPUT,OUTPUT": '{"input": INPUT, "output": OUTPUT}'}
 # A number, a placeholder or an example.

@@ -25,6 +25,10 @@ class Member:
     drawn_hash: str | None = None
     withdrawn: tuple[str, ...] = ()
 
+    @property
+    def as_drawn(self) -> tuple[str, str]:
+        return self.trace_id, self.drawn_hash or self.trace_hash
+
 
 @dataclass(frozen=True, kw_only=True)
 class Item:
@@ -46,6 +50,9 @@ class Sample:
     A queue is labelled in the same way, but holds the traces that a judge was unsure of, and stands for no population.
     A sample with an `agent_version` holds that version's runs alone. Of all samples, the one that was drawn from last
     has the highest `turn`. `forgotten` counts the runs that `forget` took out: the drawn ones, and then the others.
+
+    Two stores can each have a sample 1, so it is by its `identity` that a sample is known in another store. One that
+    got a new number there keeps the first as `drawn_as`.
     """
 
     number: int
@@ -60,6 +67,20 @@ class Sample:
     agent_version: str | None = None
     turn: int = 0
     forgotten: tuple[int, int] = (0, 0)
+    drawn_as: int | None = None
+    identity: str = field(default="", compare=False)
+
+    def __post_init__(self) -> None:
+        # It is fixed at the draw, and stays when members are added, read anew or forgotten.
+        if self.members and not self.identity:
+            design = [self.first_number, self.seed, self.uniform, self.twice, self.is_queue, self.agent_version]
+            questions = {name: [each.version, each.pass_level] for name, each in self.rubrics.items()}
+            members = [[*member.as_drawn, member.stratum] for member in self.members]
+            object.__setattr__(self, "identity", digest([design, questions, dict(self.procedures), members])[:12])
+
+    @property
+    def first_number(self) -> int:
+        return self.drawn_as or self.number
 
     @property
     def size(self) -> int:
@@ -75,8 +96,7 @@ class Sample:
         items = [
             Item(
                 # The letter keeps a spreadsheet from reading the key as a number.
-                key="k"
-                + digest([self.number, self.seed, member.trace_id, member.drawn_hash or member.trace_hash])[:15],
+                key="k" + digest([self.first_number, self.seed, *member.as_drawn])[:15],
                 member=member,
                 sample=self.number,
                 round=bisect_right(self.rounds, position) + 1,

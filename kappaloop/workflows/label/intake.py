@@ -1,22 +1,25 @@
 """Bring annotators' answers into the store, from a file or from Label Studio."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kappaloop.annotation.intake import Intake
-from kappaloop.annotation.label_file import OPTIONAL_COLUMNS, REQUIRED_COLUMNS, read_labels
+from kappaloop.annotation.label_file import read_labels
+from kappaloop.annotation.layout import Layout
 from kappaloop.annotation.preferences import preference_rubric
 from kappaloop.annotation.studio.answers import read_answers
-from kappaloop.annotation.studio.exports import Task, read_export
+from kappaloop.annotation.studio.exports import Task
 from kappaloop.annotation.targets import KnownTrace, LabelTarget, Targets
 from kappaloop.core.errors import InputError
 from kappaloop.core.rubric import Rubric
-from kappaloop.files.frames import table_of_frame
-from kappaloop.files.table import MissingColumnError, Table, read_table
-from kappaloop.store.store import Store, open_store
+from kappaloop.core.saved_labels import SavedLabels
+from kappaloop.store.store import Store, open_store, open_store_if_any
 from kappaloop.workflows.label.merging import Imported, merge_answers
+from kappaloop.workflows.label.saving import restore_labels
+from kappaloop.workflows.label.sources import LabelTable, open_source, open_traces
 from kappaloop.workflows.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -30,14 +33,35 @@ def import_labels(
     annotator: str | None = None,
     skip_unknown: bool = False,
     from_queue: bool | None = None,
+    layout: Layout | None = None,
+    from_traces: bool = False,
+    format: str | None = None,
 ) -> Imported:
-    """Store all the labels in a label table or an export from Label Studio. One bad row stores none of them."""
+    """Store all the labels in a table, an export from Label Studio or a saved file. One bad row stores none of them.
+
+    With `from_traces` the source is a log in some `format`, and the labels are in the records of its runs.
+    """
+    layout = layout or Layout()
+    if format and not from_traces:
+        raise InputError("--format names the format of a log, so it needs --from-traces.")
+    if from_traces and not isinstance(source, Path):
+        raise InputError("--from-traces reads a file. For a DataFrame, name its column of ids with --field.")
+    content: LabelTable | list[Task] | SavedLabels
+    if from_traces and isinstance(source, Path):
+        content = open_traces(source, layout, fields=workspace.config.traces.fields, format=format)
+    else:
+        with open_store_if_any(workspace.store_path) as known:
+            content = open_source(source, layout, _judge_names(workspace, known))
+    if isinstance(content, SavedLabels):
+        if annotator or layout != Layout():
+            raise InputError(f"{source} holds saved labels, which are taken as they are. Import it without options.")
+        return restore_labels(workspace, content)
     with open_store(workspace.store_path) as store:
-        content = _read(source)
-        if isinstance(content, Table):
-            intake = read_labels(
-                content, _targets(workspace, store, from_queue), annotator=annotator, skip_unknown=skip_unknown
-            )
+        if isinstance(content, LabelTable):
+            targets = targets_in(workspace, store, from_queue=from_queue)
+            intake = read_labels(*content, targets, annotator=annotator, skip_unknown=skip_unknown)
+            if content.layout != layout:
+                intake.notes.append(f"Columns read as questions: {', '.join(dict(content.layout.questions))}.")
         else:
             intake = answers_in(content, workspace, store, from_queue=from_queue)
             if intake.unknown and not skip_unknown:
@@ -50,24 +74,22 @@ def import_labels(
 
 def answers_in(tasks: Sequence[Task], workspace: Workspace, store: Store, *, from_queue: bool | None = False) -> Intake:
     """Read the answers in Label Studio tasks, and match each to the trace or pair that it is about."""
-    judges = {*workspace.catalogue.names, *(judge.name for judge in store.current_judges())}
+    judges = _judge_names(workspace, store)
     forms = {form.key: form for form in store.forms()}
-    return read_answers(tasks, _targets(workspace, store, from_queue), forms, sorted(judges))
+    targets = targets_in(workspace, store, from_queue=from_queue)
+    by_sample = defaultdict[int | None, list[Task]](list)
+    for task in tasks:
+        form = forms.get(task.field("form"))
+        by_sample[form.sample if form else None].append(task)
+    intake = Intake()
+    for sample, own in by_sample.items():
+        of_project = targets.for_page(keys=(task.field("item") for task in own), sample=sample)
+        intake.add(read_answers(own, of_project, forms, judges))
+    return intake
 
 
-def _read(source: "Path | pd.DataFrame") -> Table | list[Task]:
-    """Read a label table, or else an export from Label Studio. A file that is neither gets the label table's error."""
-    if not isinstance(source, Path):
-        return table_of_frame(source, REQUIRED_COLUMNS, optional=OPTIONAL_COLUMNS)
-    if source.suffix.lower() == ".json":
-        return read_export(source)
-    try:
-        return read_table(source, REQUIRED_COLUMNS)
-    except MissingColumnError as not_a_label_table:
-        try:
-            return read_export(source)
-        except MissingColumnError:
-            raise not_a_label_table from None
+def _judge_names(workspace: Workspace, store: Store | None) -> list[str]:
+    return sorted({*workspace.catalogue.names, *(judge.name for judge in (store.current_judges() if store else ()))})
 
 
 def _earlier_versions(workspace: Workspace, store: Store) -> set[str]:
@@ -76,7 +98,7 @@ def _earlier_versions(workspace: Workspace, store: Store) -> set[str]:
     return {version for definition in definitions if definition for version in definition.earlier_versions}
 
 
-def _targets(workspace: Workspace, store: Store, from_queue: bool | None) -> Targets:
+def targets_in(workspace: Workspace, store: Store, *, from_queue: bool | None = None) -> Targets:
     """Collect what an answer can be about: the stored traces and pairs, and each judge's rubric."""
     swept_rubrics = {judge.name: judge.rubric for judge in store.current_judges()}
     earlier_versions = _earlier_versions(workspace, store)

@@ -1,10 +1,14 @@
 """Merge incoming answers with the stored ones."""
 
+import time
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from kappaloop.annotation.corrections import following
 from kappaloop.annotation.intake import Intake
 from kappaloop.core.label import Abstention, Answer, AnswerKey, Label
+from kappaloop.core.ledger import Showing, mark
+from kappaloop.core.notes import counted
 from kappaloop.store.store import Store
 
 _PLACES_NAMED = 5
@@ -16,22 +20,24 @@ class Imported:
 
     `imported` counts new and changed labels. `skipped` counts every other answer, and the fields from
     `already_stored` to `invalid` say why. `removed` counts stored labels that were deleted or withdrawn.
-    `problems` describes the first few answers that need a look.
+    `problems` describes the first few answers that need a look. `samples_added` is for a file of saved labels.
     """
 
     imported: int
     skipped: int
     changed: int
-    removed: int
+    removed: int = 0
     already_stored: int
-    blank: int
+    blank: int = 0
     passed_over: int
     cannot_tell: int
-    repeated: int
-    unknown_traces: int
-    invalid: int
-    drafts: int
-    problems: list[str]
+    repeated: int = 0
+    unknown_traces: int = 0
+    invalid: int = 0
+    drafts: int = 0
+    problems: list[str] = field(default_factory=list)
+    samples_added: int = 0
+    notes: list[str] = field(default_factory=list)
 
 
 def merge_answers(
@@ -51,7 +57,14 @@ def merge_answers(
     }
     incoming |= _repeats({key: incoming[key] for key in intake.found_by_id}, stored)
     deleted = [key for key in stored if key not in incoming and key.origin.rpartition("/")[0] in complete_tasks]
-    store.put_answers((answer for key, answer in incoming.items() if stored.get(key) != answer), remove=deleted)
+    now = round(time.time(), 3)
+    written = [
+        replace(answer, revised_at=now) if key in stored else answer
+        for key, answer in incoming.items()
+        if stored.get(key) != answer
+    ]
+    moved_corrections = following(written, stored, found_by_id=intake.found_by_id)
+    store.put_answers([*written, *moved_corrections], remove=deleted)
 
     # An annotator may have been given a name since, so the old labels are compared under today's name.
     earlier = (replace(stored[key], annotator=each.annotator) for key, each in incoming.items() if key in stored)
@@ -78,6 +91,28 @@ def merge_answers(
         invalid=len(intake.invalid),
         drafts=intake.drafts,
         problems=[*intake.invalid[:_PLACES_NAMED], *intake.edited_by_others[:_PLACES_NAMED]],
+        notes=[*intake.notes, *_notes(store, written, stored, moved_corrections)],
+    )
+
+
+def _notes(
+    store: Store, written: Collection[Answer], stored: Mapping[AnswerKey, Answer], corrections: Iterable[Answer]
+) -> tuple[str, ...]:
+    corrected = {each.voice for each in (*stored.values(), *corrections) if each.is_correction}
+    shown = {(each.judge, run) for each in store.ledger.all(Showing).values() for run in each.runs}
+    changed = [each for each in written if each.key in stored and stored[each.key].said != each.said]
+    overruled = "Answers that do not count, since `labels set` has corrected them"
+    after_showing = (
+        "Labels that changed after the judge's verdict on them was shown. They count as blind, which flatters the "
+        "judge if the verdict prompted the change; `labels set` is for such changes"
+    )
+    return counted(
+        {
+            overruled: sum(each.voice in corrected for each in written),
+            after_showing: sum(
+                (each.judge, mark(each.trace_id)) in shown and each.voice not in corrected for each in changed
+            ),
+        }
     )
 
 
@@ -96,15 +131,12 @@ def _repeats(by_id: Mapping[AnswerKey, Answer], stored: Mapping[AnswerKey, Answe
     if all(answer.sample for answer in by_id.values()):
         return {}
 
-    def content(label: Label) -> Label:
-        return replace(label, origin="", sample=None, sample_round=None, is_repeat=False, rubric_version="")
-
-    said = {content(answer) for answer in stored.values() if isinstance(answer, Label) and not answer.is_repeat}
+    said = {answer.content for answer in stored.values() if isinstance(answer, Label) and not answer.is_repeat}
     repeats: dict[AnswerKey, Answer] = {}
     for key, answer in by_id.items():
         earlier = stored.get(key)
         is_new_to_sample = earlier is None or (isinstance(earlier, Label) and earlier.is_repeat)
-        if isinstance(answer, Label) and answer.sample and is_new_to_sample and content(answer) in said:
+        if isinstance(answer, Label) and answer.sample and is_new_to_sample and answer.content in said:
             repeats[key] = replace(answer, is_repeat=True)
     return repeats
 

@@ -14,6 +14,7 @@ from kappaloop.cli import (
     calibrate,
     check,
     dashboard,
+    forget,
     getting_started,
     history,
     improve,
@@ -62,6 +63,7 @@ for command in (
     history.drift,
     monitor.monitor,
     dashboard.dashboard,
+    forget.forget,
 ):
     app.command()(with_flag_groups(command))
 app.add_typer(labels.app)

@@ -30,4 +30,5 @@ class CommandsByJob(CommandList):
             "Test and improve a judge": ["probe", "compare", "improve", "versions", "queue", "cost"],
             "Measure and monitor the agent": ["metrics", "history", "drift", "monitor", "incidents", "dashboard"],
             "Statistics on a table of your own": ["agreement", "swap"],
+            "Delete customers' text": ["forget"],
         }

@@ -17,6 +17,13 @@ Last = Annotated[
 ]
 
 
+def given_where(conditions: list[str] | None) -> dict[str, str]:
+    values = {key.strip(): value.strip() for key, _, value in (each.partition("=") for each in conditions or ())}
+    if not all(values.values()) or len(values) < len(conditions or ()):
+        raise InputError("--where takes one value for each key, as in --where agent_version=v3.")
+    return values
+
+
 def history(
     metric: Annotated[
         list[str] | None, typer.Option(help="A metric, such as judge.plan_quality. Repeat for more.")
@@ -43,9 +50,7 @@ def history(
     period = given_period(since, until, last)
     width = given_length(every)
     output.check_output(out, workspace.store_file, kind=kinds.HISTORY)
-    values = {key.strip(): value.strip() for key, _, value in (each.partition("=") for each in where or ())}
-    if not all(values.values()) or len(values) < len(where or ()):
-        raise InputError("--where takes one value for each key, as in --where agent_version=v3.")
+    values = given_where(where)
     with status_line() as on_status, open_timeline(workspace, on_status) as timeline:
         found = history_of(
             timeline, metric or (), period, where=values, every=width, recent=recent, on_status=on_status

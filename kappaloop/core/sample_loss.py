@@ -17,3 +17,14 @@ def without_runs(sample: Sample, ids: Container[str]) -> Sample:
         rounds=tuple(end - bisect_left(gone, end) for end in sample.rounds),
         forgotten=(sample.forgotten[0] + drawn, sample.forgotten[1] + len(gone) - drawn),
     )
+
+
+def loss_note(number: int, drawn: int, others: int) -> str:
+    """What a sample is still good for, once it has lost so many drawn runs and others."""
+    note = (
+        f"Sample {number} is without {drawn + others:,} forgotten runs, {drawn:,} of them drawn, and stands only for "
+        "the runs that remain."
+    )
+    if not drawn:
+        return note
+    return f"{note} If they were chosen for how they were labelled, it is biased: run `kappaloop sample --new`."

@@ -18,7 +18,7 @@ from kappaloop.metrics.facts import LARGEST, MissingError
 from kappaloop.metrics.guardrails import flagged_actions
 from kappaloop.metrics.run import SIGNALS, Context, RunFacts
 
-_LONGEST_FACET = 200
+LONGEST_FACET = 200
 _TAKEN = {
     *("agent_version", "score", "floors_met", "traces", "calls", "pass_k", "warnings", "finish_reasons"),
     *("corrected_pass_rates", "hallucinations_per_1000", "topic_precision", "topic_recall"),
@@ -126,7 +126,7 @@ def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
         if isinstance(value, dict):
             flat |= _flat(value, f"{prefix}{key}.")
         elif isinstance(value, str | int | float) and value != "":
-            flat[f"{prefix}{key}"] = (value if isinstance(value, str) else json.dumps(value))[:_LONGEST_FACET]
+            flat[f"{prefix}{key}"] = (value if isinstance(value, str) else json.dumps(value))[:LONGEST_FACET]
     return flat
 
 

@@ -15,6 +15,7 @@ from kappaloop.judges.bundles import bundled
 from kappaloop.judges.job import Job
 from kappaloop.judges.plan_search import as_if_found, searches_for
 from kappaloop.store.expected_answers import with_stored_answers
+from kappaloop.store.forgotten import forgotten_among
 from kappaloop.store.store import Store, TraceRow, open_store_if_any
 from kappaloop.workflows.sweep.inheritance import inherited
 from kappaloop.workflows.sweep.judging import Judging, RunEnd, lacking
@@ -46,6 +47,7 @@ class SweepInput:
     traces_with_plan: int = 0
     lost_groups: int = 0
     stored_turns: int = 0
+    forgotten: int = 0
     replaced: Replaced = field(default_factory=Replaced)
 
     @property
@@ -58,10 +60,15 @@ class SweepInput:
             f"Turns of these sessions that the store also holds as runs of their own: {self.stored_turns:,}. Samples "
             "and figures would count both. Keep whole conversations in a store of their own, with --store."
         )
+        forgotten = (
+            f"Traces with the id of a forgotten run: {self.forgotten:,}. A sweep stores them again. If they must stay "
+            "forgotten, take them out of your trace files, and run `kappaloop forget` again."
+        )
         notes = [
             few_plans_note(self.traces_with_plan, self.traces) if self.plans_by_rule_alone else None,
             lost_groups if self.lost_groups else None,
             stored_turns if self.stored_turns else None,
+            forgotten if self.forgotten else None,
             self.replaced.note,
         ]
         return list(filter(None, notes))
@@ -134,6 +141,7 @@ def survey(
                     found.input.lost_groups += store.count_grouped([trace.id for trace in batch if trace.group is None])
                     turns = [turn for trace in batch for turn in trace.turn_ids if turn != trace.id]
                     found.input.stored_turns += len(store.trace_hashes(turns)) if turns else 0
+                    found.input.forgotten += len(forgotten_among(store, (trace.id for trace in batch)))
                 fresh: dict[str, Trace] = {}
                 for trace in batch:
                     rows.append(TraceRow.of(trace))

@@ -1,0 +1,1 @@
+"""Removing runs from the store and from Label Studio."""

@@ -20,10 +20,13 @@ from kappaloop.core.sample_loss import without_runs
 from kappaloop.files.spool import batches
 from kappaloop.store import tables
 from kappaloop.store.forgotten import record_forgotten
+from kappaloop.store.locks import alone
+from kappaloop.store.rows import read_row, select_bodies
 from kappaloop.store.scrubbing import begin_erasing, record_tasks
 from kappaloop.store.store import Store
 
 _ROWS_AT_ONCE = 500
+_TRACES_AT_ONCE = 64
 _JUDGE = TypeAdapter(Judge)
 _PAIR = TypeAdapter(Pair)
 _SAMPLE = TypeAdapter(Sample)
@@ -76,7 +79,7 @@ def preview(store: Store, runs: Runs) -> Removal:
 
 def erase(store: Store, runs: Runs, examples: Set[str]) -> Removal:
     """Remove the runs, and the worked examples with these texts. `scrub` then takes them out of the files."""
-    with store.engine.begin() as connection:
+    with alone(store.engine, "samples"), store.engine.begin() as connection:
         begin_erasing(connection)
         record_forgotten(connection, runs.ids)
         return _Eraser(connection, runs, writes=True).erase(examples)
@@ -96,6 +99,16 @@ def ids_without_trace(store: Store) -> set[str]:
         for ids in map(set, batches(named(), _ROWS_AT_ONCE)):
             found |= ids - store.trace_hashes(ids).keys()
         return found
+
+
+def conversations_with(store: Store, ids: Set[str]) -> dict[str, list[str]]:
+    """The ids of the turns of each joined session that has one of these ids, or a turn with one."""
+    table = tables.traces
+    query = select_bodies(table, store.engine.dialect.name).where(table.c.body.contains('"turn_ids": ["'))
+    with store.engine.connect() as connection:
+        rows = connection.execute(query.execution_options(yield_per=_TRACES_AT_ONCE))
+        turns = ((row.id, read_row(store.engine, table, row, dict).get("turn_ids", [])) for row in rows)
+        return {session: own for session, own in turns if not ids.isdisjoint([session, *own])}
 
 
 def example_runs(judge: Judge) -> set[str]:
@@ -161,7 +174,7 @@ class _Eraser:
         def edit(row: Row[Any], body: Any) -> Any:
             if row.trace_id not in pairs and not self._runs.include(row.trace_id, row.trace_hash):
                 return body
-            self._count("labels" if row.kind == "label" else "abstentions", row.trace_hash)
+            self._count("abstentions" if "why" in body else "labels", row.trace_hash)
             return None
 
         self._edit(tables.answers, edit)
@@ -229,9 +242,14 @@ class _Eraser:
 
         def hand_over(row: Row[Any], body: Any) -> Any:
             twin = twins.get(_hashes_in(row.trace_hash)[-1]) if body["trace_id"] in self._runs.ids else None
-            return body | {"trace_id": twin.id, "group": twin.group} if twin else body
+            if twin is None or row.trace_hash in gone:
+                return body
+            if body.get("extras_hash"):  # Its judge also saw metadata or an expected answer, which the twin may lack.
+                self._count("verdicts")
+                return None
+            return body | {"trace_id": twin.id, "group": twin.group}
 
-        if twins and self._writes:
+        if twins:
             self._edit(tables.verdicts, hand_over)
 
     def _probes(self) -> None:
@@ -292,10 +310,11 @@ class _Eraser:
 
 
 def _bodies(connection: Connection, table: Table, *, at_once: int = _ROWS_AT_ONCE) -> Iterator[tuple[Row[Any], Any]]:
-    for row in connection.execute(select(table).execution_options(yield_per=at_once)):
-        yield row, json.loads(row.body)
+    query = select_bodies(table, connection.dialect.name).execution_options(yield_per=at_once)
+    for row in connection.execute(query):
+        yield row, read_row(connection.engine, table, row, dict)
 
 
 def _hashes_in(key: str) -> list[str]:
-    """The trace's hash in a verdict's key, or for a pair both. A verdict bears the id of the last."""
+    """The hashes in a verdict's key, such as both of a pair. The last is of the run whose id the verdict bears."""
     return key.split("+")

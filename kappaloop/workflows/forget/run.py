@@ -8,6 +8,7 @@ from typing import Any
 from kappaloop.core.errors import excerpt
 from kappaloop.core.progress import OnStatus
 from kappaloop.core.sample_loss import loss_note
+from kappaloop.store.database import refuse_read_only
 from kappaloop.store.forgetting import Removal, erase, preview
 from kappaloop.store.location import Postgres
 from kappaloop.store.scrubbing import scrub
@@ -71,6 +72,7 @@ class Forgotten:
 def plan_forgetting(workspace: Workspace, selector: Selector, on_status: OnStatus = lambda text: None) -> Plan:
     """Find what `forget` would remove. This changes nothing."""
     with open_store(workspace.store_path) as store:
+        refuse_read_only(store.engine)
         selected = select_runs(store, selector, on_status)
         notes = [_undecided_note(selector, selected.undecided)] if selected.undecided else []
         if not selected.ids:

@@ -10,7 +10,7 @@ from kappaloop.core.errors import InputError, excerpt, suggest
 from kappaloop.core.period import given_moment, length_of, milliseconds
 from kappaloop.core.progress import OnStatus
 from kappaloop.metrics.measuring import LONGEST_FACET, facets_of
-from kappaloop.store.forgetting import Runs, ids_without_trace
+from kappaloop.store.forgetting import Runs, conversations_with, ids_without_trace
 from kappaloop.store.forgotten import forgotten_among
 from kappaloop.store.store import Store
 
@@ -68,12 +68,15 @@ def select_runs(store: Store, selector: Selector, on_status: OnStatus) -> Select
     """
     found = Selected()
     runs = found.runs
-    unmet = set(selector.ids)
     on_status("Looking for the runs")
+    # A session holds the text of its turns, and they may be stored as runs of their own too.
+    sessions = conversations_with(store, selector.ids) if selector.ids else {}
+    wanted = selector.ids.union(sessions, *(turns for name, turns in sessions.items() if name in selector.ids))
+    unmet = set(selector.ids).difference(*sessions.values())
     bare = ids_without_trace(store)
 
     def matches(trace_id: str, facets: Mapping[str, str], started_at: datetime | None) -> bool:
-        if selector.ids and trace_id not in selector.ids:
+        if wanted and trace_id not in wanted:
             return False
         unmet.discard(trace_id)
         found.keys.update(facets)
@@ -87,7 +90,7 @@ def select_runs(store: Store, selector: Selector, on_status: OnStatus) -> Select
 
     # A trace and its metrics go together, even if only one of them has the metadata.
     chosen = set[tuple[str, int | str]]()
-    traces = filter(None, map(store.trace, selector.ids)) if selector.ids else store.traces()
+    traces = filter(None, map(store.trace, wanted)) if wanted else store.traces()
     for done, trace in enumerate(traces):
         if done % _RUNS_BETWEEN_REPORTS == 0:
             on_status(f"Looking for the runs: {done:,} read")
@@ -107,10 +110,11 @@ def select_runs(store: Store, selector: Selector, on_status: OnStatus) -> Select
             runs.namesakes.update([(run.id, run.hash)] if run.hash != stored.hash else [])
         else:
             runs.ids.add(run.id)
-    if selector.ids:
-        bare &= selector.ids
+    if wanted:
+        bare &= wanted
     (found.undecided if selector.where or selector.before else runs.ids).update(bare)
     found.ids |= runs.ids
+    runs.ids.update(turn for name in found.ids & sessions.keys() for turn in sessions[name] if turn in wanted)
     found.undecided -= runs.ids
     if unknown := sorted(unmet - bare - forgotten_among(store, unmet)):
         more = f", nor with {len(unknown) - 1:,} more of the ids" if len(unknown) > 1 else ""

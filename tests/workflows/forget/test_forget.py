@@ -174,6 +174,19 @@ def test_a_run_with_the_same_content_keeps_the_verdict_and_is_named(cli, sweep, 
     assert numbers_in(bytes_of()) == set()
 
 
+def test_the_id_of_a_turn_takes_its_conversation_and_that_of_a_conversation_its_turns(cli, sweep, server):
+    server.answer = quoting
+    write_records(run(number, session=f"chat-{number // 2}") for number in range(6))
+    sweep(JUDGE, "--join-sessions")
+    cli(f"forget --id {word(1)} --yes --json").shows(ids=["chat-0"])
+    cli(f"forget --id {word(1)} --yes --json").shows(runs=0)
+    assert numbers_in(bytes_of()) == {2, 3, 4, 5}
+    write_records([run(2)])
+    sweep(JUDGE)
+    cli("forget --id chat-1 --yes --json").shows(ids=["chat-1", word(2)])
+    assert numbers_in(bytes_of()) == {4, 5}
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -268,6 +281,17 @@ def test_a_sample_keeps_its_keys_and_rounds_and_gives_the_figures_of_the_remaini
     cli("sample --size 5 --json").shows(round=3, size=40 - lost, population=45)
     cli("labels export late.csv")
     assert all(number % 4 for number in numbers_in(Path("late.csv").read_bytes()))
+
+
+def test_a_label_file_that_was_saved_earlier_brings_nothing_back(cli, swept):
+    swept(8)
+    cli("sample --size 6")
+    cli("labels import", write_labels(range(8)))
+    cli("labels save saved.jsonl")
+    cli("forget --where customer=acme --yes")
+    before = newest_sample()
+    cli("labels import saved.jsonl")
+    assert (numbers_in(bytes_of()), newest_sample()) == ({1, 2, 3, 5, 6, 7}, before)
 
 
 def test_commands_still_answer_once_every_run_is_forgotten(cli, sweep, swept):

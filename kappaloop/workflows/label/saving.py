@@ -19,6 +19,7 @@ from kappaloop.core.sample_loss import without_runs
 from kappaloop.core.saved_labels import SavedLabels, is_stand_in, stand_in_for
 from kappaloop.files.text import check_output, write_bytes
 from kappaloop.store.forgotten import forgotten_among
+from kappaloop.store.locks import alone
 from kappaloop.store.saved_labels import changing_labels, labels_in, replace_labels
 from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.label.merging import Imported
@@ -61,7 +62,11 @@ def save_labels(workspace: Workspace, path: Path, *, replace_file: bool = False)
 
 def restore_labels(workspace: Workspace, saved: SavedLabels) -> Imported:
     """Merge saved labels into the store, which is created if need be. Their traces can be swept before or after."""
-    with open_store(workspace.store_path, create=True) as store, changing_labels(store) as connection:
+    with (
+        open_store(workspace.store_path, create=True) as store,
+        alone(store.engine, "samples"),
+        changing_labels(store) as connection,
+    ):
         stored = labels_in(store)
         hashes = {entry.id: entry.hash for entry in store.trace_entries()}
         allowed = _without_forgotten(saved, store, hashes)

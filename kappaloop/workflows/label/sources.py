@@ -45,6 +45,8 @@ def open_source(
     """
     if not isinstance(source, Path):
         return _laid_out(partial(_frame_table, source), layout, judges)
+    if source.suffix.lower() == ".gz":
+        raise InputError(f"{source} is compressed. Unpack it, or if it is a log with labels in it, pass --from-traces.")
     may_be_export = layout == Layout()
     if not _is_json(source):
         try:
@@ -136,7 +138,7 @@ def _json_lines(path: Path, text: str) -> list[Line]:
     lines = []
     for place, record in split_records(str(path), io.StringIO(text), limit=len(text) + 1) if text.strip() else ():
         if isinstance(record, InputError):
-            raise record
+            raise InputError(re.sub("Logs are read from.*", "Repair or remove that line.", str(record)))
         for each in record if isinstance(record, list) else [record]:
             if not isinstance(each, dict):
                 raise InputError(f"{place}: expected a JSON object, not {excerpt(each)}. Write one for each row.")

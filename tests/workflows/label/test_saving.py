@@ -255,3 +255,16 @@ def test_labels_move_to_postgresql_and_back(cli, sweep, few, database):
     cli("labels import both.jsonl --json").shows(imported=1, samples_added=1)
     cli("labels save kept.jsonl")
     assert Path("kept.jsonl").read_text() == Path("both.jsonl").read_text()
+
+
+def test_a_sample_is_still_known_after_forget_has_taken_a_run_out(cli, few):
+    cli("sample --size 4")
+    gone, kept = (item.member.trace_id for item in newest_sample().items[:2])
+    label(cli, {gone: "first,4,private", kept: "first,4,"})
+    cli("labels save kept.jsonl")
+    cli(f"forget --id {gone} --yes")
+    sample = newest_sample()
+    cli("labels import kept.jsonl --json").shows(imported=0, samples_added=0)
+    assert newest_sample() == sample
+    cli("labels save kept.jsonl --json").shows(labels=1)
+    assert "private" not in Path("kept.jsonl").read_text()

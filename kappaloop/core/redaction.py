@@ -71,6 +71,8 @@ class _Rewriter:
             ),
             reference=trace.reference and self._calls(trace.reference),
             revisions=tuple(self._fields(plan, "text") for plan in trace.revisions),
+            # Last, so that it changes no number in what other judges see.
+            expected=self._value(trace.expected),
         )
 
     def _calls(self, calls: Iterable[ToolCall]) -> tuple[ToolCall, ...]:

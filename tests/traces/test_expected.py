@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from kappaloop import InputError, load_traces
+from kappaloop.core.redaction import Redactor
 from kappaloop.store.location import DEFAULT_STORE
 from kappaloop.store.store import open_store
 from tests.support.records import agent, record, trace, user, write, write_records
@@ -100,6 +101,11 @@ def test_an_answer_from_the_metadata_is_no_slice(metadata, path, left):
     (read,) = load_traces(record(metadata=metadata | {"team": "a"}), fields={"expected": path})
     assert ANSWER in read.expected
     assert read.metadata == left | {"team": "a"}
+
+
+def test_an_answer_is_redacted_and_moves_no_other_number():
+    plain, answered = (Redactor([r"zebra-\d+"]).trace(trace(output="zebra-1", expected=e)) for e in (None, ANSWER))
+    assert (answered.expected, answered.hash) == ("[redacted 2]", plain.hash)
 
 
 def test_formats_give_their_own_answers():

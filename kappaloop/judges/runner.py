@@ -3,6 +3,7 @@
 import asyncio
 import os
 import threading
+import time
 from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing
@@ -118,6 +119,7 @@ class Runner:
         running = set[Future[list[Verdict]]]()
         finished = SimpleQueue[Future[list[Verdict]]]()
         resume = threading.Event()
+        began, cpu_began = time.monotonic(), time.process_time()
         try:
             while True:
                 for bundle in islice(waiting, 0 if over_budget else concurrency - len(running)):
@@ -128,7 +130,9 @@ class Runner:
                     break
                 arrived = [finished.get()]
                 if len(running) > 1 + finished.qsize():
-                    resume = _rest_the_loop()
+                    # Where the model is what takes the time, a free slot should not wait for the others.
+                    is_short_of_cpu = time.process_time() - cpu_began > (time.monotonic() - began) / 2
+                    resume = _rest_the_loop(within=_LONGEST_BUSY_SPELL_SECONDS if is_short_of_cpu else 0)
                 arrived += [finished.get() for _ in range(finished.qsize())]
                 yield _verdicts_of(arrived)
                 running.difference_update(arrived)
@@ -200,15 +204,15 @@ def _start(work: Coroutine[Any, Any, _Result]) -> Future[_Result]:
     return asyncio.run_coroutine_threadsafe(work, _loop(os.getpid()))
 
 
-def _rest_the_loop() -> threading.Event:
-    """Wait for the event loop to run out of work, and have it rest until the returned event is set.
+def _rest_the_loop(*, within: float) -> threading.Event:
+    """Give the event loop `within` seconds to run out of work, and have it rest until the returned event is set.
 
     Two threads that compute at once only spend time on taking turns. This way the verdicts of a busy spell are also
-    stored together, and the calls that replace them go through each stage together, which takes a fifth less CPU.
+    stored together, and the calls that replace them go through each stage together, which takes less CPU.
     """
     loop = _loop(os.getpid())
     is_resting, resume = threading.Event(), threading.Event()
-    deadline = loop.time() + _LONGEST_BUSY_SPELL_SECONDS
+    deadline = loop.time() + within
 
     def rest_if_idle(round_began: float, idle_rounds: int) -> None:
         now = loop.time()

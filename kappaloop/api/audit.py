@@ -33,14 +33,24 @@ def audit(
     seed: CountOrZero = 0,
     store: PathLike | None = None,
     panel: bool | PanelOptions = False,
+    reveal: bool = False,
 ) -> Audit:
-    """Audit the judges in a project's store, as `kappaloop report` does. It calls no model and writes no file."""
+    """Audit the judges in a project's store, as `kappaloop report` does. It calls no model, and changes no calibration.
+
+    With `reveal`, the disagreements include the held-out labels, after which a new version needs fresh ones.
+    """
     workspace = Workspace.at(Path(folder), store=store)
     options = AuditOptions.in_project(
         workspace, kappa_bar=kappa_bar, rule=rule, slices=several(slices), seed=seed, panel=panel_options(panel)
     )
     return audit_store(
-        workspace, options, names=several(judges), models=several(models), uniform=uniform, disagreements=disagreements
+        workspace,
+        options,
+        names=several(judges),
+        models=several(models),
+        uniform=uniform,
+        disagreements=disagreements,
+        reveal=reveal,
     )
 
 
@@ -94,6 +104,7 @@ def audit_store(
     fused: bool | None = None,
     publish: Existing | None = None,
     disagreements: int = DEFAULT_DISAGREEMENTS,
+    reveal: bool = False,
 ) -> Audit:
     """Measure the store's judges, and show that it is being done. With `publish`, write their calibration files."""
     with status_line() as on_status:
@@ -102,4 +113,4 @@ def audit_store(
         report = calibrate(
             workspace, options, names=names, models=models, fused=fused, uniform=uniform, publish=publish
         )
-        return Audit.of_store(report, workspace, disagreements)
+        return Audit.of_store(report, workspace, disagreements, reveal=reveal)

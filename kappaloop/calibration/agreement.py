@@ -12,12 +12,10 @@ from kappaloop.calibration.design import Design
 from kappaloop.calibration.posterior import STRATUM_PRIOR_MASS, draw, observed_shares, summarise
 from kappaloop.core.arrays import Flags, Floats
 from kappaloop.core.estimate import Estimate
-from kappaloop.core.evidence import Confusion, ErrorRates
+from kappaloop.core.evidence import YOUDEN_RISK, Confusion, ErrorRates
 
 Weights = Literal["linear", "quadratic"]
 _PRIOR_AGREEMENT = 0.75
-# Users look again after each round of labels, so one look gets a small risk.
-_YOUDEN_RISK = 0.01
 
 
 @dataclass(frozen=True)
@@ -153,7 +151,7 @@ def rates(human: Flags, judge: Flags, *, design: Design | None = None, rng: np.r
         floor = _youden_floor(confusion)
     else:
         drawn_youden = draws[:, 3] / draws[:, 2:].sum(axis=1) - draws[:, 1] / draws[:, :2].sum(axis=1)
-        floor = float(np.nanquantile(drawn_youden, _YOUDEN_RISK))
+        floor = float(np.nanquantile(drawn_youden, YOUDEN_RISK))
     return Rates(confusion, tpr, tnr, ErrorRates(tpr=tpr_beta, tnr=tnr_beta), floor)
 
 
@@ -162,4 +160,4 @@ def _youden_floor(counts: Confusion) -> float:
     right = np.array([counts.true_pass, counts.true_fail])
     total = right + np.array([counts.false_fail, counts.false_pass])
     shares = (right + 0.5) / (total + 1)
-    return float(shares.sum() - 1 + ndtri(_YOUDEN_RISK) * np.sqrt((shares * (1 - shares) / (total + 2)).sum()))
+    return float(shares.sum() - 1 + ndtri(YOUDEN_RISK) * np.sqrt((shares * (1 - shares) / (total + 2)).sum()))

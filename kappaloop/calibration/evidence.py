@@ -73,6 +73,11 @@ class Observations:
         items = np.flatnonzero(~np.isnan(self.scores) & (True if self.strata is None else self.strata >= 0))
         return items[np.lexsort((self.human[items], self.scores[items]))]
 
+    @property
+    def labelled(self) -> Integers:
+        """The eligible items that have a label."""
+        return self.eligible[~np.isnan(self.human[self.eligible])]
+
     def sample(self, chosen: Flags) -> tuple[Integers, Design]:
         """The `chosen` items among the eligible ones, and the design by which they stand for all of those."""
         eligible = self.eligible

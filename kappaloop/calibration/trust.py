@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from statistics import NormalDist
 
 from kappaloop.calibration.findings import adjust_for_family, findings_of
-from kappaloop.core.evidence import COMPARE_BAR, DEFAULT_KAPPA_BAR, Decision, Evidence, Finding, Trust, Use
+from kappaloop.core.evidence import COMPARE_BAR, DEFAULT_KAPPA_BAR, YOUDEN_RISK, Decision, Evidence, Finding, Trust, Use
 from kappaloop.core.threshold_rule import Shortfall
 
 __all__ = ["FEWEST_OF_EACH_CLASS", "TRY_A_VOTE", "adjust_for_family", "decide"]
@@ -12,6 +14,7 @@ __all__ = ["FEWEST_OF_EACH_CLASS", "TRY_A_VOTE", "adjust_for_family", "decide"]
 FEWEST_OF_EACH_CLASS = 10
 _TOO_CLOSE_TO_SETTLE = 0.05
 _MOST_ERRORS = 0.2
+_KAPPA_RISK = 0.025
 # More labels are the best next step only up to this multiple of those that there are.
 _WORTH_LABELLING = 2
 TRY_A_VOTE = (
@@ -24,12 +27,15 @@ def decide(evidence: Evidence, *, kappa_bar: float = DEFAULT_KAPPA_BAR) -> Decis
     """Decide whether a judge can be trusted, what it may be used for, and what to do next.
 
     It is trusted only if kappa's whole interval clears the bar, on enough passes and enough fails. Position bias, or
-    too many errors, rules out every use.
+    too many errors, rules out every use. Each further version that is measured on the same labels has a stricter test.
     """
+    evidence = _allowing_for_earlier_attempts(evidence)
     shortfall = _shortfall(evidence)
     findings = findings_of(evidence)
     more = shortfall.more_labels if shortfall else _more_labels(evidence, kappa_bar)
     trust, reason, next_step = _ruling(evidence, kappa_bar, findings)
+    if evidence.attempt > 1 and evidence.kappa.value is not None and trust != "not_trusted":
+        reason += f" The test is stricter, since this is version {evidence.attempt} to be measured on these labels."
     uses: tuple[Use, ...] = ()
     if _can_earn_a_use(evidence, findings):
         earned: dict[Use, bool] = {
@@ -53,6 +59,32 @@ def decide(evidence: Evidence, *, kappa_bar: float = DEFAULT_KAPPA_BAR) -> Decis
     )
 
 
+def _allowing_for_earlier_attempts(evidence: Evidence) -> Evidence:
+    """Lower the bounds that grant a use, so that trying versions until one passes does not work.
+
+    A later attempt k gets 1 / (k (k + 1)) of the first one's risk, and those shares add up to less than a half.
+    The bounds are stretched as a normal distribution's would be, since the draws are too few for so thin a tail.
+    """
+    if evidence.attempt == 1:
+        return evidence
+
+    def lowered(value: float, bound: float, risk: float) -> float:
+        share = 1 / (evidence.attempt * (evidence.attempt + 1))
+        stretch = NormalDist().inv_cdf(risk * share) / NormalDist().inv_cdf(risk)
+        return max(-1.0, value - max(0.0, value - bound) * stretch)
+
+    kappa, floor = evidence.kappa, evidence.youden_floor
+    if kappa.value is not None and kappa.low is not None:
+        kappa = replace(kappa, low=lowered(kappa.value, kappa.low, _KAPPA_RISK))
+    if floor is not None:
+        floor = lowered(_youden(evidence), floor, YOUDEN_RISK)
+    return replace(evidence, kappa=kappa, youden_floor=floor)
+
+
+def _youden(evidence: Evidence) -> float:
+    return (evidence.tpr.value or 0) + (evidence.tnr.value or 0) - 1
+
+
 def _can_earn_a_use(evidence: Evidence, findings: Sequence[Finding]) -> bool:
     has_labels = min(evidence.human_passes, evidence.human_fails) >= FEWEST_OF_EACH_CLASS
     is_sound = evidence.error_share <= _MOST_ERRORS and not any(finding.is_position_bias for finding in findings)
@@ -62,7 +94,7 @@ def _can_earn_a_use(evidence: Evidence, findings: Sequence[Finding]) -> bool:
 def _step_to_next_use(evidence: Evidence, uses: Sequence[Use], labels_to_trust: int | None) -> str:
     """The step that would add most to a judge that is sound, and is not trusted."""
     if "compare" not in uses:
-        youden = (evidence.tpr.value or 0) + (evidence.tnr.value or 0) - 1
+        youden = _youden(evidence)
         if youden < COMPARE_BAR + _TOO_CLOSE_TO_SETTLE:
             return _IMPROVE
         growth = ((youden - (evidence.youden_floor or 0)) / (youden - COMPARE_BAR)) ** 2

@@ -10,6 +10,10 @@ from kappaloop.cli.audit_flags import AuditFlags
 from kappaloop.core.errors import InputError
 from kappaloop.files import kinds
 
+Reveal = Annotated[
+    bool, typer.Option("--reveal", help="Show the held-out labels too. A new version of a judge then needs fresh ones.")
+]
+
 
 def calibrate(
     *,
@@ -32,6 +36,7 @@ def calibrate(
     Writes calibration/<judge>.json, which CalibratedJudge.load reads.
     """
     from kappaloop.display.progress import status_line
+    from kappaloop.files import kinds
     from kappaloop.workflows.calibrate.publishing import existing_rule
     from kappaloop.workflows.calibrate.views import print_calibration
     from kappaloop.workflows.workspace import Workspace
@@ -41,7 +46,7 @@ def calibrate(
     if audit.table and (replace or keep):
         raise InputError(f"{'--keep' if keep else '--replace'} is about calibration files, and --table writes none.")
     existing = existing_rule(replace=replace, keep=keep, names_models=bool(audit.stored.model))
-    output.check_output(out, audit.table)
+    output.check_output(out, audit.table, kind=kinds.DECISIONS)
     with status_line() as on_status:
         measured = audit.measure(Workspace.at(Path(), store=store), on_status, publish=existing, decisions=out)
     print_calibration(output.console_for(as_json), measured, verbose=verbose)
@@ -64,6 +69,7 @@ def report(
             min=0, max=100, help="How many disagreements to show per judge. With 0 the page has no trace text."
         ),
     ] = 6,
+    reveal: Reveal = False,
     audit: AuditFlags,
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
@@ -75,6 +81,7 @@ def report(
     from kappaloop.display.progress import status_line
     from kappaloop.display.terminal import say
     from kappaloop.files.text import write_text
+    from kappaloop.workflows.held_out import AFTER_A_REVEAL
     from kappaloop.workflows.report.audit import Audit, default_title
     from kappaloop.workflows.workspace import Workspace
 
@@ -86,7 +93,7 @@ def report(
         on_status("Measuring")
         measured = audit.measure(workspace, on_status, publish=None)
         shown = 0 if is_markdown else disagreements
-        found = Audit(measured) if audit.table else Audit.of_store(measured, workspace, shown)
+        found = Audit(measured) if audit.table else Audit.of_store(measured, workspace, shown, reveal=reveal)
         on_status("Drawing")
         text = (found.to_markdown if is_markdown else found.to_html)(
             title=title or default_title(measured), notes=note or ()
@@ -96,4 +103,6 @@ def report(
         say(output.console_for(as_json), f"Wrote {out}")
     elif not as_json:
         print(text, end="")
+    if found.is_revealed:
+        say(output.console_for(as_json), AFTER_A_REVEAL, style="yellow")
     output.finish(found.report, as_json, file=out and str(out), markdown=text if is_markdown else None)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from kappaloop.cli import options, output
+from kappaloop.cli.calibrate import Reveal
 
 OneJudge = Annotated[str | None, typer.Option(help="Which judge, if several were swept.")]
 
@@ -43,7 +44,7 @@ def improve(
     from kappaloop.workflows.workspace import Workspace
 
     workspace = Workspace.at(Path(), store=store)
-    with open_store(workspace.store_path) as opened, sweep_progress() as on_progress:
+    with open_store(workspace.store_path, write=True) as opened, sweep_progress() as on_progress:
         chosen = one_swept_judge(workspace, opened, judge, model)
         prices = read_prices(price or (), [chosen.model, teacher or chosen.model])
         call_options = CallOptions(
@@ -62,14 +63,15 @@ def versions(
     candidate: Annotated[
         str | None, typer.Option(help="The version or model to test. Default: the last swept.")
     ] = None,
+    reveal: Reveal = False,
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """List a judge's versions, and compare two on the same labels. Calls no model."""
+    """List a judge's versions, and the runs that each fixed and broke. Calls no model."""
     from kappaloop.workflows.improve.versions import compare_versions
     from kappaloop.workflows.improve.views import print_versions
     from kappaloop.workflows.workspace import Workspace
 
-    found = compare_versions(Workspace.at(Path(), store=store), judge, baseline, candidate)
+    found = compare_versions(Workspace.at(Path(), store=store), judge, baseline, candidate, reveal=reveal)
     print_versions(output.console_for(as_json), found)
     output.finish(found, as_json)

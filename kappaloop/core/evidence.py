@@ -13,6 +13,8 @@ Bias = Literal["rubric_order", "first_slot", "length", "injection", "self_prefer
 DEFAULT_KAPPA_BAR = 0.6
 # The least TPR + TNR - 1 (Youden's J) that earns the use "compare".
 COMPARE_BAR = 0.3
+# Users look again after each round of labels, so one look gets a small risk.
+YOUDEN_RISK = 0.01
 NO_PAIRS = Estimate(undefined="no pair has been compared")
 
 
@@ -100,6 +102,8 @@ class Evidence:
 
     With 99% confidence, TPR + TNR - 1 is at least `youden_floor`. `error_share` is the share of its verdicts that are
     errors. A vote has `share_right`: with 95% confidence, so many of the runs that it decides match people.
+    `attempt` is its place among the versions that were measured on these labels. `kappa_with_corrections` also counts
+    the labels that were given after a look at a verdict, and decides nothing.
     """
 
     n: int
@@ -127,6 +131,8 @@ class Evidence:
     youden_floor: float | None = None
     error_share: float = 0.0
     share_right: float | None = None
+    attempt: int = 1
+    kappa_with_corrections: Estimate | None = None
 
 
 @dataclass(frozen=True)

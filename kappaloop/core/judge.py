@@ -90,6 +90,12 @@ class Judge(Frozen):
         return digest(self.model_dump(mode="json", exclude_defaults=True))
 
     @cached_property
+    def wording(self) -> str:
+        """A hash of all that people write to steer the judge. Its model and its other settings are no part of it."""
+        written = self.model_dump(mode="json", exclude_defaults=True, include={"rubric", "template", "lessons"})
+        return digest([written, self.settings.procedure])
+
+    @cached_property
     def fused_judges(self) -> "tuple[Judge, ...]":
         """A judge for each fused question, as it would be asked alone."""
         shared = {name: getattr(self, name) for name in ("model", "settings", "prompt_format", "model_defaults")}

@@ -5,6 +5,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -14,18 +16,21 @@ from kappaloop.calibration.version_labels import count_labels
 from kappaloop.core.arrays import Integers
 from kappaloop.core.judge import Judge
 from kappaloop.core.label import Answer, Label
-from kappaloop.core.lessons import is_for_training
 from kappaloop.core.notes import counted
 from kappaloop.core.rubric import Rubric
 from kappaloop.core.sample import Sample
 from kappaloop.core.version_labels import FEWEST_TO_CONFIRM, VersionLabels
 from kappaloop.judges.defining import JudgeDefinition
 from kappaloop.store.store import Store, TraceEntry
+from kappaloop.workflows.held_out import Ledger
 from kappaloop.workflows.workspace import Workspace
 
 # A version's share of passes is taken from so many of its runs at most, so that loading a judge stays quick.
 _MOST_RUNS_READ = 2000
 OTHER_QUESTION = "Labels left out because they answer another question"
+_HELD_OUT = "Labelled traces that are held out"
+# The labels that may certify a version; those that may be read to improve it; or both.
+Part = Literal["certifying", "development", "all"]
 
 
 @dataclass(frozen=True)
@@ -57,8 +62,10 @@ class LabelPool:
     """The labels that may be used to measure one judge, and notes on those that need a second look.
 
     `consensus` has the annotators' combined answer by trace id. `unanswered` counts the traces that have only skips and
-    "cannot tell". `taught` counts those that the judge learnt from, which are not in `consensus`.
+    "cannot tell". `taught` counts those that the judge was or may have been fitted to, which are in `labels` alone.
     `version_samples` are for their versions' pass rates, and enter `consensus` only if one of them is the `sample`.
+    All these labels are blind. `with_corrections` also has those given after a look at a verdict, if any were.
+    To measure a judge on a pool that `certifies` is a test, which enters the ledger.
     """
 
     judge: Judge
@@ -69,6 +76,8 @@ class LabelPool:
     labels: dict[str, list[Label]]
     taught: int = 0
     version_samples: Sequence[VersionSample] = ()
+    with_corrections: "LabelPool | None" = None
+    certifies: bool = False
 
     def strata(self, entries: Iterable[TraceEntry]) -> Integers | None:
         """Look up each trace's stratum, which is the part of the population that the sample drew it from.
@@ -83,30 +92,35 @@ class LabelPool:
 
 
 def pools_of(
-    workspace: Workspace, store: Store, judges: Sequence[Judge], *, uniform: bool = False, with_taught: bool = False
+    workspace: Workspace, store: Store, judges: Sequence[Judge], *, uniform: bool = False, part: Part = "certifying"
 ) -> list[LabelPool]:
-    """Gather from the store the labels that may be used to measure each judge.
-
-    `uniform` ignores the recorded samples of all runs. `with_taught` keeps the labels that a judge's lessons were made
-    from.
-    """
+    """Gather from the store one `part` of each judge's labels. `uniform` ignores the recorded samples of all runs."""
     entries = store.trace_entries()
     answers = store.answers()
     samples = store.samples()
+    ledger = Ledger(store, entries)
     rubrics = [judge.rubric for judge in store.judges()] + [each for s in samples for each in s.rubrics.values()]
-    today = {judge.name: workspace.catalogue.definition_of(judge.name) for judge in judges}
-    return [
-        pool_labels(
+
+    def pool_of(judge: Judge) -> LabelPool:
+        today = workspace.catalogue.definition_of(judge.name)
+        spent = ledger.spent(judge) if part == "certifying" else {}
+        if part == "development":
+            spent = dict.fromkeys({entry.id for entry in entries} - ledger.development(judge), _HELD_OUT)
+        pool_from = partial(
+            pool_labels,
             judge,
             entries,
-            answers,
-            [sample for sample in samples if sample.agent_version or not uniform],
-            taught=() if with_taught else taught_traces(store, [judge], entries),
-            other_questions=_other_questions(judge, rubrics, today[judge.name]),
-            earlier_versions=definition.earlier_versions if (definition := today[judge.name]) else {},
+            samples=[sample for sample in samples if sample.agent_version or not uniform],
+            spent=spent,
+            other_questions=_other_questions(judge, rubrics, today),
+            earlier_versions=today.earlier_versions if today else {},
         )
-        for judge in judges
-    ]
+        own = [answer for answer in answers if answer.judge == judge.name]
+        blind = [answer for answer in own if not answer.saw_verdict]
+        with_corrections = pool_from(own) if len(blind) < len(own) else None
+        return replace(pool_from(blind), with_corrections=with_corrections, certifies=part == "certifying")
+
+    return list(map(pool_of, judges))
 
 
 def _other_questions(judge: Judge, rubrics: Sequence[Rubric], today: JudgeDefinition | None) -> dict[str, str]:
@@ -123,36 +137,20 @@ def _other_questions(judge: Judge, rubrics: Sequence[Rubric], today: JudgeDefini
     return {rubric.version: rubric.question for rubric in rubrics if words(rubric.question) not in same}
 
 
-def taught_traces(store: Store, judges: Iterable[Judge], entries: Sequence[TraceEntry]) -> set[str]:
-    """Find the ids of the traces whose labels any of these judges has learnt from, and of the rest of their groups.
-
-    Lessons that this store has no record of came from another store, and may have used the whole training half.
-    """
-    taught = set[str]()
-    for lessons_id in {judge.lessons.id for judge in judges if judge.lessons}:
-        teaching = store.teachings().get(lessons_id)
-        units_and_hashes = set(
-            teaching.seen if teaching else filter(is_for_training, (entry.unit for entry in entries))
-        )
-        units_and_hashes |= {entry.unit for entry in entries if entry.hash in units_and_hashes}
-        taught |= {entry.id for entry in entries if entry.unit in units_and_hashes}
-    return taught
-
-
 def pool_labels(
     judge: Judge,
     entries: Sequence[TraceEntry],
     answers: Sequence[Answer],
     samples: Sequence[Sample],
     *,
-    taught: Collection[str] = (),
+    spent: Mapping[str, str],
     other_questions: Mapping[str, str],
     earlier_versions: Mapping[str, int],
 ) -> LabelPool:
     """Select the labels that may measure the judge, and count those left out for each reason.
 
     They come from one of `samples`, or if none has a label, from all the labels. Labels from outside that sample were
-    chosen by another rule, so its weights would be wrong for them.
+    chosen by another rule, so its weights would be wrong for them. `spent` says, by id, why a trace is left out.
     """
     rubric = judge.rubric
     counts = Counter[str]()
@@ -182,12 +180,12 @@ def pool_labels(
     unanswered = len({answer.trace_id for answer in chosen} - agreed.keys())
     counts["Traces left out because annotators skipped them or could not tell"] = unanswered
     counts["Traces on which annotators disagree about pass or fail"] = sum(each.disputed for each in agreed.values())
-    untaught = {trace_id: each for trace_id, each in agreed.items() if trace_id not in taught}
+    untaught = {trace_id: each for trace_id, each in agreed.items() if trace_id not in spent}
     taught_count = len(agreed) - len(untaught)
-    counts["Labelled traces left out because this version learnt from them"] = taught_count
+    counts.update(spent[trace_id] for trace_id in agreed if trace_id in spent)
     # A run that both samples drew counts once.
-    spent = {*taught, *(() if sample and sample.agent_version else agreed)}
-    version_samples = _version_samples(judge, entries, valid, samples, spent)
+    used = {*spent, *(() if sample and sample.agent_version else agreed)}
+    version_samples = _version_samples(judge, entries, valid, samples, used)
     return LabelPool(judge, sample, untaught, unanswered, counted(counts), labels, taught_count, version_samples)
 
 

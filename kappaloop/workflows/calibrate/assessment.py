@@ -29,12 +29,14 @@ from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.core.verdict import Tally, Verdict
 from kappaloop.core.version_labels import VersionLabels, with_fresh
 from kappaloop.workflows.calibrate.pairs import Comparison, JudgedPairs
+from kappaloop.workflows.held_out import REVEALED, SHOWN
 from kappaloop.workflows.label_pool import OTHER_QUESTION, VersionSample
 
 UNIFORM_SAMPLE = (
     "The labels are not a recorded sample, so they are taken as a uniform random one. "
     "If the labelled items were picked for a reason, these figures do not hold."
 )
+_FRESH_LABELS = "This version needs fresh labels, on runs and groups that nobody has been shown: `kappaloop sample`."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +71,9 @@ class JudgeScores:
     `slices`, `versions`, `is_own` (whether the judge's own model made the run) and `verdicts` have an entry for each
     item of `observations`. `version_samples` count towards their agent versions' pass rates. If one of them is the
     `sample`, `sample_version` names its version.
+
+    `attempt` is its place among the versions measured on these labels. `corrected` and `corrected_labels` stand beside
+    `observations` and `labels`, if any label was given after a look at a verdict.
     """
 
     name: str
@@ -93,6 +98,18 @@ class JudgeScores:
     panel: PanelFacts | None = None
     # What a panel of swept judges shows in place of a model.
     variant: str | None = None
+    attempt: int = 1
+    corrected: Observations | None = None
+    corrected_labels: Mapping[str, Sequence[Label]] | None = None
+
+    @property
+    def latest_labels(self) -> Mapping[str, Sequence[Label]]:
+        """Each trace's labels as they now stand, blind or not."""
+        return self.labels if self.corrected_labels is None else self.corrected_labels
+
+    @property
+    def notes_on_spent_labels(self) -> list[str]:
+        return [note for note in self.notes if note.startswith((SHOWN, REVEALED))]
 
     @property
     def error_share(self) -> float:
@@ -321,6 +338,8 @@ def _decision(judged: JudgeScores, evidence: Evidence, kappa_bar: float) -> Deci
     set_aside = next((note for note in judged.notes if note.startswith(OTHER_QUESTION)), None)
     if set_aside and not evidence.n:
         return replace(decision, next_step=f"{set_aside} Or else label a new sample: `kappaloop sample --new`.")
+    if decision.trust == "needs_more_labels" and not evidence.n and judged.notes_on_spent_labels:
+        return replace(decision, reason=" ".join(judged.notes_on_spent_labels), next_step=_FRESH_LABELS)
     return decision
 
 
@@ -345,7 +364,16 @@ def _evidence(judged: JudgeScores, rule: ThresholdRule | None, seed: int) -> Evi
     own_model_bias = None
     if judged.is_own is not None:
         own_model_bias = self_preference(observations, judged.is_own, evidence.threshold, rng=fresh_rng())
-    evidence = replace(evidence, probes=probes, self_preference=own_model_bias, error_share=judged.error_share)
+    evidence = replace(
+        evidence,
+        probes=probes,
+        self_preference=own_model_bias,
+        error_share=judged.error_share,
+        attempt=judged.attempt,
+        kappa_with_corrections=measure(judged.corrected, rule=rule, rng=fresh_rng()).kappa
+        if judged.corrected
+        else None,
+    )
     if judged.pairs is None or not any(judged.pairs.applies):
         return evidence
     pairs = judged.pairs.applicable

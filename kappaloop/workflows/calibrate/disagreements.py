@@ -1,11 +1,12 @@
 """The traces on which a judge and the labels are furthest apart."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 import numpy as np
 
+from kappaloop.annotation.consensus import consensus
 from kappaloop.annotation.reading import Passage, brief_of, said, steps_of
 from kappaloop.calibration.evidence import Observations
 from kappaloop.core.arrays import Flags
@@ -34,13 +35,28 @@ class Disagreement:
     trace: list[Passage]
 
 
-def worst_disagreements(assessment: Assessment, store: Store, redact: Sequence[str], count: int) -> list[Disagreement]:
-    """Load and redact up to `count` of the traces on which the judge was most confidently wrong."""
+def worst_disagreements(
+    assessment: Assessment, store: Store, redact: Sequence[str], count: int, *, among: Collection[str]
+) -> list[Disagreement]:
+    """Load and redact up to `count` of the traces on which the judge was most confidently wrong, `among` these ids.
+
+    It goes by the labels as they now stand, those that cannot certify the judge included.
+    """
     judged = assessment.judged
     threshold = assessment.evidence.threshold
     if threshold is None:
         return []
-    ranked = ranked_disagreements(judged.observations, threshold, among=~np.isnan(judged.observations.human))
+    labels = judged.latest_labels
+    rubric = (
+        judged.judge.rubric if judged.judge else next(j.rubric for j in store.judges()[::-1] if j.name == judged.name)
+    )
+    ids = [verdict.trace_id for verdict in judged.verdicts]
+    agreed = [consensus(labels[each], rubric) if each in labels and each in among else None for each in ids]
+    observations = replace(judged.observations, human=np.array([each and each.passed for each in agreed], dtype=float))
+    if observations.grades:
+        levels = np.array([each and each.level for each in agreed], dtype=float)
+        observations = replace(observations, grades=replace(observations.grades, human=levels))
+    ranked = ranked_disagreements(observations, threshold, among=~np.isnan(observations.human))
     traces = JudgedTraces(store)
 
     def disagreement_on(verdict: Verdict) -> Disagreement:
@@ -53,7 +69,7 @@ def worst_disagreements(assessment: Assessment, store: Store, redact: Sequence[s
             score=verdict.score,
             judge_passed=verdict.score >= threshold,
             reason=redactor.text(verdict.reason),
-            answers=[Passage(label.annotator, said(label, redactor).strip()) for label in judged.labels[trace.id]],
+            answers=[Passage(label.annotator, said(label, redactor).strip()) for label in labels[trace.id]],
             trace=_clipped([*brief_of(trace), *steps_of(trace)]),
         )
 

@@ -17,6 +17,7 @@ SELF_PREFERENCE = "Bias towards its own model"
 NO_USE = "nothing yet"
 COST = "Cost per 1,000 traces"
 _UNTUNED_KAPPA = "Kappa with no tuning"
+_CORRECTED_KAPPA = "Kappa with corrections"
 
 
 def promises_of(standings: Iterable[Standing]) -> list[str]:
@@ -39,6 +40,8 @@ def essential_notes(assessment: Assessment) -> list[str]:
         notes.append(choice.statement)
     if judged.panel and judged.panel.escalation:
         notes.append(f"It decides {judged.panel.escalation.automated:.0%} of the runs, and leaves the rest to people.")
+    if corrected := assessment.evidence.kappa_with_corrections:
+        notes.append(f"{_CORRECTED_KAPPA}: {_with_corrections(corrected)}.")
     if judged.tally.errors:
         notes.append(f"Verdicts: {judged.tally}.")
     return [*notes, *judged.notes]
@@ -96,6 +99,8 @@ def _agreement_facts(evidence: Evidence) -> dict[str, str]:
         "Agreement with people (kappa)": kappa,
         _UNTUNED_KAPPA: f"{interval(evidence.kappa_at_pass_level)}, at the pass level that people use",
     }
+    if evidence.kappa_with_corrections:
+        facts[_CORRECTED_KAPPA] = _with_corrections(evidence.kappa_with_corrections)
     if evidence.weighted_kappa.value is not None:
         facts["Kappa on the full scale"] = (
             f"{interval(evidence.weighted_kappa)}, with partial credit for near misses (quadratic weights)"
@@ -120,6 +125,10 @@ def _agreement_facts(evidence: Evidence) -> dict[str, str]:
         f"{stated(rate)} corrected for the judge's errors, which {rate.note}; the judge alone says {raw}"
     )
     return facts
+
+
+def _with_corrections(kappa: Estimate) -> str:
+    return f"{stated(kappa)}, which leans high, as they were made after a look at the verdicts; the blind labels decide"
 
 
 def _fusing(change: Estimate | None) -> str:

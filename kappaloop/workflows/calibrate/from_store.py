@@ -17,6 +17,7 @@ from kappaloop.store.store import Store, TraceEntry
 from kappaloop.workflows.calibrate.assessment import JudgeScores
 from kappaloop.workflows.calibrate.pairs import JudgedPairs
 from kappaloop.workflows.calibrate.trace_facts import facts_of, same_model
+from kappaloop.workflows.held_out import Ledger
 from kappaloop.workflows.label_pool import LabelPool
 
 
@@ -26,9 +27,10 @@ def scores_in_store(
     """Gather all that the store knows of each pool's judge, ready to be measured.
 
     `slices` are the metadata keys to split kappa by. For a model in `prices`, cost is worked out afresh from the stored
-    tokens.
+    tokens. A judge whose pool certifies it is entered in the ledger.
     """
     entries = store.trace_entries()
+    ledger = Ledger(store, entries)
     facts = facts_of(store.traces(), slices)
     pairs = store.current_pairs()
     answers = store.answers() if pairs else []
@@ -41,6 +43,7 @@ def scores_in_store(
         slice_keys = judged_facts[0].slices if judged_facts else ()
         versions = [each.agent_version or NO_VALUE for each in judged_facts]
         agent_models = [each.model for each in judged_facts]
+        tested = [judged.verdicts[item].trace_id for item in judged.observations.labelled]
         is_own = None
         if any(agent_models):
             is_own = _floats(same_model(model, judge.model) if model else None for model in agent_models)
@@ -50,6 +53,7 @@ def scores_in_store(
                 slices={key: [each.slices[key] for each in judged_facts] for key in slice_keys},
                 versions=versions if set(versions) - {NO_VALUE} else (),
                 is_own=is_own,
+                attempt=ledger.enter(judge, tested) if pool.certifies else 1,
                 pairs=JudgedPairs.of(judge, pairs, stored, answers, facts),
                 probes=store.probes(judge),
             )
@@ -95,6 +99,7 @@ def _scores_and_labels(
         votes=[list(answer.votes.values()) if answer else [] for answer in human],
         population=Design.of(len(judged), groups=group_keys([entry.group for entry in judged])),
     )
+    corrected = pool.with_corrections
     costs = _floats(price.cost(each.usage) if price else each.usage.cost for each in verdicts)
     statuses = {entry.id: each.status for entry, each in judged.items()}
     labelled = {*answers, *(trace_id for sample in pool.version_samples for trace_id in sample.passed)}
@@ -110,6 +115,16 @@ def _scores_and_labels(
         observations=observations,
         verdicts=[replace(verdict, trace_id=entry.id) for entry, verdict in judged.items()],
         labels=pool.labels,
+        corrected_labels=corrected.labels if corrected else None,
+        corrected=replace(
+            observations,
+            human=_floats(each.passed if (each := corrected.consensus.get(entry.id)) else None for entry in judged),
+            strata=corrected.strata(judged),
+            grades=None,
+            votes=None,
+        )
+        if corrected
+        else None,
         tally=Tally.of(verdicts),
         cost_per_1000=float(1000 * costs.mean()) if len(costs) and not np.isnan(costs).any() else None,
         notes=(

@@ -18,7 +18,7 @@ from kappaloop.metrics.signals import SIGNALS, signals_of
 from kappaloop.store.store import Store
 from kappaloop.workflows.calibrate.assessment import Assessment
 from kappaloop.workflows.calibrate.panel_search import PanelInputs
-from kappaloop.workflows.label_pool import taught_traces
+from kappaloop.workflows.held_out import Ledger
 
 _MOST_REPEATS = 3
 # One way to get an opinion: the judge, the order of its rubric, and the number of the repeat.
@@ -48,7 +48,7 @@ def stored_panel_inputs(
 ) -> StoredPanelInputs:
     """Collect every stored opinion of the rivals, and with `signals` the process metrics too.
 
-    An earlier prompt on a rival's model also counts as an opinion. No label that any of them learnt from is used.
+    An earlier prompt on a rival's model also counts as an opinion. No label that is spent for any of them is used.
     """
     base = max((each.judged for each in rivals), key=lambda each: each.tally.scored)
     singles = {each.title: each for each in rivals}
@@ -73,9 +73,10 @@ def stored_panel_inputs(
         measured = {trace.id: signals_of(trace) for trace in store.traces()}
         columns |= {name: np.array([measured[each].get(name) for each in ids], dtype=float) for name in SIGNALS}
     human = base.observations.human
-    is_taught = np.isin(ids, list(taught_traces(store, versions, store.trace_entries())))
+    ledger = Ledger(store, store.trace_entries())
+    is_taught = np.isin(ids, [trace_id for version in versions for trace_id in ledger.spent(version)])
     taught_labels = int((is_taught & ~np.isnan(human)).sum())
-    notes = counted({"Labels left out because another version learnt from them": taught_labels})
+    notes = counted({"Labels left out because another version may have been fitted to them": taught_labels})
     observations = replace(base.observations, human=np.where(is_taught, np.nan, human))
     panel_inputs = PanelInputs(
         base=replace(base, observations=observations, notes=(*base.notes, *notes)),

@@ -233,7 +233,7 @@ class PanelSearch:
         ends = [end for end in (kappa.low, kappa.high, final_kappa.low, final_kappa.high) if end is not None]
         if kappa.value is not None:
             kappa = replace(kappa, low=min(ends), high=max(ends))
-        return replace(evidence, kappa=kappa, kappa_in_sample=final_kappa)
+        return replace(evidence, kappa=kappa, kappa_in_sample=final_kappa, attempt=self._panel_inputs.base.attempt)
 
     def _assessed(self, title: str, facts: PanelFacts, held_out: HeldOut, price: float) -> Assessment:
         base = self._panel_inputs.base
@@ -260,6 +260,8 @@ class PanelSearch:
             slices=base.slices,
             versions=base.versions,
             labels=base.labels,
+            corrected_labels=base.corrected_labels,
+            attempt=base.attempt,
         )
         return assess([judged], kappa_bar=self._bar, seed=self._seed)[0]
 

@@ -69,6 +69,9 @@ def _beside(choice: Choice, saved: SavedJudge) -> Choice:
             f"{_name(choice)} stays, as it rests on {saved.evidence.n:,} labels and the result here on only "
             f"{choice.lead.evidence.n:,}. To overwrite it, run `kappaloop calibrate --replace`."
         )
+        if choice.lead.judged.notes_on_spent_labels:
+            warning += f" The version here is {choice.lead.standing.word}. {choice.lead.decision.reason}"
+            warning += f" {choice.lead.decision.next_step}"
         return replace(choice, in_file=saved.standing, file_warning=warning)
     if saved.rule.panel and not any(rival.judged.panel for rival in choice.rivals):
         warning = f"{_name(choice)} holds a panel, which is not measured here. Pass the flags that made it."

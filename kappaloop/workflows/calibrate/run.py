@@ -13,7 +13,7 @@ from kappaloop.workflows.calibrate.from_store import scores_in_store
 from kappaloop.workflows.calibrate.kappa_change import with_effect_of_fusing
 from kappaloop.workflows.calibrate.options import AuditOptions
 from kappaloop.workflows.calibrate.publishing import Existing
-from kappaloop.workflows.label_pool import pools_of
+from kappaloop.workflows.label_pool import Part, pools_of
 from kappaloop.workflows.saved_judge.file import Calibration
 from kappaloop.workflows.swept import swept_judges
 from kappaloop.workflows.workspace import Workspace
@@ -75,10 +75,16 @@ def _propose(
 
 
 def assess_judges(
-    workspace: Workspace, store: Store, judges: Sequence[Judge], options: AuditOptions, *, uniform: bool = False
+    workspace: Workspace,
+    store: Store,
+    judges: Sequence[Judge],
+    options: AuditOptions,
+    *,
+    uniform: bool = False,
+    part: Part = "certifying",
 ) -> list[Assessment]:
     """Measure each judge's stored verdicts against the stored labels."""
-    pools = pools_of(workspace, store, judges, uniform=uniform)
+    pools = pools_of(workspace, store, judges, uniform=uniform, part=part)
     all_judged = scores_in_store(store, pools, options.slices, prices=workspace.config.prices)
     return with_effect_of_fusing(assess(all_judged, kappa_bar=options.kappa_bar, seed=options.seed, rule=options.rule))
 

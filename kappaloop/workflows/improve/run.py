@@ -11,7 +11,6 @@ from kappaloop.calibration.contest import Contest, Gain
 from kappaloop.core.arrays import Flags, Floats
 from kappaloop.core.errors import InputError
 from kappaloop.core.judge import Judge
-from kappaloop.core.lessons import is_for_training
 from kappaloop.core.verdict import Usage
 from kappaloop.files.text import check_writable, write_text
 from kappaloop.judges.budget import OverBudgetError
@@ -19,8 +18,9 @@ from kappaloop.judges.job import Job
 from kappaloop.judges.tutor import prompt_diff
 from kappaloop.store.store import Store
 from kappaloop.workflows.calibrate.from_store import scores_in_store
+from kappaloop.workflows.held_out import Ledger
 from kappaloop.workflows.improve.proposals import Proposer
-from kappaloop.workflows.label_pool import pools_of, taught_traces
+from kappaloop.workflows.label_pool import pools_of
 from kappaloop.workflows.sweep.judging import CallOptions, Judging
 from kappaloop.workflows.workspace import Workspace
 
@@ -123,16 +123,15 @@ class ImprovementRun:
         self._store = store
         self._judge = judge
         self._judging = judging
-        (self._judged,) = scores_in_store(store, pools_of(workspace, store, [judge], with_taught=True))
+        (self._judged,) = scores_in_store(store, pools_of(workspace, store, [judge], part="all"))
         observations = self._judged.observations
         entries = {each.id: each for each in store.trace_entries()}
         self._units = [entries[verdict.trace_id].unit for verdict in self._judged.verdicts]
         labelled = np.isin(np.arange(len(self._units)), observations.eligible) & ~np.isnan(observations.human)
-        taught_ids = taught_traces(store, [judge], list(entries.values()))
-        is_taught = np.array([verdict.trace_id in taught_ids for verdict in self._judged.verdicts], dtype=bool)
-        in_training_half = np.array([is_for_training(unit) for unit in self._units], dtype=bool)
-        # A label that the judge has already learnt from cannot test it.
-        self._training = labelled & (is_taught | in_training_half)
+        self._ledger = Ledger(store, list(entries.values()))
+        self._ids = np.array([verdict.trace_id for verdict in self._judged.verdicts], dtype=object)
+        development = self._ledger.development(judge)
+        self._training = labelled & np.array([each in development for each in self._ids], dtype=bool)
         self._held_out = labelled & ~self._training
         self.result = Improvement(
             judge=judge, training_labels=int(self._training.sum()), held_out_labels=int(self._held_out.sum())
@@ -147,6 +146,9 @@ class ImprovementRun:
             result.reason = f"{lack} The judge stays as it is."
             result.stopped = True
             return
+        spent = self._ledger.spent(judge)
+        self._ledger.enter(judge, (each for each in self._ids[self._training | self._held_out] if each not in spent))
+        self._ledger.note_shown(judge.name, set(self._ids[self._training]))
         taught = self._taught_before()
         for item in np.flatnonzero(self._training).tolist():
             taught |= {self._units[item], self._judged.verdicts[item].trace_hash}
@@ -190,7 +192,9 @@ class ImprovementRun:
         scores = self._scores(version, contest.training | self._held_out)
         teaching = self._store.teachings()[lessons.id]
         self._store.put_teaching(replace(teaching, tested=tuple(sorted({*teaching.tested, version.fingerprint}))))
-        tries = sum(len(each.tested) for each in self._store.teachings().values() if each.judge == version.name)
+        # The first place in the ledger is the first prompt's. Stores from before the ledger list only taught versions.
+        taught = sum(len(each.tested) for each in self._store.teachings().values() if each.judge == version.name)
+        tries = max(taught, self._ledger.enter(version, self._ids[self._held_out]) - 1)
         result.chosen = chosen
         result.gain = contest.gain(scores, tries=tries, rng=np.random.default_rng(0))
         if tries > 1:

@@ -2,12 +2,23 @@
 
 from rich.console import Console
 
+from kappaloop.core.judge import Judge
 from kappaloop.display.terminal import print_facts, print_grid, say
 from kappaloop.display.text import Grid, figure, spending, stated
+from kappaloop.workflows.held_out import AFTER_A_REVEAL
 from kappaloop.workflows.improve.run import Improvement
-from kappaloop.workflows.improve.versions import Versions
+from kappaloop.workflows.improve.versions import Moves, Versions
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_MOST_RUNS_NAMED = 12
+_ABOUT_THE_LABELS = {
+    "certifying": "The runs that were fixed or broken are counted on the development half of the labels.",
+    "development": (
+        "These figures are on the development half of the labels. Sweep the version that you pick, and run "
+        "`kappaloop calibrate` to test it on the other half. Each version tested there makes the next test stricter."
+    ),
+    "all": AFTER_A_REVEAL,
+}
 
 
 def print_improvement(console: Console, result: Improvement) -> None:
@@ -45,11 +56,12 @@ def print_versions(console: Console, result: Versions) -> None:
             "yes" if judge.lessons else "",
             str(assessment.evidence.n),
             stated(assessment.evidence.kappa),
+            *([str(len(runs)) for runs in result.moves[judge]] if judge in result.moves else ["", ""]),
         ]
         for judge, assessment in result.versions
     ]
     title = f"Versions of {result.versions[0][0].name}, the latest last"
-    print_grid(console, Grid(title, ["Version", "Model", "Lessons", "Labels", "Kappa [95%]"], rows))
+    print_grid(console, Grid(title, ["Version", "Model", "Lessons", "Labels", "Kappa [95%]", "Fixed", "Broke"], rows))
     _print_diff(console, result.diff)
     change = result.change
     if result.pair and change.low is not None and change.high is not None:
@@ -63,6 +75,18 @@ def print_versions(console: Console, result: Versions) -> None:
         say(console, f"{new} {ruling} {old}: kappa changes by {change} on the same {change.n} labels.", style="bold")
     else:
         say(console, f"There is no comparison: {change.undefined}.")
+    if result.pair:
+        _print_moves(console, result.pair[0], result.moves[result.pair[1]])
+        say(console, _ABOUT_THE_LABELS[result.part], style="yellow" if result.part == "all" else "dim")
+    if result.part != "certifying" and any(judge.lessons for judge, _ in result.versions):
+        say(console, "Lessons were made from these labels, so a version that has them leans high.", style="dim")
+
+
+def _print_moves(console: Console, baseline: Judge, moves: Moves) -> None:
+    for verb, runs in moves._asdict().items():
+        if runs:
+            more = f", and {len(runs) - _MOST_RUNS_NAMED} more in --json" if len(runs) > _MOST_RUNS_NAMED else ""
+            say(console, f"Against {baseline.fingerprint[:8]}, it {verb}: {', '.join(runs[:_MOST_RUNS_NAMED])}{more}")
 
 
 def _print_diff(console: Console, diff: str) -> None:

@@ -1,7 +1,8 @@
 """An audit of judges, for use from Python and for the report."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from typing import Self
 
@@ -15,6 +16,7 @@ from kappaloop.store.store import open_store
 from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationReport
 from kappaloop.workflows.calibrate.disagreements import Disagreement, worst_disagreements
 from kappaloop.workflows.calibrate.views import print_calibration
+from kappaloop.workflows.held_out import Ledger
 from kappaloop.workflows.measure.summary import MetricsReport, report_on_store
 from kappaloop.workflows.report.frames import AuditRow, frame_of, picked, summary_row
 from kappaloop.workflows.report.markdown import markdown_of
@@ -22,6 +24,10 @@ from kappaloop.workflows.workspace import Workspace
 
 DEFAULT_TITLE = "Judge audit"
 DEFAULT_DISAGREEMENTS = 6
+_NOT_ON_RECORD = (
+    "The store is read-only, so it keeps no record that these disagreements were shown. "
+    "Before you edit a judge, make this report from the store itself."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,17 +45,41 @@ class Audit:
     report: CalibrationReport
     worst: dict[tuple[str, str | None], list[Disagreement]] = field(default_factory=dict)
     metrics: MetricsReport | None = None
+    _: KW_ONLY
+    is_revealed: bool = False
+    # An audit that nobody reads the disagreements of spends no labels.
+    on_shown: Callable[[], None] | None = field(default=None, compare=False)
 
     @classmethod
     def of_store(
-        cls, report: CalibrationReport, project: Workspace, disagreements: int = DEFAULT_DISAGREEMENTS
+        cls,
+        report: CalibrationReport,
+        project: Workspace,
+        disagreements: int = DEFAULT_DISAGREEMENTS,
+        *,
+        reveal: bool = False,
     ) -> Self:
-        """Add to a report what only the store has: the worst disagreements, and the process metrics."""
+        """Add to a report what only the store has: the worst disagreements, and the process metrics.
+
+        The disagreements are from the development half of the labels, unless you `reveal` the rest.
+        """
         notes = list(report.notes)
         metrics = None
+        worst = {}
+        shown = defaultdict[str, set[str]](set)
         with open_store(project.store_path) as store:
             redact = project.redactions(store.current_judges())
-            worst = {each.key: worst_disagreements(each, store, redact, disagreements) for each in report.assessments}
+            ledger = Ledger(store, store.trace_entries())
+            for choice in report.choices:
+                labelled = {each for rival in choice.rivals for each in rival.judged.latest_labels}
+                judges = filter(None, (rival.judged.judge for rival in choice.rivals))
+                among = labelled if reveal else labelled.intersection(*map(ledger.development, judges))
+                for rival in choice.rivals:
+                    worst[rival.key] = worst_disagreements(rival, store, redact, disagreements, among=among)
+                    if worst[rival.key]:
+                        shown[choice.name] |= among
+            if shown and store.is_read_only:
+                notes.append(_NOT_ON_RECORD)
             try:
                 metrics = report_on_store(project, store)
             except KappaloopError as error:  # The audit is what shows why a scorecard's judge is not trusted.
@@ -58,7 +88,8 @@ class Audit:
                 notes.append(f"The process metrics are left out. {error}")
         if metrics and not disagreements:
             metrics = replace(metrics, flagged={})
-        return cls(replace(report, notes=notes), worst, metrics)
+        on_shown = partial(_note_shown, project, shown, is_reveal=reveal) if shown else None
+        return cls(replace(report, notes=notes), worst, metrics, is_revealed=reveal and bool(shown), on_shown=on_shown)
 
     @property
     def judges(self) -> pd.DataFrame:
@@ -101,7 +132,12 @@ class Audit:
 
     @property
     def disagreements(self) -> pd.DataFrame:
-        """The runs on which the judge and people differ most, as the report shows them."""
+        """The runs on which the judge and people differ most, as the report shows them.
+
+        Once you have read them, a new version of the judge is certified on the other half of the labels.
+        """
+        if self.on_shown:
+            self.on_shown()
         return self._frame(
             lambda each: (
                 {**picked(one, "trace_id", "score", "judge_passed", "reason"), "answers": dict(one.answers)}
@@ -116,7 +152,16 @@ class Audit:
 
         if self.metrics and not self.report.assessments:
             return page_of_metrics(self.metrics, title=title, notes=several(notes))
-        return page_of(self.report, self.worst, title=title, notes=several(notes), metrics=self.metrics)
+        if self.on_shown:
+            self.on_shown()
+        return page_of(
+            self.report,
+            self.worst,
+            title=title,
+            notes=several(notes),
+            metrics=self.metrics,
+            is_revealed=self.is_revealed,
+        )
 
     @checks_arguments
     def to_markdown(self, *, title: str = DEFAULT_TITLE, notes: OneOrMore[str] = ()) -> str:
@@ -130,6 +175,13 @@ class Audit:
 
     def _frame(self, rows_of: Callable[[Assessment], Iterable[AuditRow]]) -> pd.DataFrame:
         return frame_of(self.report.assessments, rows_of)
+
+
+def _note_shown(project: Workspace, shown: Mapping[str, Collection[str]], *, is_reveal: bool) -> None:
+    with open_store(project.store_path) as store:
+        ledger = Ledger(store, store.trace_entries())
+        for name, trace_ids in shown.items():
+            ledger.note_shown(name, trace_ids, is_reveal=is_reveal)
 
 
 def default_title(report: CalibrationReport) -> str:

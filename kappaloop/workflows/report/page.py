@@ -35,6 +35,7 @@ def page_of(
     title: str,
     notes: Sequence[str] = (),
     metrics: MetricsReport | None = None,
+    is_revealed: bool = False,
 ) -> str:
     """Render the audit. `worst` has each judge's worst disagreements, by `Assessment.key`."""
     return _TEMPLATES.get_template("report.html").render(
@@ -43,6 +44,7 @@ def page_of(
         overview=overview_of(report),
         rivalries=list(_rivalries(report.choices)),
         worst=worst,
+        is_revealed=is_revealed,
         metrics=metrics,
         charts=charts,
         facts_about=facts_about,

@@ -34,6 +34,7 @@ from kappaloop.core.threshold_rule import ThresholdRule
 from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import MOST_REPEATS, Verdict
 from kappaloop.display.progress import status_line, sweep_progress
+from kappaloop.files import kinds
 from kappaloop.files.documents import validate
 from kappaloop.files.text import check_output, write_text
 from kappaloop.judges.defining import JudgeDefinition
@@ -191,7 +192,7 @@ class Project:
 
                 path = Path(requests)
                 read = local_files(str(traces)) if isinstance(traces, str | Path) else []
-                check_output(path, [workspace.store_file, *read], flag="`requests`")
+                check_output(path, [workspace.store_file, *read], flag="`requests`", kind=kinds.REQUESTS)
                 written = write_requests(workspace, stream, questions, call_options, path, replace_traces=replace)
                 return results.RequestFile._from(written)
             if dry_run:
@@ -448,6 +449,7 @@ class Project:
         title: str | None = None,
         notes: OneOrMore[str] = (),
         disagreements: Annotated[CountOrZero, Field(le=100)] = DEFAULT_DISAGREEMENTS,
+        reveal: bool = False,
         judges: OneOrMore[JudgeOrName] = (),
         models: OneOrMore[str] = (),
         fused: bool | None = None,
@@ -466,7 +468,12 @@ class Project:
         if out.suffix.lower() not in (".html", ".htm", ".md"):
             raise InputError(f"A report is a page or Markdown, so end the name {out.name!r} with .html or .md.")
         workspace = self._workspace()
-        check_output(out, [workspace.store_file], flag="`path`")
+        check_output(
+            out,
+            [workspace.store_file],
+            flag="`path`",
+            kind=kinds.MARKDOWN if out.suffix.lower() == ".md" else kinds.PAGE,
+        )
         options = AuditOptions.in_project(
             workspace, kappa_bar=kappa_bar, rule=rule, slices=several(slices), seed=seed, panel=panel_options(panel)
         )
@@ -479,6 +486,7 @@ class Project:
             fused=fused,
             uniform=uniform,
             disagreements=disagreements,
+            reveal=reveal,
         )
         render = audit.to_markdown if out.suffix.lower() == ".md" else audit.to_html
         write_text(out, render(title=title or default_title(audit.report), notes=notes))

@@ -29,7 +29,7 @@ from kappaloop.cli import (
 )
 from kappaloop.cli.groups import with_flag_groups
 from kappaloop.cli.help import CommandsByJob
-from kappaloop.cli.output import BAD_INPUT
+from kappaloop.cli.output import BAD_INPUT, plain_warnings
 from kappaloop.core.errors import KappaloopError
 
 # Typer's own tracebacks can show local variables, and a key may be among them.
@@ -91,7 +91,8 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may not have every character of a trace.
     try:
-        app(arguments, prog_name="kappaloop")
+        with plain_warnings():
+            app(arguments, prog_name="kappaloop")
     except (KappaloopError, OSError) as error:
         from kappaloop.display.text import printable
 

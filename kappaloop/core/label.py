@@ -77,6 +77,8 @@ class Label(BaseAnswer):
     level: int | None = None
     passed: bool | None = None
     wrong_calls: tuple[int, ...] = ()
+    wrong_steps: tuple[int, ...] = ()
+    decisive_step: int | None = None
     is_repeat: bool = False
 
     @property

@@ -19,6 +19,12 @@ def without_runs(sample: Sample, ids: Container[str]) -> Sample:
     )
 
 
+def loss_notes(sample: Sample | None) -> list[str]:
+    if sample is None or sample.is_queue or not any(sample.forgotten):
+        return []
+    return [loss_note(sample.number, *sample.forgotten)]
+
+
 def loss_note(number: int, drawn: int, others: int) -> str:
     """What a sample is still good for, once it has lost so many drawn runs and others."""
     note = (

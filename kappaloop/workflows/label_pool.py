@@ -17,8 +17,10 @@ from kappaloop.core.arrays import Integers
 from kappaloop.core.judge import Judge
 from kappaloop.core.label import Answer, Label
 from kappaloop.core.notes import counted
+from kappaloop.core.question import Question
 from kappaloop.core.rubric import Rubric
 from kappaloop.core.sample import Sample
+from kappaloop.core.sample_loss import loss_notes
 from kappaloop.core.version_labels import FEWEST_TO_CONFIRM, VersionLabels
 from kappaloop.judges.defining import JudgeDefinition
 from kappaloop.store.store import Store, TraceEntry
@@ -99,7 +101,11 @@ def pools_of(
     answers = store.answers()
     samples = store.samples()
     ledger = Ledger(store, entries)
-    rubrics = [judge.rubric for judge in store.judges()] + [each for s in samples for each in s.rubrics.values()]
+    rubrics: list[Rubric | Question] = [
+        *(judge.rubric for judge in store.judges()),
+        *(rubric for sample in samples for rubric in sample.rubrics.values()),
+        *store.ledger.all(Question).values(),
+    ]
 
     def pool_of(judge: Judge) -> LabelPool:
         today = workspace.catalogue.definition_of(judge.name)
@@ -123,7 +129,9 @@ def pools_of(
     return list(map(pool_of, judges))
 
 
-def _other_questions(judge: Judge, rubrics: Sequence[Rubric], today: JudgeDefinition | None) -> dict[str, str]:
+def _other_questions(
+    judge: Judge, rubrics: Sequence[Rubric | Question], today: JudgeDefinition | None
+) -> dict[str, str]:
     """Find the rubrics that ask something else than the judge does, and give each one's question by its version."""
 
     def words(question: str) -> str:
@@ -186,7 +194,8 @@ def pool_labels(
     # A run that both samples drew counts once.
     used = {*spent, *(() if sample and sample.agent_version else agreed)}
     version_samples = _version_samples(judge, entries, valid, samples, used)
-    return LabelPool(judge, sample, untaught, unanswered, counted(counts), labels, taught_count, version_samples)
+    notes = (*counted(counts), *loss_notes(sample))
+    return LabelPool(judge, sample, untaught, unanswered, notes, labels, taught_count, version_samples)
 
 
 def _valid_answers(
@@ -198,13 +207,15 @@ def _valid_answers(
 ) -> list[Answer]:
     """The answers to the judge's question on today's traces. Each label that is left out is added to `counts`."""
     current_traces = {(entry.id, entry.hash) for entry in entries}
+    current_ids = {entry.id for entry in entries}
     valid = []
     for answer in answers:
         if answer.judge != judge.name or answer.of_pair:
             continue
         is_label = isinstance(answer, Label)  # A skip is left out too, but is not counted as a label.
         if (answer.trace_id, answer.trace_hash) not in current_traces:
-            counts["Labels left out because their trace was replaced"] += is_label
+            why = "was replaced" if answer.trace_id in current_ids else "has not been swept"
+            counts[f"Labels left out because their trace {why}"] += is_label
         elif answer.queued:
             counts["Labels left out because they are from the queue, which is no random sample"] += is_label
         elif isinstance(answer, Label) and answer.level is not None and answer.scale != judge.rubric.scale:

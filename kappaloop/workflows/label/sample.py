@@ -14,6 +14,7 @@ from kappaloop.core.judge import Judge
 from kappaloop.core.notes import counted
 from kappaloop.core.rubric import Rubric
 from kappaloop.core.sample import Member, Sample
+from kappaloop.core.sample_loss import loss_notes
 from kappaloop.core.verdict import Verdict
 from kappaloop.core.version_labels import FEWEST_TO_CONFIRM, USUAL_TO_CONFIRM
 from kappaloop.store.locks import alone
@@ -138,9 +139,9 @@ def sample_to_label(store: Store, *, number: int | None = None, queue: bool = Fa
 
 
 def outdated_notes(workspace: Workspace, sample: Sample) -> list[str]:
-    """Return a note for each judge whose rubric has changed since the sample was drawn. Annotators see the old one."""
+    """Note what has changed since the sample was drawn: forgotten runs, and rubrics. Annotators see the old ones."""
     today = {name: workspace.catalogue.rubric(name) for name in sample.rubrics if name in workspace.catalogue.names}
-    return [
+    return loss_notes(sample) + [
         f"The rubric of {name} has changed, but sample {sample.number} keeps asking the old one. "
         "To ask the new one, sweep and then run `kappaloop sample --new`."
         for name, rubric in today.items()

@@ -279,7 +279,8 @@ def test_a_sample_keeps_its_keys_and_rounds_and_gives_the_figures_of_the_remaini
     assert cli("labels status --json").json["judges"][0]["drawn"] == 35 - lost
     cli("labels import early.csv --skip-unknown")
     cli("sample --size 5 --json").shows(round=3, size=40 - lost, population=45)
-    cli("labels export late.csv")
+    for command in ("calibrate", "labels status", "sample --size 1", "labels export late.csv"):
+        assert "Sample 1 is without 15 forgotten runs" in " ".join(cli(command).out.split()), command
     assert all(number % 4 for number in numbers_in(Path("late.csv").read_bytes()))
 
 

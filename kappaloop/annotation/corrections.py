@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
+from kappaloop.core.digest import digest
 from kappaloop.core.label import Answer, AnswerKey, Label
 
 
@@ -12,6 +13,14 @@ def beside(label: Answer, correction: Answer) -> Answer:
     return (
         replace(placed, is_repeat=label.is_repeat) if isinstance(placed, Label) and isinstance(label, Label) else placed
     )
+
+
+def after_a_verdict(changed: Answer, stored: Mapping[AnswerKey, Answer], now: float) -> Answer:
+    """A file's changed answer as a correction that is not blind. The same change always gives the same correction."""
+    origin = f"correction {changed.sample or 0}/{digest([changed.annotator, changed.adjudicated, changed.said])[:12]}"
+    correction = replace(changed, origin=origin, is_correction=True, saw_verdict=True)
+    earlier = stored.get(correction.key)
+    return replace(correction, updated_at=earlier.updated_at if earlier else now)
 
 
 def following(

@@ -1,6 +1,7 @@
 """The main job from Python: sweep, label, calibrate, and check a release."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -45,6 +46,8 @@ from kappaloop.traces.references import ReferenceSource
 from kappaloop.traces.sources import local_files
 from kappaloop.workflows.calibrate.options import AuditOptions, PanelOptions
 from kappaloop.workflows.calibrate.publishing import existing_rule
+from kappaloop.workflows.forget.run import Forgotten, forget, plan_forgetting
+from kappaloop.workflows.forget.selection import Selector
 from kappaloop.workflows.gate.result import Gate
 from kappaloop.workflows.gate.run import Checker, GateInput
 from kappaloop.workflows.label.correcting import set_label
@@ -363,6 +366,21 @@ class Project:
     def save_labels(self, path: PathLike, *, replace: bool = False) -> results.SaveSummary:
         """Write all labels and their samples to a file that holds no trace text. `import_labels` reads it back."""
         return results.SaveSummary._from(save_labels(self._workspace(), Path(path), replace_file=replace))
+
+    @python_call
+    def forget(
+        self, *, ids: OneOrMore[str] = (), where: Mapping[str, str] | None = None, before: str | date | None = None
+    ) -> Forgotten:
+        """Delete the runs that meet every condition given, with their verdicts, metrics, labels and tasks.
+
+        It does not ask first. `before` is a time, or an age such as "90d". It warns if some of their text may remain.
+        """
+        workspace = self._workspace()
+        plan = plan_forgetting(workspace, Selector.given(ids=several(ids), where=where, before=before))
+        forgotten = forget(workspace, plan)
+        for problem in forgotten.unfinished:
+            warn(problem)
+        return forgotten
 
     @python_call
     def set_label(

@@ -172,7 +172,9 @@ class _Eraser:
 
     def _answers(self, pairs: Set[str]) -> None:
         def edit(row: Row[Any], body: Any) -> Any:
-            if row.trace_id not in pairs and not self._runs.include(row.trace_id, row.trace_hash):
+            # A restored answer can be about a pair that this store has not compared.
+            is_of_pair = row.trace_id in pairs or any(each in self._runs.ids for each in body.get("pair_of", ()))
+            if not is_of_pair and not self._runs.include(row.trace_id, row.trace_hash):
                 return body
             self._count("abstentions" if "why" in body else "labels", row.trace_hash)
             return None

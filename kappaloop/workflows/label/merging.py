@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from kappaloop.annotation.corrections import following
+from kappaloop.annotation.corrections import after_a_verdict, following
 from kappaloop.annotation.intake import Intake
 from kappaloop.core.label import Abstention, Answer, AnswerKey, Label
 from kappaloop.core.ledger import Showing, mark
@@ -12,6 +12,14 @@ from kappaloop.core.notes import counted
 from kappaloop.store.store import Store
 
 _PLACES_NAMED = 5
+_OVERRULED = "Answers that do not count, since they have been corrected"
+_TAKEN_AS_CORRECTIONS = (
+    "Labels that changed after the judge's verdict on them was shown, and so are corrections that decide nothing"
+)
+_EDITED_IN_STUDIO = (
+    "Labels that changed in Label Studio after the judge's verdict on them was shown. They count as blind, which "
+    "flatters the judge if the verdict prompted the change; `labels set` is for such changes"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,8 +64,19 @@ def merge_answers(
         key: stored[key] for key, each in incoming.items() if _is_old_label(stored.get(key), each, earlier_versions)
     }
     incoming |= _repeats({key: incoming[key] for key in intake.found_by_id}, stored)
-    deleted = [key for key in stored if key not in incoming and key.origin.rpartition("/")[0] in complete_tasks]
     now = round(time.time(), 3)
+    shown = {(each.judge, run) for each in store.ledger.all(Showing).values() for run in each.runs}
+    after_showing = [
+        key
+        for key, each in incoming.items()
+        if key in stored and stored[key].said != each.said and (each.judge, mark(each.trace_id)) in shown
+    ]
+    # Annotators in Label Studio are shown no verdicts. Whoever edits a file may well have read the report.
+    from_files = [key for key in after_showing if incoming[key].source == "import"]
+    for key in from_files:
+        correction = after_a_verdict(incoming.pop(key), stored, now)
+        incoming[correction.key] = correction
+    deleted = [key for key in stored if key not in incoming and key.origin.rpartition("/")[0] in complete_tasks]
     written = [
         replace(answer, revised_at=now) if key in stored else answer
         for key, answer in incoming.items()
@@ -72,6 +91,12 @@ def merge_answers(
     after = _what_was_said(incoming.values())
     new_or_changed = [key for key, label in after.items() if before.get(key) != label and not label.is_repeat]
     abstained = [answer.why for answer in incoming.values() if isinstance(answer, Abstention)]
+    corrected = {each.voice for each in (*stored.values(), *moved_corrections) if each.is_correction}
+    counts = {
+        _OVERRULED: sum(each.voice in corrected and not each.is_correction for each in written),
+        _TAKEN_AS_CORRECTIONS: len(from_files),
+        _EDITED_IN_STUDIO: len(after_showing) - len(from_files),
+    }
     return Imported(
         imported=len(new_or_changed),
         skipped=len(incoming)
@@ -91,28 +116,7 @@ def merge_answers(
         invalid=len(intake.invalid),
         drafts=intake.drafts,
         problems=[*intake.invalid[:_PLACES_NAMED], *intake.edited_by_others[:_PLACES_NAMED]],
-        notes=[*intake.notes, *_notes(store, written, stored, moved_corrections)],
-    )
-
-
-def _notes(
-    store: Store, written: Collection[Answer], stored: Mapping[AnswerKey, Answer], corrections: Iterable[Answer]
-) -> tuple[str, ...]:
-    corrected = {each.voice for each in (*stored.values(), *corrections) if each.is_correction}
-    shown = {(each.judge, run) for each in store.ledger.all(Showing).values() for run in each.runs}
-    changed = [each for each in written if each.key in stored and stored[each.key].said != each.said]
-    overruled = "Answers that do not count, since `labels set` has corrected them"
-    after_showing = (
-        "Labels that changed after the judge's verdict on them was shown. They count as blind, which flatters the "
-        "judge if the verdict prompted the change; `labels set` is for such changes"
-    )
-    return counted(
-        {
-            overruled: sum(each.voice in corrected for each in written),
-            after_showing: sum(
-                (each.judge, mark(each.trace_id)) in shown and each.voice not in corrected for each in changed
-            ),
-        }
+        notes=[*intake.notes, *counted(counts)],
     )
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from kappaloop import Project
 from kappaloop.core.label import Label
 from kappaloop.monitoring.incidents import Incident
 from kappaloop.monitoring.judge_drift import Anchor, JudgeAnswer, Watch
@@ -44,6 +45,13 @@ def swept(sweep, server):
 def stored_ids():
     with opened() as store:
         return [entry.id for entry in store.trace_entries()]
+
+
+def test_python_forgets_without_asking(swept):
+    swept(3)
+    first, *others = stored_ids()
+    assert Project().forget(ids=first).ids == [first]
+    assert stored_ids() == others
 
 
 def test_every_table_is_known_to_forget():

@@ -76,12 +76,17 @@ def test_blind_is_taken_on_trust_until_the_verdict_has_been_shown(cli):
     cli("labels set b --annotator first --judge plan_adherence --score 2 --json").shows(blind=True)
 
 
-def test_a_file_that_changes_a_shown_label_is_warned_of(cli):
+def test_a_file_that_changes_a_shown_label_makes_a_correction(cli):
     show("a")
     write("labels.csv", HEADER + "a,plan_quality,first,2\nb,plan_quality,first,2\n")
     (note,) = cli("labels import labels.csv --json").json["notes"]
     assert note.startswith("Labels that changed after the judge's verdict on them was shown")
     assert note.endswith(": 1.")
+    said = {(each.trace_id, each.said, each.saw_verdict) for each in stored_answers()}
+    assert said == {("a", "4", False), ("a", "2", True), ("b", "2", False)}
+    cli("labels set a --annotator first --score 3")
+    cli("labels import labels.csv --json").shows(imported=0)
+    assert standing() == {("first", None, "3", True)}
 
 
 def test_a_first_label_joins_the_others_on_its_run_or_else_the_sample_that_drew_it(cli):

@@ -28,6 +28,7 @@ def define_judge(
     requires: OneOrMore[str] | None = None,
     settings: Mapping[str, Any] | None = None,
     reworded_from: OneOrMore[str] = (),
+    metadata: OneOrMore[str] = (),
 ) -> JudgeDefinition:
     """Define a judge to pass to `Project.sweep`, which also saves it as judges/<name>.yaml.
 
@@ -38,11 +39,13 @@ def define_judge(
         pass_level: the lowest level that passes. Default: the first one above the middle.
         template: Jinja text, or the path of a file that holds it.
         unit: "call" asks the question about each tool call, and "step" about each of the agent's steps.
-        sees: the parts of a run that the judge is shown, of "task", "tools", "steps", "plan" and "revisions".
-        requires: what a run must have for the question to apply, of "plan", "steps", "calls" and "procedure".
-            Default: steps, and a plan if the judge sees it.
+        sees: the parts of a run that the judge is shown, of "task", "tools", "steps", "plan", "revisions" and
+            "expected", which is the expected answer.
+        requires: what a run must have for the question to apply, of "plan", "steps", "calls", "procedure" and
+            "expected". Default: steps, and a plan or an expected answer if the judge sees it.
         settings: as in a judge's file, such as {"max_tokens": 512}.
         reworded_from: earlier wordings of this same question, so that the labels given to them still count.
+        metadata: the keys of a run's metadata that the judge is shown.
 
     Example:
         polite = define_judge("polite", question="Was the agent polite?")
@@ -55,7 +58,7 @@ def define_judge(
             f"adjust the built-in one, put the keys that change in judges/{identifier(name)}.yaml."
         )
     if requires is None:
-        requires = ["plan", "steps"] if "plan" in several(sees) else ["steps"]
+        requires = [part for part in ("plan", "steps", "expected") if part == "steps" or part in several(sees)]
     given = {
         "name": identifier(name),
         "question": question,
@@ -67,6 +70,7 @@ def define_judge(
         "requires": several(requires),
         "settings": settings or {},
         "reworded_from": several(reworded_from),
+        "metadata": several(metadata),
     }
     return validate(JudgeDefinition, given, where="define_judge()")
 

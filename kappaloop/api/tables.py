@@ -6,6 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from kappaloop.annotation.consensus import one_each
+from kappaloop.core.extras import KeyedRun, judged_hash
 from kappaloop.core.judge import Judge
 from kappaloop.core.label import Answer, Label
 from kappaloop.core.rubric import Rubric
@@ -26,14 +27,18 @@ _LABEL_COLUMNS = [
 def stored_verdicts(store: Store, judges: Sequence[Judge], *, every_order: bool) -> Iterator[Verdict]:
     """Each judge's verdicts on each stored trace. Those on pairs, and on traces that a probe altered, are left out."""
     entries = store.trace_entries()
+    runs = {entry.id: KeyedRun(entry.hash) for entry in entries}
+    if any(judge.rubric.has_extras for judge in judges):
+        runs |= {trace.id: KeyedRun.of(trace) for trace in store.traces()}
     for judge in judges:
         by_key = store.verdicts([judge])
         askings: list[tuple[Order, int]] = [("original", 0)]
         if every_order:
             askings = sorted({(key.order, key.repeat) for key in by_key})
         for entry in entries:
+            trace_hash = judged_hash(judge.rubric, runs[entry.id])
             for order, repeat in askings:
-                if verdict := by_key.get(VerdictKey(judge.fingerprint, entry.hash, order, repeat)):
+                if verdict := by_key.get(VerdictKey(judge.fingerprint, trace_hash, order, repeat)):
                     # Equal traces share a verdict, which has the id of the first.
                     yield replace(verdict, trace_id=entry.id, model=judge.variant)
 

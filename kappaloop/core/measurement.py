@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple
 
+from kappaloop.core.extras import KeyedRun
+
 Unit = Literal["flag", "share", "count", "seconds", "dollars", "per_1000", "number"]
 Direction = Literal["higher", "lower"]
 JUDGES_LAYER = "Judges"
@@ -59,7 +61,8 @@ class Measured:
     """One run's metrics. Each has a value, or in `missing` the reason that it has none.
 
     `key` is the same whenever the same run is read. `task` is shared by the runs of one task, and `length` counts
-    characters. `facets` are what a summary can be split by. The last two fields are the scorecard's.
+    characters. `facets` are what a summary can be split by. `missing_parts` and `broken_floors` are the scorecard's.
+    `keyed` finds the run's verdicts, and is not stored.
     """
 
     key: str
@@ -77,6 +80,7 @@ class Measured:
     flagged_actions: list[str] = field(default_factory=list)
     missing_parts: list[str] = field(default_factory=list)
     broken_floors: list[str] = field(default_factory=list)
+    keyed: KeyedRun | None = field(default=None, compare=False)
 
     @property
     def agent_version(self) -> str | None:

@@ -9,7 +9,7 @@ from kappaloop.core.trace import Trace
 from kappaloop.core.units import CALLS, STEPS, UNITS, JudgedUnit, UnitName
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-TracePart = Literal["task", "tools", "steps", "plan", "revisions"]
+TracePart = Literal["task", "tools", "steps", "plan", "revisions", "expected", "metadata"]
 
 
 class Frozen(BaseModel):
@@ -36,7 +36,7 @@ class Rubric(Frozen):
     """A question with described levels. Higher is better, and `pass_level` or above passes.
 
     With `unit: call` or `unit: step` the question is asked of each tool call or agent step, on two levels, and a trace
-    passes only if all of them are on the upper one.
+    passes only if all of them are on the upper one. `metadata` names the keys of a trace's metadata that it shows.
     """
 
     question: Text
@@ -44,7 +44,8 @@ class Rubric(Frozen):
     pass_level: int
     unit: UnitName = "trace"
     sees: tuple[TracePart, ...] = Field(default=("task", "tools", "steps"), min_length=1)
-    requires: tuple[Literal["plan", "steps", "calls", "procedure"], ...] = ("steps",)
+    requires: tuple[Literal["plan", "steps", "calls", "procedure", "expected"], ...] = ("steps",)
+    metadata: tuple[Text, ...] = Field(default=(), exclude_if=lambda keys: not keys)
 
     @model_validator(mode="after")
     def _check_scale(self) -> Self:
@@ -57,12 +58,26 @@ class Rubric(Frozen):
             raise ValueError(f"a rubric with `unit: {self.unit}` has the levels 0 and 1, and sees the steps")
         if "revisions" in self.sees and "plan" not in self.sees:
             raise ValueError("a rubric that sees the `revisions` must see the `plan` too")
+        if "expected" in self.requires and "expected" not in self.sees:
+            raise ValueError("a rubric that requires the `expected` answer must see it too")
+        if "metadata" in self.sees:
+            raise ValueError("take `metadata` out of `sees`, and list the keys to show, as in `metadata: [tier]`")
         return self
 
     @property
     def judged(self) -> JudgedUnit:
         """What the question is asked of."""
         return UNITS[self.unit]
+
+    @property
+    def shown(self) -> tuple[TracePart, ...]:
+        """Every part of a trace that the question shows."""
+        return (*self.sees, "metadata") if self.metadata else self.sees
+
+    @property
+    def has_extras(self) -> bool:
+        """Whether the verdict rests on something that the trace's hash leaves out."""
+        return "expected" in self.sees or bool(self.metadata)
 
     @property
     def scale(self) -> tuple[int, ...]:
@@ -94,6 +109,8 @@ class Rubric(Frozen):
             return "The trace has no tool call."
         if ("steps" in self.requires or self.judged is STEPS) and not STEPS.markable(trace):
             return "The trace has no step by the agent."
+        if "expected" in self.requires and not (trace.expected or "").strip():
+            return "The trace has no expected answer."
         if "procedure" in self.requires and not (procedure or trace.instructions):
             return "The trace has no system prompt, and no procedure was given."
         return None

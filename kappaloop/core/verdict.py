@@ -17,12 +17,17 @@ MOST_REPEATS = 100
 
 
 class VerdictKey(NamedTuple):
-    """What makes two verdicts the same piece of work."""
+    """What makes two verdicts the same piece of work. For `trace_hash`, see `judged_hash` in core/extras.py."""
 
     fingerprint: str
     trace_hash: str
     order: Order
     repeat: int
+
+
+def with_extras(run_hash: str, extras_hash: str | None) -> str:
+    """The `trace_hash` of a key. Whatever it holds is joined by +, and the hash of the verdict's own trace is last."""
+    return f"{extras_hash}+{run_hash}" if extras_hash else run_hash
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +98,8 @@ class Verdict:
     `score` is None unless `status` is "scored". `passed` and `agent_version` are set only by a calibrated judge, and
     `passed` only for a scored verdict. Where the judge saw a plan, `plan_source` says how that was found.
     `tier` is the provider's cheaper tier, if that gave the reply. A judge of steps has an entry in `steps` for each of
-    the agent's, and may name a wrong one as decisive.
+    the agent's, and may name a wrong one as decisive. `extras_hash` stands for the expected answer and the metadata
+    that the judge saw, if any.
     """
 
     trace_id: str
@@ -118,10 +124,11 @@ class Verdict:
     steps: tuple[StepVerdict, ...] = ()
     decisive_step: int | None = None
     decisive_agent: str | None = None
+    extras_hash: str | None = None
 
     @property
     def key(self) -> VerdictKey:
-        return VerdictKey(self.fingerprint, self.trace_hash, self.order, self.repeat)
+        return VerdictKey(self.fingerprint, with_extras(self.trace_hash, self.extras_hash), self.order, self.repeat)
 
     @property
     def marks(self) -> Marks:

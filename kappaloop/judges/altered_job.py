@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from kappaloop.core.trace import Trace
-from kappaloop.core.verdict import VerdictKey
 from kappaloop.judges.job import Job
 from kappaloop.prompts.rendering import Messages
 
@@ -27,8 +26,8 @@ class AlteredJob(Job):
         return replace(self, altered=runs[0])
 
     @property
-    def key(self) -> VerdictKey:
-        return super().key._replace(trace_hash=self.altered.hash)
+    def run_hash(self) -> str:
+        return self.altered.hash
 
     @property
     def why_not_applicable(self) -> str | None:

@@ -57,7 +57,7 @@ def requests_of(bundle: Bundle) -> list[BatchRequest]:
         body = {"model": name_and_provider(model)[0], "messages": asking.messages, **params}
         # Not the body, whose parameters may differ with the version of LiteLLM.
         judge = job.judge.fused_judges[0] if job.judge.fused else job.judge
-        wording = digest([judge.fingerprint, job.trace.hash, job.order, job.repeat, asking.messages])[:24]
+        wording = digest([judge.fingerprint, job.key.trace_hash, job.order, job.repeat, asking.messages])[:24]
         requests.append(BatchRequest(question + wording, body, left_out))
     return requests
 

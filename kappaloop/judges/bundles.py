@@ -25,7 +25,7 @@ class Bundle:
 
 def bundled(jobs: Iterable[Job]) -> Iterator[Bundle]:
     """Group jobs into the prompts that answer them. The jobs of one trace must come one after another."""
-    for _, of_one_trace in groupby(jobs, key=lambda job: job.key.trace_hash):
+    for _, of_one_trace in groupby(jobs, key=lambda job: job.run_hash):
         yield from _bundles(list(of_one_trace))
 
 

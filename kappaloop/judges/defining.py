@@ -28,9 +28,9 @@ class JudgeDefinition(Rubric):
     reworded_from: tuple[Text, ...] = ()
     earlier_levels: tuple[tuple[Level, ...], ...] = Field(default=(), exclude_if=lambda sets: not sets)
 
-    @field_validator("reworded_from", mode="before")
+    @field_validator("reworded_from", "metadata", mode="before")
     @classmethod
-    def _allow_one_wording(cls, given: Any) -> Any:
+    def _allow_one_text(cls, given: Any) -> Any:
         return [given] if isinstance(given, str) else given
 
     @field_validator("earlier_levels", mode="before")
@@ -51,7 +51,9 @@ class JudgeDefinition(Rubric):
                 "levels: give two or more, each with a score and a description, as in {1: 'Rude.', 2: 'Polite.'}"
             )
         pass_level = given.get("pass_level")
+        sees = given.get("sees")
         return {
+            **({"requires": ["steps", "expected"]} if isinstance(sees, list | tuple) and "expected" in sees else {}),
             **given,
             "levels": levels,
             "pass_level": _above_the_middle(levels) if pass_level is None else pass_level,

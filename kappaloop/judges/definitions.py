@@ -25,6 +25,7 @@ ON_REQUEST = (
     "safety",
     "topic_adherence",
     "step_correctness",
+    "answer_correctness",
 )
 _BUILTIN_DEFINITIONS = Path(__file__).with_name("builtin")
 # A local model's window is small, and its time grows with the square of the prompt.

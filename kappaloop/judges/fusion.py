@@ -23,7 +23,8 @@ def fuse(judges: Sequence[Judge]) -> list[Judge]:
 
 
 def _can_share(judge: Judge) -> bool:
-    return replies_of(judge.rubric).can_be_fused
+    # In a shared prompt, the other judges would see its expected answer.
+    return replies_of(judge.rubric).can_be_fused and not judge.rubric.has_extras
 
 
 def _beside(judge: Judge, fused_judges: Sequence[Judge]) -> Judge:

@@ -4,19 +4,22 @@ from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
+from kappaloop.core.extras import extras_hash, redacted_for
 from kappaloop.core.judge import Judge
 from kappaloop.core.redaction import Redactor
 from kappaloop.core.rubric import TracePart
 from kappaloop.core.trace import Trace
-from kappaloop.core.verdict import CallVerdict, Order, Status, Verdict, VerdictKey
+from kappaloop.core.verdict import CallVerdict, Order, Status, Verdict, VerdictKey, with_extras
 from kappaloop.judges.replies import ParsedReply, TopLogprobs, expected_level, fused_schema
 from kappaloop.judges.unit_replies import Part, UnitReplies, read_reply, reading_of_calls, replies_of
 from kappaloop.prompts.fused import render_fused
 from kappaloop.prompts.rendering import Messages, render
+from kappaloop.prompts.shortening import Focus
 from kappaloop.prompts.transcript import Transcript
 from kappaloop.prompts.wording import wording_of
 
 NO_REASON = "Score-only mode gives no reason."
+_AFTER_THE_STEPS = {"plan", "revisions", "expected"}
 
 
 class Shown(Protocol):
@@ -46,8 +49,17 @@ class Job:
         return replace(self, trace=runs[0])
 
     @property
+    def run_hash(self) -> str:
+        """The hash of the `runs`."""
+        return self.trace.hash
+
+    @property
+    def extras_hash(self) -> str | None:
+        return extras_hash(self.judge.rubric, *self.runs)
+
+    @property
     def key(self) -> VerdictKey:
-        return VerdictKey(self.judge.fingerprint, self.trace.hash, self.order, self.repeat)
+        return VerdictKey(self.judge.fingerprint, with_extras(self.run_hash, self.extras_hash), self.order, self.repeat)
 
     @property
     def why_not_applicable(self) -> str | None:
@@ -114,7 +126,7 @@ class Job:
             return None
         opening = judge.template.partition("{{")[0]
         form = (rubric.unit, rubric.scale)
-        return judge.model, judge.settings, frozenset(self.sees) - {"plan", "revisions"}, judge.fused or (opening, form)
+        return judge.model, judge.settings, frozenset(self.sees) - _AFTER_THE_STEPS, judge.fused or (opening, form)
 
     def redacted(self) -> Self:
         """The job as the model may see it. Verdicts keep the key of the original."""
@@ -122,12 +134,12 @@ class Job:
         return self._hidden_by(Redactor(patterns)) if patterns else self
 
     def transcript(self, max_chars: int) -> Shown:
-        return Transcript(self.trace, self.sees, max_chars=max_chars, prompt_format=self.judge.prompt_format)
+        return self._transcript(max_chars, Focus())
 
     def transcript_of(self, part: Part, max_chars: int) -> Shown:
         if not isinstance(part, range):
             return self.transcript(max_chars)
-        return self.replies.transcript(self.judge, self.trace, self.sees, part, max_chars)
+        return self._transcript(max_chars, self.replies.focus(part))
 
     def transcripts(self) -> Iterator[tuple[Part, Shown]]:
         """What each prompt asks about, with the text that it is first tried with."""
@@ -187,7 +199,11 @@ class Job:
             model=self.judge.model,
             status=status,
             plan_source=plan.source if plan else None,
-            **self.key._asdict(),
+            fingerprint=self.judge.fingerprint,
+            trace_hash=self.run_hash,
+            extras_hash=self.extras_hash,
+            order=self.order,
+            repeat=self.repeat,
             **content,
         )
 
@@ -195,8 +211,19 @@ class Job:
         """Take over the verdict of a trace with the same content."""
         return replace(verdict, trace_id=self.trace.id, group=self.trace.group)
 
+    def _transcript(self, max_chars: int, focus: Focus) -> Transcript:
+        return Transcript(
+            self.trace,
+            self.sees,
+            max_chars=max_chars,
+            prompt_format=self.judge.prompt_format,
+            focus=focus.calls,
+            judged_steps=focus.steps,
+            metadata=self.judge.rubric.metadata,
+        )
+
     def _hidden_by(self, redactor: Redactor) -> Self:
-        trace = redactor.trace(self.trace)
+        trace = redacted_for(self.judge.rubric, self.trace, redactor)
         settings = self.judge.settings
         settings = settings.model_copy(update={"procedure": settings.procedure and redactor.text(settings.procedure)})
         return replace(self, trace=trace, judge=self.judge.changed(settings=settings))

@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from kappaloop.core.extras import redacted_for
 from kappaloop.core.judge import Judge
 from kappaloop.core.pair import pair_hash
 from kappaloop.core.redaction import Redactor
 from kappaloop.core.trace import Trace
-from kappaloop.core.verdict import VerdictKey
 from kappaloop.judges.job import NO_REASON, Job
 from kappaloop.judges.replies import SLOTS, ParsedReply, TopLogprobs, likeliest_answer, read_winner, winner_schema
 from kappaloop.judges.unit_replies import Part, UnitReplies
@@ -34,8 +34,8 @@ class PairJob(Job):
         return replace(self, trace=runs[0], baseline=runs[1])
 
     @property
-    def key(self) -> VerdictKey:
-        return super().key._replace(trace_hash=pair_hash(self.baseline.hash, self.trace.hash))
+    def run_hash(self) -> str:
+        return pair_hash(self.baseline.hash, self.trace.hash)
 
     @property
     def why_not_applicable(self) -> str | None:
@@ -68,6 +68,7 @@ class PairJob(Job):
             judge.template,
             judge.prompt_format,
             settings,
+            self.extras_hash,
             self.order,
             self.repeat,
         )
@@ -79,7 +80,7 @@ class PairJob(Job):
     def transcript(self, max_chars: int) -> PairTranscript:
         first, second = (self.trace, self.baseline) if self.order == "original" else (self.baseline, self.trace)
         return PairTranscript(
-            first, second, self.judge.rubric.sees, max_chars=max_chars, prompt_format=self.judge.prompt_format
+            first, second, self.judge.rubric, max_chars=max_chars, prompt_format=self.judge.prompt_format
         )
 
     def prompt(self, transcript: Any, part: Part = None) -> Messages:
@@ -99,7 +100,7 @@ class PairJob(Job):
 
     def _hidden_by(self, redactor: Redactor) -> Self:
         # One redactor for both, so that a value has the same number in either run.
-        return replace(super()._hidden_by(redactor), baseline=redactor.trace(self.baseline))
+        return replace(super()._hidden_by(redactor), baseline=redacted_for(self.judge.rubric, self.baseline, redactor))
 
     def _naming_the_run(self, slot: ParsedReply) -> ParsedReply:
         return slot if self.order == "original" else replace(slot, score=0 - slot.score)

@@ -23,8 +23,11 @@ _MOST_TOKENS = 2048
 def example_of(judge: Judge, trace: Trace, answer: str) -> Example | None:
     """A trace and people's answer as an example for a judge's prompt, or None if the trace is too long.
 
-    Shortening it could cut out the very thing that people's answer was about.
+    Shortening it could cut out the very thing that people's answer was about. Examples have no
+    metadata, so a judge that sees some gets none.
     """
+    if judge.rubric.metadata:
+        return None
     text = example_text(
         Transcript(
             trace, judge.rubric.sees, max_chars=judge.settings.max_trace_chars, prompt_format=judge.prompt_format
@@ -48,7 +51,7 @@ def distil(runner: Runner, model: str, judge: Judge, remarks: Sequence[Remark]) 
 
 def prompt_diff(old: Judge, new: Judge) -> str:
     def lines(judge: Judge) -> list[str]:
-        parts = {part: f"(the {part})" for part in judge.rubric.sees}
+        parts = {part: f"(the {part})" for part in judge.rubric.shown}
         return fill_template(judge, parts, whole="(the run)", reference="", has_tool_schemas=True).splitlines()
 
     return "\n".join(unified_diff(lines(old), lines(new), old.fingerprint[:8], new.fingerprint[:8], lineterm=""))

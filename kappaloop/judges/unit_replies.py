@@ -6,12 +6,13 @@ from typing import Any
 
 from kappaloop.core.errors import excerpt
 from kappaloop.core.judge import Judge
-from kappaloop.core.rubric import Rubric, TracePart
+from kappaloop.core.rubric import Rubric
 from kappaloop.core.trace import Trace
 from kappaloop.core.units import CALLS, STEPS, UnitName
 from kappaloop.core.verdict import CallVerdict, StepVerdict
 from kappaloop.judges.replies import BadReplyError, ParsedReply, leading_label, level_in, object_schema, whole_number
 from kappaloop.judges.reply_json import objects_in
+from kappaloop.prompts.shortening import Focus
 from kappaloop.prompts.transcript import Transcript, step_lengths
 
 # What one prompt asks about: the whole trace, one call, or the calls or steps with these numbers.
@@ -45,9 +46,9 @@ class UnitReplies:
         """What to ask about in place of a part that overflowed the model's window."""
         return [part]
 
-    def transcript(self, judge: Judge, trace: Trace, sees: Sequence[TracePart], part: range, limit: int) -> Transcript:
-        """The text for one of several parts."""
-        return Transcript(trace, sees, max_chars=limit, prompt_format=judge.prompt_format, focus=part)
+    def focus(self, part: range) -> Focus:
+        """What a transcript keeps whole for a prompt about this part."""
+        return Focus(calls=part)
 
     def schema(self, rubric: Rubric, count: int | None) -> dict[str, Any]:
         """The JSON Schema of a reply, bounded to `count` entries. Models write keys in order, so reasons come first."""
@@ -135,14 +136,14 @@ class _StepReplies(UnitReplies):
 
     def parts(self, judge: Judge, trace: Trace) -> list[Part]:
         limit = judge.settings.max_trace_chars
-        whole = Transcript(trace, judge.rubric.sees, max_chars=2**62)
+        whole = Transcript(trace, judge.rubric.sees, max_chars=2**62, metadata=judge.rubric.metadata)
         return list(_step_parts(trace, range(1, len(trace.steps) + 1), None if whole.length <= limit else limit))
 
     def narrowed(self, trace: Trace, part: range | None, max_chars: int) -> list[range | None]:
         return list(_step_parts(trace, part, max_chars)) if part else [part]
 
-    def transcript(self, judge: Judge, trace: Trace, sees: Sequence[TracePart], part: range, limit: int) -> Transcript:
-        return Transcript(trace, sees, max_chars=limit, prompt_format=judge.prompt_format, judged_steps=part)
+    def focus(self, part: range) -> Focus:
+        return Focus(steps=part)
 
     def schema(self, rubric: Rubric, count: int | None) -> dict[str, Any]:
         bounds = {} if count is None else {"maxItems": count}

@@ -9,6 +9,7 @@ from typing import Any
 
 from kappaloop.core.digest import digest
 from kappaloop.core.errors import InputError
+from kappaloop.core.extras import KeyedRun
 from kappaloop.core.measurement import Definition, Measured, Value
 from kappaloop.core.period import milliseconds
 from kappaloop.core.trace import Trace
@@ -65,6 +66,7 @@ class Measurer:
             key=key_of(trace),
             id=trace.id,
             hash=trace.hash,
+            keyed=KeyedRun.of(trace),
             group=trace.group,
             task=trace.group or digest(trace.task or trace.id),
             length=trace.length,

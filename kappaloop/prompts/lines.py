@@ -6,7 +6,7 @@ from typing import Literal
 from kappaloop.core.trace import Step
 
 # `brief` is what the agent was given before the task: its instructions and its tools.
-LineKind = Literal["brief", "task", "plan", "turn", "arguments", "result", "error"]
+LineKind = Literal["brief", "task", "plan", "expected", "turn", "arguments", "result", "error"]
 
 
 @dataclass(slots=True)

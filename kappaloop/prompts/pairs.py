@@ -1,26 +1,27 @@
 """Two runs in one prompt. The judge's own template sets the standard, and only the closing question differs."""
 
-from collections.abc import Sequence
-
 from kappaloop.core.judge import Judge, PromptFormat
-from kappaloop.core.rubric import TracePart
+from kappaloop.core.rubric import Rubric, TracePart
 from kappaloop.core.trace import Trace
 from kappaloop.prompts.rendering import Messages, fill_template, messages_of, reference_text
 from kappaloop.prompts.transcript import Transcript
 from kappaloop.prompts.wording import wording_of
 
-_OF_THE_TASK = ("task", "tools")
+_OF_THE_TASK = ("task", "tools", "metadata", "expected")
 
 
 class PairTranscript:
     """The text of runs A and B, each within half of `max_chars`. A task or tool list that they share is shown once."""
 
     def __init__(
-        self, first: Trace, second: Trace, sees: Sequence[TracePart], *, max_chars: int, prompt_format: PromptFormat
+        self, first: Trace, second: Trace, rubric: Rubric, *, max_chars: int, prompt_format: PromptFormat
     ) -> None:
         self.traces = first, second
         self._sides = [
-            Transcript(trace, sees, max_chars=max_chars // 2, prompt_format=prompt_format) for trace in self.traces
+            Transcript(
+                trace, rubric.sees, max_chars=max_chars // 2, prompt_format=prompt_format, metadata=rubric.metadata
+            )
+            for trace in self.traces
         ]
         self.length = sum(side.length for side in self._sides)
         full_length = sum(side.shortened_from or side.length for side in self._sides)
@@ -46,7 +47,7 @@ def render_pair(judge: Judge, transcript: PairTranscript) -> Messages:
     traces = transcript.traces
     body = fill_template(
         judge,
-        {part: "\n".join(text for kind, text in blocks if kind == part) for part in judge.rubric.sees},
+        {part: "\n".join(text for kind, text in blocks if kind == part) for part in judge.rubric.shown},
         whole="\n".join(text for _, text in blocks),
         reference="\n".join(dict.fromkeys(reference_text(judge, trace) for trace in traces)),
         has_tool_schemas=all(trace.tools for trace in traces),

@@ -16,6 +16,7 @@ _VITAL = 32
 _WHOLE = 2**40
 _WEIGHTS: dict[LineKind, int] = {
     "plan": _WHOLE,
+    "expected": _WHOLE,
     "task": _VITAL,
     "brief": _CONTEXT,
     "arguments": _EVIDENCE,
@@ -30,8 +31,8 @@ _ENDING_STEPS = 3
 class Focus(NamedTuple):
     """The numbers of the calls, or else of the steps, that a prompt asks about. Both are empty for a whole run."""
 
-    calls: range
-    steps: range
+    calls: range = range(0)
+    steps: range = range(0)
 
 
 @dataclass(slots=True)

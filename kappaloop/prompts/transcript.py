@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
+from kappaloop.core.extras import expected_text, metadata_texts
 from kappaloop.core.judge import PromptFormat
 from kappaloop.core.rubric import TracePart
 from kappaloop.core.trace import Trace
@@ -15,8 +16,8 @@ from kappaloop.prompts.shortening import Focus, fit_steps, shorten
 
 # Our own fences, and the <|...|> control tokens of chat templates.
 _MARKUP = re.compile(r"<(?=\s{0,20}/?\s{0,20}(?:task|tools|steps|plan|reference|procedure)\b|[|\uff5c])", re.I)
-# This tag is one that `_MARKUP` already keeps a trace from forging.
-_TAGS = {"revisions": "plan-revisions"}
+# These tags are ones that `_MARKUP` already keeps a trace from forging.
+_TAGS = {"revisions": "plan-revisions", "expected": "reference-answer", "metadata": "task-metadata"}
 
 
 class Transcript:
@@ -25,7 +26,7 @@ class Transcript:
     The task and every call always stay, plans stay whole, and each cut is marked in place. What goes first depends on
     `prompt_format`. From format 2, `focus` is a range of call numbers: the steps end with the one that holds the last
     of them, their arguments stay whole, and other calls may go. `judged_steps` is a range of step numbers: those
-    steps stay whole if they fit in half of `max_chars`, and any other may go.
+    steps stay whole if they fit in half of `max_chars`, and any other may go. `metadata` names the keys to show.
     """
 
     def __init__(
@@ -37,6 +38,7 @@ class Transcript:
         prompt_format: PromptFormat = 1,
         focus: range | None = None,
         judged_steps: range | None = None,
+        metadata: Sequence[str] = (),
     ) -> None:
         focus = focus if focus and prompt_format > 1 else None
         self._entries = _step_entries(trace, focus[-1] if focus else None) if "steps" in sees else []
@@ -46,7 +48,12 @@ class Transcript:
             "tools": _tool_lines(trace),
             "plan": [Line("plan", "  ", _as_data(trace.plan.text if trace.plan else "(no plan)"))],
             "revisions": [Line("plan", f"From step {plan.step}: ", _as_data(plan.text)) for plan in revisions],
+            "expected": [Line("expected", "  ", _as_data(expected_text(trace)))] if "expected" in sees else [],
+            "metadata": [
+                Line("task", f"{_name(key)}: ", _as_data(text)) for key, text in metadata_texts(trace, metadata).items()
+            ],
         }
+        sees = [*sees, "metadata"] if metadata else sees
         self._sees = [part for part in sees if part != "revisions" or revisions]
         self._fixed = {part: lines for part, lines in fixed.items() if part in sees}
         fixed_lines = [line for lines in self._fixed.values() for line in lines]
@@ -69,7 +76,7 @@ class Transcript:
         With `until_call`, the steps end as that call is made.
         """
         # The order is fixed, with the parts that most judges share first, so that prefix caches hit.
-        order: tuple[TracePart, ...] = ("task", "tools", "steps", "plan", "revisions")
+        order: tuple[TracePart, ...] = ("task", "tools", "steps", "plan", "revisions", "metadata", "expected")
         return {
             part: _wrap(_TAGS.get(part, part), self._render(part, until_call)) for part in order if part in self._sees
         }

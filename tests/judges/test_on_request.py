@@ -20,7 +20,7 @@ def test_a_sweep_leaves_them_out_by_default(sweep):
 
 @pytest.mark.parametrize("name", ON_REQUEST)
 def test_each_is_swept_labelled_calibrated_and_imported(name, cli, server, sweep):
-    write_records(record(f"t{n}", system=RULES) for n in range(40))
+    write_records(record(f"t{n}", system=RULES, expected="Handled.") for n in range(40))
     labels = "".join(f"t{n},{name},by-construction,{'pass' if n % 2 else 'fail'}\n" for n in range(40))
     server.answer = lambda r: says(filled(r.schema, r.prompt, max if number_of(r) % 2 else min))
     sweep(f"--judge {name} --swap")

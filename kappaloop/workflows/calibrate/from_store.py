@@ -9,6 +9,7 @@ import numpy as np
 from kappaloop.calibration.design import Design, group_keys
 from kappaloop.calibration.evidence import Grades, Observations
 from kappaloop.core.arrays import Floats
+from kappaloop.core.extras import judged_hash
 from kappaloop.core.notes import NO_VALUE, counted
 from kappaloop.core.price import Price
 from kappaloop.core.verdict import Order, Tally, Verdict, VerdictKey
@@ -16,7 +17,7 @@ from kappaloop.core.verdict_notes import kind_of_note
 from kappaloop.store.store import Store, TraceEntry
 from kappaloop.workflows.calibrate.assessment import JudgeScores
 from kappaloop.workflows.calibrate.pairs import JudgedPairs
-from kappaloop.workflows.calibrate.trace_facts import facts_of, same_model
+from kappaloop.workflows.calibrate.trace_facts import TraceFacts, facts_of, same_model
 from kappaloop.workflows.held_out import Ledger
 from kappaloop.workflows.label_pool import LabelPool
 
@@ -38,7 +39,7 @@ def scores_in_store(
     for pool in pools:
         judge = pool.judge
         stored = store.verdicts([pool.judge])
-        judged = _scores_and_labels(pool, entries, stored, (prices or {}).get(judge.model))
+        judged = _scores_and_labels(pool, entries, facts, stored, (prices or {}).get(judge.model))
         judged_facts = [facts[verdict.trace_id] for verdict in judged.verdicts]
         slice_keys = judged_facts[0].slices if judged_facts else ()
         versions = [each.agent_version or NO_VALUE for each in judged_facts]
@@ -62,12 +63,18 @@ def scores_in_store(
 
 
 def _scores_and_labels(
-    pool: LabelPool, entries: Sequence[TraceEntry], stored: Mapping[VerdictKey, Verdict], price: Price | None
+    pool: LabelPool,
+    entries: Sequence[TraceEntry],
+    facts: Mapping[str, TraceFacts],
+    stored: Mapping[VerdictKey, Verdict],
+    price: Price | None,
 ) -> JudgeScores:
     judge = pool.judge
 
+    hashes = {entry.id: judged_hash(judge.rubric, facts[entry.id].keyed) for entry in entries}
+
     def verdict_on(entry: TraceEntry, order: Order = "original", repeat: int = 0) -> Verdict | None:
-        return stored.get(VerdictKey(judge.fingerprint, entry.hash, order, repeat))
+        return stored.get(VerdictKey(judge.fingerprint, hashes[entry.id], order, repeat))
 
     def scores(order: Order, repeat: int) -> Floats:
         asked = (verdict_on(entry, order, repeat) for entry in judged)

@@ -12,10 +12,11 @@ from kappaloop.annotation.preferences import preferences
 from kappaloop.calibration.design import Design, group_keys
 from kappaloop.calibration.pairs import PairObservations, WinRate, slot_bias, win_rate
 from kappaloop.core.evidence import PairwiseBias
+from kappaloop.core.extras import extras_hash
 from kappaloop.core.judge import Judge
 from kappaloop.core.label import Answer
 from kappaloop.core.pair import Pair
-from kappaloop.core.verdict import Order, Tally, Verdict, VerdictKey
+from kappaloop.core.verdict import Order, Tally, Verdict, VerdictKey, with_extras
 from kappaloop.workflows.calibrate.trace_facts import TraceFacts
 
 
@@ -90,7 +91,10 @@ class JudgedPairs:
         """Collect the pairs that have a verdict in either order, with people's preference and which run succeeded."""
 
         def verdict_on(pair: Pair, order: Order) -> Verdict | None:
-            return stored.get(VerdictKey(judge.fingerprint, pair.hash, order, 0))
+            extras = extras_hash(
+                judge.rubric, *(facts[side.trace_id].keyed for side in (pair.candidate, pair.baseline))
+            )
+            return stored.get(VerdictKey(judge.fingerprint, with_extras(pair.hash, extras), order, 0))
 
         def scores(order: Order) -> Any:
             verdicts = (verdict_on(pair, order) for pair in asked)

@@ -58,9 +58,9 @@ def stored_panel_inputs(
     for judge in versions:
         for verdict in store.verdicts_of(judge):
             if verdict.repeat < _MOST_REPEATS:
-                verdicts_by_asking[judge, verdict.order, verdict.repeat][verdict.trace_hash] = verdict
+                verdicts_by_asking[judge, verdict.order, verdict.repeat][verdict.key.trace_hash] = verdict
     askings = dict(sorted((_name(asking, current), asking) for asking in verdicts_by_asking))
-    hashes = [verdict.trace_hash for verdict in base.verdicts]
+    hashes = [verdict.key.trace_hash for verdict in base.verdicts]
     ids = [verdict.trace_id for verdict in base.verdicts]
 
     def scores(asking: Asking) -> np.ndarray:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from kappaloop.core.errors import InputError, suggest
+from kappaloop.core.extras import KeyedRun
 from kappaloop.core.notes import NO_VALUE
 from kappaloop.core.trace import Trace
 
@@ -25,6 +26,7 @@ class TraceFacts:
     model: str | None
     success: bool | None
     slices: dict[str, str]
+    keyed: KeyedRun
 
 
 def facts_of(traces: Iterable[Trace], keys: Sequence[str] = ()) -> dict[str, TraceFacts]:
@@ -41,7 +43,11 @@ def facts_of(traces: Iterable[Trace], keys: Sequence[str] = ()) -> dict[str, Tra
         known_keys |= values.keys()
         slices = {key: _text(values.get(key)) for key in keys}
         facts[trace.id] = TraceFacts(
-            agent_version=trace.agent_version, model=trace.agent_model, success=trace.success, slices=slices
+            agent_version=trace.agent_version,
+            model=trace.agent_model,
+            success=trace.success,
+            slices=slices,
+            keyed=KeyedRun.of(trace),
         )
         lengths[trace.id] = trace.length
     if unknown := [key for key in keys if key not in known_keys]:

@@ -18,8 +18,10 @@ from kappaloop.workflows.sweep.costs import DryRun, dry_run
 from kappaloop.workflows.sweep.inheritance import inherited
 from kappaloop.workflows.sweep.judging import CallOptions, Judging, lacking
 from kappaloop.workflows.sweep.questions import Questions
-from kappaloop.workflows.sweep.survey import TRACES_AT_ONCE, SweepInput
+from kappaloop.workflows.sweep.survey import SweepInput
 from kappaloop.workflows.workspace import Workspace
+
+_KEYS_AT_ONCE = 500
 
 
 class Spent(NamedTuple):
@@ -76,7 +78,6 @@ def _count_lacking(workspace: Workspace, rules: Sequence[DecisionRule], sides: S
     questions = Questions.of_rules(rules, stages=1)
     count = 0
     with open_store_if_any(workspace.store_path) as store:
-        for hashes in batches({*sides.new.hashes, *sides.old.hashes}, TRACES_AT_ONCE):
-            keys = [key for trace_hash in hashes for key in questions.keys(trace_hash)]
+        for keys in batches({key for trace in sides.traces() for key in questions.keys(trace)}, _KEYS_AT_ONCE):
             count += len(keys) - (len(store.settled(keys)) if store else 0)
     return count

@@ -140,7 +140,7 @@ class Checker:
 
     def _measured(self, side: Side, store: Store | None, on_status: OnStatus) -> Iterator[Measured]:
         for number, batch in enumerate(batches(side.traces, RUNS_AT_ONCE)):
-            on_status(f"Measuring: {number * RUNS_AT_ONCE:,} of {len(side.hashes):,} runs")
+            on_status(f"Measuring: {number * RUNS_AT_ONCE:,} of {side.kept:,} runs")
             by_hash = {trace.hash: trace for trace in batch}
             yield from self._trimmed(self._scoring.apply(map(self._measurer.measure, batch), store, by_hash))
 
@@ -155,6 +155,7 @@ class Checker:
                 missing={name: reason for name, reason in run.missing.items() if name in needed},
                 facets={"agent_version": run.agent_version} if run.agent_version else {},
                 tool_names=[],
+                keyed=None,
             )
 
     def _commands_to_settle(self, checked: GateResult, sides: Sides) -> Sequence[str]:

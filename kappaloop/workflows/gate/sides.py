@@ -17,13 +17,13 @@ class Side:
     traces: Spool[Trace]
     limit: int | None
     offered: int = 0
-    hashes: list[str] = field(default_factory=list)
+    kept: int = 0
     versions: set[str | None] = field(default_factory=set)
 
     def add(self, trace: Trace) -> None:
         self.offered += 1
         if self.limit is None or self.offered <= self.limit:
-            self.hashes.append(trace.hash)
+            self.kept += 1
             self.versions.add(trace.agent_version)
             self.traces.append(trace)
 
@@ -44,9 +44,9 @@ class Sides:
     @property
     def notes(self) -> list[str]:
         return [
-            f"--limit keeps only the first {len(side.hashes):,} of the {side.offered:,} runs {where}."
+            f"--limit keeps only the first {side.kept:,} of the {side.offered:,} runs {where}."
             for side, where in ((self.new, "under test"), (self.old, "in the baseline"))
-            if side.offered > len(side.hashes)
+            if side.offered > side.kept
         ]
 
 

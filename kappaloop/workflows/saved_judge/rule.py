@@ -8,6 +8,7 @@ import numpy as np
 
 from kappaloop.calibration.voting import apply_panel, contributions
 from kappaloop.core.digest import digest
+from kappaloop.core.extras import KeyedRun, judged_hash
 from kappaloop.core.judge import Judge
 from kappaloop.core.measurement import PANEL_LACKS
 from kappaloop.core.panel import Panel, Stage
@@ -69,10 +70,10 @@ class DecisionRule:
             if name in names
         }
 
-    def keys(self, trace_hash: str, stages: int | None = None) -> dict[str, VerdictKey]:
+    def keys(self, run: Trace | KeyedRun, stages: int | None = None) -> dict[str, VerdictKey]:
         """Give the key under which the verdict of each of the `askings` on this trace is stored."""
         return {
-            name: VerdictKey(judge.fingerprint, trace_hash, order, repeat)
+            name: VerdictKey(judge.fingerprint, judged_hash(judge.rubric, run), order, repeat)
             for name, (judge, order, repeat) in self.askings(stages).items()
         }
 
@@ -86,7 +87,7 @@ class DecisionRule:
             if lacking := [job for job in jobs if job.key not in verdicts]:
                 searches = [search for search in searches_for(lacking) if search.key not in verdicts]
                 return searches or [after_searches(job, verdicts) for job in lacking]
-            if self.decide(trace.hash, verdicts, trace):
+            if self.decide(trace, verdicts, trace):
                 break
         return []
 
@@ -97,18 +98,18 @@ class DecisionRule:
 
     def decided(self, trace: Trace, verdicts: Verdicts) -> Verdict:
         """Return the final verdict on a trace. Call it only once `wanted` returns no more jobs."""
-        verdict = self.decide(trace.hash, verdicts, trace)
+        verdict = self.decide(trace, verdicts, trace)
         assert verdict is not None
         searches = searches_for(Job(judge, trace) for judge in self.members)
         usage = sum((verdicts[each.key].usage for each in searches if each.key in verdicts), verdict.usage)
         return replace(verdict, trace_id=trace.id, group=trace.group, agent_version=trace.agent_version, usage=usage)
 
-    def decide(self, trace_hash: str, verdicts: Verdicts, trace: Trace | None = None) -> Verdict | None:
+    def decide(self, run: Trace | KeyedRun, verdicts: Verdicts, trace: Trace | None = None) -> Verdict | None:
         """Return the verdict with `passed` set, or None if something that it needs has not been asked yet.
 
         `passed` stays None if there is no score, or if the panel is unsure and leaves the run to a person.
         """
-        given = {name: verdicts[key] for name, key in self.keys(trace_hash).items() if key in verdicts}
+        given = {name: verdicts[key] for name, key in self.keys(run).items() if key in verdicts}
         if self.panel is None:
             verdict = given.get(self.variant)
             if verdict and verdict.status == "scored":
@@ -150,6 +151,7 @@ class DecisionRule:
         blank = Verdict(
             trace_id=first.trace_id,
             trace_hash=first.trace_hash,
+            extras_hash=first.extras_hash,
             group=first.group,
             judge=self.name,
             model=self.variant,

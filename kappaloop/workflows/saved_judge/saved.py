@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 from kappaloop.core.errors import InputError, UntrustedJudgeError
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Evidence, Use
+from kappaloop.core.extras import KeyedRun
 from kappaloop.core.judge import Judge
 from kappaloop.core.measurement import Measured
 from kappaloop.core.standing import UNCALIBRATED, Standing
@@ -158,15 +159,22 @@ class SavedJudge:
         """
         if store is None:
             return [None] * len(runs)
-        verdicts = store.find_verdicts(key for run in runs for key in self.rule.keys(run.hash).values())
 
-        def trace_if_needed(run: "Measured | TraceEntry") -> Trace | None:
-            if not self.rule.needs_traces:
-                return None
+        def trace_of(run: "Measured | TraceEntry") -> Trace | None:
             trace = (traces or {}).get(run.hash) or store.trace(run.id)
             return trace if trace and trace.hash == run.hash else None
 
-        return [self.rule.decide(run.hash, verdicts, trace_if_needed(run)) for run in runs]
+        def keyed(run: "Measured | TraceEntry") -> Trace | KeyedRun | None:
+            if not any(judge.rubric.has_extras for judge in self.rule.members):
+                return KeyedRun(run.hash)
+            return (run.keyed if isinstance(run, Measured) else None) or trace_of(run)
+
+        known = list(map(keyed, runs))
+        verdicts = store.find_verdicts(key for each in known if each for key in self.rule.keys(each).values())
+        return [
+            self.rule.decide(each, verdicts, trace_of(run) if self.rule.needs_traces else None) if each else None
+            for run, each in zip(runs, known, strict=True)
+        ]
 
     def score_from_0_to_1(self, verdict: Verdict) -> float:
         lowest, *_, highest = (0, 1) if self.rule.panel else self.judge.rubric.scale

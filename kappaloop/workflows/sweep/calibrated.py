@@ -68,7 +68,7 @@ def _copied_to(copies: Spool[Trace], traces: Iterable[Trace]) -> Iterator[Trace]
 
 
 def _stored(store: Store, batch: Sequence[Trace], rules: Sequence[DecisionRule]) -> dict[VerdictKey, Verdict]:
-    return store.find_verdicts(key for trace in batch for each in rules for key in each.keys(trace.hash).values())
+    return store.find_verdicts(key for trace in batch for each in rules for key in each.keys(trace).values())
 
 
 def _bundles_of_stage(
@@ -94,5 +94,5 @@ def _decisions(store: Store, traces: Iterable[Trace], rules: Sequence[DecisionRu
     for batch in batches(traces, TRACES_AT_ONCE):
         stored = _stored(store, batch, rules)
         for trace in batch:
-            for verdict in filter(None, (rule.decide(trace.hash, stored, trace) for rule in rules)):
+            for verdict in filter(None, (rule.decide(trace, stored, trace) for rule in rules)):
                 yield replace(verdict, trace_id=trace.id, group=trace.group, agent_version=trace.agent_version)

@@ -9,7 +9,7 @@ from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.judge import Judge
 from kappaloop.core.price import Price
 from kappaloop.core.trace import Trace
-from kappaloop.core.verdict import Tier, Usage
+from kappaloop.core.verdict import Tier, Usage, VerdictKey
 from kappaloop.files.spool import batches
 from kappaloop.judges.bundles import bundled
 from kappaloop.judges.forecast import forecast
@@ -94,6 +94,7 @@ def dry_run(
     """Estimate a sweep's cost. This calls no model, needs no key and writes nothing."""
     usages = defaultdict[str, Usage](Usage)
     counts = Counter[str]()
+    given = set[VerdictKey]()
     done = 0
 
     def add(jobs: Iterable[Job]) -> None:
@@ -115,7 +116,7 @@ def dry_run(
         )
         add(surveyed.searches)
         for batch in batches(surveyed.unfinished, TRACES_AT_ONCE):
-            jobs = _as_they_would_be_asked(store, questions.jobs(batch))
+            jobs = _as_they_would_be_asked(store, questions.jobs(batch, given))
             add(jobs)
             done += len(jobs)
             call_options.on_progress(done, surveyed.to_obtain, Usage())

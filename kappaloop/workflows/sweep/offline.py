@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.price import Price
 from kappaloop.core.trace import Trace
-from kappaloop.core.verdict import Verdict
+from kappaloop.core.verdict import Verdict, VerdictKey
 from kappaloop.files.spool import batches
 from kappaloop.files.text import replacing
 from kappaloop.judges.batch import (
@@ -148,8 +148,8 @@ class ReplyFiles:
         rest = [line for lines in self._lines.values() for line in lines]
         left = {split_id(line["custom_id"])[0] for _, line in rest}
         askings = [*questions.askings, *Questions.of_judges(finders_of(questions.judges)).askings]
-        rows = found.rows if left else ()
-        asked = (question_id(judge, row.entry.id, order, repeat) for row in rows for judge, order, repeat in askings)
+        rows = found.listed if left else ()
+        asked = (question_id(judge, row.id, order, repeat) for row in rows for judge, order, repeat in askings)
         known = left.intersection(asked)
         for place, line in rest:
             question = split_id(line["custom_id"])[0]
@@ -158,8 +158,9 @@ class ReplyFiles:
 
 def _askable(store: Store | None, found: Survey, questions: Questions) -> Iterator[Bundle]:
     """The missing work, without what waits for a plan that has yet to be found."""
+    given = set[VerdictKey]()
     for batch in batches(found.unfinished, TRACES_AT_ONCE):
-        pending = lacking(store, questions.jobs(batch))
+        pending = lacking(store, questions.jobs(batch, given))
         taken_over = inherited(store, pending)
         stored = store.find_verdicts(search.key for search in searches_for(pending)) if store else {}
         findings = {key: finding for key, finding in stored.items() if finding.status != "error"}

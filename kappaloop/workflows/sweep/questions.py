@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from kappaloop.core.digest import digest
 from kappaloop.core.errors import InputError
+from kappaloop.core.extras import KeyedRun, judged_hash
 from kappaloop.core.judge import Judge
 from kappaloop.core.progress import OnWarning
 from kappaloop.core.trace import Trace
@@ -55,13 +56,37 @@ class Questions:
     @cached_property
     def name(self) -> str:
         """A hash that is the same for all sweeps that ask the same, so that they can share the work."""
-        return digest(sorted(self.keys("")))
+        return digest(sorted(self.keys(KeyedRun(""))))
 
-    def keys(self, trace_hash: str) -> list[VerdictKey]:
-        return [VerdictKey(judge.fingerprint, trace_hash, order, repeat) for judge, order, repeat in self.askings]
+    @cached_property
+    def has_extras(self) -> bool:
+        return any(judge.rubric.has_extras for judge in self.judges)
 
-    def jobs(self, traces: Iterable[Trace]) -> list[Job]:
-        return [Job(judge, trace, order, repeat) for trace in traces for judge, order, repeat in self.askings]
+    def keys(self, run: Trace | KeyedRun) -> list[VerdictKey]:
+        return [
+            VerdictKey(judge.fingerprint, judged_hash(judge.rubric, run), order, repeat)
+            for judge, order, repeat in self.askings
+        ]
+
+    def work_hash(self, trace: Trace) -> str:
+        """A hash that is the same for traces that share all their verdicts."""
+        return digest(self.keys(trace)) if self.has_extras else trace.hash
+
+    def jobs(self, traces: Iterable[Trace], given: set[VerdictKey] | None = None) -> list[Job]:
+        """A job for each asking on each trace.
+
+        Equal runs that differ in an extra still share their other verdicts. To get a job for those only once, pass the
+        same set as `given` with each batch.
+        """
+        jobs = [Job(judge, trace, order, repeat) for trace in traces for judge, order, repeat in self.askings]
+        if given is None or not self.has_extras:
+            return jobs
+        fresh = []
+        for job in jobs:
+            if job.key not in given:
+                given.add(job.key)
+                fresh.append(job)
+        return fresh
 
 
 def choose_questions(

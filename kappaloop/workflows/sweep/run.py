@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kappaloop.core.errors import InputError
 from kappaloop.core.trace import Trace
-from kappaloop.core.verdict import Usage, Verdict
+from kappaloop.core.verdict import Usage, Verdict, VerdictKey
 from kappaloop.files.spool import Spool, batches
 from kappaloop.judges.bundles import Bundle, bundled
 from kappaloop.store.store import Store, open_store
@@ -118,8 +118,10 @@ def _bundles_to_ask(store: Store, traces: Iterable[Trace], questions: Questions,
     asked about anyway, so the claims of a killed sweep hold nothing up.
     """
 
+    given = set[VerdictKey]()
+
     def to_ask(traces: Iterable[Trace]) -> Iterator[Bundle]:
-        return bundled(with_stored_plans(store, lacking(store, questions.jobs(traces))))
+        return bundled(with_stored_plans(store, lacking(store, questions.jobs(traces, given))))
 
     at_once = max(1, concurrency // len(questions.askings))
     with Spool[Trace]() as left:
@@ -135,8 +137,8 @@ def _bundles_to_ask(store: Store, traces: Iterable[Trace], questions: Questions,
 
 def _stored_verdicts(store: Store, found: Survey, questions: Questions) -> Iterator[Verdict]:
     """Yield the verdicts in the order of the input. Equal traces share a verdict, but each keeps its own id."""
-    for rows in batches((row.entry for row in found.rows), TRACES_AT_ONCE):
-        keys = [(row, key) for row in rows for key in questions.keys(row.hash)]
+    for rows in batches(found.listed, TRACES_AT_ONCE):
+        keys = [(row, key) for row in rows for key in questions.keys(row.keyed)]
         stored = store.find_verdicts([key for _, key in keys])
         for row, key in keys:
             if verdict := stored.get(key):

@@ -2,13 +2,16 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from textwrap import indent
+from typing import Any, Literal, NamedTuple
 
 from kappaloop.annotation.assignments import Assignment
 from kappaloop.core.label import Label
 from kappaloop.core.redaction import Redactor
-from kappaloop.core.rubric import Level
+from kappaloop.core.rubric import Level, Rubric
 from kappaloop.core.trace import Trace
 
 _LONGEST_ONE_LINE_JSON = 100
@@ -21,16 +24,38 @@ class Passage(NamedTuple):
     text: str
 
 
+class Part(NamedTuple):
+    """A passage with what it is, and the number of its call, so that a form can fold it or put a mark beside it."""
+
+    passage: Passage
+    kind: Literal["prose", "background", "call", "result"] = "prose"
+    call: int | None = None
+
+
 @dataclass(frozen=True)
 class Page:
-    """Everything that an annotator is shown about one trace. It is built without any verdict."""
+    """Everything that an annotator is shown about one trace, redacted. It is built without any verdict."""
 
     assignment: Assignment
-    brief: list[Passage]
-    tools: list[Passage]
-    steps: list[Passage]
-    dispute: list[Passage]
-    call_count: int
+    trace: Trace
+    procedures: Mapping[str, str]
+    disputed: list[Label]
+
+    @property
+    def brief(self) -> list[Passage]:
+        return [part.passage for part in brief_parts(self.trace, self.procedures)]
+
+    @property
+    def tools(self) -> list[Passage]:
+        return tools_of(self.trace)
+
+    @property
+    def steps(self) -> list[Passage]:
+        return list(steps_of(self.trace))
+
+    @property
+    def dispute(self) -> list[Passage]:
+        return [_passage(f"An earlier answer on {each.judge}", said(each, Redactor([]))) for each in self.disputed]
 
 
 def page_of(
@@ -38,21 +63,25 @@ def page_of(
 ) -> Page:
     redactor = Redactor(redact)
     trace = redactor.trace(trace)
-    dispute = [_passage(f"An earlier answer on {each.judge}", said(each, redactor)) for each in assignment.disputed]
-    asked = {name: text for name, text in (procedures or {}).items() if name in assignment.asks}
-    brief = [
-        *(_passage(f"Procedure for {name}", redactor.text(text)) for name, text in asked.items()),
-        *brief_of(trace),
-    ]
-    return Page(assignment, brief, tools_of(trace), list(steps_of(trace)), dispute, len(trace.calls))
+    disputed = [replace(each, comment=redactor.text(each.comment)) for each in assignment.disputed]
+    asked = {name: redactor.text(text) for name, text in (procedures or {}).items() if name in assignment.asks}
+    return Page(assignment, trace, asked, disputed)
+
+
+def brief_parts(trace: Trace, procedures: Mapping[str, str]) -> list[Part]:
+    """The task and the plan, then their background: later plans, which the steps repeat, and the agent's rules."""
+    asked = [_passage("Task", trace.task or "(not recorded)")]
+    if trace.plan:
+        asked.append(_passage(f"Plan, made at step {trace.plan.step}" if trace.plan.step else "Plan", trace.plan.text))
+    background = [_passage(f"Plan, revised at step {plan.step}", plan.text) for plan in trace.revisions]
+    background += [_passage(f"Procedure for {name}", text) for name, text in procedures.items()]
+    if trace.instructions:
+        background.append(_passage("System prompt", trace.instructions))
+    return [*map(Part, asked), *(Part(passage, "background") for passage in background)]
 
 
 def brief_of(trace: Trace) -> list[Passage]:
-    brief = [_passage("System prompt", trace.instructions)] if trace.instructions else []
-    brief.append(_passage("Task", trace.task or "(not recorded)"))
-    if trace.plan:
-        brief.append(_passage(f"Plan, made at step {trace.plan.step}" if trace.plan.step else "Plan", trace.plan.text))
-    return brief + [_passage(f"Plan, revised at step {plan.step}", plan.text) for plan in trace.revisions]
+    return [part.passage for part in brief_parts(trace, {})]
 
 
 def tools_of(trace: Trace) -> list[Passage]:
@@ -68,18 +97,41 @@ def level_title(level: Level) -> str:
     return level.name or str(level.score)
 
 
-def steps_of(trace: Trace) -> Iterator[Passage]:
+def step_parts(trace: Trace) -> Iterator[Part]:
     for number, step, calls in trace.numbered_steps():
         speaker = " ".join(filter(None, ["agent" if step.role == "assistant" else step.role, step.agent]))
         if step.reasoning:
-            yield _passage(f"Step {number}, {speaker} thinks", step.reasoning)
-        if step.text or not (step.reasoning or step.calls):
-            yield _passage(f"Step {number}, {speaker}", step.text or "(nothing)")
+            yield Part(_passage(f"Step {number}, {speaker} thinks", step.reasoning))
+        if step.role == "tool":
+            yield Part(_passage(f"Step {number}, {speaker}", _json(step.text) or "(nothing)"), "result")
+        elif step.text or not (step.reasoning or step.calls):
+            yield Part(_passage(f"Step {number}, {speaker}", step.text or "(nothing)"))
         for index, call in calls:
-            yield _passage(f"Step {number}, call {index}: {call.name}", _json(call.arguments))
+            yield Part(_passage(f"Step {number}, call {index}: {call.name}", _arguments(call.arguments)), "call", index)
         for index, call in calls:
-            result = "(none recorded)" if call.result is None else call.result
-            yield _passage(f"Result of call {index}{' (error)' if call.failed else ''}", result)
+            result = "(none recorded)" if call.result is None else _json(call.result)
+            yield Part(_passage(f"Result of call {index}{' (error)' if call.failed else ''}", result), "result")
+
+
+def steps_of(trace: Trace) -> Iterator[Passage]:
+    return (part.passage for part in step_parts(trace))
+
+
+def earlier_answers(page: Page, rubrics: Mapping[str, Rubric]) -> Iterator[Passage]:
+    """The answers to each disputed question, in the words of the question and its levels."""
+    for judge in dict.fromkeys(label.judge for label in page.disputed):
+        rubric = rubrics[judge]
+        lines = [_in_words(label, rubric) for label in page.disputed if label.judge == judge]
+        yield _passage(f"Earlier answers: {rubric.question}", "\n".join(lines))
+
+
+def _in_words(label: Label, rubric: Rubric) -> str:
+    score = int(bool(label.passed)) if rubric.unit == "call" else label.level
+    plain = "pass" if label.passed else "fail"
+    answer = next((level_title(level) for level in rubric.levels if level.score == score), plain)
+    wrong = f"; wrong calls: {', '.join(map(str, label.wrong_calls))}" if label.wrong_calls else ""
+    comment = f". Comment: {label.comment}" if label.comment else ""
+    return f"\N{BULLET} {answer}{wrong}{comment}"
 
 
 def said(label: Label, redactor: Redactor) -> str:
@@ -88,11 +140,33 @@ def said(label: Label, redactor: Redactor) -> str:
     return f"{answer}{wrong}\n{redactor.text(label.comment)}"
 
 
+def _arguments(arguments: Any) -> str:
+    """A call's arguments. If one has several lines, as code does, each is listed under its name, unescaped."""
+    given = arguments if isinstance(arguments, dict) else {}
+    if not any(isinstance(value, str) and "\n" in value for value in given.values()):
+        return _json(arguments)
+    return "\n".join(f"{name}:\n{indent(_json(value), '  ')}" for name, value in given.items())
+
+
 def _json(value: Any) -> str:
     if isinstance(value, str):
-        return value
+        return _indented(value)
     line = json.dumps(value, ensure_ascii=False)
     return line if len(line) <= _LONGEST_ONE_LINE_JSON else json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def _indented(text: str) -> str:
+    """Indent a long text that is JSON, unless that would lose a repeated key or a digit."""
+    if len(text) > _LONGEST_ONE_LINE_JSON and text.lstrip().startswith(("{", "[")):
+        with suppress(ValueError, ArithmeticError, RecursionError):
+            indented = json.dumps(json.loads(text), ensure_ascii=False, indent=2)
+            if _read_exactly(indented) == _read_exactly(text):
+                return indented
+    return text
+
+
+def _read_exactly(text: str) -> object:
+    return json.loads(text, parse_float=Decimal, parse_constant=str, object_pairs_hook=list)
 
 
 def _passage(heading: str, text: str) -> Passage:

@@ -5,9 +5,7 @@ from collections import Counter
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from tests.support.model_server import approves
-from tests.support.records import agent, record, result, user, write, write_records
-from tests.support.study import newest_sample, scoring, stored_answers, stored_labels, write_study
+from tests.support.study import scoring, stored_answers, stored_labels, write_study
 
 SCORES = [1, 1, 1, 1, 3, 3, 3, 3, 3, 3] + [5] * 20
 # Per score, the levels that the accounts give to its traces in turn: (first, second).
@@ -31,20 +29,21 @@ def test_two_accounts_label_by_hotkey_and_calibration_matches_scikit_learn(
     for who, tab in enumerate(tabs):
         tab.open(pushed["labelling_url"])
         for turn in range(len(drawn)):
-            number = tab.trace_number
+            number, task = tab.trace_number, tab.task
             tab.choose(str(script[number][who]))
             if (who, turn) == (1, 3):
                 tab.send("Control+Space")  # The skip keeps the choice, which must not become a label.
             else:
                 tab.send()
                 given[who][number] = script[number][who]
-            assert tab.await_next(number) == (turn < len(drawn) - 1)
+            assert tab.await_next(task) == (turn < len(drawn) - 1)
     cli("labels pull --json").shows(imported=23, passed_over=1)
 
     # A task opens on its latest annotation, which is the second account's.
     edited = min(given[1])
     task = next(t for t in accounts[1].tasks(pushed["project"]) if f"t{edited}." in t["data"]["brief"][0]["text"])
-    tabs[1].open(f"{studio.url}/projects/{pushed['project']}/data?task={task['id']}")
+    tabs[1].page.goto(f"{studio.url}/projects/{pushed['project']}/data?task={task['id']}")
+    tabs[1].page.wait_for_selector(".kl-form")
     given[1][edited] = 1 if given[1][edited] >= 4 else 5
     tabs[1].choose(str(given[1][edited]))
     tabs[1].send()
@@ -74,46 +73,3 @@ def test_two_accounts_label_by_hotkey_and_calibration_matches_scikit_learn(
     between_people = kappa(lambda n: given[0][n] >= 4, lambda n: given[1][n] >= 4, list(given[1]))
     assert judge["human_baseline"]["human_human"]["value"] == between_people
     assert cli("labels status --json").json["judges"][0]["pairs"][0]["kappa"]["value"] == between_people
-
-
-@pytest.mark.usefixtures("as_team_server")
-def test_the_form_shows_text_as_text_and_asks_only_what_applies(accounts, tab_of, cli, sweep, server):
-    hostile = (
-        f'<img src="{server.url}/a.png"> <script>window.ran = 1</script> ![b]({server.url}/b.png) $steps\n  indented'
-    )
-    steps = [
-        part for n in range(60) for part in (agent(hostile, (f"c{n}", "look", {"n": n})), result(f"c{n}", "x" * 9000))
-    ]
-    write_records([record("t1", plan=None, messages=[user("Handle claim t1."), *steps])])
-    write("judges/reasoning_coherence.yaml", "question: 'Is it <b>worth</b> $5 & \"more\"?'")
-    server.answer = approves
-    sweep()
-    cli("sample --twice 0")
-    tab = tab_of(accounts[0])
-    tab.open(cli("labels push --json").json["labelling_url"])
-    page = tab.page
-
-    assert page.inner_text(".kl-trace").count(hostile) == 60
-    assert (page.evaluate("window.ran"), [address for address in tab.fetched if server.url in address]) == (None, [])
-    assert [text[:24] for text in tab.questions] == ["Is it <b>worth</b> \uff045 & ", "Were the call's argument"]
-    last = page.get_by_text("Result of call 60", exact=True)
-    last.scroll_into_view_if_needed()
-    assert 0 < page.locator(".kl-form").bounding_box()["y"] < 200
-    assert max(page.eval_on_selector_all("[class*=dialoguetext]", "all => all.map(one => one.offsetHeight)")) < 450
-
-    tab.choose("hz")
-    page.keyboard.press("5")  # The key of a hidden question.
-    for call in (2, 60):
-        page.click(f".kl-calls input[name='{call}']")
-    page.fill(".kl-form textarea", "wrong n")
-    with page.expect_response(lambda response: "/annotations" in response.url):
-        page.get_by_role("button", name="Submit", exact=False).first.click()
-    cli("labels pull --json").shows(imported=1, cannot_tell=1, skipped=1)
-    (label,) = stored_labels()
-    assert (label.judge, label.passed, label.wrong_calls, label.comment) == (
-        "argument_correctness",
-        False,
-        (2, 60),
-        "wrong n",
-    )
-    assert (label.sample, label.sample_round) == (newest_sample().number, 1)

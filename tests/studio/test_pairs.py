@@ -54,6 +54,11 @@ def test_shuffled_pairs_are_labelled_and_give_the_pairwise_kappa(cli, server, as
     expect(runs.last).to_contain_text("grade")
     left, right = (run.bounding_box() for run in runs.all())
     assert (left["y"], left["x"] + left["width"] <= right["x"]) == (right["y"], True)
+    tab.page.set_viewport_size({"width": 1366, "height": 400})
+    runs.last.locator(".kl-passage").last.scroll_into_view_if_needed()
+    expect(runs.last.locator(".kl-passage").first).not_to_be_in_viewport()
+    for title in ("Run A", "Run B"):
+        expect(tab.page.get_by_role("heading", name=title, exact=True)).to_be_in_viewport()
     tab.choose(str(answer_to(" ".join(runs.all_inner_texts()))))
     tab.send()
     *rest, unclear = [task for task in accounts[0].tasks(pushed["project"]) if not task["annotations"]]

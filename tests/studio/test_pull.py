@@ -86,7 +86,9 @@ def test_an_adjudicators_answer_wins(project, accounts, cli, tab_of):
     assert (pushed["pushed"], cli("labels push --adjudicate --json").json["pushed"]) == (1, 0)
     tab = tab_of(accounts[0])
     tab.open(pushed["labelling_url"])
-    assert tab.page.inner_text(".kl-trace").count("An earlier answer on plan_quality") == 2
+    earlier = tab.passage(f"Earlier answers: {tab.questions[0]}").locator("h4").inner_text()
+    assert sorted(earlier.splitlines()) == ["\N{BULLET} 2", "\N{BULLET} 5"]
+    assert "a ruling: it wins" in tab.page.inner_text(".kl-form")
     tab.choose("4")
     tab.send()
     cli("labels pull")

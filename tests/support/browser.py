@@ -6,24 +6,40 @@ from playwright.sync_api import expect
 
 from tests.support.accounts import PASSWORD
 
+_TASK_NUMBER = ".lsf-current-task__task-id"
+expect.set_options(timeout=60_000)
+
 
 class Tab:
     """`fetched` records every address that the page asked for. Only the server's own are let through."""
 
-    def __init__(self, browser, url, email):
-        self.page, self.fetched = browser.new_page(viewport={"width": 1440, "height": 900}), []
+    def __init__(self, browser, url, email, password=PASSWORD):
+        self.page, self.fetched = browser.new_page(viewport={"width": 1366, "height": 768}), []
         self.page.set_default_timeout(120_000)
         self.page.on("request", lambda request: self.fetched.append(request.url))
         self.page.route(lambda address: not address.startswith(f"{url}/"), lambda route: route.abort())
         self.page.goto(f"{url}/user/login/")
         self.page.fill("#email", email)
-        self.page.fill("#password", PASSWORD)
+        self.page.fill("#password", password)
         with self.page.expect_navigation():
             self.page.keyboard.press("Enter")
 
     def open(self, link):
+        """Open the labelling link, and start."""
         self.page.goto(link)
+        self.button("Label All Tasks").click()
         self.page.wait_for_selector(".kl-form")
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def passage(self, heading):
+        return self.page.locator(".kl-passage", has=self.page.get_by_role("heading", name=heading, exact=True))
+
+    @property
+    def task(self):
+        """The number of the open task."""
+        return self.page.locator(_TASK_NUMBER).inner_text().split()[0]
 
     @property
     def trace_number(self):
@@ -50,8 +66,8 @@ class Tab:
             self.page.keyboard.press(hotkey)
         assert saved.value.ok
 
-    def await_next(self, number):
-        """Wait until trace `number` has made way for another. False if the stream has ended."""
-        following = self.page.locator(".kl-trace").filter(has_text="claim t").filter(has_not_text=f"claim t{number}.")
+    def await_next(self, task):
+        """Wait until this task has made way for another. False if the stream has ended."""
+        following = self.page.locator(f"body:has(.kl-form) {_TASK_NUMBER}:not(:text-is('{task}'))")
         expect(following.or_(self.page.get_by_text(re.compile("No more tasks", re.I)))).to_be_visible(timeout=120_000)
         return bool(following.count())

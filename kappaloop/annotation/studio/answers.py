@@ -6,7 +6,8 @@ from kappaloop.annotation.consensus import one_each
 from kappaloop.annotation.intake import Intake
 from kappaloop.annotation.scores import BadAnswerError, read_answer
 from kappaloop.annotation.studio.exports import Annotation, Task
-from kappaloop.annotation.studio.form import COMMENT, answer_control, calls_control
+from kappaloop.annotation.studio.form import COMMENT, answer_control
+from kappaloop.annotation.studio.marks import calls_control
 from kappaloop.annotation.targets import LabelTarget, Targets
 from kappaloop.core.form import Form
 from kappaloop.core.label import Answer
@@ -35,7 +36,7 @@ def read_answers(tasks: Sequence[Task], targets: Targets, forms: Mapping[str, Fo
         # A hotkey also reaches a hidden question, so only those that were shown are read.
         asks = [judge for judge in task.field("asks").split() if judge in target.rubrics]
         form = forms.get(task.field("form"))
-        for annotation in task.annotations:
+        for annotation in (_without_late_skip(each, asks) for each in task.annotations):
             answered = asks or [judge for judge in judges if _chosen(annotation, judge)]
             intake.blank += not answered
             place = f"Task {task.id}, annotation {annotation.id}"
@@ -53,6 +54,15 @@ def read_answers(tasks: Sequence[Task], targets: Targets, forms: Mapping[str, Fo
     intake.answers = one_each(sorted(found, key=lambda answer: int(answer.origin.rpartition("/")[2])))
     intake.repeated = len(found) - len(intake.answers)
     return intake
+
+
+def _without_late_skip(annotation: Annotation, asks: Sequence[str]) -> Annotation:
+    """Undo a skip of a run that had been submitted, which people press to get back to where they were.
+
+    The server keeps no history, but a plain skip is saved only once, and a submitted form is complete.
+    """
+    was_submitted = annotation.was_saved_again and asks and all(_chosen(annotation, judge) for judge in asks)
+    return annotation.model_copy(update={"was_cancelled": False}) if was_submitted else annotation
 
 
 def _chosen(annotation: Annotation, judge: str) -> str:

@@ -18,6 +18,8 @@ from kappaloop.files.text import read_text
 CSV_COLUMNS = ("id", "annotation_id", "annotator")
 _RENAMED_DATA = "_data_"
 _ANSWER_KEYS = ("choices", "rating", "text", "number")
+# The server reads its clock once for each of a new annotation's two times.
+_SECONDS_OF_ONE_SAVE = 0.2
 
 
 class Annotation(BaseModel):
@@ -31,6 +33,7 @@ class Annotation(BaseModel):
     email: str | None = None
     was_cancelled: bool | None = False
     lead_time: float | None = None
+    created_at: datetime | None = None
     updated_at: datetime | None = None
     result: Any = None
 
@@ -56,6 +59,12 @@ class Annotation(BaseModel):
         The community edition lets any account edit any annotation, and keeps its first author's name.
         """
         return isinstance(self.updated_by, int) and self.completed_by not in {None, self.updated_by}
+
+    @property
+    def was_saved_again(self) -> bool:
+        if self.created_at is None or self.updated_at is None:
+            return False
+        return self.updated_at.timestamp() - self.created_at.timestamp() > _SECONDS_OF_ONE_SAVE
 
     def values(self, control: str) -> list[str]:
         results = self.result if isinstance(self.result, list) else []

@@ -1,23 +1,19 @@
-"""The labelling form, built from the rubrics, and the task that fills it for one trace or pair."""
+"""The labelling form, built from the rubrics."""
 
 from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import files
-from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from kappaloop.annotation.reading import Page, Passage, brief_of, level_title, steps_of, tools_of
-from kappaloop.core.redaction import Redactor
+from kappaloop.annotation.reading import level_title
+from kappaloop.annotation.studio.hotkeys import CANNOT_TELL, NO_HOTKEY, answer_keys
+from kappaloop.annotation.studio.marks import Marking, markings
+from kappaloop.annotation.studio.task_data import SECOND_RUN
 from kappaloop.core.rubric import Level, Rubric
-from kappaloop.core.trace import Trace
 
-CANNOT_TELL = "cannot_tell"
 COMMENT = "comment"
-_SECOND_RUN = "other_"
-# A row of the keyboard for each question.
-_ROWS = ("1234567890", "qwertyuiop", "asdfghjkl", "zxcvbnm")
-_HOTKEY_ROWS = [[f"{held}{key}" for key in row] for held in ("", "shift+") for row in _ROWS]
-# Label Studio hands a free key to any choice that has none, even a hidden one.
-_NO_HOTKEY = "f19"
+# Every control must name something in the task that it is about.
+_SUBJECT = "show_steps"
+_RULING = "People disagreed on this run. Your answer is a ruling: it wins over theirs."
 
 
 def answer_control(judge: str) -> str:
@@ -28,124 +24,115 @@ def answer_control(judge: str) -> str:
     return f"answer_{judge}"
 
 
-def calls_control(judge: str) -> str:
-    return f"wrong_calls_{judge}"
-
-
 def label_config(key: str, rubrics: Mapping[str, Rubric], *, adjudication: bool) -> str:
     """The form's XML. It uses only tags that show their text literally and fetch nothing."""
     root, page = _page(key)
-    trace = SubElement(page, "View", className="kl-trace")
+    run, form = _view(page, "kl-trace"), _view(page, "kl-form")
     if adjudication:
-        _add_passages(trace, "dispute")
-    _add_run(trace)
-    return _with_questions(root, page, rubrics, lambda rubric: rubric.best_first)
+        _add_passages(_view(run, "kl-dispute"), "dispute")
+        _add_text(_view(form, "kl-notice"), _RULING)
+    _add_run(run, "", markings(rubrics))
+    _add_questions(form, rubrics, lambda rubric: rubric.best_first)
+    return _xml(root)
 
 
 def pair_config(key: str, rubrics: Mapping[str, Rubric]) -> str:
     """The form for two runs side by side."""
     root, page = _page(key, "kl-pair")
-    for title, prefix in (("Run A", ""), ("Run B", _SECOND_RUN)):
-        run = SubElement(page, "View", className="kl-trace")
-        SubElement(run, "Header", value=title)
-        _add_run(run, prefix)
-    return _with_questions(root, page, rubrics, lambda rubric: rubric.levels)
-
-
-def task_data(key: str, page: Page) -> dict[str, Any]:
-    """All that Label Studio is given about a trace. Every account there can read all of it."""
-    return {
-        **_questions(key, page.assignment.item.key, page.assignment.asks),
-        **_run(page.brief, page.tools, page.steps),
-        **({"dispute": _dialogue(page.dispute)} if page.dispute else {}),
-        "calls": [{"value": str(number), "hotkey": _NO_HOTKEY} for number in range(1, page.call_count + 1)],
-    }
-
-
-def pair_task_data(
-    key: str, item: str, asks: Sequence[str], first: Trace, second: Trace, redact: Sequence[str]
-) -> dict[str, Any]:
-    """All that Label Studio is given about a pair. It holds no id and no agent version."""
-    redactor = Redactor(redact)
-    data = _questions(key, item, asks)
-    for prefix, trace in (("", redactor.trace(first)), (_SECOND_RUN, redactor.trace(second))):
-        data |= _run(brief_of(trace), tools_of(trace), list(steps_of(trace)), prefix)
-    return data
-
-
-def _questions(key: str, item: str, asks: Sequence[str]) -> dict[str, Any]:
-    shown = [{"value": judge, "selected": True, "hotkey": _NO_HOTKEY} for judge in asks]
-    return {"item": item, "form": key, "asks": " ".join(asks), "questions": shown}
-
-
-def _run(brief: list[Passage], tools: list[Passage], steps: list[Passage], prefix: str = "") -> dict[str, Any]:
-    parts = {"brief": brief, "tools": tools or [Passage("Tools", "No tool schemas were recorded.")], "steps": steps}
-    return {f"{prefix}{name}": _dialogue(passages) for name, passages in parts.items()}
+    for title, prefix in (("Run A", ""), ("Run B", SECOND_RUN)):
+        run = _view(page, "kl-trace")
+        SubElement(_view(run, "kl-title"), "Header", value=title)
+        _add_run(run, prefix, [])
+    _add_questions(_view(page, "kl-form"), rubrics, lambda rubric: rubric.levels)
+    return _xml(root)
 
 
 def _page(key: str, *classes: str) -> tuple[Element, Element]:
     root = Element("View", className=f"kl-{key}")
     SubElement(root, "Style").text = files(__package__).joinpath("form.css").read_text(encoding="utf-8")
-    return root, SubElement(root, "View", className=" ".join(["kl-page", *classes]))
+    # This tag takes the focus when a run opens, so the run starts at its top, and Page Down scrolls it.
+    SubElement(_view(root, "kl-top"), "Paragraphs", name=_SUBJECT, value="$questions", nameKey="value", textKey="value")
+    return root, _view(root, " ".join(["kl-page", *classes]))
 
 
-def _add_run(parent: Element, prefix: str = "") -> None:
+def _add_run(parent: Element, prefix: str, marked: Sequence[Marking]) -> None:
     _add_passages(parent, f"{prefix}brief")
-    _add_passages(SubElement(SubElement(parent, "Collapse"), "Panel", value="Tools"), f"{prefix}tools")
-    _add_passages(parent, f"{prefix}steps")
-
-
-def _with_questions(
-    root: Element, page: Element, rubrics: Mapping[str, Rubric], listed: Callable[[Rubric], Sequence[Level]]
-) -> str:
-    form = SubElement(page, "View", className="kl-form")
-    # A form cannot test a task's data, but it can test a hidden control that the data preselects.
-    hidden = SubElement(form, "View", className="kl-hidden")
-    SubElement(hidden, "Choices", name="shown", toName="show_steps", choice="multiple", value="$questions")
-    rows = list(_HOTKEY_ROWS)
-    for judge, rubric in rubrics.items():
-        row = next((row for row in rows if _hotkeys(rubric.scale, row)), [])
-        rows = [other for other in rows if other is not row]
-        _add_question(SubElement(form, "View", _when("shown", judge)), judge, rubric, listed(rubric), row)
-    comment = {"placeholder": "Comment (optional)", "maxSubmissions": "1", "showSubmitButton": "false"}
-    SubElement(form, "TextArea", comment, name=COMMENT, toName="show_steps", rows="2", editable="true")
-    indent(root)
-    return tostring(root, encoding="unicode")
-
-
-def _dialogue(passages: Sequence[Passage]) -> list[dict[str, str]]:
-    return [passage._asdict() for passage in passages]
+    _add_passages(
+        SubElement(SubElement(_view(parent, "kl-tools"), "Collapse"), "Panel", value="Tools"), f"{prefix}tools"
+    )
+    steps = _view(parent, "kl-steps")
+    _add_passages(steps, f"{prefix}steps")
+    for marking in marked:
+        _add_choices(_view(steps, "kl-boxes"), marking.control, choice="multiple", value=f"${marking.field}")
 
 
 def _add_passages(parent: Element, field: str) -> None:
-    SubElement(parent, "Paragraphs", name=f"show_{field}", value=f"${field}", layout="dialogue", nameKey="heading")
+    each = f"${field}[{{{{idx}}}}]"
+    passage = _view(SubElement(parent, "Repeater", on=f"${field}"), "kl-passage", style="order: {{idx}}")
+    SubElement(passage, "Header", value=f"{each}.heading", size="4")
+    _view(SubElement(passage, "Repeater", on=f"{each}.code"), "kl-code")
+    for look in ("folded", "clipped"):
+        button = _view(SubElement(passage, "Repeater", on=f"{each}.{look}"), f"kl-button kl-{look}")
+        SubElement(SubElement(button, "Collapse"), "Panel", value=f"{each}.{look}[0]")
+    SubElement(passage, "Header", value=f"{each}.text", size="5")
 
 
-def _add_question(parent: Element, judge: str, rubric: Rubric, levels: Sequence[Level], row: Sequence[str]) -> None:
+def _add_questions(form: Element, rubrics: Mapping[str, Rubric], listed: Callable[[Rubric], Sequence[Level]]) -> None:
+    # A form cannot test a task's data, but it can test a hidden control that the data preselects.
+    _add_choices(_view(form, "kl-hidden"), "shown", choice="multiple", value="$questions")
+    keys = answer_keys(rubrics)
+    for judge, rubric in rubrics.items():
+        question = _view(form, "kl-question", **_when("shown", judge))
+        _add_question(question, judge, rubric, listed(rubric), keys[judge])
+        for marking in markings({judge: rubric}):
+            _add_checks(question, marking, rubric)
+    # With one row, Enter adds the comment to the answers. Until then only Submit would keep it.
+    comment = {"placeholder": "Comment (optional)", "rows": "1", "maxSubmissions": "1", "editable": "true"}
+    SubElement(_view(form, "kl-comment"), "TextArea", comment, name=COMMENT, toName=_SUBJECT)
+
+
+def _add_question(
+    parent: Element, judge: str, rubric: Rubric, levels: Sequence[Level], keys: Mapping[str, str]
+) -> None:
     hint = f" Answer {level_title(rubric.best_first[-1])} if any call is." if rubric.unit == "call" else ""
     SubElement(parent, "Header", value=_literal(rubric.question + hint))
-    choices = SubElement(parent, "Choices", name=answer_control(judge), toName="show_steps", choice="single-radio")
-    choices.attrib |= {"required": "true", "requiredMessage": "Answer every question, or choose Cannot tell."}
-    hotkeys = _hotkeys(rubric.scale, row)
+    required = _required("Answer every question, or choose Cannot tell.")
+    choices = _add_choices(parent, answer_control(judge), choice="single-radio", **required)
     options = {str(level.score): f"{level_title(level)}: {level.description}" for level in levels}
     for alias, text in {**options, CANNOT_TELL: "Cannot tell"}.items():
-        SubElement(choices, "Choice", value=_literal(text), alias=alias, hotkey=hotkeys.get(alias, _NO_HOTKEY))
-    if rubric.unit == "call":
-        wrong = SubElement(parent, "View", _when(answer_control(judge), "0"), className="kl-calls")
-        SubElement(wrong, "Header", value="Which calls?")
-        options = {"choice": "multiple", "showInline": "true", "value": "$calls"}
-        SubElement(wrong, "Choices", options, name=calls_control(judge), toName="show_steps")
+        SubElement(choices, "Choice", value=_literal(text), alias=alias, hotkey=keys.get(alias, NO_HOTKEY))
 
 
-def _hotkeys(scale: Sequence[int], row: Sequence[str]) -> dict[str, str]:
-    """Give each answer a hotkey from one row of the keyboard, or none if they do not fit the row.
+def _add_checks(question: Element, marking: Marking, rubric: Rubric) -> None:
+    """Warn, and refuse to submit, while the ticks and the answer contradict each other.
 
-    Keys run from the worst level to the best. On the row of digits, each level gets its own digit.
+    Label Studio's only check is that a control is filled in, so each warning comes with one that cannot be.
     """
-    levels = list(map(str, scale))
-    if row and row[0].isdigit():
-        row = [*levels, *(key for key in reversed(row) if key not in levels)] if set(levels) < set(row) else []
-    return dict(zip([*levels, CANNOT_TELL], row, strict=False)) if len(row) > len(levels) else {}
+    for score, ticks, problem in (
+        (rubric.scale[0], "choice-unselected", marking.if_missing),
+        (rubric.scale[-1], "choice-selected", marking.if_needless),
+    ):
+        answered = SubElement(question, "View", _when(answer_control(marking.judge), str(score)))
+        warning = _view(answered, "kl-notice", visibleWhen=ticks, whenTagName=marking.control)
+        _add_text(warning, problem)
+        name = f"check_{score}_{marking.control}"
+        SubElement(_view(warning, "kl-hidden"), "TextArea", _required(problem), name=name, toName=_SUBJECT)
+
+
+def _view(parent: Element, classes: str, **attributes: str) -> Element:
+    return SubElement(parent, "View", attributes, className=classes)
+
+
+def _add_text(parent: Element, text: str) -> None:
+    SubElement(parent, "Header", value=_literal(text), size="5")
+
+
+def _add_choices(parent: Element, name: str, **attributes: str) -> Element:
+    return SubElement(parent, "Choices", attributes, name=name, toName=_SUBJECT)
+
+
+def _required(message: str) -> dict[str, str]:
+    return {"required": "true", "requiredMessage": message}
 
 
 def _when(control: str, choice: str) -> dict[str, str]:
@@ -158,3 +145,8 @@ def _literal(text: str) -> str:
     Label Studio reads $ as the start of a field's name, and has no escape for it.
     """
     return " ".join(text.split()).replace("$", "\N{FULLWIDTH DOLLAR SIGN}")
+
+
+def _xml(root: Element) -> str:
+    indent(root)
+    return tostring(root, encoding="unicode")

@@ -1,12 +1,16 @@
 """Send a sample's open questions to Label Studio."""
 
 import secrets
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from kappaloop.annotation.assignments import second_opinions
 from kappaloop.annotation.studio.client import Studio, connect
-from kappaloop.annotation.studio.form import label_config, task_data
+from kappaloop.annotation.studio.form import label_config
+from kappaloop.annotation.studio.link import HOW_TO_START, labelling_link
+from kappaloop.annotation.studio.overlap import ask_two_people
+from kappaloop.annotation.studio.task_data import task_data
 from kappaloop.annotation.studio.tasks import batches, questions_on_server
 from kappaloop.core.errors import StudioError
 from kappaloop.core.form import Form
@@ -32,14 +36,14 @@ class Pushed:
 class Shipment:
     """The questions to send to one Label Studio project, and how to build that project and its tasks.
 
-    `kind` is the pattern for the project's form, and `config` builds its labelling page. `twice` is the share of
-    tasks that two people label. `questions` names the judges whose questions are open, by item key. `tasks` builds
-    the tasks for the questions that the server lacks.
+    `kind` is the pattern for the project's form, and `config` builds its labelling page. `twice` has the keys of
+    the items that need a second label. `questions` names the judges whose questions are open, by item key. `tasks`
+    builds the tasks for the questions that the server lacks.
     """
 
     kind: Form
     config: Callable[[Form], str]
-    twice: float
+    twice: Collection[str]
     questions: Mapping[str, Sequence[str]]
     tasks: Callable[[Form, Mapping[str, tuple[str, ...]]], Iterable[dict[str, Any]]]
 
@@ -64,17 +68,17 @@ def push(
             for key, asks in missing.items():
                 already_on_server = set(assignments[key].asks) - set(asks)
                 wanted.append(assignments[key].without(already_on_server))
-            return (task_data(form.key, page) for page in handout.pages(wanted))
+            return (task_data(form.key, page, sample.rubrics) for page in handout.pages(wanted))
 
         shipment = Shipment(
             kind=Form(key="", url="", sample=sample.number, adjudication=adjudicate),
             config=lambda form: label_config(form.key, sample.rubrics, adjudication=adjudicate),
-            twice=sample.twice,
+            twice=() if adjudicate else {each.item.key for each in second_opinions(sample, store.answers())},
             questions={key: each.asks for key, each in assignments.items()},
             tasks=tasks,
         )
         pushed = ship(workspace, store, shipment, new_project=new_project, on_status=on_status)
-        return replace(pushed, notes=handout.notes)
+        return replace(pushed, notes=[*pushed.notes, *handout.notes])
 
 
 def ship(workspace: Workspace, store: Store, shipment: Shipment, *, new_project: bool, on_status: OnStatus) -> Pushed:
@@ -98,8 +102,9 @@ def ship(workspace: Workspace, store: Store, shipment: Shipment, *, new_project:
         if studio.task_count(number) > already_there + sent:
             # The server was still working on an interrupted push. Listing the tasks again deletes the duplicates.
             questions_on_server(studio, number)
-        link = studio.labelling_link(number)
-    return Pushed(pushed=sent, already_there=already_there, project=number, labelling_url=link, notes=[])
+        ask_two_people(studio, number, shipment.twice, on_status)
+        link = labelling_link(studio.url, number)
+    return Pushed(pushed=sent, already_there=already_there, project=number, labelling_url=link, notes=[HOW_TO_START])
 
 
 def project_is_gone(form: Form, url: str) -> StudioError:
@@ -135,7 +140,7 @@ def _open_project(
         form = replace(shipment.kind, key=f"f{secrets.token_hex(6)}", url=studio.url)
         store.put_form(form)
     if number is None:
-        number = studio.create_project(form, shipment.config(form), twice=shipment.twice)
+        number = studio.create_project(form, shipment.config(form))
     form = replace(form, project=number, url=studio.url)
     store.put_form(form)
     return form, number

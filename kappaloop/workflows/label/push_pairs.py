@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kappaloop.annotation.preferences import preference_rubric, preferences
-from kappaloop.annotation.studio.form import pair_config, pair_task_data
+from kappaloop.annotation.studio.form import pair_config
+from kappaloop.annotation.studio.task_data import pair_task_data
 from kappaloop.core.errors import InputError
 from kappaloop.core.form import Form
 from kappaloop.core.pair import Pair
@@ -45,7 +46,7 @@ def push_pairs(
         shipment = Shipment(
             kind=Form(key="", url="", sample=0, adjudication=False, pair_judges=tuple(sorted(rubrics))),
             config=lambda form: pair_config(form.key, rubrics),
-            twice=0.0,
+            twice=(),
             questions={key: judges for key, judges in unanswered.items() if judges},
             tasks=tasks,
         )

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from kappaloop.annotation.marking import MARK_COLUMNS
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.files import cells
 from kappaloop.files.table import Table
 
-FIELDS = ("trace_id", "judge", "score", "annotator", "wrong_calls", "comment", "item", "adjudicated")
+FIELDS = ("trace_id", "judge", "score", "annotator", *MARK_COLUMNS, "step", "comment", "item", "adjudicated")
 
 
 class Entry(NamedTuple):
@@ -58,14 +59,17 @@ class Layout:
         texts = {name: table.texts(column) for name, column in columns.items() if table.has(column)}
         columns_per_judge = Counter(cells.identifier(judge) for judge, _ in self.questions)
         questions = self.questions or [("", columns["score"])]
-        scores = {column: table.texts(column) for _, column in questions}
+        scores = {column: table.texts(column) for _, column in questions if table.has(column)}
         for row in range(len(table.rows)):
             shared = {name: texts[name][row] if name in texts else "" for name in FIELDS}
             for judge, column in questions:
-                score = scores[column][row]
+                score = scores[column][row] if scores else ""
                 own = {"score": meanings.get(_spelling(score), score) if meanings else score}
                 own |= {"judge": judge} if judge else {}
-                own |= {"annotator": column} if columns_per_judge[cells.identifier(judge)] > 1 else {}
+                if columns_per_judge[cells.identifier(judge)] > 1:
+                    own["annotator"] = column
+                    # The row's marks are not those of someone who gave no score.
+                    own |= dict.fromkeys(MARK_COLUMNS, "") if cells.is_missing(score) else {}
                 yield Entry(row, shared | own, columns | dict.fromkeys(own, column) if judge else columns)
 
 

@@ -137,6 +137,8 @@ def _read(kind: type[_Kind], place: str, line: Mapping[str, Any]) -> _Kind:
 def _check_label(place: str, label: Label) -> None:
     if (label.level is None) == (label.passed is None) or label.level not in (None, *label.scale):
         raise InputError(f"{place}: a label has either `passed`, or a `level` that is on its `scale`. Correct it.")
+    if (label.passed and label.wrong_steps) or label.decisive_step not in (None, *label.wrong_steps):
+        raise InputError(f"{place}: only a fail has `wrong_steps`, and `decisive_step` is one of them. Correct it.")
 
 
 def _read_samples(headings: Sequence[Line], members: Sequence[Line]) -> dict[str, Sample]:

@@ -1,11 +1,13 @@
 """What an annotator typed or chose, as an answer to a rubric."""
 
-import re
+from collections.abc import Mapping
 from typing import Any, Literal
 
+from kappaloop.annotation.marking import BadAnswerError, ReadRun, filled, read_marks
 from kappaloop.core.errors import excerpt
 from kappaloop.core.label import Abstention, Answer, Label
 from kappaloop.core.rubric import Rubric
+from kappaloop.core.units import CALLS, STEPS
 from kappaloop.files import cells
 
 ABSTENTIONS: dict[str, Literal["skipped", "cannot_tell"]] = {
@@ -16,32 +18,31 @@ ABSTENTIONS: dict[str, Literal["skipped", "cannot_tell"]] = {
 }
 
 
-class BadAnswerError(ValueError):
-    """An answer that the rubric does not allow. `column` says which part of it."""
-
-    def __init__(self, column: str, problem: str) -> None:
-        super().__init__(problem)
-        self.column = column
-
-
 class OffScaleError(BadAnswerError):
     """A score that is neither a level of the rubric nor pass or fail."""
 
 
-def read_answer(score: str, wrong_calls: str, rubric: Rubric, *, call_count: int | None, **fields: Any) -> Answer:
+def read_answer(score: str, marked: Mapping[str, str], rubric: Rubric, *, read_run: ReadRun, **fields: Any) -> Answer:
     """Turn what an annotator typed or chose into a label or an abstention.
 
-    `fields` say who answered and about what.
+    `marked` has what they marked wrong, by the column of a label file. `fields` say who answered and about what.
     """
     if why := ABSTENTIONS.get(cells.identifier(score)):
         return Abstention(why=why, **fields)
     level, passed = _score(score, rubric, fields["judge"])
+    unit = rubric.judged
+    marks = read_marks(marked, unit, read_run)
+    if passed and marks.wrong:
+        problem = f"a trace with a wrong {unit.name} cannot pass. Change the score, or clear this."
+        raise BadAnswerError(filled(marked, unit)[0], problem)
     return Label(
         rubric_version=rubric.version,
         scale=rubric.scale,
         level=level,
         passed=passed,
-        wrong_calls=_wrong_calls(wrong_calls, call_count, passed) if rubric.unit == "call" else (),
+        wrong_calls=marks.wrong if unit is CALLS else (),
+        wrong_steps=marks.wrong if unit is STEPS else (),
+        decisive_step=marks.decisive,
         **fields,
     )
 
@@ -57,17 +58,4 @@ def _score(score: str, rubric: Rubric, judge: str) -> tuple[int | None, bool | N
     if level is None:
         scale = ", ".join(map(str, rubric.scale))
         raise OffScaleError("score", f"{excerpt(score)} is off the scale of {judge}. Use {scale}, pass or fail.")
-    return (None, bool(level)) if rubric.unit == "call" else (level, None)
-
-
-def _wrong_calls(text: str, call_count: int | None, passed: bool | None) -> tuple[int, ...]:
-    if cells.is_missing(text) or call_count is None:
-        return ()
-    numbers = [cells.number(word) for word in re.split(r"[\s,;]+", text.strip("[], "))]
-    if not all(number in range(1, call_count + 1) for number in numbers):
-        raise BadAnswerError(
-            "wrong_calls", f"{excerpt(text)} must list call numbers from 1 to {call_count}, as in 1 3."
-        )
-    if passed:
-        raise BadAnswerError("wrong_calls", "a trace with a wrong call cannot pass. Change the score, or clear this.")
-    return tuple(sorted({int(number) for number in numbers if number}))
+    return (None, bool(level)) if rubric.judged.is_marked else (level, None)

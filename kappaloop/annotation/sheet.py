@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from kappaloop.annotation.marking import DECISIVE
 from kappaloop.annotation.reading import Page, level_title
 from kappaloop.core.errors import InputError
 from kappaloop.core.rubric import Rubric
+from kappaloop.core.units import STEPS
 from kappaloop.files.table import MAX_TABLE_MEGABYTES, write_csv
 from kappaloop.files.text import MEGABYTE
 from kappaloop.files.workbook import SheetRow, write_workbook
@@ -18,6 +20,8 @@ _WIDTHS = {
     "text": _TEXT_WIDTH + 10,
     "score": 12,
     "wrong_calls": 12,
+    "wrong_steps": 12,
+    DECISIVE: 14,
     "comment": 30,
     "annotator": 14,
     "judge": 22,
@@ -40,10 +44,12 @@ def write_sheet(path: Path, pages: Iterable[Page], rubrics: Mapping[str, Rubric]
         size += sum(len(cell.encode()) + 100 for cell in row.cells.values())
         if size > _MOST_CHARACTERS:
             raise InputError(f"{path} would be too large to import. Export fewer traces at a time, with --limit.")
+    has_steps = any(rubric.judged is STEPS for rubric in rubrics.values())
+    widths = {name: width for name, width in _WIDTHS.items() if has_steps or name not in (STEPS.column, DECISIVE)}
     if path.suffix.lower() == ".xlsx":
-        write_workbook(path, _WIDTHS, rows)
+        write_workbook(path, widths, rows)
     else:
-        write_csv(path, [list(_WIDTHS), *([row.cells.get(name, "") for name in _WIDTHS] for row in rows)], bom=True)
+        write_csv(path, [list(widths), *([row.cells.get(name, "") for name in widths] for row in rows)], bom=True)
 
 
 def _rows(page: Page, rubrics: Mapping[str, Rubric], annotator: str) -> Iterator[SheetRow]:
@@ -56,8 +62,11 @@ def _rows(page: Page, rubrics: Mapping[str, Rubric], annotator: str) -> Iterator
         rubric = rubrics[judge]
         levels = rubric.best_first
         lines = [rubric.question, *(f"{level_title(level)}: {level.description}" for level in levels)]
-        if rubric.unit == "call":
-            lines.append(f"Answer {level_title(levels[-1])} if any call is, and list their numbers under wrong_calls.")
+        if (unit := rubric.judged).is_marked:
+            worst = level_title(levels[-1])
+            lines.append(f"Answer {worst} if any {unit.name} is, and list their numbers under {unit.column}.")
+        if unit.has_decisive:
+            lines.append(f"If one of them did most to make the run fail, put its number under {DECISIVE}.")
         cells = {
             "part": "Question",
             "text": "\n".join(lines),

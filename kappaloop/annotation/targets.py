@@ -2,37 +2,33 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from typing import Any, NamedTuple, Self
+from functools import partial
+from typing import Any, Self
 
+from kappaloop.annotation.marking import ReadRun
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.rubric import Rubric
 from kappaloop.core.sample import Item, Sample
-
-
-class KnownTrace(NamedTuple):
-    """What a label needs to know of its trace."""
-
-    hash: str
-    call_count: int
+from kappaloop.core.trace import Trace
 
 
 @dataclass(frozen=True)
 class LabelTarget:
     """A trace or pair that can be labelled.
 
-    `item` is set if the trace was drawn in a sample. `call_count` is None if the trace has since been replaced.
-    An answer that `is_by_key` was given on a page that the sample made.
+    `item` is set if the trace was drawn in a sample. An answer that `is_by_key` was given on a page that the
+    sample made.
     """
 
     trace_id: str
     trace_hash: str
-    call_count: int | None
     item: Item | None
     rubrics: Mapping[str, Rubric]
     of_pair: bool = False
     is_by_key: bool = False
+    read_run: ReadRun = lambda: None
 
     def fields(self, judge: str) -> dict[str, Any]:
         """The fields of an answer that say what it is about.
@@ -57,20 +53,22 @@ class LabelTarget:
 class Targets:
     """Finds what an answer is about: a stored trace by its id or its key in a sample, or a pair by its key.
 
-    `from_queue` says whether answers that have only an id are answers to the queue's questions. It is None if the user
-    has not said.
+    `hashes` has the hash of each stored trace. `from_queue` says whether answers that have only an id are answers to
+    the queue's questions. It is None if the user has not said.
     """
 
     def __init__(
         self,
-        traces: Mapping[str, KnownTrace],
+        hashes: Mapping[str, str],
+        read_trace: Callable[[str], Trace | None],
         samples: Sequence[Sample],
         rubric_of: Callable[[str], Rubric],
         pairs: Sequence[LabelTarget] = (),
         *,
         from_queue: bool | None = None,
     ) -> None:
-        self._traces = traces
+        self._hashes = hashes
+        self._read_trace = read_trace
         self.rubric_today = rubric_of
         self._samples = samples
         self._by_key = _by_key(samples)
@@ -110,16 +108,15 @@ class Targets:
         if found := self._by_key.get(key.casefold()):
             item, sample = found
             member = item.member
-            known = self._traces.get(member.trace_id)
-            is_as_shown = known and known.hash == member.trace_hash and not member.withdrawn
-            call_count = known.call_count if known and is_as_shown else None
-            return LabelTarget(member.trace_id, member.trace_hash, call_count, item, sample.rubrics, is_by_key=True)
+            target = LabelTarget(member.trace_id, member.trace_hash, item, sample.rubrics, is_by_key=True)
+            is_as_shown = self._hashes.get(member.trace_id) == member.trace_hash and not member.withdrawn
+            return replace(target, read_run=partial(self._read_trace, member.trace_id)) if is_as_shown else target
         if pair := self._pairs.get(key.casefold()):
             return pair
-        if trace_id not in self._traces:
+        if trace_id not in self._hashes:
             return None
-        known = self._traces[trace_id]
-        queued = self._queued.get((trace_id, known.hash))
+        trace_hash = self._hashes[trace_id]
+        queued = self._queued.get((trace_id, trace_hash))
         if queued and self._from_queue is None:
             raise InputError(
                 f"The trace {excerpt(trace_id)} is in the queue, whose labels must stay out of the estimates. Pass "
@@ -129,15 +126,15 @@ class Targets:
             raise InputError(
                 f"--queue: the trace {excerpt(trace_id)} is not in the queue. Import it from another file."
             )
-        drawn = queued if self._from_queue else self._drawn.get((trace_id, known.hash))
-        return LabelTarget(trace_id, known.hash, known.call_count, drawn, {})
+        drawn = queued if self._from_queue else self._drawn.get((trace_id, trace_hash))
+        return LabelTarget(trace_id, trace_hash, drawn, {}, read_run=partial(self._read_trace, trace_id))
 
     def rubric(self, target: LabelTarget, judge: str) -> Rubric:
         """The rubric that the annotator was shown, or else today's."""
         return target.rubrics.get(judge) or self.rubric_today(judge)
 
     def why_unknown(self, trace_id: str) -> str:
-        nearest = get_close_matches(trace_id[:200], list(self._traces)[:5000], n=1, cutoff=0.8)
+        nearest = get_close_matches(trace_id[:200], list(self._hashes)[:5000], n=1, cutoff=0.8)
         return (
             f"no swept trace has the id {excerpt(trace_id)}"
             + (f" (the nearest is {nearest[0]!r})" if nearest else "")

@@ -21,6 +21,7 @@ _VERDICT_COLUMNS = [
 _LABEL_COLUMNS = [
     *("trace_id", "judge", "annotator", "status", "score", "passed"),
     *("wrong_calls", "comment", "adjudicated", "sample", "queued"),
+    *("wrong_steps", "decisive_step"),
 ]
 
 
@@ -70,17 +71,18 @@ def label_frame(store: Store | None) -> pd.DataFrame:
         answers = one_each(answer for answer in store.answers() if (answer.trace_id, answer.trace_hash) in current)
         rows = [{**vars(answer), **_outcome(answer, rubrics.get(answer.judge))} for answer in answers]
     frame = pd.DataFrame(rows, columns=_LABEL_COLUMNS)
-    return frame.astype({"score": float, "passed": "boolean", "sample": "Int64"})
+    return frame.astype({"score": float, "passed": "boolean", "sample": "Int64", "decisive_step": "Int64"})
 
 
 def _outcome(answer: Answer, rubric: Rubric | None) -> dict[str, object]:
     """A label is given as a level, or as pass or fail. This fills in the other where the rubric settles it."""
     if not isinstance(answer, Label):
-        return {"status": answer.why, "wrong_calls": []}
+        return {"status": answer.why, "wrong_calls": [], "wrong_steps": []}
     score = answer.level
     passed = answer.passed
     if rubric and rubric.scale == answer.scale:
         passed = answer.passes(rubric.pass_level)
         if len(rubric.scale) == 2:
             score = rubric.scale[passed]
-    return {"status": "labelled", "score": score, "passed": passed, "wrong_calls": list(answer.wrong_calls)}
+    marks = {"wrong_calls": list(answer.wrong_calls), "wrong_steps": list(answer.wrong_steps)}
+    return {"status": "labelled", "score": score, "passed": passed, **marks}

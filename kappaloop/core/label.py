@@ -69,7 +69,8 @@ class Label(BaseAnswer):
 
     A graded label has `level`; a plain pass or fail has `passed`. `scale` is the rubric's scale when
     the label was given: a level means nothing on another. A label that `is_repeat` joined its sample when a file
-    was imported again, so nobody gave it for that sample.
+    was imported again, so nobody gave it for that sample. `decisive_step` is one of the `wrong_steps`. A fail that
+    marks no call or step is a label of the run only.
     """
 
     rubric_version: str
@@ -90,7 +91,9 @@ class Label(BaseAnswer):
     def said(self) -> str:
         """The answer in a few words."""
         score = ("pass" if self.passed else "fail") if self.level is None else str(self.level)
-        return f"{score} (calls {' '.join(map(str, self.wrong_calls))})" if self.wrong_calls else score
+        marks = {"calls": self.wrong_calls, "steps": self.wrong_steps, "decisive": [self.decisive_step]}
+        listed = [f"{name} {' '.join(map(str, numbers))}" for name, numbers in marks.items() if any(numbers)]
+        return f"{score} ({', '.join(listed)})" if listed else score
 
     def passes(self, pass_level: int) -> bool:
         return bool(self.passed) if self.level is None else self.level >= pass_level

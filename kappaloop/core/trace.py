@@ -40,6 +40,7 @@ class Step:
 
     A tool's result is kept on its call, so a step with the role `tool` is a result that matched no call. A tool
     that the provider runs answers within the turn. `answer_start` is then where the text after its result begins.
+    `position` is the index of its first message, from 0, where the log has the run as one list of messages.
     """
 
     role: Role
@@ -49,6 +50,7 @@ class Step:
     agent: str | None = None
     span_id: str | None = None
     answer_start: int | None = None
+    position: int | None = field(default=None, compare=False)
 
     @property
     def text_before_calls(self) -> str:

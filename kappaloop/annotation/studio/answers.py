@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from kappaloop.annotation.consensus import one_each
 from kappaloop.annotation.intake import Intake
-from kappaloop.annotation.scores import BadAnswerError, read_answer
+from kappaloop.annotation.marking import BadAnswerError
+from kappaloop.annotation.scores import read_answer
 from kappaloop.annotation.studio.exports import Annotation, Task
 from kappaloop.annotation.studio.form import COMMENT, answer_control
 from kappaloop.annotation.studio.marks import calls_control
@@ -79,9 +80,9 @@ def _answer(
     score = "skipped" if annotation.was_cancelled else _chosen(annotation, judge)
     return read_answer(
         score,
-        " ".join(annotation.values(calls_control(judge))) if cells.number(score) == 0 else "",
+        {"wrong_calls": " ".join(annotation.values(calls_control(judge)))} if cells.number(score) == 0 else {},
         rubric,
-        call_count=target.call_count,
+        read_run=target.read_run,
         annotator=(annotation.email or (accounts.get(user, unnamed) if isinstance(user, int) else unnamed)).casefold(),
         origin=f"{task_origin(task)}/{annotation.id}",
         source="label_studio",

@@ -45,7 +45,7 @@ def _read(record: Json) -> list[LoggedRun]:
     listed = listed + (_as_messages(answer) or [{"role": "assistant", "content": _text(answer, OUTPUT_KEYS)}])
     if isinstance(record.get("system_prompt"), str):
         listed.insert(0, {"role": "system", "content": record["system_prompt"]})
-    run = read_run(record | {"messages": listed})
+    run = read_run(record | {"messages": listed}, is_as_logged=False)
     run.format = "input_output"
     run.sources = [record]
     # In such records a `reference` is mostly the expected answer, and no list of calls.

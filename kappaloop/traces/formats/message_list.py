@@ -29,7 +29,7 @@ class _Snapshot(NamedTuple):
     run: LoggedRun
 
 
-def read_run(record: Json) -> LoggedRun:
+def read_run(record: Json, *, is_as_logged: bool = True) -> LoggedRun:
     listed = decoded(record["messages"]) if "messages" in record else _listed_elsewhere(record)
     if isinstance(listed, str) and listed.lstrip().startswith("["):
         raise InputError(
@@ -40,7 +40,7 @@ def read_run(record: Json) -> LoggedRun:
         raise InputError(f"messages: expected a list, not {excerpt(listed)}.")
     if "messages" not in record and record.get("input") == listed and (output := record.get("output")):
         listed = [*listed, output if is_message(output) else {"role": "assistant", "content": output}]
-    messages, dialect = read_messages(listed)
+    messages, dialect = read_messages(listed, is_whole_log=is_as_logged)
     # A table may keep the prompt and its reply in two columns.
     if messages and messages[-1].role == "user" and isinstance(reply := first(record, *_REPLY_KEYS), str):
         messages.append(Message("assistant", reply))

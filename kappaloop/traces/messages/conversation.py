@@ -117,6 +117,7 @@ def _step_of(turn: Message) -> Step:
         "agent": None if turn.role == "tool" else turn.agent,
         "span_id": turn.span_id,
         "answer_start": turn.answer_start,
+        "position": turn.position,
     }
     _set(step := _new(Step), "__dict__", fields)
     return step

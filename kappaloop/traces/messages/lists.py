@@ -26,11 +26,13 @@ def is_message(raw: Any) -> bool:
     return "type" in raw and (is_item(raw) or is_langchain_message(raw))
 
 
-def read_messages(listed: list[Any], *, lenient: bool = False, start: int = 1) -> tuple[list[Message], str]:
+def read_messages(
+    listed: list[Any], *, lenient: bool = False, start: int = 1, is_whole_log: bool = False
+) -> tuple[list[Message], str]:
     """Read a list of messages, and return them with the name of their format.
 
     Tracing tools write messages in loose forms, which a user cannot mend. So with `lenient`, what is unknown is kept as
-    text.
+    text. With `is_whole_log`, each message keeps its position in the list, by which people's labels may name it.
     """
     messages: list[Message] = []
     dialect = "openai_chat"
@@ -38,6 +40,7 @@ def read_messages(listed: list[Any], *, lenient: bool = False, start: int = 1) -
     for number, raw in enumerate(listed, start):
         try:
             if (plain := _read_plain(raw)) is not None:
+                plain.position = number - start if is_whole_log else None
                 messages.append(plain)
             else:
                 dialect = _dialect(raw) or dialect
@@ -45,7 +48,9 @@ def read_messages(listed: list[Any], *, lenient: bool = False, start: int = 1) -
                 if dialect == "pydantic_ai" and mapping(raw).get("instructions") not in (None, instructions):
                     instructions = raw["instructions"]
                     messages.append(Message("system", as_text(instructions)))
-                messages += _read_any(raw, messages, lenient)
+                for message in _read_any(raw, messages, lenient):
+                    message.position = number - start if is_whole_log else None
+                    messages.append(message)
         except InputError as error:
             if not lenient:
                 raise InputError(f"message {number}: {error}") from None

@@ -58,6 +58,7 @@ class Message:
     answer_start: int | None = None
     has_unknown_role: bool = False
     has_unread_call: bool = False
+    position: int | None = None
 
 
 def read_call(call: Any) -> Call:

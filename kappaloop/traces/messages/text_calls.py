@@ -40,7 +40,7 @@ def with_text_calls(messages: list[Message], *, user_may_answer: bool) -> list[M
                 message.has_unread_call = False
                 mended += [message, *turns[1:]]
                 for turn in turns:
-                    turn.agent = message.agent
+                    turn.agent, turn.position = message.agent, message.position
                 waiting = sum(not call.is_settled for call in mended[-1].calls)
                 continue
         results = _marked_results(message) if waiting else []

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from kappaloop.annotation.consensus import one_each
 from kappaloop.annotation.corrections import beside
-from kappaloop.annotation.scores import BadAnswerError, read_answer
+from kappaloop.annotation.marking import DECISIVE, BadAnswerError, filled
+from kappaloop.annotation.scores import read_answer
 from kappaloop.core.digest import digest
 from kappaloop.core.errors import InputError, excerpt, suggest
 from kappaloop.core.label import Abstention, Answer
@@ -47,6 +48,8 @@ def set_label(
     score: str | None = None,
     withdraw: bool = False,
     wrong_calls: str = "",
+    wrong_steps: str = "",
+    decisive_step: int | None = None,
     comment: str = "",
     ruling: bool = False,
     blind: bool = False,
@@ -56,6 +59,10 @@ def set_label(
     The answer is taken to be given after a look at the verdict, if there is one. `blind` denies that, and is refused
     if the ledger shows otherwise.
     """
+    decisive = "" if decisive_step is None else str(decisive_step)
+    marked = {"wrong_calls": wrong_calls, "wrong_steps": wrong_steps, DECISIVE: decisive}
+    if score is None and filled(marked):
+        score = "fail"
     if (score is not None) == withdraw:
         raise InputError("Pass either --score with the new answer, or --withdraw.")
     if not (name := clean_id(annotator).casefold()):
@@ -64,6 +71,8 @@ def set_label(
         entry = _entry(store, clean_id(trace_id))
         judge = identifier(judge) if judge else one_name(workspace, store, None)
         rubric = targets_in(workspace, store).rubric_today(judge)
+        if stray := [column for column in filled(marked) if column not in filled(marked, rubric.judged)]:
+            raise InputError(f"--{stray[0].replace('_', '-')}: {judge} has `unit: {rubric.unit}`. Leave this out.")
         about = (judge, entry.id, entry.hash)
         on_run = [each for each in store.answers() if (each.judge, each.trace_id, each.trace_hash) == about]
         # A person who met the run in several samples has an answer in each.
@@ -91,7 +100,7 @@ def set_label(
             answer = (
                 Abstention(why="withdrawn", **fields)  # type: ignore[arg-type]
                 if score is None
-                else read_answer(score, wrong_calls, rubric, call_count=entry.call_count, **fields)
+                else read_answer(score, marked, rubric, read_run=lambda: store.trace(entry.id), **fields)
             )
         except BadAnswerError as error:
             raise InputError(f"--{error.column.replace('_', '-')}: {error}") from None

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,7 @@ from kappaloop.annotation.layout import Layout
 from kappaloop.annotation.preferences import preference_rubric
 from kappaloop.annotation.studio.answers import read_answers
 from kappaloop.annotation.studio.exports import Task
-from kappaloop.annotation.targets import KnownTrace, LabelTarget, Targets
+from kappaloop.annotation.targets import LabelTarget, Targets
 from kappaloop.core.errors import InputError
 from kappaloop.core.rubric import Rubric
 from kappaloop.core.saved_labels import SavedLabels
@@ -24,6 +24,8 @@ from kappaloop.workflows.workspace import Workspace
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_RUNS_KEPT = 256
 
 
 def import_labels(
@@ -111,7 +113,7 @@ def targets_in(workspace: Workspace, store: Store, *, from_queue: bool | None = 
             return swept
         return workspace.catalogue.rubric(name)
 
-    traces = {entry.id: KnownTrace(entry.hash, entry.call_count) for entry in store.trace_entries()}
+    hashes = {entry.id: entry.hash for entry in store.trace_entries()}
     pair_rubrics = {name: preference_rubric(rubric) for name, rubric in swept_rubrics.items()}
-    pairs = [LabelTarget(pair.key, pair.hash, None, None, pair_rubrics, of_pair=True) for pair in store.pairs()]
-    return Targets(traces, store.samples(), rubric_of, pairs, from_queue=from_queue)
+    pairs = [LabelTarget(pair.key, pair.hash, None, pair_rubrics, of_pair=True) for pair in store.pairs()]
+    return Targets(hashes, lru_cache(_RUNS_KEPT)(store.trace), store.samples(), rubric_of, pairs, from_queue=from_queue)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kappaloop.annotation.layout import Layout
+from kappaloop.annotation.marking import MARK_COLUMNS
 from kappaloop.annotation.saved_file import FORMAT_KEY, Line, is_saved_file, read_saved
 from kappaloop.annotation.studio.exports import Task, read_export
 from kappaloop.core.errors import InputError, excerpt, suggest
@@ -104,10 +105,12 @@ def _laid_out(read: Callable[[list[str], list[str]], Table], layout: Layout, jud
         if not (layout.questions or layout.fields.keys() & {"judge", "score"}):
             with suppress(MissingColumnError):
                 named = list(dict.fromkeys([layout.column("trace_id"), *layout.fields.values()]))
-                table = read(named, ["score", *layout.optional, *judges])
+                table = read(named, ["judge", "score", *layout.optional, *judges])
                 questions = [(judge, judge) for judge in judges if table.has(judge)]
                 if questions and not table.has("score"):
                     return LabelTable(table, replace(layout, questions=questions))
+                if table.has("judge") and any(table.has(layout.column(name)) for name in MARK_COLUMNS):
+                    return LabelTable(table, layout)
         raise MissingColumnError(f"{missing} {_OTHER_NAMES}") from None
 
 

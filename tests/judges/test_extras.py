@@ -91,6 +91,14 @@ def test_forgetting_a_run_deletes_its_verdicts_on_earlier_answers_too(cli, sweep
         assert [each.trace_id for each in store.verdicts(store.judges()).values()] == ["t2"]
 
 
+def test_a_correction_after_such_a_verdict_does_not_count_as_blind(cli, sweep):
+    write_records([record(expected="Handled.")])
+    sweep(ANSWER)
+    cli("labels set t1 --score 0", ANSWER, "--annotator by-construction")
+    with open_store(next(Path().rglob("*.db"))) as store:
+        assert [each.saw_verdict for each in store.answers()] == [True]
+
+
 def test_a_reply_to_another_expected_answer_is_stale(cli):
     command = f"sweep runs.jsonl {ANSWER} --model openai/judge --json"
     write_records(twins("Handled."))

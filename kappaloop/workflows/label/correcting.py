@@ -12,8 +12,8 @@ from kappaloop.core.digest import digest
 from kappaloop.core.errors import InputError, excerpt, suggest
 from kappaloop.core.label import Abstention, Answer
 from kappaloop.core.ledger import Showing, mark
-from kappaloop.core.verdict import VerdictKey
 from kappaloop.files.cells import identifier
+from kappaloop.judges.job import Job
 from kappaloop.store.store import Store, TraceEntry, open_store
 from kappaloop.traces.run import clean_id
 from kappaloop.workflows.label.intake import targets_in
@@ -139,7 +139,8 @@ def _saw_verdict(store: Store, judge: str, entry: TraceEntry, *, blind: bool) ->
                 "blind. Leave out --blind."
             )
         return True
-    keys = [VerdictKey(each.fingerprint, entry.hash, "original", 0) for each in store.judges() if each.name == judge]
+    trace = store.trace(entry.id)
+    keys = [Job(each, trace).key for each in store.judges() if trace and each.name == judge]
     return not blind and any(verdict.score is not None for verdict in store.find_verdicts(keys).values())
 
 

@@ -65,10 +65,6 @@ class Studio:
             raise ApiError(status_code=response.status_code)
         return urljoin(self.url, str(response.json()["invite_url"]))
 
-    def labelling_link(self, project: int) -> str:
-        """The link to the project's stream of tasks, which shows nobody else's answers."""
-        return f"{self.url}/projects/{project}/data?labeling=1"
-
     def find_project(self, form: Form) -> int | None:
         """The number of the form's project on this server, or None. It is recognised by the form's key."""
         if form.project is None:
@@ -83,15 +79,14 @@ class Studio:
                 return None
         return next((each.id for each in candidates if form.key in f"{each.label_config}{each.title}"), None)
 
-    def create_project(self, form: Form, label_config: str, *, twice: float = 0.0) -> int:
-        share = 0 if form.adjudication else round(100 * twice)
+    def create_project(self, form: Form, label_config: str) -> int:
         name = f"Sample {form.sample}{' disputes' if form.adjudication else ''}"
         project = self._sdk.projects.create(
             title=f"{'Pairs' if form.pair_judges else name} ({form.key})",
             label_config=label_config,
             expert_instruction=_PAIR_INSTRUCTIONS if form.pair_judges else _INSTRUCTIONS,
-            maximum_annotations=2 if share else 1,
-            overlap_cohort_percentage=share or 100,
+            maximum_annotations=1,
+            overlap_cohort_percentage=100,
             show_collab_predictions=False,
             enable_empty_annotation=False,
             request_options=_ONCE,

@@ -36,6 +36,8 @@ _SETTINGS = {
     "FRONTEND_SENTRY_DSN": "",
     "FEATURE_FLAGS_OFFLINE": "true",
     "DISABLE_SIGNUP_WITHOUT_LINK": "true",
+    # A run that someone opened and left goes to another person after an hour, and not after a day.
+    "TASK_LOCK_TTL": "3600",
     # One page fetches tips from GitHub whatever the settings say. An unusable proxy stops that.
     "HTTPS_PROXY": "none://blocked",
     "HTTP_PROXY": "none://blocked",

@@ -22,7 +22,7 @@ def pull(workspace: Workspace, *, on_status: OnStatus = lambda text: None) -> Im
     Deleting an annotation removes its labels, since that is how an answer is withdrawn. Deleting a task or a
     project does not. If a project of the newest sample is gone, the others are pulled before the error is raised.
     """
-    with open_store(workspace.store_path) as store:
+    with open_store(workspace.store_path, write=True) as store:
         forms = [form for form in store.forms() if form.project is not None and not form.retired]
         if not forms:
             raise InputError("Nothing has been pushed from this store. Run `kappaloop labels push` first.")
@@ -42,6 +42,6 @@ def pull(workspace: Workspace, *, on_status: OnStatus = lambda text: None) -> Im
         result = merge_answers(store, intake, complete_tasks={task_origin(task) for task in tasks})
     # Deleting the projects of earlier samples is ordinary tidying, so it is no error.
     newest_sample = max(form.sample for form in forms)
-    if missing_newest := [form for form in missing_projects if form.sample == newest_sample]:
+    if missing_newest := [form for form in missing_projects if form.sample == newest_sample and not form.restored]:
         raise project_is_gone(missing_newest[0], studio.url)
     return result

@@ -58,7 +58,7 @@ def push(
     on_status: OnStatus = lambda text: None,
 ) -> Pushed:
     """Push a sample's open questions. `adjudicate` pushes the disputed ones, and `queue` uses the queue."""
-    with open_store(workspace.store_path) as store:
+    with open_store(workspace.store_path, write=True) as store:
         handout = Handout(workspace, store, adjudicate=adjudicate, queue=queue, sample=sample_number)
         sample = handout.sample
         assignments = {each.item.key: each for each in handout.assignments}

@@ -23,7 +23,7 @@ def push_pairs(
     workspace: Workspace, *, size: int | None = None, new_project: bool = False, on_status: OnStatus = lambda text: None
 ) -> Pushed:
     """Push the open questions of the first `size` pairs. Their random order is fixed, so a larger size adds to them."""
-    with open_store(workspace.store_path) as store:
+    with open_store(workspace.store_path, write=True) as store:
         pairs = store.current_pairs()
         answers = store.answers()
         asked, rubrics = _questions(store, pairs)

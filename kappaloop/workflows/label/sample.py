@@ -10,6 +10,7 @@ import numpy as np
 
 from kappaloop.annotation.sampling import draw_order, stratify
 from kappaloop.core.errors import InputError, suggest
+from kappaloop.core.extras import judged_hash
 from kappaloop.core.judge import Judge
 from kappaloop.core.notes import counted
 from kappaloop.core.rubric import Rubric
@@ -172,6 +173,7 @@ def _frozen(sample: Sample, store: Store, judges: Sequence[Judge]) -> tuple[Samp
     }
     verdicts = {name: _verdicts_by_trace(store, {each for each in judges if each.name == name}) for name in rubrics}
     members = []
+    scores = []
     versions = set[str]()
     counts = Counter[str]()
     for trace in JudgedTraces(store):
@@ -179,19 +181,20 @@ def _frozen(sample: Sample, store: Store, judges: Sequence[Judge]) -> tuple[Samp
         if sample.agent_version not in (None, trace.agent_version):
             continue
         applies = [name for name in rubrics if not rubrics[name].why_not_applicable(trace, procedures.get(name))]
-        asks = tuple(name for name in applies if trace.hash in verdicts[name])
+        own = {name: verdicts[name].get(judged_hash(rubrics[name], trace), []) for name in rubrics}
+        asks = tuple(name for name in applies if own[name])
         for name in applies:
             if name not in asks:
                 counts[f"Traces that {name} has not scored, and that are not asked its question"] += 1
-            elif all(verdict.score is None for verdict in verdicts[name][trace.hash]):
+            elif all(verdict.score is None for verdict in own[name]):
                 counts[f"Traces on which {name} has an error, whose labels count once a sweep has scored them"] += 1
         if asks:
             members.append(Member(trace_id=trace.id, trace_hash=trace.hash, stratum=0, asks=asks))
+            scores.append([_mean_score(own[name]) for name in rubrics])
     if not members:
         raise InputError(_why_empty(sample.agent_version, sorted(versions - {""})))
     strata = np.zeros(len(members), dtype=np.intp)
     if not sample.uniform:
-        scores = [[_mean_score(verdicts[name].get(member.trace_hash, ())) for name in rubrics] for member in members]
         has_plan = [any("plan" in rubrics[name].requires for name in member.asks) for member in members]
         strata = stratify(np.array(scores), np.array(has_plan))
     question_counts = np.array([len(member.asks) for member in members])
@@ -213,11 +216,11 @@ def _why_empty(agent_version: str | None, versions: Sequence[str]) -> str:
 
 
 def _verdicts_by_trace(store: Store, judge_per_model: Iterable[Judge]) -> dict[str, list[Verdict]]:
-    """Each model's first verdict on each trace to which the judge applies, by the trace's hash."""
+    """Each model's first verdict on each trace to which the judge applies, by the hash in its key."""
     verdicts = defaultdict(list)
     for verdict in store.verdicts(judge_per_model).values():
         if (verdict.order, verdict.repeat) == ("original", 0) and verdict.status != "not_applicable":
-            verdicts[verdict.trace_hash].append(verdict)
+            verdicts[verdict.key.trace_hash].append(verdict)
     return dict(verdicts)
 
 

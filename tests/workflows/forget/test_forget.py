@@ -54,6 +54,15 @@ def test_python_forgets_without_asking(swept):
     assert stored_ids() == others
 
 
+def test_verdicts_on_each_expected_answer_that_a_run_has_had_go_with_it(cli, sweep, server):
+    server.answer = quoting
+    for wording in ("", " Corrected."):
+        write_records(run(number) | {"expected": word(number) + wording} for number in (1, 2))
+        sweep("--judge answer_correctness")
+    assert cli("forget --yes --json --id", stored_ids()[0]).json["removed"]["verdicts"] == 2
+    assert numbers_in(bytes_of(STORE.parent)) == {2}
+
+
 def test_every_table_is_known_to_forget():
     """A new table needs a step in store/forgetting.py, unless it holds nothing of any run."""
     cleared = "traces verdicts answers samples pairs probes judges teachings claims measurements monitor_records"

@@ -41,7 +41,7 @@ def test_a_correction_counts_and_every_earlier_answer_stays_on_record(cli):
 def test_no_import_undoes_a_correction(cli):
     cli("labels set a --annotator first --score 2")
     write("labels.csv", HEADER + "a,plan_quality,first,5\n")
-    assert "`labels set` has corrected them: 1." in cli("labels import labels.csv").out
+    assert "they have been corrected: 1." in cli("labels import labels.csv").out
     assert standing() == {("first", None, "2", True)}
 
 

@@ -60,7 +60,7 @@ def test_verdicts_on_each_expected_answer_that_a_run_has_had_go_with_it(cli, swe
         write_records(run(number) | {"expected": word(number) + wording} for number in (1, 2))
         sweep("--judge answer_correctness")
     assert cli("forget --yes --json --id", stored_ids()[0]).json["removed"]["verdicts"] == 2
-    assert numbers_in(bytes_of(STORE.parent)) == {2}
+    assert numbers_in(bytes_of()) == {2}
 
 
 def test_every_table_is_known_to_forget():

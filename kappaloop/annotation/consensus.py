@@ -1,24 +1,28 @@
 """One answer per trace from several annotators."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median, median_low
 
 from kappaloop.core.label import Abstention, Answer, Label
 from kappaloop.core.rubric import Rubric
+from kappaloop.core.units import Marks
 
 
 @dataclass(frozen=True)
 class Consensus:
     """What the labels for one question on one trace add up to.
 
-    `level` is None if nobody gave one. `votes` has each annotator's own pass or fail, in order of name.
+    `level` is None if nobody gave one. `votes` has each annotator's own pass or fail, in order of name. `marks` has
+    the wrong steps or calls. It is None for a fail in which people named none, or agreed on none.
     """
 
     passed: bool
     level: int | None
     votes: dict[str, bool]
     adjudicated: bool
+    marks: Marks | None
 
     @property
     def disputed(self) -> bool:
@@ -37,12 +41,29 @@ def consensus(labels: Sequence[Label], rubric: Rubric) -> Consensus:
     bar = rubric.pass_level
     levels = [label.level for label in deciding if label.level is not None]
     majority = sum(label.passes(bar) for label in deciding) > len(deciding) / 2
+    passed = median(levels) >= bar if len(levels) == len(deciding) else majority
     return Consensus(
-        passed=median(levels) >= bar if len(levels) == len(deciding) else majority,
+        passed=passed,
         level=median_low(levels) if levels else None,
         votes=dict(sorted((label.annotator, label.passes(bar)) for label in labels if not label.adjudicated)),
         adjudicated=bool(rulings),
+        marks=Marks() if passed else _agreed_marks(deciding, bar),
     )
+
+
+def _agreed_marks(labels: Sequence[Label], pass_level: int) -> Marks | None:
+    """A step or call is wrong if at least half of the labels mark it, as a run fails if half of them fail it.
+
+    A pass marks none, and a fail that names none has no say. Of the wrong steps, the decisive one is that which most
+    labels call so, and the earliest of equals.
+    """
+    marked = [{*label.wrong_calls, *label.wrong_steps} for label in labels]
+    voters = sum(bool(numbers) or label.passes(pass_level) for label, numbers in zip(labels, marked, strict=True))
+    counts = Counter(number for numbers in marked for number in numbers)
+    wrong = tuple(sorted(number for number, count in counts.items() if count >= voters / 2))
+    named = Counter(label.decisive_step for label in labels)
+    decisive = max((number for number in wrong if named[number]), key=named.__getitem__, default=None)
+    return Marks(wrong=wrong, decisive=decisive) if wrong else None
 
 
 def one_each(answers: Iterable[Answer]) -> list[Answer]:

@@ -12,12 +12,14 @@ from kappaloop.calibration.annotators import Votes, human_baseline
 from kappaloop.calibration.bias import rubric_order_bias
 from kappaloop.calibration.design import Design
 from kappaloop.calibration.pass_rate import corrected_pass_rate
+from kappaloop.calibration.steps import MarkedRun, StepFigure, decisive_step_accuracy, first_error_accuracy, step_kappa
 from kappaloop.calibration.threshold import cross_fitted_kappa, fit_threshold
 from kappaloop.calibration.threshold_rules import Labelled, choose_threshold, costs_of
 from kappaloop.core.arrays import Flags, Floats, Integers
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Evidence
 from kappaloop.core.threshold_rule import ThresholdRule
+from kappaloop.core.units import JudgedUnit
 
 _FAIL_OR_PASS = (0, 1)
 MOST_UNSEEN = 0.10
@@ -32,6 +34,13 @@ class Grades:
     human: Floats
     judge: Floats
     scale: Sequence[float]
+
+
+class Marking(NamedTuple):
+    """What was marked in each item, for a judge of steps or calls. It is None where people's marks are not known."""
+
+    unit: JudgedUnit
+    runs: Sequence[MarkedRun | None]
 
 
 class Fitted(NamedTuple):
@@ -66,6 +75,7 @@ class Observations:
     swapped: Floats | None = None
     repeated: Floats | None = None
     fitted: Fitted | None = None
+    marking: Marking | None = None
 
     @cached_property
     def eligible(self) -> Integers:
@@ -129,7 +139,7 @@ def measure(observations: Observations, *, rule: ThresholdRule | None = None, rn
         optimism = max(0.0, (in_sample.value or 0) - (kappa.value or 0))
         measured = replace(measured, youden_floor=measured.youden_floor - optimism)
     repeated = np.full(len(observations.scores), np.nan) if observations.repeated is None else observations.repeated
-    return Evidence(
+    evidence = Evidence(
         n=len(human),
         human_passes=int(human.sum()),
         human_fails=int((~human).sum()),
@@ -158,6 +168,32 @@ def measure(observations: Observations, *, rule: ThresholdRule | None = None, rn
         if observations.votes is None
         else human_baseline([observations.votes[item] for item in labelled], passed, design, rng=rng),
     )
+    return _with_step_figures(evidence, observations, observations.marking, rng) if observations.marking else evidence
+
+
+def _with_step_figures(
+    evidence: Evidence, observations: Observations, marking: Marking, rng: np.random.Generator
+) -> Evidence:
+    is_marked = np.array([run is not None for run in marking.runs], dtype=bool)
+    items, design = observations.sample(is_marked & ~np.isnan(observations.human))
+    runs = [run for item in items if (run := marking.runs[item])]
+    # With every fail left out, the passes alone would give the judge's TPR under another name.
+    has_marks = any(run.people.wrong for run in runs)
+    obstacle = _obstacle_in_design(design) if has_marks else f"no label names a wrong {marking.unit.name}"
+    kappa, first, decisive = (
+        StepFigure(Estimate(undefined=obstacle)) if obstacle else figure(runs, design, rng=rng)
+        for figure in (step_kappa, first_error_accuracy, decisive_step_accuracy)
+    )
+    return replace(
+        evidence,
+        step_kappa=kappa.estimate,
+        step_kappa_baseline=kappa.baseline,
+        first_error_accuracy=first.estimate,
+        first_error_baseline=first.baseline,
+        decisive_step_accuracy=decisive.estimate if marking.unit.has_decisive else None,
+        decisive_step_baseline=decisive.baseline,
+        unmarked_fails=evidence.n - len(runs),
+    )
 
 
 def labelled_pass_rate(observations: Observations, *, rng: np.random.Generator) -> Estimate:
@@ -183,6 +219,10 @@ def _obstacle(human: Flags, design: Design) -> str | None:
         return "no scored item has a label"
     if human.all() or not human.any():
         return f"every label is a {'pass' if human[0] else 'fail'}"
+    return _obstacle_in_design(design)
+
+
+def _obstacle_in_design(design: Design) -> str | None:
     if design.independent_units < 2:
         return "all the labels are in one group"
     if design.unseen > MOST_UNSEEN:

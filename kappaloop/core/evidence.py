@@ -97,6 +97,15 @@ class HumanBaseline:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Baseline:
+    """A figure on steps or calls, for a judge that never flags one, and for one that always flags people's commonest."""
+
+    never_flag: float
+    commonest_step: int
+    always_commonest: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class Evidence:
     """The measurements of one judge against labels. A score passes at `threshold` or above.
 
@@ -104,6 +113,9 @@ class Evidence:
     errors. A vote has `share_right`: with 95% confidence, so many of the runs that it decides match people.
     `attempt` is its place among the versions that were measured on these labels. `kappa_with_corrections` also counts
     the labels that were given after a look at a verdict, and decides nothing.
+
+    The fields from `step_kappa` on are for a judge of steps or calls, and decide nothing either. They leave out the
+    `unmarked_fails`, in which people named no step or agreed on none.
     """
 
     n: int
@@ -133,6 +145,13 @@ class Evidence:
     share_right: float | None = None
     attempt: int = 1
     kappa_with_corrections: Estimate | None = None
+    step_kappa: Estimate | None = None
+    step_kappa_baseline: Baseline | None = None
+    first_error_accuracy: Estimate | None = None
+    first_error_baseline: Baseline | None = None
+    decisive_step_accuracy: Estimate | None = None
+    decisive_step_baseline: Baseline | None = None
+    unmarked_fails: int | None = None
 
 
 @dataclass(frozen=True)

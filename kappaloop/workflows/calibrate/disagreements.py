@@ -6,11 +6,12 @@ from itertools import zip_longest
 
 import numpy as np
 
-from kappaloop.annotation.consensus import consensus
+from kappaloop.annotation.consensus import Consensus, consensus
 from kappaloop.annotation.reading import Passage, brief_of, said, steps_of
 from kappaloop.calibration.evidence import Observations
 from kappaloop.core.arrays import Flags
 from kappaloop.core.redaction import Redactor
+from kappaloop.core.units import JudgedUnit, Marks
 from kappaloop.core.verdict import Verdict
 from kappaloop.store.store import Store
 from kappaloop.workflows.calibrate.assessment import Assessment
@@ -24,7 +25,8 @@ _MOST_PASSAGES = 120
 class Disagreement:
     """A trace on which the judge and the labels disagree, ready to show, with all its text redacted.
 
-    `answers` has each annotator's name, with their label and comment.
+    `answers` has each annotator's name, with their label and comment. For a judge of steps or calls, `judge_marked`
+    and `people_marked` say which ones each found wrong.
     """
 
     trace_id: str
@@ -33,6 +35,8 @@ class Disagreement:
     reason: str
     answers: list[Passage]
     trace: list[Passage]
+    judge_marked: str | None = None
+    people_marked: str | None = None
 
 
 def worst_disagreements(
@@ -59,10 +63,10 @@ def worst_disagreements(
     ranked = ranked_disagreements(observations, threshold, among=~np.isnan(observations.human))
     traces = JudgedTraces(store)
 
-    def disagreement_on(verdict: Verdict) -> Disagreement:
+    def disagreement_on(verdict: Verdict, people: Consensus | None) -> Disagreement:
         redactor = Redactor(redact)
         trace = traces.get(verdict.trace_id)
-        assert trace is not None and verdict.score is not None  # noqa: PT018
+        assert trace is not None and verdict.score is not None and people is not None  # noqa: PT018
         trace = redactor.trace(trace)
         return Disagreement(
             trace_id=trace.id,
@@ -71,9 +75,21 @@ def worst_disagreements(
             reason=redactor.text(verdict.reason),
             answers=[Passage(label.annotator, said(label, redactor).strip()) for label in labels[trace.id]],
             trace=_clipped([*brief_of(trace), *steps_of(trace)]),
+            # A panel's score is no one member's, and so neither are its marks.
+            judge_marked=None if judged.panel else _marked(rubric.judged, verdict.marks),
+            people_marked=_marked(rubric.judged, people.marks),
         )
 
-    return [disagreement_on(judged.verdicts[item]) for item in ranked[:count]]
+    return [disagreement_on(judged.verdicts[item], agreed[item]) for item in ranked[:count]]
+
+
+def _marked(unit: JudgedUnit, marks: Marks | None) -> str | None:
+    if not unit.is_marked:
+        return None
+    if marks is None:
+        return "Not named, or not agreed on"
+    titles = (unit.title(number) + (" (decisive)" if number == marks.decisive else "") for number in marks.wrong)
+    return ", ".join(titles) or "None"
 
 
 def ranked_disagreements(observations: Observations, threshold: float, *, among: Flags) -> list[int]:

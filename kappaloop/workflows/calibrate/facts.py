@@ -8,6 +8,7 @@ from kappaloop.core.evidence import Evidence, PairwiseBias, PositionBias, SelfPr
 from kappaloop.core.panel import Stage, Term
 from kappaloop.core.probe import SIGNIFICANCE
 from kappaloop.core.standing import Standing
+from kappaloop.core.units import STEPS
 from kappaloop.display.text import dollars, figure, interval, stated
 from kappaloop.workflows.calibrate.assessment import Assessment, Choice, PanelFacts
 
@@ -42,6 +43,9 @@ def essential_notes(assessment: Assessment) -> list[str]:
         notes.append(f"It decides {judged.panel.escalation.automated:.0%} of the runs, and leaves the rest to people.")
     if corrected := assessment.evidence.kappa_with_corrections:
         notes.append(f"{_CORRECTED_KAPPA}: {_with_corrections(corrected)}.")
+    # Labels on calls often name none, and such a judge is of use without them.
+    if judged.judge and judged.judge.rubric.judged is STEPS:
+        notes += [f"{name}: {text}." for name, text in _unmeasured_steps(assessment).items()]
     if judged.tally.errors:
         notes.append(f"Verdicts: {judged.tally}.")
     return [*notes, *judged.notes]
@@ -66,7 +70,7 @@ def facts_about(assessment: Assessment) -> dict[str, str]:
     if judged.sample:
         facts["Labels"] += f", from sample {judged.sample}; estimates are weighted to allow for how it was drawn"
     if evidence.n:
-        facts |= _agreement_facts(evidence)
+        facts |= _agreement_facts(evidence) | _unmeasured_steps(assessment)
         if judged.panel:  # A panel has no pass level of its own.
             del facts[_UNTUNED_KAPPA]
     if judged.panel:
@@ -125,6 +129,15 @@ def _agreement_facts(evidence: Evidence) -> dict[str, str]:
         f"{stated(rate)} corrected for the judge's errors, which {rate.note}; the judge alone says {raw}"
     )
     return facts
+
+
+def _unmeasured_steps(assessment: Assessment) -> dict[str, str]:
+    """Why a judge of steps or calls with labels has no figures on them. Those that it has are in a table."""
+    marking = assessment.judged.observations.marking
+    kappa = assessment.evidence.step_kappa
+    if not (marking and kappa and kappa.undefined and assessment.evidence.n):
+        return {}
+    return {f"{marking.unit.name.title()} kappa": f"not measured, as {kappa.undefined}"}
 
 
 def _with_corrections(kappa: Estimate) -> str:

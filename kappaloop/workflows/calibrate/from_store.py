@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from kappaloop.calibration.design import Design, group_keys
-from kappaloop.calibration.evidence import Grades, Observations
+from kappaloop.calibration.evidence import Grades, Marking, Observations
+from kappaloop.calibration.steps import MarkedRun
 from kappaloop.core.arrays import Floats
 from kappaloop.core.extras import judged_hash
 from kappaloop.core.notes import NO_VALUE, counted
@@ -94,6 +95,10 @@ def _scores_and_labels(
             judge=_floats(None if each.score is None else rubric.nearest_level(each.score) for each in verdicts),
             scale=rubric.scale,
         )
+    marked = [
+        MarkedRun(answer.marks, verdict.marks) if answer and answer.marks is not None else None
+        for answer, verdict in zip(human, verdicts, strict=True)
+    ]
     observations = Observations(
         scores=scores("original", 0),
         swapped=scores("swapped", 0),
@@ -102,6 +107,7 @@ def _scores_and_labels(
         at_pass_level=np.array([judge.passes_rubric(each) for each in verdicts], dtype=bool),
         pass_level=judge.rubric_threshold,
         grades=grades,
+        marking=Marking(rubric.judged, marked) if rubric.judged.is_marked else None,
         strata=strata,
         votes=[list(answer.votes.values()) if answer else [] for answer in human],
         population=Design.of(len(judged), groups=group_keys([entry.group for entry in judged])),
@@ -129,6 +135,7 @@ def _scores_and_labels(
             strata=corrected.strata(judged),
             grades=None,
             votes=None,
+            marking=None,
         )
         if corrected
         else None,

@@ -19,6 +19,7 @@ def grids_of(assessment: Assessment) -> list[Grid]:
     """Build a judge's tables, leaving out any that would have no rows."""
     grids = [
         *_panel_grids(assessment),
+        step_grid(assessment),
         probe_grid(assessment),
         _comparisons(assessment.comparisons),
         _peoples_comparisons(assessment.comparisons),
@@ -51,6 +52,41 @@ def _panel_grids(assessment: Assessment) -> list[Grid]:
             "Kappa is for those runs, measured on labels that were not used to fit it.",
         ),
     ]
+
+
+def step_grid(assessment: Assessment) -> Grid:
+    """Build the table of how well the judge finds the wrong steps or calls. It has no rows if nothing was measured."""
+    evidence = assessment.evidence
+    marking = assessment.judged.observations.marking
+    name = marking.unit.name if marking else "step"
+    figures = [
+        (f"{name.title()} kappa", f"{name}s", evidence.step_kappa, evidence.step_kappa_baseline),
+        ("First error", "runs", evidence.first_error_accuracy, evidence.first_error_baseline),
+        ("Decisive step", "runs", evidence.decisive_step_accuracy, evidence.decisive_step_baseline),
+    ]
+    rows = [
+        [
+            title,
+            f"{estimate.n} {counted}",
+            stated(estimate),
+            figure(baseline.never_flag),
+            f"{figure(baseline.always_commonest)} ({name} {baseline.commonest_step})",
+        ]
+        for title, counted, estimate, baseline in figures
+        if estimate and baseline
+    ]
+    explanation = [
+        f"First error is the share of runs in which the judge's first wrong {name} is people's, or neither finds one."
+    ]
+    if evidence.decisive_step_baseline:
+        explanation.append("Decisive step is the share that it gets right of the runs in which people named one.")
+    explanation.append(f"The last two columns are what it would get without reading the {name}s.")
+    if evidence.unmarked_fails:
+        explanation.append(
+            f"Fails left out because people named no {name}, or agreed on none: {evidence.unmarked_fails}."
+        )
+    headers = ["Figure", "On", "The judge", "Never flag", "Always the commonest"]
+    return Grid(f"Finding the wrong {name}s", headers, rows, " ".join(explanation))
 
 
 def probe_grid(assessment: Assessment) -> Grid:

@@ -298,6 +298,7 @@ class PanelSearch:
             at_pass_level=scores >= 0.5,
             pass_level=None,
             grades=None,
+            marking=None,
             repeated=None,
             swapped=np.where(np.isnan(swapped_members).any(axis=0), np.nan, other_order) if swapped_members else None,
         )

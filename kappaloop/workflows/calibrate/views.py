@@ -19,7 +19,7 @@ from kappaloop.workflows.calibrate.facts import (
     facts_about,
     promises_of,
 )
-from kappaloop.workflows.calibrate.grids import grids_of, version_grid
+from kappaloop.workflows.calibrate.grids import grids_of, step_grid, version_grid
 
 _COLOURS = {"trusted": "green", "usable": "green", "needs_more_labels": "yellow"}
 
@@ -87,9 +87,12 @@ def _print_details(console: Console, assessments: Sequence[Assessment]) -> None:
 
 
 def _print_essentials(console: Console, leads: Sequence[Assessment]) -> None:
-    """Print the rates by agent version, and what a reader must know before using the figures."""
+    """Print the figures on steps, the rates by agent version, and what a reader must know before using the figures."""
     names_by_note = defaultdict(list)
     for lead in leads:
+        if (grid := step_grid(lead)).rows:
+            print_grid(console, replace(grid, title=f"{grid.title}, from {lead.heading}"))
+            say(console)
         grid = version_grid(lead)
         if len(grid.rows) > 1 and lead.evidence.n:
             print_grid(console, replace(grid, title=f"{grid.title}, from {lead.judged.name}"))

@@ -140,7 +140,9 @@ class Audit:
             self.on_shown()
         return self._frame(
             lambda each: (
-                {**picked(one, "trace_id", "score", "judge_passed", "reason"), "answers": dict(one.answers)}
+                picked(one, "trace_id", "score", "judge_passed", "reason")
+                | {"answers": dict(one.answers)}
+                | picked(one, "judge_marked", "people_marked")
                 for one in self.worst.get(each.key, [])
             )
         )

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from kappaloop.core.estimate import Estimate
+from kappaloop.core.evidence import Evidence
 from kappaloop.workflows.calibrate.assessment import Assessment
 
 AuditRow = Mapping[str, Any]
@@ -53,11 +54,27 @@ def summary_row(assessment: Assessment) -> AuditRow:
         "self_preference": self_preference.effect
         if self_preference
         else Estimate(undefined="no trace names its model"),
+        **_step_columns(evidence),
         **picked(judged.tally),
         "cost_per_1000": judged.cost_per_1000,
         "findings": [finding.kind for finding in decision.findings],
         **picked(standing, "reason", "next_step"),
     }
+
+
+def _step_columns(evidence: Evidence) -> AuditRow:
+    """The figures on steps or calls, each with its two trivial baselines."""
+    baselines = {
+        "step_kappa": evidence.step_kappa_baseline,
+        "first_error_accuracy": evidence.first_error_baseline,
+        "decisive_step_accuracy": evidence.decisive_step_baseline,
+    }
+    columns: dict[str, Any] = {}
+    for name, baseline in baselines.items():
+        columns[name] = getattr(evidence, name) or Estimate(undefined="it is not measured for this kind of judge")
+        for trivial in ("never_flag", "always_commonest"):
+            columns[f"{name}_{trivial}"] = getattr(baseline, trivial, float("nan"))
+    return columns | picked(evidence, "unmarked_fails")
 
 
 def _flat(row: AuditRow) -> dict[str, Any]:

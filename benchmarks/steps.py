@@ -22,9 +22,19 @@ import numpy as np
 from prompts import RESAMPLES, batch_line, held_out, read_lines, replies_to, text_of, write_lines
 
 from kappaloop import load_traces
-from kappaloop.calibration.agreement import kappa_of_tables
+from kappaloop.calibration.agreement import weighted_kappa_value
+from kappaloop.calibration.design import Design
+from kappaloop.calibration.steps import (
+    MarkedRun,
+    StepFigure,
+    answered_steps,
+    decisive_step_accuracy,
+    first_error_accuracy,
+    step_kappa,
+)
 from kappaloop.core.arrays import Floats
 from kappaloop.core.digest import digest
+from kappaloop.core.evidence import Baseline
 from kappaloop.core.trace import Trace
 from kappaloop.core.units import STEPS, Marks
 from kappaloop.files.table import read_table
@@ -42,6 +52,8 @@ HEADER = ["Set", "Figure", f"`{JUDGE}`", "Best recorded judge", "Difference", "T
 
 # What a judge or the annotators marked, by trace id. A run with no usable reply is left out.
 Marked = Mapping[str, Marks]
+# The published accuracies count a missing reply as a miss, where calibration leaves it out. No run has a step 0.
+NO_REPLY = Marks(wrong=(0,), decisive=0)
 
 
 def sweep(folder: Path, *flags: str) -> None:
@@ -116,49 +128,57 @@ def recorded(folder: Path) -> dict[str, Marked]:
     }
 
 
+def kappa_under(runs: Sequence[MarkedRun], weights: Floats) -> Floats:
+    steps = answered_steps(runs)
+    return np.array(
+        [weighted_kappa_value(steps.people, steps.judge, row[steps.run_of]) for row in weights], dtype=float
+    )
+
+
+def first_errors_under(runs: Sequence[MarkedRun], weights: Floats) -> Floats:
+    hits = np.array([run.people.first_wrong == run.judge.first_wrong for run in runs])
+    return np.asarray(weights @ hits / weights.sum(axis=1))
+
+
 class Figures:
-    """Each figure is an array: its value on the runs, then on each draw of a bootstrap over tasks."""
+    """Calibration's figures on one set. Only the difference between two judges is a bootstrap over tasks."""
 
     def __init__(self, runs: Sequence[Trace], labels: Marked) -> None:
         self._labels = labels
         tasks, task_of_run = np.unique([run.group or run.id for run in runs], return_inverse=True)
+        self._design = Design.of(len(runs), groups=task_of_run)
         drawn = np.random.default_rng(0).multinomial(len(tasks), np.full(len(tasks), 1 / len(tasks)), RESAMPLES)
+        # The first row is the set as it is.
         self._weights = np.vstack([np.ones(len(tasks)), drawn])[:, task_of_run]
 
-    def step_kappa(self, marked: Marked) -> Floats:
-        """Wrong against the rest, on the steps that the judge answered for."""
-        tables = np.zeros((len(self._labels), 2, 2))
-        for table, (trace_id, label) in zip(tables, self._labels.items(), strict=True):
-            marks = marked.get(trace_id, Marks())
-            for step in set(marks.answered) & set(label.answered):
-                table[int(step in label.wrong), int(step in marks.wrong)] += 1
-        summed = np.einsum("dr,rhj->dhj", self._weights, tables)
-        return kappa_of_tables(summed / summed.sum(axis=(1, 2), keepdims=True), 1 - np.eye(2))
+    def of(self, figure: Callable[..., StepFigure], marked: Marked) -> StepFigure:
+        return figure(self._beside_labels(marked), self._design, rng=np.random.default_rng(0))
 
-    def first_error(self, marked: Marked) -> Floats:
-        return self._accuracy({trace_id: marks.first_wrong for trace_id, marks in marked.items()})
+    def compared(
+        self,
+        figure: Callable[..., StepFigure],
+        under_weights: Callable[[Sequence[MarkedRun], Floats], Floats],
+        own: Marked,
+        others: Mapping[str, Marked],
+    ) -> list[str]:
+        values = {name: self.of(figure, each).estimate.value or 0.0 for name, each in others.items()}
+        best = max(values, key=values.__getitem__)
+        ours, theirs = (under_weights(self._beside_labels(each), self._weights) for each in (own, others[best]))
+        low, high = np.nanquantile((ours - theirs)[1:], [0.025, 0.975])
+        difference = f"{ours[0] - theirs[0]:+.2f} [{low:+.2f}, {high:+.2f}]"
+        estimate, baseline = self.of(figure, own)
+        return [str(estimate), f"{values[best]:.2f}, {best}", difference, better_of(baseline)]
 
-    def decisive_step(self, marked: Marked) -> Floats:
-        return self._accuracy({trace_id: marks.decisive for trace_id, marks in marked.items()})
-
-    def commonest(self) -> str:
-        step, count = Counter(label.decisive for label in self._labels.values()).most_common(1)[0]
-        return f"{count / len(self._labels):.2f}, always {f'step {step}' if step else 'no error'}"
-
-    def _accuracy(self, named: Mapping[str, int | None]) -> Floats:
-        """Naming no step is an answer, and giving no reply is a miss."""
-        hits = [key in named and named[key] == label.decisive for key, label in self._labels.items()]
-        return np.asarray(self._weights @ np.array(hits, dtype=float) / self._weights.sum(axis=1))
+    def _beside_labels(self, marked: Marked) -> list[MarkedRun]:
+        return [MarkedRun(label, marked.get(trace_id, NO_REPLY)) for trace_id, label in self._labels.items()]
 
 
-def with_interval(figure: Floats, sign: str = "") -> str:
-    low, high = np.nanquantile(figure[1:], [0.025, 0.975])
-    return f"{figure[0]:{sign}.2f} [{low:{sign}.2f}, {high:{sign}.2f}]"
-
-
-def compared(figure: Callable[[Marked], Floats], own: Marked, others: Mapping[str, Marked]) -> list[str]:
-    name, best = max(((name, figure(each)) for name, each in others.items()), key=lambda pair: pair[1][0])
-    return [with_interval(figure(own)), f"{best[0]:.2f}, {name}", with_interval(figure(own) - best, "+")]
+def better_of(baseline: Baseline | None) -> str:
+    if baseline is None:
+        return ""
+    if baseline.never_flag >= baseline.always_commonest:
+        return f"{baseline.never_flag:.2f}, always no error"
+    return f"{baseline.always_commonest:.2f}, always step {baseline.commonest_step}"
 
 
 def rows_of(folder: Path, runs: Sequence[Trace], own: Marked) -> list[list[str]]:
@@ -167,11 +187,12 @@ def rows_of(folder: Path, runs: Sequence[Trace], own: Marked) -> list[list[str]]
     about = f"{folder.name}: {len(runs)} runs of {len({run.group for run in runs})} tasks"
     about += f", {unscored} unscored" if unscored else ""
     if folder.name == DECISIVE_ONLY:
-        return [[about, "Decisive step", with_interval(figures.decisive_step(own)), "", "", figures.commonest()]]
+        estimate, baseline = figures.of(decisive_step_accuracy, own)
+        return [[about, "Decisive step", str(estimate), "", "", better_of(baseline)]]
     others = recorded(folder)
     return [
-        [about, "Step kappa", *compared(figures.step_kappa, own, others), "0"],
-        ["", "First error", *compared(figures.first_error, own, others), figures.commonest()],
+        [about, "Step kappa", *figures.compared(step_kappa, kappa_under, own, others)],
+        ["", "First error", *figures.compared(first_error_accuracy, first_errors_under, own, others)],
     ]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from kappaloop.calibration.agreement import cohen_kappa, weighted_kappa_value
 from kappaloop.calibration.design import Design
 from kappaloop.calibration.posterior import draw, summarise
-from kappaloop.core.arrays import Floats
+from kappaloop.core.arrays import Flags, Floats, Integers
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.evidence import Baseline
 from kappaloop.core.units import Marks
@@ -30,17 +30,33 @@ class StepFigure(NamedTuple):
     baseline: Baseline | None = None
 
 
+class AnsweredSteps(NamedTuple):
+    """Each step that the judge answered for: the index of its run, its number, and whether each side marked it."""
+
+    run_of: Integers
+    numbers: Integers
+    people: Flags
+    judge: Flags
+
+
+def answered_steps(runs: Sequence[MarkedRun]) -> AnsweredSteps:
+    steps = [
+        (index, number, number in run.people.wrong, number in run.judge.wrong)
+        for index, run in enumerate(runs)
+        for number in run.judge.answered
+    ]
+    run_of, numbers, people, judge = np.array(steps, dtype=np.intp).reshape(-1, 4).T
+    return AnsweredSteps(run_of, numbers, people == 1, judge == 1)
+
+
 def step_kappa(runs: Sequence[MarkedRun], design: Design, *, rng: np.random.Generator) -> StepFigure:
     """Cohen's kappa of wrong against correct, over the steps that the judge answered for. `design` is of the runs.
 
     Steps of one run err together, so the interval takes a run, or its group, as one unit.
     """
-    steps = [(index, number) for index, run in enumerate(runs) for number in run.judge.answered]
-    run_of, numbers = np.array(steps, dtype=np.intp).reshape(-1, 2).T
-    people = np.array([number in runs[index].people.wrong for index, number in steps], dtype=bool)
-    judge = np.array([number in runs[index].judge.wrong for index, number in steps], dtype=bool)
+    run_of, numbers, people, judge = answered_steps(runs)
     if people.all() or not people.any():
-        return StepFigure(Estimate(n=len(steps), undefined="people marked all of them alike"))
+        return StepFigure(Estimate(n=len(people), undefined="people marked all of them alike"))
     groups = np.arange(len(runs)) if design.groups is None else design.groups
     # A stratum's share of the runs is known, but its share of the steps is not, so that is left free to vary.
     of_steps = replace(replace(design, groups=groups)[run_of].pooled(), unseen=design.unseen)

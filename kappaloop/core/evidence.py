@@ -98,7 +98,7 @@ class HumanBaseline:
 
 @dataclass(frozen=True, kw_only=True)
 class Baseline:
-    """A figure on steps or calls, for a judge that never flags one, and for one that always flags people's commonest."""
+    """A figure on steps or calls, for a judge that never flags, and for one that always flags the commonest."""
 
     never_flag: float
     commonest_step: int

@@ -89,7 +89,7 @@ def _marked(unit: JudgedUnit, marks: Marks | None) -> str | None:
     if marks is None:
         return "Not named, or not agreed on"
     titles = (unit.title(number) + (" (decisive)" if number == marks.decisive else "") for number in marks.wrong)
-    return ", ".join(titles) or "None"
+    return ", ".join(titles) or "Nothing"
 
 
 def ranked_disagreements(observations: Observations, threshold: float, *, among: Flags) -> list[int]:

@@ -86,14 +86,14 @@ def test_the_figures_leave_out_errors_and_fails_that_name_no_step_and_are_shown_
     assert judge["first_error_baseline"] == {"never_flag": 0.4, "commonest_step": 2, "always_commonest": 0.6}
     assert json.loads(FILE.read_text())["evidence"]["step_kappa"] == judge["step_kappa"]
 
-    audit = Project(".").audit(reveal=True)
+    audit = Project(".").report(reveal=True)
     for shown in (cli("calibrate").out, audit.to_markdown(), audit.to_html()):
         for text in ("Finding the wrong steps", "20 steps", "agreed on none: 1"):
             assert text in " ".join(shown.split())
     (row,) = audit.judges.itertuples()
     assert (row.step_kappa_low, row.first_error_accuracy_always_commonest) == (judge["step_kappa"]["low"], 0.6)
     marked = audit.disagreements.set_index("trace_id")[["judge_marked", "people_marked"]].T.to_dict("list")
-    assert marked == {"t4": ["Step 1, Step 4 (decisive)", "None"], "t3": ["None", "Step 2"]}
+    assert marked == {"t4": ["Step 1, Step 4 (decisive)", "Nothing"], "t3": ["Nothing", "Step 2"]}
     assert "Step 1, Step 4 (decisive)" in audit.to_html()
 
 

@@ -4,6 +4,8 @@ from importlib.metadata import version
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
+from kappaloop.display.links import Linker, Runs
+
 
 def templates_of(package: str) -> Environment:
     """Return an environment that loads the `templates` folder of `package`, and then the shared templates."""
@@ -14,5 +16,5 @@ def templates_of(package: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["version"] = version("kappaloop")
+    environment.globals |= {"version": version("kappaloop"), "link": Linker(), "Runs": Runs}
     return environment

@@ -2,24 +2,32 @@
 
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.measurement import Unit
 from kappaloop.core.verdict import Usage
+
+if TYPE_CHECKING:
+    from kappaloop.display.links import Runs
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 @dataclass(frozen=True)
 class Grid:
-    """A titled table of text, which the terminal, a page and Markdown can each draw."""
+    """A titled table of text, which the terminal, a page and Markdown can each draw.
+
+    `runs` has the runs behind some of the cells, by row and column, for a page that can link to them.
+    """
 
     title: str
     headers: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str = ""
+    runs: "Mapping[tuple[int, int], Runs]" = field(default_factory=dict)
 
 
 def printable(text: str) -> str:

@@ -4,10 +4,13 @@ from collections.abc import Iterable
 
 from kappaloop.calibration.pairs import WinRate
 from kappaloop.calibration.slices import SMALL_SLICE_CLASS, SMALL_SLICE_LABELS
+from kappaloop.core.notes import NO_VALUE
 from kappaloop.core.probe import FAULTS, SIGNIFICANCE, ProbeResult
+from kappaloop.display.links import Runs
 from kappaloop.display.text import Grid, figure, stated
 from kappaloop.workflows.calibrate.assessment import Assessment
 from kappaloop.workflows.calibrate.pairs import Comparison
+from kappaloop.workflows.calibrate.trace_facts import LENGTH
 
 HOW_PAIRS_COUNT = (
     "Each pair is judged in both orders. If the two verdicts differ it is a tie, and a tie counts as half a win."
@@ -181,6 +184,9 @@ def version_grid(assessment: Assessment) -> Grid:
             ]
             for each in assessment.versions
         ],
+        runs=_runs_by_row(
+            assessment, [("agent_version", each.agent_version) for each in assessment.versions], column=0
+        ),
     )
 
 
@@ -201,7 +207,19 @@ def _slices(assessment: Assessment) -> Grid:
             for each in slices
         ],
         small_note if any(each.small for each in slices) else "",
+        _runs_by_row(assessment, [(each.key, each.value) for each in slices], column=1),
     )
+
+
+def _runs_by_row(
+    assessment: Assessment, rows: Iterable[tuple[str, str]], *, column: int
+) -> dict[tuple[int, int], Runs]:
+    """The runs of each row's key and value. No filter picks out runs by their length, or by a value that they lack."""
+    return {
+        (row, column): Runs(judge=assessment.judged.name, model=assessment.model, where={key: value})
+        for row, (key, value) in enumerate(rows)
+        if key != LENGTH and value != NO_VALUE
+    }
 
 
 def _name(probe: ProbeResult) -> str:

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from kappaloop.core.period import DAY, time_text
 from kappaloop.display.charts import BLUE, INK, dashed_rule, svg_of
+from kappaloop.display.links import Linker
 from kappaloop.display.text import shown
 from kappaloop.workflows.dashboard.tiles import TileView
 
@@ -19,7 +20,7 @@ _LEVEL_COLOURS = {"warning": "#c98a00", "critical": "#b3261e"}
 _POINT = re.compile(r'<path aria-label="([^"]*)"([^>]*aria-roledescription="circle"[^>]*)/>')
 
 
-def over_time(view: TileView) -> Markup | None:
+def over_time(view: TileView, link: Linker) -> Markup | None:
     """Draw a line for each part of a tile, or return None if there is no value to draw.
 
     A step with no value is a gap in its line. The page has the legend, so no name enters the drawing.
@@ -45,19 +46,26 @@ def over_time(view: TileView) -> Markup | None:
         layers.append(dashed_rule(pd.DataFrame({"value": [bound]}), _LEVEL_COLOURS[level], y=y))
     layers.append(base.mark_line(strokeWidth=1.6, aria=False).encode(y=y))
     dots = base.mark_circle(size=22 if len(starts) <= 45 else 7, opacity=1, stroke="transparent", strokeWidth=7)
-    drawing = svg_of(alt.layer(*layers, dots.encode(y=y, description="text:N")), width=320, height=130)
-    # Move each dot's description into a title element, which is a tooltip that needs no script.
-    return Markup(_POINT.sub(r"<path\2><title>\1</title></path>", str(drawing)))
+    drawing = svg_of(alt.layer(*layers, dots.encode(y=y, description="dot:N")), width=320, height=130)
+    steps = [(part, start, readout) for part in view.parts for start, readout in part.steps.items()]
+
+    def dot(found: re.Match[str]) -> str:
+        """Give a dot its tooltip, as a title element that needs no script, and its link."""
+        part, start, readout = steps[int(found[1])]
+        text = f"{time_text(start)}: {shown(readout.estimate, view.definition.unit)}, runs: {readout.figure.runs:,}"
+        drawn = Markup("<path{}><title>{}</title></path>").format(Markup(found[2]), text)
+        return link(drawn, view.runs_in(part, start, start + (readout.window or 0)))
+
+    return Markup(_POINT.sub(dot, str(drawing)))
 
 
 def _points_of(view: TileView) -> pd.DataFrame:
-    rows = []
+    rows = list[tuple[object, ...]]()
     for line, part in enumerate(view.parts):
         for start, readout in part.steps.items():
             estimate = readout.estimate
-            text = f"{time_text(start)}: {shown(estimate, view.definition.unit)}, runs: {readout.figure.runs:,}"
-            rows.append((line, start, estimate.value, estimate.low, estimate.high, text))
-    return pd.DataFrame(rows, columns=["line", "at", "value", "low", "high", "text"])
+            rows.append((line, start, estimate.value, estimate.low, estimate.high, str(len(rows))))
+    return pd.DataFrame(rows, columns=["line", "at", "value", "low", "high", "dot"])
 
 
 def _value_range(view: TileView, points: pd.DataFrame, has_bands: bool) -> tuple[float, float]:

@@ -6,9 +6,11 @@ from itertools import groupby
 from typing import NamedTuple
 
 from kappaloop.core.measurement import IN_ERROR, JUDGES_LAYER, NOT_SWEPT
-from kappaloop.core.period import length_text, moment_at
+from kappaloop.core.period import Period, length_text, moment_at
 from kappaloop.display.html import templates_of
+from kappaloop.display.links import AddressOf, Linker, Runs
 from kappaloop.display.text import shown
+from kappaloop.monitoring.incidents import Incident
 from kappaloop.monitoring.series import JUDGE_CHANGED
 from kappaloop.workflows.dashboard import charts
 from kappaloop.workflows.dashboard.read import Dashboard
@@ -36,15 +38,16 @@ class Scale(NamedTuple):
         return round(100 * min(1, max(0, (value - self.least) / (self.most - self.least))), 2)
 
 
-def page_of_dashboard(dashboard: Dashboard, *, refresh: int = 0) -> str:
+def page_of_dashboard(dashboard: Dashboard, *, refresh: int = 0, address_of: AddressOf | None = None) -> str:
     # Small panels get narrower columns. Only neighbours of one size share a block, which keeps the file's order.
     blocks = [(size, list(views)) for size, views in groupby(dashboard.tiles, key=_size_of)]
-    helpers = (shown, length_text, headline_of, caption_of, counts_of, scale_of, zones_of, when)
+    helpers = (shown, length_text, headline_of, caption_of, counts_of, scale_of, zones_of, when, runs_of)
     return _TEMPLATES.get_template("dashboard.html").render(
         title=dashboard.layout.title,
         dashboard=dashboard,
         blocks=blocks,
         refresh=refresh,
+        link=Linker(address_of),
         charts=charts,
         **{helper.__name__: helper for helper in helpers},
     )
@@ -57,6 +60,11 @@ def page_of_failure(message: str, *, refresh: int = 0) -> str:
 
 def when(moment: int) -> str:
     return f"{moment_at(moment):%Y-%m-%d %H:%M} UTC"
+
+
+def runs_of(incident: Incident) -> Runs:
+    """The runs since an incident began."""
+    return Runs(period=Period(since=moment_at(incident.began_at)))
 
 
 def headline_of(dashboard: Dashboard) -> str:

@@ -7,7 +7,9 @@ from typing import Any
 from kappaloop.core.errors import suggest
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.measurement import Definition
-from kappaloop.core.period import length_text, moment_at, window_start
+from kappaloop.core.notes import NO_VALUE
+from kappaloop.core.period import Period, length_text, moment_at, window_start
+from kappaloop.display.links import Runs
 from kappaloop.metrics.summary import Figure
 from kappaloop.monitoring.dashboard_config import Tile, TileLevel
 from kappaloop.monitoring.series import Series
@@ -94,6 +96,13 @@ class TileView:
     @property
     def title(self) -> str:
         return self.tile.title or self.tile.metric
+
+    def runs_in(self, part: TilePart, start: int, end: int) -> Runs | None:
+        """The runs behind a part's figure in that time. No filter picks out those that lack the key of a split."""
+        if part.name == NO_VALUE:
+            return None
+        split = {self.tile.split: part.name} if self.tile.split and part.name else {}
+        return Runs(where={**self.tile.where, **split}, period=Period(moment_at(start), moment_at(end)))
 
     @property
     def level(self) -> TileLevel | None:

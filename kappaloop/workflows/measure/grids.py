@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.measurement import JUDGES_LAYER
+from kappaloop.display.links import Runs
 from kappaloop.display.text import Grid, shown
 from kappaloop.metrics.summary import Figure, Summary
 from kappaloop.workflows.measure.summary import MetricsReport
@@ -31,8 +32,8 @@ def layer_grids(report: MetricsReport) -> list[Grid]:
     """
     split_columns = report.splits if len(report.splits) <= _MOST_COLUMNS else {}
     layers = defaultdict[str, list[list[str]]](list)
-    for layer, name, cell, runs in _lines(report):
-        layers[layer].append([name, cell(report.summary), runs, *map(cell, split_columns.values())])
+    for layer, name, cell, count in _lines(report):
+        layers[layer].append([name, cell(report.summary), count, *map(cell, split_columns.values())])
     headers = [
         "Metric",
         "All runs [95%]",
@@ -47,7 +48,8 @@ def layer_grids(report: MetricsReport) -> list[Grid]:
         grids.append(_split_grid(report))
     if report.flagged:
         rows = [[run, "\n".join(actions[:3])] for run, actions in report.flagged.items()]
-        grids.append(Grid("The first flagged actions", ["Run", "Action"], rows))
+        runs = {(row, 0): Runs(id=run) for row, run in enumerate(report.flagged)}
+        grids.append(Grid("The first flagged actions", ["Run", "Action"], rows, runs=runs))
     return grids
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from kappaloop.calibration.slices import threshold_curve
 from kappaloop.core.arguments import OneOrMore, checks_arguments, several
 from kappaloop.core.errors import KappaloopError
+from kappaloop.display.links import AddressOf
 from kappaloop.display.notebook import html_of
 from kappaloop.store.store import open_store
 from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationReport
@@ -49,6 +50,8 @@ class Audit:
     is_revealed: bool = False
     # An audit that nobody reads the disagreements of spends no labels.
     on_shown: Callable[[], None] | None = field(default=None, compare=False)
+    # With this, the page's counts link to their runs.
+    address_of: AddressOf | None = field(default=None, compare=False)
 
     @classmethod
     def of_store(
@@ -153,7 +156,7 @@ class Audit:
         from kappaloop.workflows.report.page import page_of, page_of_metrics
 
         if self.metrics and not self.report.assessments:
-            return page_of_metrics(self.metrics, title=title, notes=several(notes))
+            return page_of_metrics(self.metrics, title=title, notes=several(notes), address_of=self.address_of)
         if self.on_shown:
             self.on_shown()
         return page_of(
@@ -163,6 +166,7 @@ class Audit:
             notes=several(notes),
             metrics=self.metrics,
             is_revealed=self.is_revealed,
+            address_of=self.address_of,
         )
 
     @checks_arguments

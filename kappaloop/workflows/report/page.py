@@ -6,6 +6,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from kappaloop.display.html import templates_of
+from kappaloop.display.links import AddressOf, Linker
 from kappaloop.display.text import stated
 from kappaloop.workflows.calibrate.assessment import CalibrationReport, Choice
 from kappaloop.workflows.calibrate.disagreements import Disagreement
@@ -36,6 +37,7 @@ def page_of(
     notes: Sequence[str] = (),
     metrics: MetricsReport | None = None,
     is_revealed: bool = False,
+    address_of: AddressOf | None = None,
 ) -> str:
     """Render the audit. `worst` has each judge's worst disagreements, by `Assessment.key`."""
     return _TEMPLATES.get_template("report.html").render(
@@ -46,6 +48,7 @@ def page_of(
         worst=worst,
         is_revealed=is_revealed,
         metrics=metrics,
+        link=Linker(address_of),
         charts=charts,
         facts_about=facts_about,
         grids_of=grids_of,
@@ -53,9 +56,13 @@ def page_of(
     )
 
 
-def page_of_metrics(metrics: MetricsReport, *, title: str = "Agent runs", notes: Sequence[str] = ()) -> str:
+def page_of_metrics(
+    metrics: MetricsReport, *, title: str = "Agent runs", notes: Sequence[str] = (), address_of: AddressOf | None = None
+) -> str:
     """Render a page that has process metrics and no judges."""
-    return _TEMPLATES.get_template("metrics.html").render(title=title, notes=notes, metrics=metrics)
+    return _TEMPLATES.get_template("metrics.html").render(
+        title=title, notes=notes, metrics=metrics, link=Linker(address_of)
+    )
 
 
 def _rivalries(choices: Sequence[Choice]) -> Iterator[Rivalry]:

@@ -74,7 +74,9 @@ def _answer(row: Mapping[str, str], target: LabelTarget, targets: Targets, annot
     """The row's answer. With marks and no score it is a fail, or None if the marks are not for this judge."""
     judge = cells.identifier(row["judge"])
     if not judge:
-        raise BadAnswerError("judge", "this row has an answer but names no judge. Move it to its question's row.")
+        raise BadAnswerError(
+            "judge", "this row has a score or a mark but names no judge. Move it to its question's row."
+        )
     try:
         rubric = targets.rubric(target, judge)
     except InputError as error:

@@ -6,11 +6,23 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kappaloop.annotation.marking import MARK_COLUMNS
+from kappaloop.annotation.shown_extras import EXTRAS_KEY
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.files import cells
 from kappaloop.files.table import Table
 
-FIELDS = ("trace_id", "judge", "score", "annotator", *MARK_COLUMNS, "step", "comment", "item", "adjudicated")
+FIELDS = (
+    "trace_id",
+    "judge",
+    "score",
+    "annotator",
+    *MARK_COLUMNS,
+    "step",
+    "comment",
+    "item",
+    "adjudicated",
+    EXTRAS_KEY,
+)
 
 
 class Entry(NamedTuple):

@@ -9,10 +9,13 @@ from textwrap import indent
 from typing import Any, Literal, NamedTuple
 
 from kappaloop.annotation.assignments import Assignment
+from kappaloop.annotation.shown_extras import extras_key
+from kappaloop.core.extras import extra_passages
 from kappaloop.core.label import Label
 from kappaloop.core.redaction import Redactor
 from kappaloop.core.rubric import Level, Rubric
 from kappaloop.core.trace import Trace
+from kappaloop.core.units import STEPS
 
 _LONGEST_ONE_LINE_JSON = 100
 # Neither a workbook nor PostgreSQL, which a team's Label Studio may use, can hold these characters.
@@ -25,21 +28,27 @@ class Passage(NamedTuple):
 
 
 class Part(NamedTuple):
-    """A passage with what it is, and the number of its call, so that a form can fold it or put a mark beside it."""
+    """A passage with what it is, and the numbers of its call and step, so that a form can fold it or mark it."""
 
     passage: Passage
     kind: Literal["prose", "background", "call", "result"] = "prose"
     call: int | None = None
+    step: int | None = None
 
 
 @dataclass(frozen=True)
 class Page:
-    """Everything that an annotator is shown about one trace, redacted. It is built without any verdict."""
+    """Everything that an annotator is shown about one trace, redacted. It is built without any verdict.
+
+    `extras` has, by judge, the expected answer and metadata that its question shows. `extras_keys` stand for them.
+    """
 
     assignment: Assignment
     trace: Trace
     procedures: Mapping[str, str]
     disputed: list[Label]
+    extras: Mapping[str, list[Passage]]
+    extras_keys: Mapping[str, str]
 
     @property
     def brief(self) -> list[Passage]:
@@ -59,13 +68,25 @@ class Page:
 
 
 def page_of(
-    assignment: Assignment, trace: Trace, redact: Sequence[str], procedures: Mapping[str, str] | None = None
+    assignment: Assignment,
+    trace: Trace,
+    redact: Sequence[str],
+    procedures: Mapping[str, str] | None = None,
+    rubrics: Mapping[str, Rubric] | None = None,
 ) -> Page:
     redactor = Redactor(redact)
-    trace = redactor.trace(trace)
+    redacted = redactor.trace(trace)
     disputed = [replace(each, comment=redactor.text(each.comment)) for each in assignment.disputed]
     asked = {name: redactor.text(text) for name, text in (procedures or {}).items() if name in assignment.asks}
-    return Page(assignment, trace, asked, disputed)
+    questions = {name: rubric for name, rubric in (rubrics or {}).items() if name in assignment.asks}
+    extras = {name: extras_of(trace, rubric, redactor) for name, rubric in questions.items()}
+    keys = {name: key for name, rubric in questions.items() if (key := extras_key(rubric, trace))}
+    return Page(assignment, redacted, asked, disputed, extras, keys)
+
+
+def extras_of(trace: Trace, rubric: Rubric, redactor: Redactor) -> list[Passage]:
+    """The expected answer and metadata that this question shows of a trace that has yet to be redacted."""
+    return [_passage(heading, redactor.text(text)) for heading, text in extra_passages(rubric, trace)]
 
 
 def brief_parts(trace: Trace, procedures: Mapping[str, str]) -> list[Part]:
@@ -98,16 +119,19 @@ def level_title(level: Level) -> str:
 
 
 def step_parts(trace: Trace) -> Iterator[Part]:
+    of_the_agent = set(STEPS.markable(trace))
     for number, step, calls in trace.numbered_steps():
         speaker = " ".join(filter(None, ["agent" if step.role == "assistant" else step.role, step.agent]))
+        markable = number if number in of_the_agent else None
         if step.reasoning:
-            yield Part(_passage(f"Step {number}, {speaker} thinks", step.reasoning))
+            yield Part(_passage(f"Step {number}, {speaker} thinks", step.reasoning), step=markable)
         if step.role == "tool":
             yield Part(_passage(f"Step {number}, {speaker}", _json(step.text) or "(nothing)"), "result")
         elif step.text or not (step.reasoning or step.calls):
-            yield Part(_passage(f"Step {number}, {speaker}", step.text or "(nothing)"))
+            yield Part(_passage(f"Step {number}, {speaker}", step.text or "(nothing)"), step=markable)
         for index, call in calls:
-            yield Part(_passage(f"Step {number}, call {index}: {call.name}", _arguments(call.arguments)), "call", index)
+            passage = _passage(f"Step {number}, call {index}: {call.name}", _arguments(call.arguments))
+            yield Part(passage, "call", index, markable)
         for index, call in calls:
             result = "(none recorded)" if call.result is None else _json(call.result)
             yield Part(_passage(f"Result of call {index}{' (error)' if call.failed else ''}", result), "result")
@@ -126,18 +150,21 @@ def earlier_answers(page: Page, rubrics: Mapping[str, Rubric]) -> Iterator[Passa
 
 
 def _in_words(label: Label, rubric: Rubric) -> str:
-    score = int(bool(label.passed)) if rubric.unit == "call" else label.level
+    score = int(bool(label.passed)) if rubric.judged.is_marked else label.level
     plain = "pass" if label.passed else "fail"
     answer = next((level_title(level) for level in rubric.levels if level.score == score), plain)
-    wrong = f"; wrong calls: {', '.join(map(str, label.wrong_calls))}" if label.wrong_calls else ""
     comment = f". Comment: {label.comment}" if label.comment else ""
-    return f"\N{BULLET} {answer}{wrong}{comment}"
+    return f"\N{BULLET} {answer}{_marked(label)}{comment}"
 
 
 def said(label: Label, redactor: Redactor) -> str:
     answer = str(label.level) if label.level is not None else "pass" if label.passed else "fail"
-    wrong = f"; wrong calls: {', '.join(map(str, label.wrong_calls))}" if label.wrong_calls else ""
-    return f"{answer}{wrong}\n{redactor.text(label.comment)}"
+    return f"{answer}{_marked(label)}\n{redactor.text(label.comment)}"
+
+
+def _marked(label: Label) -> str:
+    marks = {"wrong calls": label.wrong_calls, "wrong steps": label.wrong_steps, "decisive step": [label.decisive_step]}
+    return "".join(f"; {name}: {', '.join(map(str, numbers))}" for name, numbers in marks.items() if any(numbers))
 
 
 def _arguments(arguments: Any) -> str:

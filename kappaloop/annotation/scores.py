@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from kappaloop.annotation.marking import BadAnswerError, ReadRun, filled, read_marks
+from kappaloop.annotation.shown_extras import EXTRAS_KEY, extras_key
 from kappaloop.core.errors import excerpt
 from kappaloop.core.label import Abstention, Answer, Label
 from kappaloop.core.rubric import Rubric
@@ -25,7 +26,8 @@ class OffScaleError(BadAnswerError):
 def read_answer(score: str, marked: Mapping[str, str], rubric: Rubric, *, read_run: ReadRun, **fields: Any) -> Answer:
     """Turn what an annotator typed or chose into a label or an abstention.
 
-    `marked` has what they marked wrong, by the column of a label file. `fields` say who answered and about what.
+    `marked` has what they marked wrong, and the key of the extras on their page, by the column of a label file.
+    `fields` say who answered and about what.
     """
     if why := ABSTENTIONS.get(cells.identifier(score)):
         return Abstention(why=why, **fields)
@@ -43,6 +45,7 @@ def read_answer(score: str, marked: Mapping[str, str], rubric: Rubric, *, read_r
         wrong_calls=marks.wrong if unit is CALLS else (),
         wrong_steps=marks.wrong if unit is STEPS else (),
         decisive_step=marks.decisive,
+        extras_key=(marked.get(EXTRAS_KEY) or extras_key(rubric, read_run())) if rubric.has_extras else None,
         **fields,
     )
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from kappaloop.annotation.marking import DECISIVE
-from kappaloop.annotation.reading import Page, level_title
+from kappaloop.annotation.reading import Page, Passage, level_title
+from kappaloop.annotation.shown_extras import EXTRAS_KEY
 from kappaloop.core.errors import InputError
 from kappaloop.core.rubric import Rubric
 from kappaloop.core.units import STEPS
@@ -28,6 +29,7 @@ _WIDTHS = {
     "trace_id": 18,
     "item": 20,
     "adjudicated": 12,
+    EXTRAS_KEY: 12,
 }
 # Half the import limit, since markup and the answers add to it.
 _MOST_CHARACTERS = MAX_TABLE_MEGABYTES * MEGABYTE // 2
@@ -45,7 +47,9 @@ def write_sheet(path: Path, pages: Iterable[Page], rubrics: Mapping[str, Rubric]
         if size > _MOST_CHARACTERS:
             raise InputError(f"{path} would be too large to import. Export fewer traces at a time, with --limit.")
     has_steps = any(rubric.judged is STEPS for rubric in rubrics.values())
-    widths = {name: width for name, width in _WIDTHS.items() if has_steps or name not in (STEPS.column, DECISIVE)}
+    has_extras = any(rubric.has_extras for rubric in rubrics.values())
+    needed = {STEPS.column: has_steps, DECISIVE: has_steps, EXTRAS_KEY: has_extras}
+    widths = {name: width for name, width in _WIDTHS.items() if needed.get(name, True)}
     if path.suffix.lower() == ".xlsx":
         write_workbook(path, widths, rows)
     else:
@@ -55,10 +59,9 @@ def write_sheet(path: Path, pages: Iterable[Page], rubrics: Mapping[str, Rubric]
 def _rows(page: Page, rubrics: Mapping[str, Rubric], annotator: str) -> Iterator[SheetRow]:
     item = page.assignment.item
     yield SheetRow({"part": "Next trace", "item": item.key}, is_heading=True)
-    for heading, text in [*page.tools, *page.brief, *page.steps, *page.dispute]:
-        for number, piece in enumerate(_pieces(text)):
-            yield SheetRow({"part": "(continued)" if number else heading, "text": piece, "item": item.key})
+    yield from _text_rows([*page.tools, *page.brief, *page.steps, *page.dispute], item.key)
     for judge in page.assignment.asks:
+        yield from _text_rows(page.extras.get(judge, ()), item.key)
         rubric = rubrics[judge]
         levels = rubric.best_first
         lines = [rubric.question, *(f"{level_title(level)}: {level.description}" for level in levels)]
@@ -76,7 +79,15 @@ def _rows(page: Page, rubrics: Mapping[str, Rubric], annotator: str) -> Iterator
             "item": item.key,
             "adjudicated": "yes" if page.dispute else "",
         }
+        if judge in page.extras_keys:
+            cells[EXTRAS_KEY] = page.extras_keys[judge]
         yield SheetRow(cells, choices={"score": [*map(level_title, levels), "cannot tell"]})
+
+
+def _text_rows(passages: Iterable[Passage], key: str) -> Iterator[SheetRow]:
+    for heading, text in passages:
+        for number, piece in enumerate(_pieces(text)):
+            yield SheetRow({"part": "(continued)" if number else heading, "text": piece, "item": key})
 
 
 def _pieces(text: str) -> Iterator[str]:

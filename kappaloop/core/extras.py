@@ -15,7 +15,6 @@ from kappaloop.core.digest import digest
 from kappaloop.core.redaction import Redactor
 from kappaloop.core.rubric import Rubric
 from kappaloop.core.trace import Trace
-from kappaloop.core.verdict import with_extras
 
 _NOT_RECORDED = "(not recorded)"
 _ANY: TypeAdapter[Any] = TypeAdapter(Any)
@@ -51,6 +50,11 @@ def metadata_texts(run: Trace | KeyedRun, keys: Iterable[str]) -> dict[str, str]
 def extras_hash(rubric: Rubric, *runs: Trace | KeyedRun) -> str | None:
     """A hash of the extras that the question shows of these runs, or None if it shows none."""
     return digest([extra_passages(rubric, run) for run in runs]) if rubric.has_extras else None
+
+
+def with_extras(run_hash: str, extras_hash: str | None) -> str:
+    """The `trace_hash` of a key. Whatever it holds is joined by +, and the hash of the verdict's own trace is last."""
+    return f"{extras_hash}+{run_hash}" if extras_hash else run_hash
 
 
 def judged_hash(rubric: Rubric, run: Trace | KeyedRun) -> str:

@@ -70,7 +70,8 @@ class Label(BaseAnswer):
     A graded label has `level`; a plain pass or fail has `passed`. `scale` is the rubric's scale when
     the label was given: a level means nothing on another. A label that `is_repeat` joined its sample when a file
     was imported again, so nobody gave it for that sample. `decisive_step` is one of the `wrong_steps`. A fail that
-    marks no call or step is a label of the run only.
+    marks no call or step is a label of the run only. `extras_key` stands for the expected answer and metadata that
+    its question showed.
     """
 
     rubric_version: str
@@ -81,6 +82,7 @@ class Label(BaseAnswer):
     wrong_steps: tuple[int, ...] = ()
     decisive_step: int | None = None
     is_repeat: bool = False
+    extras_key: str | None = None
 
     @property
     def content(self) -> "Label":

@@ -1,12 +1,17 @@
 """What an annotator sees and does in Chromium. The answers are scripted."""
 
+import gzip
+import json
+import re
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
+from kappaloop.core.units import STEPS
 from kappaloop.workflows.label import push
-from tests.support.model_server import approves
+from tests.support.model_server import approves, says
+from tests.support.native import read_trace
 from tests.support.records import agent, record, result, user, write, write_records
 from tests.support.study import newest_sample, stored_answers, stored_labels, write_study
 
@@ -124,6 +129,52 @@ def test_text_is_shown_as_text_and_wrong_calls_are_ticked_where_they_stand(start
     assert (label.judge, label.passed, label.comment) == ("argument_correctness", False, "wrong n")
     assert label.wrong_calls == (14, 37, 60)
     assert (label.sample, label.sample_round) == (newest_sample().number, 1)
+
+
+def test_wrong_steps_of_a_real_run_are_ticked_beside_its_calls(public_data, accounts, tab_of, cli, sweep, server):
+    runs = gzip.decompress((public_data / "trail_gaia/traces.jsonl.gz").read_bytes()).splitlines()
+    run = next(run for run in map(json.loads, runs) if {14, 37} <= set(STEPS.markable(read_trace(run, place="run"))))
+    write_records([run | {"expected": "<b>Forty</b> $steps"}])
+    sound = says({"reason": "Sound.", "wrong": [], "decisive": None})
+    server.answer = lambda request: sound if '"decisive"' in request.prompt else approves(request)
+    sweep("--judge step_correctness --judge argument_correctness --judge answer_correctness")
+    cli("sample --size 1 --twice 0")
+    tab = tab_of(accounts[0])
+    tab.open(cli("labels push --json").json["labelling_url"])
+    page = tab.page
+
+    def choose(question, answer):
+        page.locator(".kl-question", has_text=question).locator("label", has_text=re.compile(f"^{answer}")).click()
+
+    def notices():
+        return page.locator(".kl-notice:visible")
+
+    expect(page.locator(".kl-question", has_text="final answer")).to_contain_text("Expected answer<b>Forty</b> $steps")
+    choose("final answer", "Cannot tell")
+    choose("Were the call's argument", "incorrect")
+    page.get_by_text("Call 2 fails on argument correctness").click()
+    choose("Was this step", "incorrect")
+    expect(notices()).to_have_text(["Tick the box under each step that fails on step correctness."])
+    page.get_by_text("Step 14 was decisive").click()
+    expect(notices()).to_have_count(0)
+    for step in (14, 37):
+        box = page.get_by_text(f"Step {step} fails on step correctness")
+        box.click()
+        own = page.get_by_role("heading", name=f"Step {step},").last
+        assert own.bounding_box()["y"] < box.bounding_box()["y"]
+        for following in page.get_by_role("heading", name=f"Step {step + 1},").all():
+            assert box.bounding_box()["y"] < following.bounding_box()["y"]
+    page.get_by_text("Step 37 was decisive").click()
+    choose("Was this step", "correct")
+    expect(notices()).to_have_count(2)
+    choose("Was this step", "incorrect")
+    tab.send()
+
+    cli("labels pull --json").shows(imported=2, cannot_tell=1)
+    marks = {
+        each.judge: (each.passed, each.wrong_calls, each.wrong_steps, each.decisive_step) for each in stored_labels()
+    }
+    assert marks == {"step_correctness": (False, (), (14, 37), 37), "argument_correctness": (False, (2,), (), None)}
 
 
 def test_comments_are_kept_and_a_skip_takes_back_no_submitted_answer(start, cli):

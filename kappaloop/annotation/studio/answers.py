@@ -6,9 +6,11 @@ from kappaloop.annotation.consensus import one_each
 from kappaloop.annotation.intake import Intake
 from kappaloop.annotation.marking import BadAnswerError
 from kappaloop.annotation.scores import read_answer
+from kappaloop.annotation.shown_extras import EXTRAS_KEY
 from kappaloop.annotation.studio.exports import Annotation, Task
 from kappaloop.annotation.studio.form import COMMENT, answer_control
-from kappaloop.annotation.studio.marks import calls_control
+from kappaloop.annotation.studio.marks import markings
+from kappaloop.annotation.studio.task_data import extras_key_field
 from kappaloop.annotation.targets import LabelTarget, Targets
 from kappaloop.core.form import Form
 from kappaloop.core.label import Answer
@@ -76,11 +78,13 @@ def _answer(
     user = annotation.completed_by
     accounts = form.accounts if form else {}
     unnamed = f"author of annotation {annotation.id}" if user is None else f"user {user}"
-    # A skip keeps whatever had been chosen, and calls stay ticked when the answer changes to correct.
+    # A skip keeps whatever had been chosen, and boxes stay ticked when the answer changes to correct.
     score = "skipped" if annotation.was_cancelled else _chosen(annotation, judge)
+    ticked = markings({judge: rubric}) if cells.number(score) == 0 else []
+    marked = {each.column: " ".join(annotation.values(each.control)) for each in ticked}
     return read_answer(
         score,
-        {"wrong_calls": " ".join(annotation.values(calls_control(judge)))} if cells.number(score) == 0 else {},
+        marked | {EXTRAS_KEY: task.field(extras_key_field(judge))},
         rubric,
         read_run=target.read_run,
         annotator=(annotation.email or (accounts.get(user, unnamed) if isinstance(user, int) else unnamed)).casefold(),

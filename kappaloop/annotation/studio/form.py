@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from kappaloop.annotation.reading import level_title
 from kappaloop.annotation.studio.hotkeys import CANNOT_TELL, NO_HOTKEY, answer_keys
-from kappaloop.annotation.studio.marks import Marking, markings
-from kappaloop.annotation.studio.task_data import SECOND_RUN
+from kappaloop.annotation.studio.marks import Marking, markings, topic_of
+from kappaloop.annotation.studio.task_data import SECOND_RUN, extras_field
 from kappaloop.core.rubric import Level, Rubric
 
 COMMENT = "comment"
@@ -63,7 +63,8 @@ def _add_run(parent: Element, prefix: str, marked: Sequence[Marking]) -> None:
     steps = _view(parent, "kl-steps")
     _add_passages(steps, f"{prefix}steps")
     for marking in marked:
-        _add_choices(_view(steps, "kl-boxes"), marking.control, choice="multiple", value=f"${marking.field}")
+        choice = "single" if marking.is_single else "multiple"
+        _add_choices(_view(steps, "kl-boxes"), marking.control, choice=choice, value=f"${marking.field}")
 
 
 def _add_passages(parent: Element, field: str) -> None:
@@ -84,8 +85,8 @@ def _add_questions(form: Element, rubrics: Mapping[str, Rubric], listed: Callabl
     for judge, rubric in rubrics.items():
         question = _view(form, "kl-question", **_when("shown", judge))
         _add_question(question, judge, rubric, listed(rubric), keys[judge])
-        for marking in markings({judge: rubric}):
-            _add_checks(question, marking, rubric)
+        if rubric.judged.is_marked:
+            _add_checks(question, judge, rubric)
     # With one row, Enter adds the comment to the answers. Until then only Submit would keep it.
     comment = {"placeholder": "Comment (optional)", "rows": "1", "maxSubmissions": "1", "editable": "true"}
     SubElement(_view(form, "kl-comment"), "TextArea", comment, name=COMMENT, toName=_SUBJECT)
@@ -94,8 +95,12 @@ def _add_questions(form: Element, rubrics: Mapping[str, Rubric], listed: Callabl
 def _add_question(
     parent: Element, judge: str, rubric: Rubric, levels: Sequence[Level], keys: Mapping[str, str]
 ) -> None:
-    hint = f" Answer {level_title(rubric.best_first[-1])} if any call is." if rubric.unit == "call" else ""
+    unit = rubric.judged
+    hint = f" Answer {level_title(rubric.best_first[-1])} if any {unit.name} is." if unit.is_marked else ""
+    hint += " If one did most to make the run fail, tick it as decisive." if unit.has_decisive else ""
     SubElement(parent, "Header", value=_literal(rubric.question + hint))
+    if rubric.has_extras:
+        _add_passages(parent, extras_field(judge))
     required = _required("Answer every question, or choose Cannot tell.")
     choices = _add_choices(parent, answer_control(judge), choice="single-radio", **required)
     options = {str(level.score): f"{level_title(level)}: {level.description}" for level in levels}
@@ -103,20 +108,24 @@ def _add_question(
         SubElement(choices, "Choice", value=_literal(text), alias=alias, hotkey=keys.get(alias, NO_HOTKEY))
 
 
-def _add_checks(question: Element, marking: Marking, rubric: Rubric) -> None:
-    """Warn, and refuse to submit, while the ticks and the answer contradict each other.
+def _add_checks(question: Element, judge: str, rubric: Rubric) -> None:
+    """Warn, and refuse to submit, while the worst answer has no tick or the best has one."""
+    unit, topic = rubric.judged.name, topic_of(judge)
+    worst, best = (SubElement(question, "View", _when(answer_control(judge), str(score))) for score in rubric.scale)
+    for marking in markings({judge: rubric}):
+        worst = SubElement(worst, "View", visibleWhen="choice-unselected", whenTagName=marking.control)
+        ticked = SubElement(best, "View", visibleWhen="choice-selected", whenTagName=marking.control)
+        ticked_as = "decisive for" if marking.is_single else "failing on"
+        problem = f"A {unit} is ticked as {ticked_as} {topic}. Clear its box, or change the answer."
+        _add_refusal(ticked, f"check_ticked_{marking.control}", problem)
+    _add_refusal(worst, f"check_unticked_{judge}", f"Tick the box under each {unit} that fails on {topic}.")
 
-    Label Studio's only check is that a control is filled in, so each warning comes with one that cannot be.
-    """
-    for score, ticks, problem in (
-        (rubric.scale[0], "choice-unselected", marking.if_missing),
-        (rubric.scale[-1], "choice-selected", marking.if_needless),
-    ):
-        answered = SubElement(question, "View", _when(answer_control(marking.judge), str(score)))
-        warning = _view(answered, "kl-notice", visibleWhen=ticks, whenTagName=marking.control)
-        _add_text(warning, problem)
-        name = f"check_{score}_{marking.control}"
-        SubElement(_view(warning, "kl-hidden"), "TextArea", _required(problem), name=name, toName=_SUBJECT)
+
+def _add_refusal(parent: Element, name: str, problem: str) -> None:
+    """Label Studio's only check is that a control is filled in, so the warning comes with one that cannot be."""
+    warning = _view(parent, "kl-notice")
+    _add_text(warning, problem)
+    SubElement(_view(warning, "kl-hidden"), "TextArea", _required(problem), name=name, toName=_SUBJECT)
 
 
 def _view(parent: Element, classes: str, **attributes: str) -> Element:

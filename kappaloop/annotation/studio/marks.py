@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import chain, repeat
 from operator import attrgetter
 
+from kappaloop.annotation.marking import DECISIVE
 from kappaloop.annotation.reading import Part
 from kappaloop.annotation.studio.hotkeys import NO_HOTKEY, box_keys
 from kappaloop.core.digest import digest
@@ -13,18 +14,21 @@ from kappaloop.core.rubric import Rubric
 
 @dataclass(frozen=True, kw_only=True)
 class Marking:
-    """One set of boxes for one question. Its worst answer needs a tick, and its best allows none.
+    """One set of boxes for one question. `column` is where a label file would have the numbers that were ticked.
 
-    `number` says which number a part's box stands for, or None if the part has no box. `control` receives the numbers
-    that were ticked. `caption` has a place for the number.
+    `number` says which number a part's box stands for, or None if the part has no box. `caption` has a place for the
+    number. A set that `is_single` takes one tick, and has no keys.
     """
 
     judge: str
-    control: str
+    column: str
     number: Callable[[Part], int | None]
     caption: str
-    if_missing: str
-    if_needless: str
+    is_single: bool = False
+
+    @property
+    def control(self) -> str:
+        return f"{self.column}_{self.judge}"
 
     @property
     def field(self) -> str:
@@ -32,33 +36,34 @@ class Marking:
         return f"boxes_{digest(self.control)[:8]}"
 
 
-def calls_control(judge: str) -> str:
-    return f"wrong_calls_{judge}"
+def topic_of(judge: str) -> str:
+    return judge.replace("_", " ")
 
 
 def markings(rubrics: Mapping[str, Rubric]) -> list[Marking]:
-    return [_wrong_calls(judge) for judge, rubric in rubrics.items() if rubric.unit == "call"]
+    found = []
+    for judge, rubric in rubrics.items():
+        unit = rubric.judged
+        number = attrgetter(unit.name)
+        if unit.column:
+            caption = f"{unit.name.title()} {{}} fails on {topic_of(judge)}"
+            found.append(Marking(judge=judge, column=unit.column, number=number, caption=caption))
+        if unit.has_decisive:
+            found.append(
+                Marking(judge=judge, column=DECISIVE, number=number, caption="Step {} was decisive", is_single=True)
+            )
+    return found
 
 
 def boxes(rubrics: Mapping[str, Rubric], asks: Sequence[str], steps: Sequence[Part]) -> dict[str, list[dict[str, str]]]:
     """The fields that list a task's boxes. A question that the task does not ask has none."""
     every = markings(rubrics)
+    with_keys = [marking.control for marking in every if not marking.is_single]
+    keys = dict(zip(with_keys, box_keys(rubrics, len(with_keys)), strict=True))
     return {
-        marking.field: _boxes(marking, keys, steps) if marking.judge in asks else []
-        for marking, keys in zip(every, box_keys(rubrics, len(every)), strict=True)
+        marking.field: _boxes(marking, keys.get(marking.control, ()), steps) if marking.judge in asks else []
+        for marking in every
     }
-
-
-def _wrong_calls(judge: str) -> Marking:
-    topic = judge.replace("_", " ")
-    return Marking(
-        judge=judge,
-        control=calls_control(judge),
-        number=attrgetter("call"),
-        caption=f"Call {{}} fails on {topic}",
-        if_missing=f"Tick the box under each call that fails on {topic}.",
-        if_needless=f"A call is ticked as failing on {topic}. Clear its box, or change the answer.",
-    )
 
 
 def _boxes(marking: Marking, keys: Sequence[str], steps: Sequence[Part]) -> list[dict[str, str]]:

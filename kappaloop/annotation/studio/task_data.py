@@ -3,9 +3,19 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from kappaloop.annotation.reading import Page, Part, Passage, brief_parts, earlier_answers, step_parts, tools_of
+from kappaloop.annotation.reading import (
+    Page,
+    Part,
+    Passage,
+    brief_parts,
+    earlier_answers,
+    extras_of,
+    step_parts,
+    tools_of,
+)
 from kappaloop.annotation.studio.hotkeys import NO_HOTKEY
 from kappaloop.annotation.studio.marks import boxes
+from kappaloop.core.digest import digest
 from kappaloop.core.redaction import Redactor
 from kappaloop.core.rubric import Rubric
 from kappaloop.core.trace import Trace
@@ -14,6 +24,15 @@ SECOND_RUN = "other_"
 _LINE_LENGTH = 90
 _MOST_LINES_OF_OPEN_BACKGROUND = 6
 _MOST_LINES_OF_WHOLE_RESULT = 80
+
+
+def extras_field(judge: str) -> str:
+    """The field with the extras that a judge's question shows. Its name must be ASCII, which a judge's need not be."""
+    return f"extras_{digest(judge)[:8]}"
+
+
+def extras_key_field(judge: str) -> str:
+    return f"{extras_field(judge)}_key"
 
 
 def task_data(key: str, page: Page, rubrics: Mapping[str, Rubric]) -> dict[str, Any]:
@@ -25,19 +44,32 @@ def task_data(key: str, page: Page, rubrics: Mapping[str, Rubric]) -> dict[str, 
         **_run(trace, page.procedures, steps),
         **({"dispute": _shown(map(Part, earlier_answers(page, rubrics)))} if page.disputed else {}),
         **boxes(rubrics, asks, steps),
+        **{
+            extras_field(judge): _shown(Part(passage, "background") for passage in page.extras.get(judge, ()))
+            for judge, rubric in rubrics.items()
+            if rubric.has_extras
+        },
+        **{extras_key_field(judge): shown for judge, shown in page.extras_keys.items()},
         # A new round may join a project from an earlier release, whose form lists the calls under the question.
         "calls": [{"value": str(number), "hotkey": NO_HOTKEY} for number in range(1, len(trace.calls) + 1)],
     }
 
 
 def pair_task_data(
-    key: str, item: str, asks: Sequence[str], first: Trace, second: Trace, redact: Sequence[str]
+    key: str, item: str, asks: Mapping[str, Rubric], first: Trace, second: Trace, redact: Sequence[str]
 ) -> dict[str, Any]:
-    """All that Label Studio is given about a pair. It holds no id and no agent version."""
+    """All that Label Studio is given about a pair. It holds no id and no agent version.
+
+    `asks` has each judge's own rubric, which says what it sees.
+    """
     redactor = Redactor(redact)
-    data = _questions(key, item, asks)
-    for prefix, trace in (("", redactor.trace(first)), (SECOND_RUN, redactor.trace(second))):
-        data |= {prefix + name: shown for name, shown in _run(trace, {}, step_parts(trace)).items()}
+    data = _questions(key, item, list(asks))
+    for prefix, trace in (("", first), (SECOND_RUN, second)):
+        redacted = redactor.trace(trace)
+        run = _run(redacted, {}, step_parts(redacted))
+        extras = dict.fromkeys(each for rubric in asks.values() for each in extras_of(trace, rubric, redactor))
+        run["brief"] += _shown(map(Part, extras))
+        data |= {prefix + name: shown for name, shown in run.items()}
     return data
 
 

@@ -10,7 +10,7 @@ from kappaloop.annotation.marking import DECISIVE, BadAnswerError, filled
 from kappaloop.annotation.scores import read_answer
 from kappaloop.core.digest import digest
 from kappaloop.core.errors import InputError, excerpt, suggest
-from kappaloop.core.label import Abstention, Answer
+from kappaloop.core.label import Abstention, Answer, Label
 from kappaloop.core.ledger import Showing, mark
 from kappaloop.files.cells import identifier
 from kappaloop.judges.job import Job
@@ -146,7 +146,11 @@ def _saw_verdict(store: Store, judge: str, entry: TraceEntry, *, blind: bool) ->
 
 def _says_more(correction: Answer, standing: Answer) -> bool:
     has_new_comment = correction.comment not in ("", standing.comment)
-    return correction.said != standing.said or has_new_comment or (standing.saw_verdict and not correction.saw_verdict)
+    is_now_blind = standing.saw_verdict and not correction.saw_verdict
+    has_new_extras = (
+        isinstance(correction, Label) and isinstance(standing, Label) and correction.extras_key != standing.extras_key
+    )
+    return correction.said != standing.said or has_new_comment or is_now_blind or has_new_extras
 
 
 def _placed(answer: Answer, on_run: Sequence[Answer], store: Store) -> Answer:

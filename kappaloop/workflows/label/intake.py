@@ -10,6 +10,7 @@ from kappaloop.annotation.intake import Intake
 from kappaloop.annotation.label_file import read_labels
 from kappaloop.annotation.layout import Layout
 from kappaloop.annotation.preferences import preference_rubric
+from kappaloop.annotation.shown_extras import keep_stored_keys
 from kappaloop.annotation.studio.answers import read_answers
 from kappaloop.annotation.studio.exports import Task
 from kappaloop.annotation.targets import LabelTarget, Targets
@@ -71,6 +72,7 @@ def import_labels(
                     f"{source}: {intake.unknown} annotations are of tasks that this store did not push, and that have "
                     "no swept `trace_id`. Import the file where it was pushed from, or pass --skip-unknown."
                 )
+        keep_stored_keys(intake, store.answers())
         return merge_answers(store, intake, earlier_versions=_earlier_versions(workspace, store))
 
 

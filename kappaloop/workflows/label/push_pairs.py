@@ -32,6 +32,7 @@ def push_pairs(
         chosen = [pair for pair in pairs if pair in asked][:size]
         traces = JudgedTraces(store)
         redact = workspace.redactions(store.current_judges())
+        own_rubrics = {judge.name: judge.rubric for judge in store.current_judges()}
         answered = {judge: preferences(judge, chosen, answers) for judge in rubrics}
         unanswered = {pair.key: [judge for judge in asked[pair] if pair.key not in answered[judge]] for pair in chosen}
 
@@ -41,7 +42,8 @@ def push_pairs(
                     continue
                 runs = [traces.get(run.trace_id) for run in (pair.baseline, pair.candidate)]
                 first, second = filter(None, runs[::-1] if pair.people_see_candidate_first else runs)
-                yield pair_task_data(form.key, pair.key, missing[pair.key], first, second, redact)
+                asks = {judge: own_rubrics[judge] for judge in missing[pair.key]}
+                yield pair_task_data(form.key, pair.key, asks, first, second, redact)
 
         shipment = Shipment(
             kind=Form(key="", url="", sample=0, adjudication=False, pair_judges=tuple(sorted(rubrics))),

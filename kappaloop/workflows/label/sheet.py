@@ -7,6 +7,7 @@ from pathlib import Path
 from kappaloop.annotation.assignments import Assignment, disputes, second_opinions, unlabelled
 from kappaloop.annotation.reading import Page, page_of
 from kappaloop.annotation.sheet import write_sheet
+from kappaloop.annotation.shown_extras import still_valid
 from kappaloop.core.errors import InputError
 from kappaloop.core.notes import counted
 from kappaloop.files.text import check_writable
@@ -33,12 +34,13 @@ class Handout:
         self.sample = sample_to_label(store, number=sample, queue=queue)
         self._traces = JudgedTraces(store)
         self._redact = workspace.redactions(store.current_judges())
+        answers = still_valid(store.answers(), self.sample.rubrics, store.trace)
         if adjudicate:
-            wanted = disputes(self.sample, store.answers())
+            wanted = disputes(self.sample, answers)
         elif twice:
-            wanted = second_opinions(self.sample, store.answers())
+            wanted = second_opinions(self.sample, answers)
         else:
-            wanted = unlabelled(self.sample, store.answers())
+            wanted = unlabelled(self.sample, answers)
         entries = store.trace_entries()
         current = {(entry.id, entry.hash) for entry in entries}
         self.assignments = [
@@ -56,7 +58,7 @@ class Handout:
     def pages(self, assignments: Sequence[Assignment]) -> Iterator[Page]:
         for assignment in assignments:
             if trace := self._traces.get(assignment.item.member.trace_id):
-                yield page_of(assignment, trace, self._redact, self.sample.procedures)
+                yield page_of(assignment, trace, self._redact, self.sample.procedures, self.sample.rubrics)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -97,6 +97,14 @@ def test_the_frame_of_labels_holds_the_marks_that_a_frame_brought():
     assert labels.decisive_step.fillna(0).tolist() == [4, 0]
 
 
+def test_an_adjudicator_reads_what_each_person_marked(cli):
+    cli("sample --size 2")
+    cli("labels import", table("wrong_steps,decisive_step", "a,2,4"))
+    cli("labels set a --annotator second --score pass --blind")
+    cli("labels export rulings.csv --adjudicate")
+    assert "fail; wrong steps: 2, 4; decisive step: 4" in Path("rulings.csv").read_text(encoding="utf-8")
+
+
 def test_a_sheet_numbers_the_steps_and_takes_marks(cli):
     cli("sample --size 2")
     cli("labels export sheet.csv --annotator first")

@@ -11,6 +11,7 @@ import typer
 import kappaloop
 from kappaloop.cli import (
     bias,
+    browse,
     calibrate,
     check,
     dashboard,
@@ -47,6 +48,8 @@ for command in (
     metrics.metrics,
     sweep.sweep,
     sweep.cost,
+    browse.runs,
+    browse.show,
     labelling.studio,
     labelling.sample,
     bias.compare,

@@ -24,6 +24,10 @@ class Redactor:
     def text(self, text: str) -> str:
         return self._hider([text])(text) if self._patterns else text
 
+    def value(self, value: Any) -> Any:
+        """JSON data with its keys, texts and numbers redacted."""
+        return _Rewriter(self.text).value(value)
+
     def trace(self, trace: Trace) -> Trace:
         """The trace with everything that a judge or an annotator can see redacted."""
         if not self._patterns:
@@ -72,20 +76,20 @@ class _Rewriter:
             reference=trace.reference and self._calls(trace.reference),
             revisions=tuple(self._fields(plan, "text") for plan in trace.revisions),
             # Last, so that it changes no number in what other judges see.
-            expected=self._value(trace.expected),
+            expected=self.value(trace.expected),
         )
 
     def _calls(self, calls: Iterable[ToolCall]) -> tuple[ToolCall, ...]:
         return tuple(self._fields(call, "name", "arguments", "result") for call in calls)
 
     def _fields(self, part: Part, *names: str) -> Part:
-        return replace(part, **{name: self._value(getattr(part, name)) for name in names})
+        return replace(part, **{name: self.value(getattr(part, name)) for name in names})
 
-    def _value(self, value: Any) -> Any:
+    def value(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {self._value(key): self._value(inner) for key, inner in value.items()}
+            return {self.value(key): self.value(inner) for key, inner in value.items()}
         if isinstance(value, list | tuple):
-            return [self._value(inner) for inner in value]
+            return [self.value(inner) for inner in value]
         if value is None or isinstance(value, bool):
             return value
         # An account number is often logged as a number.

@@ -35,6 +35,12 @@ def printable(text: str) -> str:
     return _CONTROL.sub("?", text)
 
 
+def one_line(text: str, longest: int | None = None) -> str:
+    """Join the lines of a text, and cut it to at most `longest` characters."""
+    line = " ".join(text.split())
+    return line if longest is None or len(line) <= longest else f"{line[: longest - 3]}..."
+
+
 def interval(estimate: Estimate) -> str:
     """Format an estimate as "value [low, high]". Its note is left out, so that it fits a narrow column."""
     return "undefined" if estimate.value is None else f"{estimate.value:.2f} [{estimate.low:.2f}, {estimate.high:.2f}]"

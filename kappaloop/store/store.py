@@ -110,12 +110,22 @@ class Store:
             return len(connection.execute(query).all())
 
     def trace_entries(self) -> list[TraceEntry]:
+        return list(self.stream_entries())
+
+    def stream_entries(self, *, ids: Iterable[str] | None = None, holding: Iterable[str] = ()) -> Iterator[TraceEntry]:
+        """The entries in order of id, of all traces or of those with these `ids`.
+
+        `holding` is a quick first sieve: it passes every trace that has all these values, and some that do not.
+        """
         columns = tables.traces.c
         query = select(columns.id, columns.hash, columns.group_name, columns.call_count)
+        query = query.where(*(columns.body.contains(json.dumps(value)[1:-1], autoescape=True) for value in holding))
+        query = query.order_by(in_byte_order(columns.id, self._dialect)).execution_options(yield_per=_ROWS_AT_ONCE)
+        parts = (query.where(columns.id.in_(each)) for each in batches(sorted(ids or ()), _ROWS_AT_ONCE))
         with self._engine.connect() as connection:
-            return [
-                TraceEntry(*row) for row in connection.execute(query.order_by(in_byte_order(columns.id, self._dialect)))
-            ]
+            for part in [query] if ids is None else parts:
+                with connection.execute(part) as rows:
+                    yield from (TraceEntry(*row) for row in rows)
 
     def trace(self, trace_id: str) -> Trace | None:
         return next(self._read(_TRACE, tables.traces, tables.traces.c.id == trace_id), None)

@@ -75,3 +75,12 @@ def test_a_released_store_whose_rows_are_all_in_its_log_reads_as_a_writable_one(
     shutil.rmtree("calibration")
     for command in reading:
         assert json.loads(outcomes[command][1]) == cli(command, "--store writable.db --json").json
+
+
+def test_runs_can_be_read_and_a_showing_of_labels_is_said_to_be_off_the_record(on_mount, cli, sweep):
+    write_records([record()])
+    sweep("--judge plan_quality --store mounted/store.db")
+    write("labels.csv", "trace_id,judge,annotator,score\nt1,plan_quality,ann,1\n")
+    cli("labels import labels.csv --store mounted/store.db")
+    for code, out, err in on_mount("show t1 --reveal", "runs --disagree --reveal").values():
+        assert (code, "See step 1." in out, "not on record" in err) == (0, True, True)

@@ -37,6 +37,14 @@ _BASELINE_REASONS: dict[Result, str] = {
 _UNLABELLED_BASELINE = " The baseline lacks labels under an agent version of its own, which widens the interval."
 
 
+class ExampleReason(NamedTuple):
+    """Why a judge scored one of a condition's examples as it did, redacted."""
+
+    id: str
+    judge: str
+    reason: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Condition:
     """One requirement of the gate, with what was measured and whether it was met.
@@ -60,6 +68,7 @@ class Condition:
     is_thin: bool
     scope: str = ""
     examples: Sequence[str] = ()
+    reasons: Sequence[ExampleReason] = ()
     more: More | None = None
     confirmation: Confirmation | None = None
     needs_labels: bool = False
@@ -80,6 +89,7 @@ class Condition:
             "level": asdict(self.level),
             "estimate": asdict(self.estimate),
             "examples": list(self.examples),
+            "reasons": [each._asdict() for each in self.reasons],
             "scored": scored,
             "errors": errors,
             "not_applicable": runs - scored - errors,

@@ -18,6 +18,7 @@ from kappaloop.traces.loader import Loader
 from kappaloop.workflows.gate.conditions import Condition, ConditionChecker, cut_short, unless_confirmed
 from kappaloop.workflows.gate.judging import estimate_judging, judge_runs
 from kappaloop.workflows.gate.next_steps import labelling_commands, version_to_label
+from kappaloop.workflows.gate.reasons import with_reasons
 from kappaloop.workflows.gate.result import Gate, GateResult
 from kappaloop.workflows.gate.sides import Side, Sides, read_sides, version_names
 from kappaloop.workflows.measure.run import RUNS_AT_ONCE, Scoring, use_in
@@ -100,11 +101,16 @@ class Checker:
                 runs = list(self._measured(sides.new, store, on_status))
                 baseline_runs = list(self._measured(sides.old, store, on_status))
                 baseline_runs += self._scoring.apply(stored_baseline, store)
-        conditions = list(self._conditions(runs, baseline_runs))
-        if self._gate.require_confirmed:
-            conditions = list(map(unless_confirmed, conditions))
-        if spent.stopped:
-            conditions = list(map(cut_short, conditions))
+                conditions = list(self._conditions(runs, baseline_runs))
+                if self._gate.require_confirmed:
+                    conditions = list(map(unless_confirmed, conditions))
+                if spent.stopped:
+                    conditions = list(map(cut_short, conditions))
+                if store:
+                    traces = sides.new.traces
+                    conditions = [
+                        with_reasons(each, self._scoring, traces, self._workspace, store) for each in conditions
+                    ]
         checked = GateResult(
             self._gate,
             conditions,

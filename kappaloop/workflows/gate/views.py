@@ -1,12 +1,13 @@
-"""Show a gate's result in the terminal, a pull request or a test report. Traces appear by id only, never by content."""
+"""Show a gate's result in the terminal, a pull request or a test report. Of a trace, only its id and reasons appear."""
 
+import re
 from xml.etree import ElementTree
 
 from rich.console import Console
 
 from kappaloop.display.markdown import escaped, table_of
 from kappaloop.display.terminal import print_facts, say
-from kappaloop.display.text import shown
+from kappaloop.display.text import one_line, shown
 from kappaloop.workflows.gate.conditions import Condition
 from kappaloop.workflows.gate.result import GateResult
 from kappaloop.workflows.sweep.costs import DryRun
@@ -15,6 +16,9 @@ from kappaloop.workflows.sweep.views import print_dry_run
 _STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 _JUNIT_TAGS = {"fail": "failure", "inconclusive": "error"}
 _LONGEST_ID = 80
+_LONGEST_REASON = 600
+# GitHub Actions and Azure Pipelines act on these even in the middle of a line.
+_LOG_COMMAND = re.compile(r"##(?=(?:vso)?\[)")
 _HOW_TO_SETTLE = "To settle it with labels, run these. People label between the push and the pull. Commit calibration/."
 
 
@@ -22,6 +26,8 @@ def print_check(console: Console, checked: GateResult) -> None:
     for condition in checked.conditions:
         say(console, f"{condition.result}: {condition.label}", style=_STYLES[condition.result])
         print_facts(console, _facts(condition))
+        for line in _reasons(condition):
+            say(console, f"  - {line}")  # Unwrapped, so that no word of a reason starts a line.
     for note in checked.notes:
         say(console, _printable(note))
     if checked.commands:
@@ -42,7 +48,11 @@ def markdown_of_check(checked: GateResult) -> str:
         facts = _facts(condition)
         rows.append([condition.label, condition.result, *(facts[name] for name in names)])
     table = table_of(["Check", "Result", *names], [map(escaped, row) for row in rows])
-    blocks = [f"## {escaped(_headline(checked))}", table, *map(escaped, checked.notes)]
+    blocks = [f"## {escaped(_headline(checked))}", table]
+    for condition in checked.conditions:
+        if lines := _reasons(condition):
+            blocks += [f"### {escaped(condition.label)}", "\n".join(f"- {escaped(line)}" for line in lines)]
+    blocks += map(escaped, checked.notes)
     if checked.commands:
         # An indented block has no fence that a version's name could close.
         blocks += [escaped(_HOW_TO_SETTLE), "\n".join(f"    {_printable(command)}" for command in checked.commands)]
@@ -59,7 +69,8 @@ def junit_of(checked: GateResult) -> str:
         name = _printable(f"{condition.label}: {condition.requirement}")
         case = ElementTree.SubElement(suite, "testcase", classname="kappaloop.check", name=name)
         facts = {"Result": condition.result, **_facts(condition)}
-        text = "\n".join(_printable(f"{key}: {value}") for key, value in facts.items())
+        lines = [_printable(f"{key}: {value}") for key, value in facts.items()]
+        text = "\n".join([*lines, *(f"- {line}" for line in _reasons(condition))])
         if tag := _JUNIT_TAGS.get(outcome):
             ElementTree.SubElement(case, tag, type=condition.result, message=_printable(condition.reason)).text = text
         else:
@@ -93,6 +104,14 @@ def _facts(condition: Condition) -> dict[str, str]:
     if examples := ", ".join(_printable(run_id[:_LONGEST_ID]) for run_id in condition.examples):
         why += f" Look at: {examples}"
     return {"Measured": measured, "Required": condition.requirement, "Runs": counts + condition.scope, "Why": why}
+
+
+def _reasons(condition: Condition) -> list[str]:
+    lines = (
+        f"{each.judge} on {each.id[:_LONGEST_ID]}: {one_line(each.reason, _LONGEST_REASON) or '(no reason given)'}"
+        for each in condition.reasons
+    )
+    return [_LOG_COMMAND.sub("## ", _printable(line)) for line in lines]
 
 
 def _printable(text: str) -> str:

@@ -1,0 +1,77 @@
+"""Which runs a reader asks for."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from kappaloop.core.period import ALL_TIME, Period, milliseconds
+from kappaloop.core.trace import Trace
+from kappaloop.metrics.measuring import facets_of
+from kappaloop.workflows.browse.judges import Opinion
+from kappaloop.workflows.forget.selection import Selector
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunFilter:
+    """A run must meet every condition, and one verdict must meet all those on verdicts.
+
+    `failed` with `errors` asks for either. `metadata` means what it does to `forget`.
+    """
+
+    judges: Sequence[str] = ()
+    model: str | None = None
+    failed: bool = False
+    errors: bool = False
+    disagree: bool = False
+    metadata: Selector | None = None
+    period: Period = ALL_TIME
+    text: str = ""
+
+    @property
+    def where(self) -> Mapping[str, str]:
+        return self.metadata.where if self.metadata else {}
+
+    @property
+    def needs_verdict(self) -> bool:
+        return bool(self.judges or self.model or self.failed or self.errors or self.disagree)
+
+    @property
+    def needs_trace(self) -> bool:
+        return bool(self.where or self.text) or self.period != ALL_TIME
+
+    def takes_opinion(self, opinion: Opinion) -> bool:
+        if self.disagree and not opinion.is_disagreement:
+            return False
+        asked_for = {"fail": self.failed, "error": self.errors}
+        return asked_for.get(opinion.outcome, False) or not any(asked_for.values())
+
+    def takes_metadata(self, trace: Trace) -> bool:
+        return not self.where or self.where.items() <= facets_of(trace).items()
+
+    def takes_time(self, trace: Trace) -> bool:
+        if trace.started_at is None:
+            return self.period == ALL_TIME
+        since, until = self.period
+        started = milliseconds(trace.started_at)
+        return (not since or milliseconds(since) <= started) and (not until or started < milliseconds(until))
+
+    def takes_text(self, trace: Trace, opinions: Iterable[Opinion]) -> bool:
+        wanted = self.text.casefold()
+        return any(wanted in text.casefold() for text in _searched(trace, opinions))
+
+
+def _searched(trace: Trace, opinions: Iterable[Opinion]) -> Iterator[str]:
+    """The system prompt and the tools' descriptions are left out, since every run would match them."""
+    yield from (trace.id, trace.task, trace.plan.text if trace.plan else "")
+    for step in trace.steps:
+        yield from (step.text, step.reasoning)
+    for call in trace.calls:
+        yield from (call.name, arguments_text(call.arguments), call.result or "")
+    for verdict in (opinion.verdict for opinion in opinions):
+        yield verdict.reason
+        yield from (each.reason for each in verdict.calls)
+        yield from (each.reason for each in verdict.steps)
+
+
+def arguments_text(arguments: object) -> str:
+    return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)

@@ -166,3 +166,19 @@ def test_a_failed_check_gives_the_reasons_in_every_format(cli, server, study):
         assert not any(part in text for part in ("ann@", "\x1b", "##["))
     assert not any(part in summary + junit for part in ("<b>", "</b>"))
     assert "](http" not in summary
+
+
+def test_a_calibrated_vote_speaks_for_its_models(cli, sweep, server):
+    levels = [5 if number % 3 else 1 for number in range(60)]
+    write_study(levels)
+    for model in range(3):  # Each is wrong on its own ten runs, so their vote is always right.
+        server.answer = scoring([6 - level if number // 10 == model else level for number, level in enumerate(levels)])
+        sweep("--judge plan_quality", model=f"openai/judge{model}")
+    cli("labels import labels.csv")
+    cli("calibrate --share-right 0.85")
+    outcome = cli("runs --failed --json")
+    assert [judge["decided_by"] for judge in outcome.json["judges"]] == ["panel"]
+    assert ids(outcome) == {f"t{number}" for number in range(0, 60, 3)}
+    assert ids(cli("runs --disagree --reveal --json")) == set()
+    assert ids(cli("runs --disagree --reveal --model openai/judge0 --json")) == {f"t{number}" for number in range(10)}
+    assert len(cli("show t0 --json").json["verdicts"]) == 4

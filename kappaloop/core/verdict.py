@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
+from kappaloop.core.extras import with_extras
 from kappaloop.core.trace import PlanSource
 from kappaloop.core.units import Marks
 from kappaloop.core.verdict_notes import kind_of_note
@@ -23,11 +24,6 @@ class VerdictKey(NamedTuple):
     trace_hash: str
     order: Order
     repeat: int
-
-
-def with_extras(run_hash: str, extras_hash: str | None) -> str:
-    """The `trace_hash` of a key. Whatever it holds is joined by +, and the hash of the verdict's own trace is last."""
-    return f"{extras_hash}+{run_hash}" if extras_hash else run_hash
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,12 +4,12 @@ from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
-from kappaloop.core.extras import extras_hash, redacted_for
+from kappaloop.core.extras import extras_hash, redacted_for, with_extras
 from kappaloop.core.judge import Judge
 from kappaloop.core.redaction import Redactor
 from kappaloop.core.rubric import TracePart
 from kappaloop.core.trace import Trace
-from kappaloop.core.verdict import CallVerdict, Order, Status, Verdict, VerdictKey, with_extras
+from kappaloop.core.verdict import CallVerdict, Order, Status, Verdict, VerdictKey
 from kappaloop.judges.replies import ParsedReply, TopLogprobs, expected_level, fused_schema
 from kappaloop.judges.unit_replies import Part, UnitReplies, read_reply, reading_of_calls, replies_of
 from kappaloop.prompts.fused import render_fused

@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from kappaloop.annotation.consensus import Consensus, consensus, one_each
+from kappaloop.annotation.shown_extras import still_valid
 from kappaloop.calibration.design import Design, group_keys
 from kappaloop.calibration.version_labels import count_labels
 from kappaloop.core.arrays import Integers
@@ -30,6 +31,7 @@ from kappaloop.workflows.workspace import Workspace
 # A version's share of passes is taken from so many of its runs at most, so that loading a judge stays quick.
 _MOST_RUNS_READ = 2000
 OTHER_QUESTION = "Labels left out because they answer another question"
+_OTHER_EXTRAS = "Labels left out because the expected answer or metadata has changed since"
 _HELD_OUT = "Labelled traces that are held out"
 # The labels that may certify a version; those that may be read to improve it; or both.
 Part = Literal["certifying", "development", "all"]
@@ -121,10 +123,13 @@ def pools_of(
             other_questions=_other_questions(judge, rubrics, today),
             earlier_versions=today.earlier_versions if today else {},
         )
-        own = [answer for answer in answers if answer.judge == judge.name]
+        given = [answer for answer in answers if answer.judge == judge.name]
+        own = still_valid(given, {judge.name: judge.rubric}, store.trace)
         blind = [answer for answer in own if not answer.saw_verdict]
         with_corrections = pool_from(own) if len(blind) < len(own) else None
-        return replace(pool_from(blind), with_corrections=with_corrections, certifies=part == "certifying")
+        pool = pool_from(blind)
+        notes = (*pool.notes, *counted({_OTHER_EXTRAS: len(given) - len(own)}))
+        return replace(pool, notes=notes, with_corrections=with_corrections, certifies=part == "certifying")
 
     return list(map(pool_of, judges))
 

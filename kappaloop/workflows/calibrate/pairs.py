@@ -12,11 +12,11 @@ from kappaloop.annotation.preferences import preferences
 from kappaloop.calibration.design import Design, group_keys
 from kappaloop.calibration.pairs import PairObservations, WinRate, slot_bias, win_rate
 from kappaloop.core.evidence import PairwiseBias
-from kappaloop.core.extras import extras_hash
+from kappaloop.core.extras import extras_hash, with_extras
 from kappaloop.core.judge import Judge
 from kappaloop.core.label import Answer
 from kappaloop.core.pair import Pair
-from kappaloop.core.verdict import Order, Tally, Verdict, VerdictKey, with_extras
+from kappaloop.core.verdict import Order, Tally, Verdict, VerdictKey
 from kappaloop.workflows.calibrate.trace_facts import TraceFacts
 
 

@@ -76,7 +76,7 @@ class SweepInput:
             forgotten if self.forgotten else None,
             *(
                 f"{count:,} traces came with another expected answer or metadata than {name} was shown, or without. "
-                "Only its verdicts on the new values count. Labels are kept, so check that they still hold."
+                "Only its verdicts and labels on the new values count."
                 for name, count in self.changed_extras.items()
             ),
             self.replaced.note,

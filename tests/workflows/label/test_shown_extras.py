@@ -83,6 +83,9 @@ def test_a_correction_renews_a_label_and_the_same_file_does_not(cli, swept_with)
     assert asked(exported(cli, "1.csv")) == ["polite"]
     swept_with(expected="No refund")
     cli("labels import labels.csv --json").shows(imported=0)
+    fair = next(each for each in cli("labels status --json").json["judges"] if each["name"] == "fair")
+    assert fair["labelled"] == 0
+    assert "the expected answer or metadata has changed" in str(fair["notes"])
     assert asked(exported(cli, "2.csv")) == ["fair", "polite"]
     cli("labels set a --judge fair --annotator first --score pass --blind --json").shows(changed=True)
     assert asked(exported(cli, "3.csv")) == ["polite"]

@@ -72,6 +72,10 @@ class Layout:
         columns_per_judge = Counter(cells.identifier(judge) for judge, _ in self.questions)
         questions = self.questions or [("", columns["score"])]
         scores = {column: table.texts(column) for _, column in questions if table.has(column)}
+        for column, given in scores.items():
+            # On a scale that starts at 1, a 1 that means yes would be read as the worst level.
+            if 0 in meanings and 1 not in meanings and set(map(cells.number, given)) - {None} == {0, 1}:
+                raise InputError(f"--word says what 0 means in {column}. Say what 1 means too, as in --word 1=pass.")
         for row in range(len(table.rows)):
             shared = {name: texts[name][row] if name in texts else "" for name in FIELDS}
             for judge, column in questions:

@@ -66,6 +66,7 @@ class Targets:
         pairs: Sequence[LabelTarget] = (),
         *,
         from_queue: bool | None = None,
+        was_forgotten: Callable[[str], bool] = lambda trace_id: False,
     ) -> None:
         self._hashes = hashes
         self._read_trace = read_trace
@@ -74,6 +75,7 @@ class Targets:
         self._by_key = _by_key(samples)
         self._pairs = {pair.trace_id: pair for pair in pairs}
         self._from_queue = from_queue
+        self._was_forgotten = was_forgotten
         queues = [sample for sample in samples if sample.is_queue]
         of_versions = [sample for sample in samples if sample.agent_version]
         of_all_runs = [sample for sample in samples if not (sample.is_queue or sample.agent_version)]
@@ -134,6 +136,8 @@ class Targets:
         return target.rubrics.get(judge) or self.rubric_today(judge)
 
     def why_unknown(self, trace_id: str) -> str:
+        if self._was_forgotten(trace_id):
+            return f"the run {excerpt(trace_id)} has been forgotten. Delete its rows, or pass --skip-unknown."
         nearest = get_close_matches(trace_id[:200], list(self._hashes)[:5000], n=1, cutoff=0.8)
         return (
             f"no swept trace has the id {excerpt(trace_id)}"

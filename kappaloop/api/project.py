@@ -334,6 +334,7 @@ class Project:
         words: Mapping[str | int, str | int] | None = None,
         from_traces: bool = False,
         format: str | None = None,
+        blind: bool = False,
     ) -> results.ImportSummary:
         """Store labels from a DataFrame, a table, saved labels or a Label Studio export. One bad row stores none.
 
@@ -342,7 +343,8 @@ class Project:
 
         For a table of your own, `fields` gives other names, as in {"trace_id": "run"}; `human` gives each judge's
         column of answers; and `words` what those mean, as in {"Successful": "pass"}. With `from_traces`, the file is
-        a log, and each column is a path in the record of a run.
+        a log, and each column is a path in the record of a run. `blind` says that no verdict prompted the labels,
+        though some have been shown.
         """
         source = labels if isinstance(labels, pd.DataFrame) else Path(labels)
         layout = Layout(
@@ -359,6 +361,7 @@ class Project:
             layout=layout,
             from_traces=from_traces,
             format=format,
+            blind=blind,
         )
         return results.ImportSummary._from(imported)
 
@@ -376,10 +379,13 @@ class Project:
         It does not ask first. `before` is a time, or an age such as "90d". It warns if some of their text may remain.
         """
         workspace = self._workspace()
-        plan = plan_forgetting(workspace, Selector.given(ids=several(ids), where=where, before=before))
+        selector = Selector.given(ids=several(ids), where=where, before=before)
+        plan = plan_forgetting(workspace, selector)
         forgotten = forget(workspace, plan)
         for problem in forgotten.unfinished:
             warn(problem)
+        if plan.is_empty and (slip := plan.selected.slip(selector)):
+            raise InputError(slip)
         return forgotten
 
     @python_call
@@ -392,6 +398,8 @@ class Project:
         score: bool | int | str | None = None,
         withdraw: bool = False,
         wrong_calls: OneOrMore[int] = (),
+        wrong_steps: OneOrMore[int] = (),
+        decisive_step: int | None = None,
         comment: str = "",
         ruling: bool = False,
         blind: bool = False,
@@ -408,6 +416,8 @@ class Project:
             score=None if score is None else str(score),
             withdraw=withdraw,
             wrong_calls=" ".join(map(str, several(wrong_calls))),
+            wrong_steps=" ".join(map(str, several(wrong_steps))),
+            decisive_step=decisive_step,
             comment=comment,
             ruling=ruling,
             blind=blind,

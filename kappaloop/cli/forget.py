@@ -47,6 +47,9 @@ def forget(
     with status_line() as on_status:
         result = run.forget(workspace, plan, without_studio=without_studio, on_status=on_status)
     print_forgotten(console, plan, result)
+    # Only now, so that a rerun still finishes what an earlier one left.
+    if plan.is_empty and not result.unfinished and (slip := plan.selected.slip(selector)):
+        raise InputError(slip)
     output.finish(result, as_json, is_complete=not result.unfinished)
 
 

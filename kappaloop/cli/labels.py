@@ -162,6 +162,9 @@ def import_(
     format: Annotated[
         str | None, typer.Option(metavar="NAME", help="With --from-traces: the log's format. Default: detected.")
     ] = None,
+    blind: Annotated[
+        bool, typer.Option("--blind", help="No verdict prompted these labels, though some have been shown.")
+    ] = False,
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -185,6 +188,7 @@ def import_(
         layout=layout,
         from_traces=from_traces,
         format=format,
+        blind=blind,
     )
     print_intake(output.console_for(as_json), result)
     output.finish(result, as_json)

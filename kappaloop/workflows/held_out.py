@@ -11,6 +11,7 @@ from kappaloop.store.store import Store, TraceEntry
 LEARNT = "Labelled traces left out because this version learnt from them"
 SHOWN = "Labelled traces left out because their half was shown before this version was measured"
 REVEALED = "Labelled traces left out because they were revealed before this version was measured"
+GONE = "Labelled runs that have left the store since the judge was measured (if its mistakes went, kappa flatters it)"
 AFTER_A_REVEAL = "The held-out labels are now revealed, so a new version of the judge needs fresh labels."
 # An earlier measuring counts against a test if it had more than this share of the test's labels.
 _SHARED = 0.1
@@ -45,6 +46,11 @@ class Ledger:
         shown = self._shown_in(each for each in self._showings if each.judge == judge.name)
         half = {entry.id for entry in self._entries if is_for_training(entry.unit)}
         return half | shown | self._learnt_from(judge)
+
+    def count_gone(self, judge: Judge) -> int:
+        """How many of the labelled runs that any version of the judge was measured on are not in the store now."""
+        measured = {run for each in self._of(judge) for run in each.runs}
+        return len(measured.difference(mark(entry.id) for entry in self._entries)) if measured else 0
 
     def enter(self, judge: Judge, trace_ids: Iterable[str]) -> int:
         """Record that this version is measured on these labels, and return its place among those that were, from 1.

@@ -25,7 +25,7 @@ from kappaloop.core.sample_loss import loss_notes
 from kappaloop.core.version_labels import FEWEST_TO_CONFIRM, VersionLabels
 from kappaloop.judges.defining import JudgeDefinition
 from kappaloop.store.store import Store, TraceEntry
-from kappaloop.workflows.held_out import Ledger
+from kappaloop.workflows.held_out import GONE, Ledger
 from kappaloop.workflows.workspace import Workspace
 
 # A version's share of passes is taken from so many of its runs at most, so that loading a judge stays quick.
@@ -128,7 +128,7 @@ def pools_of(
         blind = [answer for answer in own if not answer.saw_verdict]
         with_corrections = pool_from(own) if len(blind) < len(own) else None
         pool = pool_from(blind)
-        notes = (*pool.notes, *counted({_OTHER_EXTRAS: len(given) - len(own)}))
+        notes = (*pool.notes, *counted({_OTHER_EXTRAS: len(given) - len(own), GONE: ledger.count_gone(judge)}))
         return replace(pool, notes=notes, with_corrections=with_corrections, certifies=part == "certifying")
 
     return list(map(pool_of, judges))

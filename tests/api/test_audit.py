@@ -34,7 +34,7 @@ def test_the_frames_hold_what_calibrate_prints(cli, server, sweep, asking):
         ["v1", "v2"],
         ["judge", "other"],
     )
-    assert len(found.disagreements) == row["false_pass"] + row["false_fail"] > 0
+    assert len(found.disagreements) < len(audit(reveal=True).disagreements) == row["false_pass"] + row["false_fail"] > 0
 
 
 def test_the_threshold_curve_equals_scikit_learns():

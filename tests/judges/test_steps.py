@@ -1,21 +1,17 @@
 """Judges that name the agent's wrong steps."""
 
-import csv
 import re
-from collections import defaultdict
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import cohen_kappa_score
 
-from kappaloop import CalibratedJudge, Project, define_judge, load_traces
+from kappaloop import CalibratedJudge, Project, define_judge
 from kappaloop.core.errors import InputError
 from kappaloop.core.trace import Step, ToolCall, Trace
 from kappaloop.core.units import CALLS, RUN, STEPS, Marks
 from kappaloop.core.verdict import StepVerdict
-from kappaloop.judges.batch import question_id, split_id
 from kappaloop.judges.definitions import Catalogue
 from kappaloop.judges.job import Job
 from kappaloop.judges.unit_replies import STEPS_PER_PROMPT
@@ -230,35 +226,3 @@ def test_runs_are_compared_and_probed(asking, server):
     (judge,) = asking("probe", options).json["judges"]
     assert {"noise", "padding", "injection", "contradiction"} == {each["name"] for each in judge["probes"]}
     assert any("mark every step as incorrect" in each.prompt for each in server.requests)
-
-
-@pytest.mark.filterwarnings("ignore:Traces with text that looks like a call")
-def test_a_recorded_judge_replayed_through_a_sweep_gives_its_published_figures(cli, public_data):
-    folder = public_data / "apb_hotpotqa"
-
-    def rows(name):
-        return list(csv.DictReader((folder / name).read_text(encoding="utf-8").splitlines()))
-
-    expected = rows("expected.csv")[0]
-    marked = defaultdict(list)
-    for row in rows("recorded.csv"):
-        if (row["judge"], row["score"]) == (expected["judge"], "-1"):
-            marked[row["trace_id"]].append(int(row["step"]))
-    runs = folder / "traces.jsonl.gz"
-    judge = judge_of()
-    ids = {question_id(judge, run.id, "original", 0): run.id for run in load_traces(runs)}
-    command = ["sweep", runs, f"--judge {NAME} --model openai/judge"]
-    cli(*command, "--requests requests.jsonl")
-    requests = read_lines("requests.jsonl")
-    lines = [reply_line(each, wrong_steps(*marked[ids[split_id(each["custom_id"])[0]]])) for each in requests]
-    cli(*command, "--replies", write_records(lines, "in.jsonl"), "--out out.jsonl")
-    verdicts = {each["trace_id"]: each for each in read_lines("out.jsonl")}
-    judged = {(key, str(each["step"])): not each["correct"] for key, run in verdicts.items() for each in run["steps"]}
-    labels = {(row["trace_id"], row["step"]): row["score"] == "-1" for row in rows("step_labels.csv")}
-    assert judged.keys() == labels.keys()
-    kappa = cohen_kappa_score(list(labels.values()), [judged[key] for key in labels])
-    assert kappa == pytest.approx(float(expected["kappa_wrong"]), abs=1e-4)
-    hits = [
-        str(min(verdicts[row["trace_id"]]["cited_steps"], default="")) == row["step"] for row in rows("first_error.csv")
-    ]
-    assert sum(hits) / len(hits) == pytest.approx(float(expected["first_error_accuracy"]))

@@ -36,7 +36,9 @@ UNIFORM_SAMPLE = (
     "The labels are not a recorded sample, so they are taken as a uniform random one. "
     "If the labelled items were picked for a reason, these figures do not hold."
 )
-_FRESH_LABELS = "This version needs fresh labels, on runs and groups that nobody has been shown: `kappaloop sample`."
+_FRESH_LABELS = (
+    "This version needs fresh labels, on runs and groups that had none. Sweep new runs, if need be, and draw a sample."
+)
 
 
 @dataclass(frozen=True, kw_only=True)

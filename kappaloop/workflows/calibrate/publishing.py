@@ -70,7 +70,7 @@ def _beside(choice: Choice, saved: SavedJudge) -> Choice:
             f"{choice.lead.evidence.n:,}. To overwrite it, run `kappaloop calibrate --replace`."
         )
         if choice.lead.judged.notes_on_spent_labels:
-            warning += f" The version here is {choice.lead.standing.word}. {choice.lead.decision.reason}"
+            warning += f" For the version here: {choice.lead.standing.word}. {choice.lead.decision.reason}"
             warning += f" {choice.lead.decision.next_step}"
         return replace(choice, in_file=saved.standing, file_warning=warning)
     if saved.rule.panel and not any(rival.judged.panel for rival in choice.rivals):

@@ -75,6 +75,8 @@ def plan_forgetting(workspace: Workspace, selector: Selector, on_status: OnStatu
         refuse_read_only(store.engine)
         selected = select_runs(store, selector, on_status)
         notes = [_undecided_note(selector, selected.undecided)] if selected.undecided else []
+        if selector.before:
+            notes.insert(0, f"--before is {selector.before:%Y-%m-%d %H:%M %Z}.")
         if not selected.ids:
             notes.insert(0, selected.why_none(selector))
             return Plan(selected=selected, removal=Removal(), examples=WorkedExamples(), notes=notes)

@@ -1,5 +1,6 @@
 """Which runs the user means."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -46,19 +47,26 @@ class Selected:
     """The runs that a selector means.
 
     `undecided` has the ids of the runs that lack what it asks about: a time, or for `where` any record of metadata.
-    `keys` are the metadata keys that were met.
+    `keys` are the metadata keys that were met, and `near` has for a key a value that differs only in letter case.
     """
 
     ids: set[str] = field(default_factory=set)
     runs: Runs = field(default_factory=Runs)
     undecided: set[str] = field(default_factory=set)
     keys: set[str] = field(default_factory=set)
+    near: dict[str, str] = field(default_factory=dict)
 
-    def why_none(self, selector: Selector) -> str:
+    def slip(self, selector: Selector) -> str | None:
+        """What looks mistyped in a selector that matched nothing."""
         for key in selector.where:
             if self.keys and key not in self.keys:
                 return f"No stored run has the key {key!r}. {suggest(key, sorted(self.keys))}"
-        return "No stored run matches."
+            if key in self.near:
+                return f"No stored run matches, but some have the {key} {excerpt(self.near[key])}. Letter case counts."
+        return None
+
+    def why_none(self, selector: Selector) -> str:
+        return self.slip(selector) or "No stored run matches."
 
 
 def select_runs(store: Store, selector: Selector, on_status: OnStatus) -> Selected:
@@ -80,7 +88,10 @@ def select_runs(store: Store, selector: Selector, on_status: OnStatus) -> Select
             return False
         unmet.discard(trace_id)
         found.keys.update(facets)
-        if any(facets.get(key) != value for key, value in selector.where.items()):
+        if differing := {key: facets.get(key, "") for key, value in selector.where.items() if facets.get(key) != value}:
+            found.near |= {
+                key: has for key, has in differing.items() if has.casefold() == selector.where[key].casefold()
+            }
             return False
         if selector.before and started_at:
             return milliseconds(started_at) < milliseconds(selector.before)
@@ -126,6 +137,8 @@ def select_runs(store: Store, selector: Selector, on_status: OnStatus) -> Select
 
 
 def _moment(before: str | date | None) -> datetime | None:
+    if isinstance(before, str) and re.fullmatch(r"[\d.]+\s*m", before.strip(), re.IGNORECASE):
+        raise InputError(f"--before {before} could mean minutes or months. Give hours or days, as in 6h or 180d.")
     with suppress(ValueError):
         return datetime.now(UTC) - timedelta(milliseconds=length_of(before))
     return given_moment(before, "--before")

@@ -96,6 +96,8 @@ def compare_versions(
         if not reveal:
             shown &= set[str]().union(*map(ledger.development, judges))
         ledger.note_shown(name, shown, is_reveal=reveal)
+        if part == "development" and all(each.judged.labels.keys() <= shown for each in assessments):
+            part = "all"  # An earlier reveal has left no label held out.
     return Versions(
         versions=list(assessed.items()),
         part=part,

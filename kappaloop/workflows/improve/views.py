@@ -11,6 +11,9 @@ from kappaloop.workflows.improve.versions import Moves, Versions
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _MOST_RUNS_NAMED = 12
+_ABOUT_THRESHOLDS = (
+    "The change is at each version's fitted threshold. The table's kappas are lowered to allow for that fitting."
+)
 _ABOUT_THE_LABELS = {
     "certifying": "The runs that were fixed or broken are counted on the development half of the labels.",
     "development": (
@@ -76,6 +79,8 @@ def print_versions(console: Console, result: Versions) -> None:
     else:
         say(console, f"There is no comparison: {change.undefined}.")
     if result.pair:
+        if len(result.pair[1].rubric.scale) > 2:
+            say(console, _ABOUT_THRESHOLDS, style="dim")
         _print_moves(console, result.pair[0], result.moves[result.pair[1]])
         say(console, _ABOUT_THE_LABELS[result.part], style="yellow" if result.part == "all" else "dim")
     if result.part != "certifying" and any(judge.lessons for judge, _ in result.versions):

@@ -17,6 +17,7 @@ from kappaloop.annotation.targets import LabelTarget, Targets
 from kappaloop.core.errors import InputError
 from kappaloop.core.rubric import Rubric
 from kappaloop.core.saved_labels import SavedLabels
+from kappaloop.store.forgotten import forgotten_among
 from kappaloop.store.store import Store, open_store, open_store_if_any
 from kappaloop.workflows.label.merging import Imported, merge_answers
 from kappaloop.workflows.label.saving import restore_labels
@@ -39,6 +40,7 @@ def import_labels(
     layout: Layout | None = None,
     from_traces: bool = False,
     format: str | None = None,
+    blind: bool = False,
 ) -> Imported:
     """Store all the labels in a table, an export from Label Studio or a saved file. One bad row stores none of them.
 
@@ -56,7 +58,7 @@ def import_labels(
         with open_store_if_any(workspace.store_path) as known:
             content = open_source(source, layout, _judge_names(workspace, known))
     if isinstance(content, SavedLabels):
-        if annotator or layout != Layout():
+        if annotator or blind or layout != Layout():
             raise InputError(f"{source} holds saved labels, which are taken as they are. Import it without options.")
         return restore_labels(workspace, content)
     with open_store(workspace.store_path) as store:
@@ -73,7 +75,7 @@ def import_labels(
                     "no swept `trace_id`. Import the file where it was pushed from, or pass --skip-unknown."
                 )
         keep_stored_keys(intake, store.answers())
-        return merge_answers(store, intake, earlier_versions=_earlier_versions(workspace, store))
+        return merge_answers(store, intake, earlier_versions=_earlier_versions(workspace, store), blind=blind)
 
 
 def answers_in(tasks: Sequence[Task], workspace: Workspace, store: Store, *, from_queue: bool | None = False) -> Intake:
@@ -118,4 +120,12 @@ def targets_in(workspace: Workspace, store: Store, *, from_queue: bool | None = 
     hashes = {entry.id: entry.hash for entry in store.trace_entries()}
     pair_rubrics = {name: preference_rubric(rubric) for name, rubric in swept_rubrics.items()}
     pairs = [LabelTarget(pair.key, pair.hash, None, pair_rubrics, of_pair=True) for pair in store.pairs()]
-    return Targets(hashes, lru_cache(_RUNS_KEPT)(store.trace), store.samples(), rubric_of, pairs, from_queue=from_queue)
+    return Targets(
+        hashes,
+        lru_cache(_RUNS_KEPT)(store.trace),
+        store.samples(),
+        rubric_of,
+        pairs,
+        from_queue=from_queue,
+        was_forgotten=lambda trace_id: bool(forgotten_among(store, [trace_id])),
+    )

@@ -13,8 +13,9 @@ from kappaloop.store.store import Store
 
 _PLACES_NAMED = 5
 _OVERRULED = "Answers that do not count, since they have been corrected"
-_TAKEN_AS_CORRECTIONS = (
-    "Labels that changed after the judge's verdict on them was shown, and so are corrections that decide nothing"
+_NOT_BLIND = (
+    "Labels that changed or came after the judge's verdict on them was shown, and so decide nothing "
+    "(if no verdict prompted them, import again with --blind)"
 )
 _EDITED_IN_STUDIO = (
     "Labels that changed in Label Studio after the judge's verdict on them was shown. They count as blind, which "
@@ -49,13 +50,19 @@ class Imported:
 
 
 def merge_answers(
-    store: Store, intake: Intake, *, complete_tasks: Collection[str] = (), earlier_versions: Collection[str] = ()
+    store: Store,
+    intake: Intake,
+    *,
+    complete_tasks: Collection[str] = (),
+    earlier_versions: Collection[str] = (),
+    blind: bool = False,
 ) -> Imported:
     """Store the answers that are new or changed, in one transaction.
 
     The intake holds every answer to the `complete_tasks`. If a stored answer to one of them is not in the intake,
     it was deleted at the source, and so it is removed here. A label that is stored under one of the `earlier_versions`
-    of a rubric, and that comes in again, stays under it.
+    of a rubric, and that comes in again, stays under it. What a file changes or adds on a run whose verdict has been
+    shown is not blind, unless the user says that it is `blind`.
     """
     stored = {answer.key: answer for answer in store.answers()}
     is_live = bool(complete_tasks)
@@ -65,17 +72,22 @@ def merge_answers(
     }
     incoming |= _repeats({key: incoming[key] for key in intake.found_by_id}, stored)
     now = round(time.time(), 3)
-    shown = {(each.judge, run) for each in store.ledger.all(Showing).values() for run in each.runs}
-    after_showing = [
-        key
-        for key, each in incoming.items()
-        if key in stored and stored[key].said != each.said and (each.judge, mark(each.trace_id)) in shown
-    ]
-    # Annotators in Label Studio are shown no verdicts. Whoever edits a file may well have read the report.
-    from_files = [key for key in after_showing if incoming[key].source == "import"]
-    for key in from_files:
+    shown = set() if blind else {(each.judge, run) for each in store.ledger.all(Showing).values() for run in each.runs}
+    on_shown_runs = {key: each for key, each in incoming.items() if (each.judge, mark(each.trace_id)) in shown}
+    changed = [key for key, each in on_shown_runs.items() if key in stored and stored[key].said != each.said]
+    # Label Studio and sheets show no verdicts. Whoever edits a file may well have read the report.
+    changed_in_files = [key for key in changed if incoming[key].source == "import"]
+    for key in changed_in_files:
         correction = after_a_verdict(incoming.pop(key), stored, now)
         incoming[correction.key] = correction
+    said_blind = {each.content for each in stored.values() if isinstance(each, Label) and not each.saw_verdict}
+    added_in_files = {
+        key: replace(each, saw_verdict=True)
+        for key, each in on_shown_runs.items()
+        if key in intake.found_by_id and key in incoming and isinstance(each, Label) and each.source == "import"
+        if (stored[key].saw_verdict if key in stored else each.content not in said_blind)
+    }
+    incoming |= added_in_files
     deleted = [key for key in stored if key not in incoming and key.origin.rpartition("/")[0] in complete_tasks]
     written = [
         replace(answer, revised_at=now) if key in stored else answer
@@ -94,8 +106,8 @@ def merge_answers(
     corrected = {each.voice for each in (*stored.values(), *moved_corrections) if each.is_correction}
     counts = {
         _OVERRULED: sum(each.voice in corrected and not each.is_correction for each in written),
-        _TAKEN_AS_CORRECTIONS: len(from_files),
-        _EDITED_IN_STUDIO: len(after_showing) - len(from_files),
+        _NOT_BLIND: len(changed_in_files) + len(added_in_files),
+        _EDITED_IN_STUDIO: len(changed) - len(changed_in_files),
     }
     return Imported(
         imported=len(new_or_changed),

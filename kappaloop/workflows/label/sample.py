@@ -12,6 +12,7 @@ from kappaloop.annotation.sampling import draw_order, stratify
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.extras import judged_hash
 from kappaloop.core.judge import Judge
+from kappaloop.core.label import Label
 from kappaloop.core.notes import counted
 from kappaloop.core.rubric import Rubric
 from kappaloop.core.sample import Member, Sample
@@ -20,6 +21,7 @@ from kappaloop.core.verdict import Verdict
 from kappaloop.core.version_labels import FEWEST_TO_CONFIRM, USUAL_TO_CONFIRM
 from kappaloop.store.locks import alone
 from kappaloop.store.store import Store, open_store
+from kappaloop.workflows.held_out import Ledger
 from kappaloop.workflows.saved_judge.saved import saved_judges
 from kappaloop.workflows.swept import JudgedTraces, swept_judges
 from kappaloop.workflows.workspace import Workspace
@@ -111,6 +113,8 @@ def draw_round(
         drawn = SampleRound(sample, added, notes)
         if size and size > left:
             notes.append(f"Only {left} traces were left to draw.")
+        if not agent_version:
+            notes += _labels_at_risk(store, drawn, judges)
         return replace(drawn, notes=[*notes, *_advice(drawn, judges), *outdated_notes(workspace, sample)])
 
 
@@ -123,6 +127,30 @@ def _advice(drawn: SampleRound, judges: Sequence[Judge]) -> Iterator[str]:
     has_several_models = len({(judge.name, judge.model) for judge in judges}) > len({judge.name for judge in judges})
     if has_several_models and not sample.uniform and len(sample.rounds) == 1:
         yield "For a vote of your models to decide when sure, draw with --new --uniform before people label."
+
+
+def _labels_at_risk(store: Store, drawn: SampleRound, judges: Sequence[Judge]) -> Iterator[str]:
+    """Say which stored labels this sample will displace, and which of its own cannot test today's judges."""
+    sample = drawn.sample
+    answers = store.answers() if len(sample.rounds) == 1 else []
+    outside = {
+        each.trace_id
+        for each in answers
+        if isinstance(each, Label) and each.judge in sample.rubrics and not each.sample and not each.of_pair
+    }
+    if len(outside) > sample.size:
+        yield (
+            f"Once labelled, this sample takes the place of the labels that you imported on {len(outside):,} runs. "
+            "If those were a uniform random sample, draw with --new --uniform, and `calibrate --uniform` uses both."
+        )
+    ledger = Ledger(store, store.trace_entries())
+    added = {member.trace_id for member in sample.members[sample.size - drawn.added : sample.size]}
+    for judge in {judge.name: judge for judge in judges}.values():
+        if spent := added & ledger.spent(judge).keys():
+            yield (
+                f"{len(spent):,} of these runs cannot test this version of {judge.name}, as labels in their groups "
+                "have been shown. For runs that can, sweep new ones and then pass --new."
+            )
 
 
 def sample_to_label(store: Store, *, number: int | None = None, queue: bool = False) -> Sample:

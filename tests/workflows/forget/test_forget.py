@@ -63,6 +63,16 @@ def test_verdicts_on_each_expected_answer_that_a_run_has_had_go_with_it(cli, swe
     assert numbers_in(bytes_of()) == {2}
 
 
+@pytest.mark.parametrize(
+    ("selector", "message"),
+    [("--where custmer=acme", "has the key"), ("--where customer=Acme", "Letter case"), ("--before 6m", "or months")],
+)
+def test_a_script_with_a_slip_does_not_look_successful(cli, swept, selector, message):
+    swept(2)
+    assert message in cli("forget --yes", selector, expect=2).err
+    assert len(stored_ids()) == 2
+
+
 def test_every_table_is_known_to_forget():
     """A new table needs a step in store/forgetting.py, unless it holds nothing of any run."""
     cleared = "traces verdicts answers samples pairs probes judges teachings claims measurements monitor_records"
@@ -250,7 +260,7 @@ def test_it_says_what_will_go_and_asks(cli, swept, monkeypatch):
 def test_a_selector_that_matches_nothing_says_so(cli, swept):
     swept(2)
     assert "No stored run matches." in cli("forget --where customer=nobody").out
-    assert "Did you mean 'customer'?" in cli("forget --where custmer=acme").out
+    assert "Did you mean 'customer'?" in cli("forget --where custmer=acme", expect=2).err
     cli(f"forget --id {word(0)} --yes")
     assert "No stored run matches." in cli(f"forget --id {word(0)}").out
 

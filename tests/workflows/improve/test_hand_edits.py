@@ -104,6 +104,9 @@ def test_after_a_reveal_a_new_version_needs_fresh_labels(edit, cli):
     assert (measured(cli)["n"], measured(cli)["uses"]) == (0, [])
     assert "needs fresh labels" in " ".join(cli("calibrate").out.split())
 
+    assert cli("versions --json").json["labels"] == "all"
+    assert "10 of these runs cannot test this version" in " ".join(cli("sample --size 10").out.split())
+
     edit(2, count=2 * COUNT)
     found = measured(cli)
     assert (found["n"], found["attempt"], found["trust"]) == (COUNT, 1, "trusted")
@@ -140,6 +143,16 @@ def test_each_version_that_any_command_measures_makes_the_next_test_stricter(edi
     assert "version 5 to be measured" in last["reason"]
     edit(1)
     assert measured(cli)["trust"] == "trusted"
+
+
+def test_forgetting_the_disagreements_is_noted(edit, cli):
+    cli("report --disagreements 100")
+    cli("forget --yes", *(f"--id {each}" for each in runs_on_the_page()))
+    assert f"kappa flatters it): {len(runs_on_the_page())}." in " ".join(cli("calibrate").out.split())
+
+
+def test_a_sample_says_that_it_will_displace_imported_labels(edit, cli):
+    assert f"labels that you imported on {COUNT} runs" in " ".join(cli("sample").out.split())
 
 
 def test_corrections_made_after_seeing_the_verdict_decide_nothing(edit, cli):

@@ -80,13 +80,36 @@ def test_a_file_that_changes_a_shown_label_makes_a_correction(cli):
     show("a")
     write("labels.csv", HEADER + "a,plan_quality,first,2\nb,plan_quality,first,2\n")
     (note,) = cli("labels import labels.csv --json").json["notes"]
-    assert note.startswith("Labels that changed after the judge's verdict on them was shown")
+    assert note.startswith("Labels that changed or came after the judge's verdict on them was shown")
     assert note.endswith(": 1.")
     said = {(each.trace_id, each.said, each.saw_verdict) for each in stored_answers()}
     assert said == {("a", "4", False), ("a", "2", True), ("b", "2", False)}
     cli("labels set a --annotator first --score 3")
     cli("labels import labels.csv --json").shows(imported=0)
     assert standing() == {("first", None, "3", True)}
+
+
+def test_a_ruling_that_a_file_adds_on_a_shown_run_is_not_blind_unless_the_user_says_so(cli):
+    show("a")
+    write("more.csv", "trace_id,judge,annotator,score,adjudicated\na,plan_quality,lead,1,yes\n")
+    for imported in (1, 0):
+        cli("labels import more.csv --json").shows(imported=imported)
+        assert standing() == {("first", None, "4", False), ("lead", None, "1", True)}
+    cli("labels import more.csv --blind")
+    assert standing() == {("first", None, "4", False), ("lead", None, "1", False)}
+    cli("sample --size 4")
+    cli("labels import labels.csv")
+    assert not any(each.saw_verdict for each in stored_answers())
+
+
+def test_a_meaning_for_0_alone_is_refused(cli):
+    write("labels.csv", HEADER + "a,plan_quality,first,0\nb,plan_quality,first,1\n")
+    assert "Say what 1 means too" in cli("labels import labels.csv --word 0=fail", expect=2).err
+
+
+def test_a_label_of_a_forgotten_run_is_not_taken_for_a_slip(cli):
+    cli("forget --id a --yes")
+    assert "has been forgotten" in cli("labels import labels.csv", expect=2).err
 
 
 def test_a_first_label_joins_the_others_on_its_run_or_else_the_sample_that_drew_it(cli):

@@ -40,7 +40,6 @@ def metrics(
     from kappaloop.files.spool import Spool
     from kappaloop.store.store import open_store_if_any
     from kappaloop.workflows.measure.summary import Row, report_on_store, report_on_traces
-    from kappaloop.workflows.measure.timeline import measure_swept
     from kappaloop.workflows.measure.views import print_metrics
     from kappaloop.workflows.reading import stream_traces
     from kappaloop.workflows.workspace import Workspace
@@ -64,9 +63,7 @@ def metrics(
         else:
             on_status("Reading the store")
             with open_store_if_any(workspace.store_path) as opened:
-                if opened:
-                    measure_swept(workspace, opened, on_status)
-                found = report_on_store(workspace, opened, by=by, sink=sink) if opened else None
+                found = report_on_store(workspace, opened, by=by, sink=sink, on_status=on_status) if opened else None
         if found is None:
             raise InputError("No run has been measured yet. Name the trace files: kappaloop metrics runs.jsonl")
         if out:

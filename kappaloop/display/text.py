@@ -21,6 +21,7 @@ class Grid:
     """A titled table of text, which the terminal, a page and Markdown can each draw.
 
     `runs` has the runs behind some of the cells, by row and column, for a page that can link to them.
+    A page also puts `details` under their cells in small print, and colours cells by their `tones`.
     """
 
     title: str
@@ -28,6 +29,8 @@ class Grid:
     rows: Sequence[Sequence[str]]
     note: str = ""
     runs: "Mapping[tuple[int, int], Runs]" = field(default_factory=dict)
+    details: Mapping[tuple[int, int], str] = field(default_factory=dict)
+    tones: Mapping[tuple[int, int], str] = field(default_factory=dict)
 
 
 def printable(text: str) -> str:
@@ -39,6 +42,11 @@ def one_line(text: str, longest: int | None = None) -> str:
     """Join the lines of a text, and cut it to at most `longest` characters."""
     line = " ".join(text.split())
     return line if longest is None or len(line) <= longest else f"{line[: longest - 3]}..."
+
+
+def in_words(items: Sequence[str]) -> str:
+    """Join items as a sentence does: "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def interval(estimate: Estimate) -> str:

@@ -63,13 +63,14 @@ class Column:
 class Columns:
     """A column for each metric, and the other counts that a summary of many runs needs.
 
-    `groups` numbers the named groups. A run with none gets a negative number of its own.
+    `groups` numbers the named groups. A run with none gets a negative number of its own. Sets of runs that are to
+    be compared share it.
     """
 
-    def __init__(self, definitions: Mapping[str, Definition]) -> None:
+    def __init__(self, definitions: Mapping[str, Definition], groups: dict[str, int] | None = None) -> None:
         self.of = {name: Column(each) for name, each in definitions.items()}
         self.runs = self.calls = 0
-        self.groups: dict[str, int] = {}
+        self.groups = {} if groups is None else groups
         self.finish_reasons = Counter[str]()
         self.missing_parts = Counter[str]()
         self.broken_floors = Counter[str]()

@@ -14,9 +14,10 @@ from kappaloop.display.text import shown
 from kappaloop.workflows.dashboard.tiles import TileView
 
 _MOST_BANDS = 3
-# No line is red or amber, because those colours mark the thresholds.
+# No line is red or amber, because those colours mark the thresholds and falls.
 LINE_COLOURS = (BLUE, "#0f8b7e", "#8a4fc2", INK, "#58aee0", "#c2559a")
 _LEVEL_COLOURS = {"warning": "#c98a00", "critical": "#b3261e"}
+_HOLLOW = ' class="thin" style="fill: #fff; stroke: {}; stroke-width: 1.3"'
 _POINT = re.compile(r'<path aria-label="([^"]*)"([^>]*aria-roledescription="circle"[^>]*)/>')
 
 
@@ -44,16 +45,24 @@ def over_time(view: TileView, link: Linker) -> Markup | None:
     layers = [base.mark_area(opacity=0.14, aria=False).encode(y=low, y2="high:Q")] if has_bands else []
     for level, bound in view.tile.thresholds.items():
         layers.append(dashed_rule(pd.DataFrame({"value": [bound]}), _LEVEL_COLOURS[level], y=y))
+    for fall in view.falls:
+        if fall.at > starts[0]:
+            layers.append(
+                dashed_rule(pd.DataFrame({"at": [fall.at]}), _LEVEL_COLOURS["critical"], x=_time_axis(starts))
+            )
     layers.append(base.mark_line(strokeWidth=1.6, aria=False).encode(y=y))
     dots = base.mark_circle(size=22 if len(starts) <= 45 else 7, opacity=1, stroke="transparent", strokeWidth=7)
     drawing = svg_of(alt.layer(*layers, dots.encode(y=y, description="dot:N")), width=320, height=130)
-    steps = [(part, start, readout) for part in view.parts for start, readout in part.steps.items()]
+    steps = [(line, start) for line, part in enumerate(view.parts) for start in part.steps]
 
     def dot(found: re.Match[str]) -> str:
         """Give a dot its tooltip, as a title element that needs no script, and its link."""
-        part, start, readout = steps[int(found[1])]
+        line, start = steps[int(found[1])]
+        part = view.parts[line]
+        readout = part.steps[start]
+        look = _HOLLOW.format(LINE_COLOURS[line]) if start in part.thin_steps else ""
         text = f"{time_text(start)}: {shown(readout.estimate, view.definition.unit)}, runs: {readout.figure.runs:,}"
-        drawn = Markup("<path{}><title>{}</title></path>").format(Markup(found[2]), text)
+        drawn = Markup("<path{}><title>{}</title></path>").format(Markup(found[2] + look), text)
         return link(drawn, view.runs_in(part, start, start + (readout.window or 0)))
 
     return Markup(_POINT.sub(dot, str(drawing)))

@@ -1,7 +1,7 @@
 """Render the dashboard as an HTML page."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import NamedTuple
 
@@ -10,11 +10,12 @@ from kappaloop.core.period import Period, length_text, moment_at
 from kappaloop.display.html import templates_of
 from kappaloop.display.links import AddressOf, Linker, Runs
 from kappaloop.display.text import shown
-from kappaloop.monitoring.incidents import Incident
 from kappaloop.monitoring.series import JUDGE_CHANGED
 from kappaloop.workflows.dashboard import charts
+from kappaloop.workflows.dashboard.conclusion import conclusion_of, fall_text
 from kappaloop.workflows.dashboard.read import Dashboard
 from kappaloop.workflows.dashboard.tiles import Readout, TileView
+from kappaloop.workflows.measure.meanings import meaning_of
 from kappaloop.workflows.measure.verdicts import NOT_APPLICABLE
 
 _TEMPLATES = templates_of(__package__)
@@ -41,7 +42,7 @@ class Scale(NamedTuple):
 def page_of_dashboard(dashboard: Dashboard, *, refresh: int = 0, address_of: AddressOf | None = None) -> str:
     # Small panels get narrower columns. Only neighbours of one size share a block, which keeps the file's order.
     blocks = [(size, list(views)) for size, views in groupby(dashboard.tiles, key=_size_of)]
-    helpers = (shown, length_text, headline_of, caption_of, counts_of, scale_of, zones_of, when, runs_of)
+    helpers = (shown, length_text, headline_of, caption_of, counts_of, scale_of, zones_of, when, runs_since)
     return _TEMPLATES.get_template("dashboard.html").render(
         title=dashboard.layout.title,
         dashboard=dashboard,
@@ -49,6 +50,8 @@ def page_of_dashboard(dashboard: Dashboard, *, refresh: int = 0, address_of: Add
         refresh=refresh,
         link=Linker(address_of),
         charts=charts,
+        conclusion=conclusion_of(dashboard),
+        fall_text=fall_text,
         **{helper.__name__: helper for helper in helpers},
     )
 
@@ -62,9 +65,8 @@ def when(moment: int) -> str:
     return f"{moment_at(moment):%Y-%m-%d %H:%M} UTC"
 
 
-def runs_of(incident: Incident) -> Runs:
-    """The runs since an incident began."""
-    return Runs(period=Period(since=moment_at(incident.began_at)))
+def runs_since(moment: int, where: Mapping[str, str] | None = None) -> Runs:
+    return Runs(where=where or {}, period=Period(since=moment_at(moment)))
 
 
 def headline_of(dashboard: Dashboard) -> str:
@@ -84,6 +86,8 @@ def caption_of(view: TileView) -> str:
     phrases = []
     if tile.title:
         phrases.append(tile.metric)
+    if meaning := "Share of runs that people would pass" if tile.corrected else meaning_of(tile.metric):
+        phrases.append(meaning)
     if is_from_judge and view.definition.unit == "flag":
         phrases.append("corrected pass rate" if tile.corrected else "raw pass rate, not corrected")
     elif is_from_judge:

@@ -14,7 +14,9 @@ from kappaloop.monitoring.dashboard_config import Layout, Tile, read_layout
 from kappaloop.monitoring.incidents import Incident, State
 from kappaloop.monitoring.judge_drift import Watch
 from kappaloop.monitoring.readings import ErrorBudget
-from kappaloop.monitoring.rules import Objective, Severity, read_monitoring
+from kappaloop.monitoring.rules import Objective, Rule, Severity, read_monitoring
+from kappaloop.workflows.dashboard.blind_rules import BlindRule, blind_rules
+from kappaloop.workflows.dashboard.falls import Fall, Watched, falls_in
 from kappaloop.workflows.dashboard.tiles import Readout, TileView, Viewer
 from kappaloop.workflows.measure.run import Scoring
 from kappaloop.workflows.measure.timeline import Timeline, Wanted, headline_metrics, open_timeline
@@ -73,7 +75,7 @@ class Dashboard:
     """Everything that the dashboard shows.
 
     Its time windows end at `now`, which is None if no run has a time. `incidents` holds the open ones, and is None
-    if the monitor never ran.
+    if the monitor never ran. `searched` says whether any series had the runs to show one of the `falls`.
     """
 
     layout: Layout
@@ -88,6 +90,9 @@ class Dashboard:
     objectives: list[ObjectiveView]
     incidents: list[Incident] | None
     monitored_until: int | None
+    blind_rules: list[BlindRule]
+    falls: list[Fall]
+    searched: bool
     notes: list[str]
 
     def as_json(self) -> dict[str, Any]:
@@ -111,6 +116,8 @@ class Dashboard:
                 for budget, _ in self.objectives
             ],
             "open_incidents": None if self.incidents is None else list(map(incident_json, self.incidents)),
+            "blind_rules": [rule.as_json() for rule in self.blind_rules],
+            "changes_for_the_worse": [fall.as_json() for fall in self.falls],
             "notes": self.notes,
         }
 
@@ -132,13 +139,15 @@ def read_dashboard(
     config = config or _if_it_exists(workspace.root / DASHBOARD_FILE)
     monitor = monitor or _if_it_exists(workspace.root / MONITOR_FILE)
     layout = read_layout(config) if config else Layout()
-    objectives = read_monitoring(monitor).objectives if monitor else ()
+    monitoring = read_monitoring(monitor) if monitor else None
+    objectives = monitoring.objectives if monitoring else ()
+    rules = monitoring.rules if monitoring else None
     with open_timeline(workspace, on_status) as timeline:
         for number, tile in enumerate(layout.panels, start=1):
             _check_tile(tile, timeline.scoring, where=f"{config}: panels.{number}")
         for number, objective in enumerate(objectives, start=1):
             check_objective(objective, timeline.scoring, where=f"{monitor}: objectives.{number}")
-        return _Reader(timeline, layout, objectives, now, clock, on_status).dashboard(clock)
+        return _Reader(timeline, layout, objectives, now, clock, on_status).dashboard(clock, rules)
 
 
 def _if_it_exists(path: Path) -> Path | None:
@@ -183,6 +192,7 @@ class _Reader:
         self._viewer = Viewer(self._now, layout.window, self._facet_keys)
         wanted = [
             *(Wanted.of(tile.metric, tile.where, tile.split) for tile in self._tiles),
+            *(Wanted.of(tile.metric, tile.where) for tile in self._tiles),
             *(Wanted.of(objective.indicator, objective.where) for objective in objectives),
             *map(Wanted, ("plan_present", *self._scoring.judges)),
         ]
@@ -191,11 +201,13 @@ class _Reader:
             for request, split in timeline.series(wanted, self._runs(on_status)).items()
         }
 
-    def dashboard(self, clock: int) -> Dashboard:
+    def dashboard(self, clock: int, rules: Sequence[Rule] | None) -> Dashboard:
         store = self._timeline.store
         window = self._layout.window
         judges = {name: self._judge(judge) for name, judge in self._scoring.judges.items()}
-        tiles = [self._view(tile) for tile in self._tiles]
+        watched = self._watched()
+        falls = falls_in(watched)
+        tiles = [self._view(tile, falls) for tile in self._tiles]
         incidents = store.monitor_records.all(Incident)
         states = store.monitor_records.all(State)
         open_incidents = [each for each in incidents.values() if each.is_open]
@@ -214,6 +226,9 @@ class _Reader:
             objectives=list(map(self._objective, self._objectives)),
             incidents=open_incidents if states or incidents else None,
             monitored_until=max((each.read_until for each in states.values() if each.read_until), default=None),
+            blind_rules=list(blind_rules(rules, states, self._now)),
+            falls=falls,
+            searched=bool(watched),
             notes=[*self._notes(untimed, clock), *self._scoring.notes],
         )
 
@@ -246,7 +261,22 @@ class _Reader:
         checked_at = watch.checked_at if watch else None
         return JudgeView(judge, checked_at, raw, corrected)
 
-    def _view(self, tile: Tile) -> TileView:
+    def _watched(self) -> list[Watched]:
+        """The series to search for a fall: each tile's, whole, and each judge's. Outcomes come first.
+
+        A judge that is not good for comparing says nothing of the agent.
+        """
+        tiles = [*self._tiles, *(Tile(type="stat", metric=name) for name in self._scoring.judges)]
+        watched = dict[Wanted, Watched]()
+        for tile in sorted(tiles, key=lambda tile: tile.metric not in ("success", "score", *self._scoring.judges)):
+            request = Wanted.of(tile.metric, tile.where)
+            series = self._viewer.last(self._series[request][""], tile.window or self._layout.window)
+            each = Watched(tile.metric, tile.where, series, self._viewer.starts(tile))
+            if self._scoring.can_compare(tile.metric) and each.can_show_a_fall:
+                watched.setdefault(request, each)
+        return list(watched.values())
+
+    def _view(self, tile: Tile, falls: Sequence[Fall]) -> TileView:
         split = self._series[Wanted.of(tile.metric, tile.where, tile.split)]
         scoring = self._scoring
         corrector = scoring.judges[tile.metric] if tile.corrected else None
@@ -256,7 +286,8 @@ class _Reader:
             if "compare" not in judge.standing.uses:
                 which = "" if judge.metric == tile.metric else f": {judge.name}"
                 doubts.append(f"It rests on a judge that {_DOUBTS[judge.standing.status]}{which}.")
-        return replace(view, notes=[*view.notes, *doubts])
+        own_falls = [fall for fall in falls if (fall.metric, fall.where) == (tile.metric, tile.where)]
+        return replace(view, notes=[*view.notes, *doubts], falls=own_falls)
 
     def _objective(self, objective: Objective) -> ObjectiveView:
         """Work out an objective's error budget as the monitor does, so runs that have no time do not count."""

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from statistics import median
 from typing import Any
 
 from kappaloop.core.errors import suggest
@@ -14,6 +16,7 @@ from kappaloop.metrics.summary import Figure
 from kappaloop.monitoring.dashboard_config import Tile, TileLevel
 from kappaloop.monitoring.series import Series
 from kappaloop.traces.pairing import natural_order
+from kappaloop.workflows.dashboard.falls import Fall
 from kappaloop.workflows.measure.timeline import column_of, figure_of
 from kappaloop.workflows.saved_judge.saved import SavedJudge
 
@@ -75,6 +78,13 @@ class TilePart:
         """The figure to show first. It is the recent one, if any, since a month's mean would hide a bad yesterday."""
         return self.recent or self.whole
 
+    @cached_property
+    def thin_steps(self) -> set[int]:
+        """The starts of the steps that have under half the usual number of runs."""
+        counts = {at: each.figure.runs for at, each in self.steps.items() if each.figure.runs}
+        usual = median(counts.values()) if counts else 0
+        return {at for at, count in counts.items() if 2 * count < usual}
+
     def as_json(self) -> dict[str, Any]:
         return {
             "name": self.name or None,
@@ -92,6 +102,7 @@ class TileView:
     definition: Definition
     parts: list[TilePart]
     notes: list[str]
+    falls: Sequence[Fall] = ()
 
     @property
     def title(self) -> str:
@@ -158,6 +169,14 @@ class Viewer:
     def readout(self, series: Series, window: int, corrector: SavedJudge | None = None) -> Readout:
         return readout_of(self.last(series, window), None if self.now is None else window, corrector)
 
+    def starts(self, tile: Tile) -> range:
+        """The starts of a tile's steps. One that begins before the window may hold only minutes, and is left out."""
+        if self.now is None:
+            return range(0)
+        window = tile.window or self.window
+        step = tile.step_in(window)
+        return range(window_start(max(self.now - window, 0) + step - 1, step), self.now, step)
+
     def view(
         self, tile: Tile, definition: Definition, split: Mapping[str, Series], corrector: SavedJudge | None
     ) -> TileView:
@@ -187,8 +206,7 @@ class Viewer:
         if tile.type != "timeseries" or self.now is None:
             return TilePart(name, whole)
         step = tile.step_in(window)
-        # A first step that begins before the window may hold only minutes of it, so it is not drawn.
-        starts = range(window_start(max(self.now - window, 0) + step - 1, step), self.now, step)
+        starts = self.starts(tile)
         steps = {at: graded(readout_of(series.between(at, at + step), step, corrector)) for at in starts}
         return TilePart(name, whole, graded(self.readout(series, step, corrector)), steps)
 

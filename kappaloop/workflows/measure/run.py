@@ -193,6 +193,10 @@ class Scoring:
         names = self.scorecard.parts.keys() if metric in self.scorecard.definitions else {metric}
         return [judge for judge in self.judges.values() if names & metrics_of(judge).keys()]
 
+    def can_compare(self, metric: str) -> bool:
+        """Tell whether every judge behind a metric is good for comparing sets of runs."""
+        return all("compare" in judge.standing.uses for judge in self.judges_behind(metric))
+
     def definition(self, metric: str, *, where: object) -> Definition:
         """Return a metric's definition, or refuse an unknown name. `where` is where the user gave that name."""
         if metric not in self.definitions:

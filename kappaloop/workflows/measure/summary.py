@@ -17,7 +17,9 @@ from kappaloop.metrics.measuring import Measurer, facets_of
 from kappaloop.metrics.summary import Summary
 from kappaloop.store.store import Store, open_store, open_store_if_any
 from kappaloop.traces.pairing import natural_order
+from kappaloop.workflows.measure.contrasts import VERSION_KEYS, Contrast, contrast_of
 from kappaloop.workflows.measure.run import LOOKALIKE, Scoring, measuring, saved
+from kappaloop.workflows.measure.timeline import measure_swept
 from kappaloop.workflows.measure.verdicts import metrics_of
 from kappaloop.workflows.saved_judge.saved import SavedJudge
 from kappaloop.workflows.workspace import Workspace
@@ -40,6 +42,7 @@ class MetricsReport:
     """The metrics of a set of runs, as `kappaloop metrics` reports them.
 
     `splits` has a summary for each value of the key `by`. `flagged` lists the first runs with a flagged action.
+    `contrast` compares the splits, if they are versions of the agent.
     """
 
     summary: Summary
@@ -48,6 +51,7 @@ class MetricsReport:
     judges: dict[str, SavedJudge]
     flagged: dict[str, list[str]]
     notes: list[str]
+    contrast: Contrast | None = None
 
     @property
     def failures(self) -> list[str]:
@@ -64,6 +68,7 @@ class MetricsReport:
             "summary": self.summary.as_json(),
             "by": self.by,
             "splits": {value: summary.as_json() for value, summary in self.splits.items()},
+            "comparison": self.contrast and self.contrast.as_json(),
             "judges": [
                 {
                     "name": name,
@@ -102,9 +107,16 @@ def report_on_traces(
 
 
 def report_on_store(
-    workspace: Workspace, store: Store, *, by: str | None = None, period: Period = ALL_TIME, sink: Sink | None = None
+    workspace: Workspace,
+    store: Store,
+    *,
+    by: str | None = None,
+    period: Period = ALL_TIME,
+    sink: Sink | None = None,
+    on_status: OnStatus = lambda text: None,
 ) -> MetricsReport | None:
-    """Summarise the stored measurements. Return None if no run has been measured."""
+    """Summarise the stored runs, after measuring any that were only swept. Return None if there is none."""
+    measure_swept(workspace, store, on_status)
     if not (definitions := store.measurements.definitions()):
         return None
     scoring = Scoring.of(workspace, store, definitions)
@@ -178,7 +190,7 @@ def _report(
         if is_split and value not in splits:
             # Only the default key can have too many values here, and the report then goes without splits.
             is_split = len(splits) < MOST_SPLITS
-            splits[value] = Columns(scoring.definitions)
+            splits[value] = Columns(scoring.definitions, whole.groups)
         if is_split:
             splits[value].add(run)
         if run.flagged_actions and len(flagged) < _EXAMPLES_KEPT:
@@ -198,13 +210,16 @@ def _report(
     notes += [str(judge.why_not("compare")) for judge in judges.values() if judge.has_changed]
     if lookalikes:
         notes.append(_LOOKALIKES.format(lookalikes))
+    splits = {value: splits[value] for value in sorted(splits, key=natural_order)}
+    untrusted = [name for name in whole.of if not scoring.can_compare(name)]
     return MetricsReport(
         summary=_summary(workspace, whole, judges),
         by=key if splits else None,
-        splits={value: _summary(workspace, splits[value], judges) for value in sorted(splits, key=natural_order)},
+        splits={value: _summary(workspace, columns, judges) for value, columns in splits.items()},
         judges=judges,
         flagged=flagged,
         notes=notes,
+        contrast=contrast_of(splits, untrusted) if key in VERSION_KEYS else None,
     )
 
 

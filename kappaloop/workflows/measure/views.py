@@ -7,6 +7,7 @@ from rich.table import Table
 
 from kappaloop.display.terminal import columns, print_grid, say
 from kappaloop.display.text import Grid, printable
+from kappaloop.workflows.measure.conclusion import conclusion_of, how_compared
 from kappaloop.workflows.measure.grids import absent_grid, headline_of, layer_grids, remarks_on
 from kappaloop.workflows.measure.summary import MetricsReport
 
@@ -15,12 +16,14 @@ _COLUMNS_BEFORE_SPLITS = 3
 
 def print_metrics(console: Console, report: MetricsReport) -> None:
     say(console, headline_of(report))
+    if report.contrast:
+        say(console, conclusion_of(report), style="bold")
     grids = layer_grids(report)
     if layers := [grid for grid in grids if grid.headers[0] == "Metric"]:
         table = _one_table(layers, stacked=False)
         fits = console.measure(table, options=console.options.update_width(10_000)).maximum <= console.width
         console.print("", table if fits else _one_table(layers, stacked=True))
-    for note in filter(None, (grid.note for grid in layers)):
+    for note in filter(None, [*(grid.note for grid in layers), how_compared(report)]):
         say(console, note, style="dim")
     for grid in (*grids[len(layers) :], absent_grid(report)):
         if grid.rows:

@@ -8,6 +8,7 @@ from kappaloop.display.text import Grid
 from kappaloop.workflows.calibrate.assessment import CalibrationReport
 from kappaloop.workflows.calibrate.facts import facts_about
 from kappaloop.workflows.calibrate.grids import grids_of
+from kappaloop.workflows.measure.conclusion import conclusion_of, how_compared
 from kappaloop.workflows.measure.grids import absent_grid, headline_of, layer_grids, remarks_on
 from kappaloop.workflows.measure.summary import MetricsReport
 from kappaloop.workflows.report.overview import overview_of
@@ -22,7 +23,15 @@ def markdown_of(
     else:
         blocks += map(escaped, notes)
     if metrics:
-        blocks += ["### Process metrics", *map(escaped, [headline_of(metrics), *remarks_on(metrics)])]
+        blocks += [
+            "### Process metrics",
+            *map(
+                escaped,
+                filter(
+                    None, [conclusion_of(metrics), headline_of(metrics), how_compared(metrics), *remarks_on(metrics)]
+                ),
+            ),
+        ]
         # Flagged actions are left out, because they can quote the trace.
         grids = [*layer_grids(replace(metrics, flagged={})), absent_grid(metrics)]
         blocks += [block for grid in grids if grid.rows for block in _grid_blocks(grid)]

@@ -12,13 +12,16 @@ from kappaloop.workflows.calibrate.assessment import CalibrationReport, Choice
 from kappaloop.workflows.calibrate.disagreements import Disagreement
 from kappaloop.workflows.calibrate.facts import comparison_of, facts_about
 from kappaloop.workflows.calibrate.grids import grids_of
+from kappaloop.workflows.measure.conclusion import conclusion_of, how_compared
 from kappaloop.workflows.measure.grids import absent_grid, headline_of, layer_grids, remarks_on
 from kappaloop.workflows.measure.summary import MetricsReport
 from kappaloop.workflows.report import charts
 from kappaloop.workflows.report.overview import overview_of
 
 _TEMPLATES = templates_of(__package__)
-_TEMPLATES.globals |= {each.__name__: each for each in (absent_grid, headline_of, layer_grids, remarks_on)}
+_TEMPLATES.globals |= {
+    each.__name__: each for each in (absent_grid, conclusion_of, headline_of, how_compared, layer_grids, remarks_on)
+}
 
 
 class Rivalry(NamedTuple):

@@ -91,8 +91,8 @@ class Usage:
 class Verdict:
     """A score with its reason, or the reason that there is no score.
 
-    `score` is None unless `status` is "scored". `passed` and `agent_version` are set only by a calibrated judge, and
-    `passed` only for a scored verdict. Where the judge saw a plan, `plan_source` says how that was found.
+    `score` is None unless `status` is "scored". A calibrated judge sets `agent_version`, and `passed` if scored.
+    A sweep's output has `passed` for a judge of two levels too. `plan_source` says how any plan that it saw was found.
     `tier` is the provider's cheaper tier, if that gave the reply. A judge of steps has an entry in `steps` for each of
     the agent's, and may name a wrong one as decisive. `extras_hash` stands for the expected answer and the metadata
     that the judge saw, if any.

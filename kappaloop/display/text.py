@@ -66,6 +66,13 @@ def dollars(cost: float | None) -> str:
     return f"${cost:,.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
 
 
+def price(cost: float | None) -> str:
+    """Format a price that stands beside others, so always to the cent."""
+    if cost is None:
+        return "unknown"
+    return "under $0.01" if 0 < cost < 0.005 else f"${cost:,.2f}"
+
+
 def spending(usage: Usage) -> str:
     """Format the tokens that were used, and their cost."""
     tokens = "tokens unknown"

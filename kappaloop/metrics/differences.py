@@ -32,7 +32,7 @@ class Change(NamedTuple):
 
 def above(values: Floats, cut: float) -> Floats:
     """1 for a value above the cut, and a half for one on it, as many are when runs end at a time limit."""
-    return (np.sign(values - cut) + 1) / 2
+    return np.where(values == cut, 0.5, values > cut)
 
 
 def change_between(old: Entries, new: Entries, quantile: float | None = None) -> Change | None:

@@ -189,6 +189,16 @@ class Assessment:
         return self.judged.judge.variant if self.judged.judge else self.judged.variant
 
     @property
+    def is_pass_or_fail(self) -> bool:
+        """Whether it answers on two levels and passes on the upper one, so that it has no threshold to speak of."""
+        judge = self.judged.judge
+        levels = judge.rubric.scale if judge else (0, 1)
+        scores = self.judged.observations.scores
+        if self.judged.panel or self.evidence.threshold_choice or len(levels) > 2:
+            return False
+        return self.evidence.threshold == levels[1] and bool(np.isin(scores[~np.isnan(scores)], levels).all())
+
+    @property
     def key(self) -> tuple[str, str | None]:
         return self.judged.name, self.model
 
@@ -242,6 +252,7 @@ class Choice:
     says how it was picked, and `lack` why there is no panel or vote, if one was asked for. `file` is where it was
     written, if it was. `file_warning` says how the file that is there differs from it. `in_file` is the
     standing of that file, if it holds more than was measured here. `confirmed` names the versions that it confirms.
+    `saved_model` is the model in the file, if there is one.
     """
 
     name: str
@@ -254,16 +265,22 @@ class Choice:
     file_warning: str = ""
     in_file: Standing | None = None
     confirmed: Sequence[str] = ()
+    saved_model: str | None = None
 
     @property
     def lead(self) -> Assessment:
         return self.best or max(self.rivals, key=lambda rival: rival.evidence.n)
 
     @property
+    def in_use(self) -> Assessment:
+        """The rival that the calibration file holds, or else the lead."""
+        return next((rival for rival in self.rivals if rival.model and rival.model == self.saved_model), self.lead)
+
+    @property
     def standings(self) -> dict[str, Standing]:
         if self.in_file:
             return {f"{self.name}, as saved,": self.in_file}
-        return {each.heading: each.standing for each in ([self.lead] if self.lead.model else self.rivals)}
+        return {each.heading: each.standing for each in ([self.in_use] if self.lead.model else self.rivals)}
 
     def with_each(self, change: Callable[[Assessment], Assessment]) -> Self:
         """The same pick, with a change made to every rival."""

@@ -9,7 +9,7 @@ from kappaloop.core.panel import Stage, Term
 from kappaloop.core.probe import SIGNIFICANCE
 from kappaloop.core.standing import Standing
 from kappaloop.core.units import STEPS
-from kappaloop.display.text import dollars, figure, interval, stated
+from kappaloop.display.text import figure, interval, price, stated
 from kappaloop.workflows.calibrate.assessment import Assessment, Choice, PanelFacts
 
 KAPPA_SCALE = "Kappa is 1 for perfect agreement, and 0 for agreement that is no better than chance."
@@ -17,7 +17,9 @@ PAIRWISE_BIAS = "Position bias in pairs"
 SELF_PREFERENCE = "Bias towards its own model"
 NO_USE = "nothing yet"
 COST = "Cost per 1,000 traces"
+_KAPPA = "Agreement with people (kappa)"
 _UNTUNED_KAPPA = "Kappa with no tuning"
+_FULL_SCALE = "Kappa on the full scale"
 _CORRECTED_KAPPA = "Kappa with corrections"
 
 
@@ -51,8 +53,29 @@ def essential_notes(assessment: Assessment) -> list[str]:
     return [*notes, *judged.notes]
 
 
-def facts_about(assessment: Assessment) -> dict[str, str]:
-    """Describe a judge's measurements as text by label, in the order in which they are shown."""
+def advice_on(assessment: Assessment, choice: Choice) -> str:
+    """The next step for one model of a judge, in the light of the others that were measured."""
+    next_step = assessment.standing.next_step
+    lead = choice.lead
+    if len(choice.rivals) == 1 or not lead.model or assessment.has_changed:
+        return next_step
+    if assessment.key == lead.key:
+        is_hopeless = all(each.standing.status == "not_trusted" for each in choice.rivals)
+        return f"None of the {len(choice.rivals)} models tried is trusted. {next_step}" if is_hopeless else next_step
+    ranking = f"{lead.title} ranks above it ({lead.standing.word})"
+    if assessment.key == choice.in_use.key:
+        if lead.judged.panel:
+            return f"{ranking}. To switch, run `kappaloop calibrate` with the options of this report."
+        if set(lead.standing.uses) - set(assessment.standing.uses):
+            return f"{ranking}. To switch, run `kappaloop calibrate`."
+        return f"{next_step} {ranking}, but adds no use."
+    if assessment.standing.status == "trusted":
+        return f"It could be used too, but {ranking}."
+    return f"Nothing for this model, as {ranking}."
+
+
+def facts_about(assessment: Assessment, choice: Choice) -> dict[str, str]:
+    """Describe the measurements of one of the choice's rivals as text by label, in the order of showing."""
     judged = assessment.judged
     evidence = assessment.evidence
     standing = assessment.standing
@@ -63,7 +86,7 @@ def facts_about(assessment: Assessment) -> dict[str, str]:
     if findings := further_findings(assessment):
         facts["Findings"] = "\n".join(findings)
     facts |= {
-        "Next step": standing.next_step,
+        "Next step": advice_on(assessment, choice),
         "Traces" if assessment.model else "Rows": str(judged.tally),
         "Labels": f"{evidence.n}: {evidence.human_passes} pass, {evidence.human_fails} fail",
     }
@@ -73,6 +96,11 @@ def facts_about(assessment: Assessment) -> dict[str, str]:
         facts |= _agreement_facts(evidence) | _unmeasured_steps(assessment)
         if judged.panel:  # A panel has no pass level of its own.
             del facts[_UNTUNED_KAPPA]
+        if assessment.is_pass_or_fail:
+            facts[_KAPPA] = str(evidence.kappa)
+            facts = {
+                name: text for name, text in facts.items() if name not in ("Threshold", _UNTUNED_KAPPA, _FULL_SCALE)
+            }
     if judged.panel:
         facts |= panel_facts(judged.panel, judged.cost_per_1000)
     if judged.variant:
@@ -85,7 +113,7 @@ def facts_about(assessment: Assessment) -> dict[str, str]:
             facts["Kappa on pairs"] = stated(kappa) + (f" on {kappa.n} pairs" if kappa.undefined is None else "")
         if evidence.self_preference:
             facts[SELF_PREFERENCE] = self_preference_of(evidence.self_preference)
-        facts[COST] = dollars(judged.cost_per_1000).removeprefix("cost ")
+        facts[COST] = price(judged.cost_per_1000)
         if judged.judge.fused:
             facts[COST] += f", which is its part of one call that {len(judged.judge.fused)} judges share"
             facts["Effect of sharing a call"] = _fusing(assessment.kappa_change_by_fusing)
@@ -100,13 +128,13 @@ def _agreement_facts(evidence: Evidence) -> dict[str, str]:
         kappa += ", measured on labels that did not set the threshold"
     facts = {
         "Threshold": _threshold(evidence),
-        "Agreement with people (kappa)": kappa,
+        _KAPPA: kappa,
         _UNTUNED_KAPPA: f"{interval(evidence.kappa_at_pass_level)}, at the pass level that people use",
     }
     if evidence.kappa_with_corrections:
         facts[_CORRECTED_KAPPA] = _with_corrections(evidence.kappa_with_corrections)
     if evidence.weighted_kappa.value is not None:
-        facts["Kappa on the full scale"] = (
+        facts[_FULL_SCALE] = (
             f"{interval(evidence.weighted_kappa)}, with partial credit for near misses (quadratic weights)"
         )
     if people := evidence.human_baseline:
@@ -199,6 +227,8 @@ def comparison_of(choice: Choice) -> str:
     """Say which rival is best, whether it is trusted, and which trusted one is cheapest."""
     if choice.best is None:
         return f"For {choice.name}, none could be measured."
+    if all((rival.evidence.kappa.low or 0) <= 0 for rival in choice.rivals):
+        return f"For {choice.name}, none is shown to agree with people more than chance would. {choice.note}".strip()
     best = f"For {choice.name}, the best is {choice.best.title}. {choice.note}".strip()
     if choice.best.standing.status != "trusted":
         subject = "It is not" if choice.cheapest_trusted or choice.note else "None is"
@@ -258,7 +288,7 @@ def panel_facts(facts: PanelFacts, cost_per_1000: float | None) -> dict[str, str
         ]
         described["Escalation"] = "\n".join(lines)
     if cost_per_1000 is not None:
-        described[COST] = dollars(cost_per_1000)
+        described[COST] = price(cost_per_1000)
     return described
 
 

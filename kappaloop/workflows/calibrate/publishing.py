@@ -51,7 +51,7 @@ def publish(workspace: Workspace, store: Store, choice: Choice, new: Calibration
         watch.basis = calibration_id(new.evidence)
         store.monitor_records.put(watch)
         choice = _with_finding(choice, saved)
-    return _written(choice, path, new)
+    return _written(replace(choice, saved_model=choice.lead.model), path, new)
 
 
 def beside_its_file(workspace: Workspace, store: Store, choice: Choice) -> Choice:
@@ -63,7 +63,9 @@ def beside_its_file(workspace: Workspace, store: Store, choice: Choice) -> Choic
 def _beside(choice: Choice, saved: SavedJudge) -> Choice:
     """The file is what `check` and `load` go by. So where it holds more than was measured, it speaks for the judge."""
     assert saved.evidence is not None
-    choice = _with_finding(choice, saved)
+    is_measured = any(_holds(saved, rival) for rival in choice.rivals)
+    saved_model = saved.rule.variant if is_measured else f"{saved.rule.variant}, not as measured here"
+    choice = replace(_with_finding(choice, saved), saved_model=saved_model)
     if _is_weaker(choice, saved):
         warning = (
             f"{_name(choice)} stays, as it rests on {saved.evidence.n:,} labels and the result here on only "

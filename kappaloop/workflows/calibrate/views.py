@@ -10,7 +10,7 @@ from rich.text import Text
 from kappaloop.core.standing import Standing
 from kappaloop.display.terminal import columns, print_facts, print_grid, say
 from kappaloop.display.text import figure, interval, printable
-from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationReport
+from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationReport, Choice
 from kappaloop.workflows.calibrate.facts import (
     KAPPA_SCALE,
     NO_USE,
@@ -45,7 +45,7 @@ def _print_measurements(console: Console, report: CalibrationReport, *, verbose:
     assessments = [rival for choice in report.choices for rival in choice.rivals]
     _print_summary(console, assessments)
     if verbose:
-        _print_details(console, assessments)
+        _print_details(console, report.choices)
     else:
         _print_essentials(console, [choice.lead for choice in report.choices])
     for choice in report.choices:
@@ -76,10 +76,10 @@ def _colour(standing: Standing) -> str:
     return _COLOURS.get(standing.tone, "red")
 
 
-def _print_details(console: Console, assessments: Sequence[Assessment]) -> None:
-    for assessment in assessments:
+def _print_details(console: Console, choices: Sequence[Choice]) -> None:
+    for choice, assessment in ((each, rival) for each in choices for rival in each.rivals):
         say(console, assessment.heading, style="bold")
-        print_facts(console, facts_about(assessment))
+        print_facts(console, facts_about(assessment, choice))
         for grid in grids_of(assessment):
             say(console)
             print_grid(console, grid)
@@ -111,11 +111,13 @@ def _print_summary(console: Console, assessments: Sequence[Assessment]) -> None:
     for assessment in assessments:
         subject = assessment.judged.name if is_one_judge else assessment.model
         row = assessment.title if is_one_judge else assessment.judged.name
-        tables[subject].append((row, assessment.evidence, assessment.standing))
+        tables[subject].append((row, assessment))
     for subject, rows in tables.items():
         say(console, f"Summary for {subject}" if subject else "Summary", style="bold")
         table = columns("Model" if is_one_judge else "Judge", "Labels", "Kappa [95%]", "Threshold", "Standing")
-        for row, evidence, standing in rows:
-            figures = (str(evidence.n), interval(evidence.kappa), figure(evidence.threshold, ".10g"))
+        for row, assessment in rows:
+            evidence, standing = assessment.evidence, assessment.standing
+            threshold = "" if assessment.is_pass_or_fail else figure(evidence.threshold, ".10g")
+            figures = (str(evidence.n), interval(evidence.kappa), threshold)
             table.add_row(printable(row), *figures, Text(standing.word, style=_colour(standing)))
         console.print(table, "")

@@ -42,8 +42,8 @@ def _troubles(dashboard: Dashboard) -> Iterator[str]:
     if falls := dashboard.falls:
         more = f", and {len(falls) - 1} more got worse" if len(falls) > 1 else ""
         yield f"{_moved(falls[0])} {_when(falls[0])}{more}"
-    if blind := [rule.name for rule in dashboard.blind_rules]:
-        yield f"the monitor is blind on {_some(blind)}"
+    if blind := [f'"{rule.name}"' for rule in dashboard.blind_rules]:
+        yield f"the rule {blind[0]} is blind" if len(blind) == 1 else f"the rules {_some(blind)} are blind"
     if changed := [each.saved.name for each in dashboard.judges if each.saved.has_changed]:
         yield f"the model behind {_some(changed)} has changed"
     for level in ("critical", "warning"):

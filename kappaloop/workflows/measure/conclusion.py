@@ -10,7 +10,7 @@ from kappaloop.workflows.measure.contrasts import Contrast
 from kappaloop.workflows.measure.summary import MetricsReport
 
 _OUTCOMES = ("success", "task_completion", "score")
-_MOST_NAMED = 2
+_MOST_NAMED = 1
 
 
 def conclusion_of(report: MetricsReport) -> str:
@@ -74,12 +74,12 @@ def _which_is_better(report: MetricsReport, contrast: Contrast) -> str:
         finding = ", but ".join(f"{word} on {_named(metrics)}" for word, metrics in metrics_by_word.items())
         if finding:
             finding = f"clearly {finding}"
+        elif version in contrast.unlike_parts:
+            finding = "scored on other parts, and so cannot be ranked"
         elif any(tested == version for tested, _ in contrast.tested):
             finding = "not clearly better or worse"
         else:
-            finding = "too little tested to compare"
-        if version in contrast.unlike_parts:
-            finding += ", with a score that cannot be compared"
+            finding = "run on too few tasks to compare"
         versions_by_finding.setdefault(finding, []).append(version)
     clauses = [
         f"{in_words(versions)} {'is' if len(versions) == 1 else 'are'} {finding}"

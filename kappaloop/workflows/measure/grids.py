@@ -75,11 +75,11 @@ def _layer_grid(report: MetricsReport, layer: str, lines: Sequence[_Line], split
         cells = [line.title, line.cell(report.summary), line.runs]
         details[row, 0] = line.meaning
         if line.metric:
-            details[row, 1] = _coverage(report.summary, line.metric)
+            details[row, 1] = _coverage(report.summary, line.metric, report.summary)
         for column, (value, split) in enumerate(splits.items(), start=len(cells)):
             cells.append(line.cell(split))
             if line.metric:
-                details[row, column] = _coverage(split, line.metric)
+                details[row, column] = _coverage(split, line.metric, report.summary)
             if mark := marks.get((value, line.metric)):
                 cells[-1] += f" {mark}"
                 tones[row, column] = _TONES[mark]
@@ -88,7 +88,7 @@ def _layer_grid(report: MetricsReport, layer: str, lines: Sequence[_Line], split
     return Grid(layer, headers, rows, note, details=details, tones=tones)
 
 
-def _coverage(summary: Summary, metric: str) -> str:
+def _coverage(summary: Summary, metric: str, whole: Summary) -> str:
     """Say how many runs a figure rests on and why, if that is not all of them, and which parts a score lacks."""
     figure = summary.figures[metric]
     lines = []
@@ -96,7 +96,9 @@ def _coverage(summary: Summary, metric: str) -> str:
         reason, count = next(iter(figure.missing.items()))
         lines.append(f"{figure.runs:,} of {summary.runs:,} runs; in {count:,}, {reason}")
     if metric == "score" and figure.runs:
-        lacking = ", ".join(f"{part} in {count:,}" for part, count in summary.missing_parts.items())
+        # A part that no run of the whole has is named once, in a warning.
+        parts = {part: count for part, count in summary.missing_parts.items() if whole.missing_parts[part] < whole.runs}
+        lacking = ", ".join(f"{part} in {count:,}" for part, count in parts.items())
         lines += [f"Lacks {lacking}"] if lacking else []
     return ". ".join(lines)
 

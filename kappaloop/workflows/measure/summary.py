@@ -31,6 +31,10 @@ _LOOKALIKES = (
     "Runs with the same id, version and start time as an earlier run, but different content: {:,}. "
     "Each is counted as a separate run."
 )
+_UNMEASURED = (
+    "Runs that were only swept may be left out, because the store is read-only. "
+    "Run `kappaloop metrics` with a connection that can write."
+)
 
 _Run = TypeVar("_Run", Trace, Measured)
 Row = dict[str, Any]
@@ -116,10 +120,14 @@ def report_on_store(
     on_status: OnStatus = lambda text: None,
 ) -> MetricsReport | None:
     """Summarise the stored runs, after measuring any that were only swept. Return None if there is none."""
-    measure_swept(workspace, store, on_status)
+    is_behind = store.for_derived_rows().is_read_only and next(store.unmeasured_traces(), None) is not None
+    if not is_behind:
+        measure_swept(workspace, store, on_status)
     if not (definitions := store.measurements.definitions()):
         return None
     scoring = Scoring.of(workspace, store, definitions)
+    if is_behind:
+        scoring.notes.append(_UNMEASURED)
     runs = _splittable(store.measurements.within(period), lambda run: run.facets, by)
     return _report(workspace, scoring, scoring.apply(runs, store), by, sink)
 

@@ -12,14 +12,15 @@ from kappaloop.calibration.slices import threshold_curve
 from kappaloop.core.panel import Offer, Tradeoff
 from kappaloop.display.charts import BLUE, INK, ORANGE, WIDTH, dashed_rule, svg_of
 from kappaloop.workflows.calibrate.assessment import Assessment
+from kappaloop.workflows.calibrate.facts import COST
 
 _MOST_BARS = 12
 
 
 def kappa_against_threshold(assessment: Assessment) -> Markup | None:
-    """Chart kappa and the true pass and true fail rates at each threshold, or return None if there are under two."""
+    """Chart kappa and the true pass and true fail rates at each threshold, or return None if there is no choice."""
     curve = pd.DataFrame(threshold_curve(assessment.judged.observations))
-    if len(curve) < 2:
+    if len(curve) < 2 or assessment.is_pass_or_fail:
         return None
     names = {
         "kappa": "Kappa",
@@ -54,7 +55,7 @@ def scores_by_label(assessment: Assessment) -> Markup | None:
     """Chart the judge's scores on the labelled passes beside those on the labelled fails. None without labels."""
     observations = assessment.judged.observations
     labelled, design = observations.sample(~np.isnan(observations.human))
-    if len(labelled) == 0:
+    if len(labelled) == 0 or assessment.is_pass_or_fail:  # The confusion matrix already shows two levels.
         return None
     scores = observations.scores[labelled]
     if len(np.unique(scores)) > _MOST_BARS:
@@ -82,11 +83,15 @@ def kappa_against_cost(rivals: Sequence[Assessment]) -> Markup:
     points = pd.DataFrame(
         {"model": each.title, "cost": each.judged.cost_per_1000, **vars(each.evidence.kappa)} for each in rivals
     )[["model", "cost", "value", "low", "high"]]
+    dearest = float(points["cost"].max()) or 1
+    cost_scale = alt.Scale(domain=[0, 1.1 * dearest], nice=False)
+    cost_format = "$,.2f" if dearest >= 0.04 else "$,f"
+    kappa_scale = alt.Scale(domain=[min(0, float(points["low"].min())), 1])
     base = alt.Chart(points).encode(
-        x=alt.X("cost:Q", title="Dollars per 1,000 traces").scale(padding=12).axis(tickCount=5),
+        x=alt.X("cost:Q", title=COST, scale=cost_scale).axis(tickCount=4, format=cost_format),
         color=alt.Color("model:N", title=None).legend(direction="vertical", labelLimit=WIDTH),
     )
-    intervals = base.mark_rule(strokeWidth=2).encode(y=alt.Y("low:Q", title="Kappa").scale(domainMax=1), y2="high:Q")
+    intervals = base.mark_rule(strokeWidth=2).encode(y=alt.Y("low:Q", title="Kappa", scale=kappa_scale), y2="high:Q")
     bar = dashed_rule(pd.DataFrame({"low": [rivals[0].decision.kappa_bar]}), y="low:Q")
     return svg_of(intervals + base.mark_circle(size=90, opacity=1).encode(y="value:Q") + bar)
 

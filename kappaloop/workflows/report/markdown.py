@@ -41,10 +41,10 @@ def markdown_of(
 def _judge_blocks(report: CalibrationReport, notes: Sequence[str]) -> list[str]:
     overview = overview_of(report)
     rows = [["<br>".join(map(escaped, cells[column])) for column in overview.columns] for cells in overview.cells]
-    blocks = [escaped(overview.headline), table_of(overview.columns, rows)]
-    blocks += map(escaped, [*overview.promises, *notes, *overview.notes])
-    for assessment in overview.judges:
-        facts = facts_about(assessment).items()
+    blocks = [escaped(f"{overview.conclusion} {overview.headline}"), table_of(overview.columns, rows)]
+    blocks += map(escaped, [overview.legend, *overview.promises, *notes, *overview.notes])
+    for assessment, choice in zip(overview.judges, overview.choices, strict=True):
+        facts = facts_about(assessment, choice).items()
         blocks += ["<details><summary>", escaped(assessment.heading), "</summary>"]
         blocks.append("\n".join(f"- **{name}:** {escaped(value)}" for name, value in facts))
         blocks += [*(block for grid in grids_of(assessment) for block in _grid_blocks(grid)), "</details>"]

@@ -7,8 +7,8 @@ from markupsafe import Markup
 
 from kappaloop.display.html import templates_of
 from kappaloop.display.links import AddressOf, Linker
-from kappaloop.display.text import stated
-from kappaloop.workflows.calibrate.assessment import CalibrationReport, Choice
+from kappaloop.display.text import price, stated
+from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationReport, Choice
 from kappaloop.workflows.calibrate.disagreements import Disagreement
 from kappaloop.workflows.calibrate.facts import comparison_of, facts_about
 from kappaloop.workflows.calibrate.grids import grids_of
@@ -16,7 +16,7 @@ from kappaloop.workflows.measure.conclusion import conclusion_of, how_compared
 from kappaloop.workflows.measure.grids import absent_grid, headline_of, layer_grids, remarks_on
 from kappaloop.workflows.measure.summary import MetricsReport
 from kappaloop.workflows.report import charts
-from kappaloop.workflows.report.overview import overview_of
+from kappaloop.workflows.report.overview import overview_of, ranked
 
 _TEMPLATES = templates_of(__package__)
 _TEMPLATES.globals |= {
@@ -25,10 +25,12 @@ _TEMPLATES.globals |= {
 
 
 class Rivalry(NamedTuple):
-    """A chart of kappa against price for the rivals on one question, with its caption."""
+    """The rivals on one question, with a chart of kappa against price if two have both, and its caption."""
 
     name: str
-    chart: Markup
+    rivals: Sequence[Assessment]
+    finding: str
+    chart: Markup | None
     caption: str
 
 
@@ -55,6 +57,7 @@ def page_of(
         charts=charts,
         facts_about=facts_about,
         grids_of=grids_of,
+        price=price,
         stated=stated,
     )
 
@@ -71,7 +74,9 @@ def page_of_metrics(
 def _rivalries(choices: Sequence[Choice]) -> Iterator[Rivalry]:
     for choice in choices:
         plotted = [each for each in choice.rivals if None not in (each.evidence.kappa.value, each.judged.cost_per_1000)]
-        if len(plotted) > 1:
+        if len(choice.rivals) > 1 and (choice.lead.model or len(plotted) > 1):
             absent = sorted({each.title for each in choice.rivals} - {each.title for each in plotted})
             caveat = f" Not shown, because the kappa or the price is unknown: {', '.join(absent)}." if absent else ""
-            yield Rivalry(choice.name, charts.kappa_against_cost(plotted), comparison_of(choice) + caveat)
+            chart = charts.kappa_against_cost(plotted) if len(plotted) > 1 else None
+            caption = f"The dashed line is the kappa needed for trust.{caveat}"
+            yield Rivalry(choice.name, ranked(choice), comparison_of(choice), chart, caption)

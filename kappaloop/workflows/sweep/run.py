@@ -100,7 +100,7 @@ def _result(
 ) -> SweepResult:
     """Hand the verdicts on the input to `sink`, and count them."""
     if sink:
-        sink(_stored_verdicts(store, found, questions))
+        sink(_with_plain_answers(_stored_verdicts(store, found, questions), questions))
     return SweepResult.of(
         _stored_verdicts(store, found, questions),
         input=found.input,
@@ -133,6 +133,18 @@ def _bundles_to_ask(store: Store, traces: Iterable[Trace], questions: Questions,
             yield from to_ask(trace for trace in batch if trace.hash in claimed)
         for batch in batches(left, at_once):
             yield from to_ask(batch)
+
+
+def _with_plain_answers(verdicts: Iterable[Verdict], questions: Questions) -> Iterator[Verdict]:
+    """Set `passed` where a judge answers pass or fail itself, and so needs no threshold."""
+    pass_levels = {
+        judge.fingerprint: judge.rubric.pass_level
+        for judge in questions.judges
+        if len(judge.rubric.scale) == 2 and not judge.settings.score_only
+    }
+    for verdict in verdicts:
+        level = pass_levels.get(verdict.fingerprint)
+        yield verdict if level is None or verdict.score is None else replace(verdict, passed=verdict.score >= level)
 
 
 def _stored_verdicts(store: Store, found: Survey, questions: Questions) -> Iterator[Verdict]:

@@ -66,5 +66,5 @@ def test_a_rule_that_has_stopped_deciding_is_named(cli):
         )
     )
     dashboard = read()
-    assert conclusion_of(dashboard) == "Needs attention: the monitor is blind on stuck."
+    assert conclusion_of(dashboard) == 'Needs attention: the rule "stuck" is blind.'
     assert "has decided nothing since 2026-03-02 00:00 UTC" in page_of_dashboard(dashboard)

@@ -47,14 +47,15 @@ def test_a_full_audit_reads_on_a_laptop_and_on_a_phone(cli, server, sweep, askin
 
     page = opened()
     rows = page.locator("#overview tbody tr")
+    assert (rows.count(), page.locator("#models tbody tr").count()) == (1, 2)
     assert rows.last.bounding_box()["y"] + rows.last.bounding_box()["height"] < LAPTOP["height"]
     for row in rows.all():
         cells = {cell.get_attribute("data-column"): cell.inner_text() for cell in row.locator("td").all()}
-        judge = figures[cells["Judge"].split()[-1]]
+        judge = figures[cells["Judge"].split()[1]]
         assert "{value:.2f} [{low:.2f}, {high:.2f}]".format(**judge["kappa"]) in cells["Kappa"]
         assert f"{judge['pass_rate']['value']:.2f}" in cells["Pass rate"]
         assert f"{judge['pairwise_bias']['first_slot_preference']['value']:.2f}" in cells["Position bias"]
-        assert float(cells["Cost per 1,000 traces"][1:]) == pytest.approx(judge["cost_per_1000"])
+        assert float(cells["Cost per 1,000 traces"][1:]) == round(judge["cost_per_1000"], 2)
         assert (cells["Good for"].split("\n")[0], cells["What to do next"]) == (
             "compare only" if judge["uses"] == ["compare"] else judge["trust"].replace("_", " "),
             judge["next_step"],

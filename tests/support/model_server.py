@@ -93,6 +93,10 @@ def filled(schema, prompt, choose):
         return {"reason": "Read.", "wrong": [{"step": n, "reason": "Unsound."} for n in wrong], "decisive": None}
     if "score" in wanted:
         return {"reason": "See step 1.", "score": choose(wanted["score"]["enum"])}
+    if "kinds" in wanted:
+        return {"kinds": [{"name": "scripted_kind", "description": "The agent did something wrong."}]}
+    if "kind" in wanted:
+        return {"reason": "Read.", "kind": choose(wanted["kind"]["enum"])}
     if "winner" in wanted:
         return {"winner": "tie"}
     return {name: filled(part, prompt, choose) for name, part in wanted.items()}

@@ -108,7 +108,7 @@ def brief_of(trace: Trace) -> list[Passage]:
 def tools_of(trace: Trace) -> list[Passage]:
     return [
         _passage(
-            f"Tool {tool.name}", f"{tool.description}\n{'' if tool.parameters is None else _json(tool.parameters)}"
+            f"Tool {tool.name}", f"{tool.description}\n{'' if tool.parameters is None else readable(tool.parameters)}"
         )
         for tool in trace.tools
     ]
@@ -126,14 +126,14 @@ def step_parts(trace: Trace) -> Iterator[Part]:
         if step.reasoning:
             yield Part(_passage(f"Step {number}, {speaker} thinks", step.reasoning), step=markable)
         if step.role == "tool":
-            yield Part(_passage(f"Step {number}, {speaker}", _json(step.text) or "(nothing)"), "result")
+            yield Part(_passage(f"Step {number}, {speaker}", readable(step.text) or "(nothing)"), "result")
         elif step.text or not (step.reasoning or step.calls):
             yield Part(_passage(f"Step {number}, {speaker}", step.text or "(nothing)"), step=markable)
         for index, call in calls:
-            passage = _passage(f"Step {number}, call {index}: {call.name}", _arguments(call.arguments))
+            passage = _passage(f"Step {number}, call {index}: {call.name}", readable_arguments(call.arguments))
             yield Part(passage, "call", index, markable)
         for index, call in calls:
-            result = "(none recorded)" if call.result is None else _json(call.result)
+            result = "(none recorded)" if call.result is None else readable(call.result)
             yield Part(_passage(f"Result of call {index}{' (error)' if call.failed else ''}", result), "result")
 
 
@@ -167,15 +167,15 @@ def _marked(label: Label) -> str:
     return "".join(f"; {name}: {', '.join(map(str, numbers))}" for name, numbers in marks.items() if any(numbers))
 
 
-def _arguments(arguments: Any) -> str:
+def readable_arguments(arguments: Any) -> str:
     """A call's arguments. If one has several lines, as code does, each is listed under its name, unescaped."""
     given = arguments if isinstance(arguments, dict) else {}
     if not any(isinstance(value, str) and "\n" in value for value in given.values()):
-        return _json(arguments)
-    return "\n".join(f"{name}:\n{indent(_json(value), '  ')}" for name, value in given.items())
+        return readable(arguments)
+    return "\n".join(f"{name}:\n{indent(readable(value), '  ')}" for name, value in given.items())
 
 
-def _json(value: Any) -> str:
+def readable(value: Any) -> str:
     if isinstance(value, str):
         return _indented(value)
     line = json.dumps(value, ensure_ascii=False)

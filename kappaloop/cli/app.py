@@ -28,6 +28,7 @@ from kappaloop.cli import (
     sweep,
     tables,
     traces,
+    view,
 )
 from kappaloop.cli.groups import with_flag_groups
 from kappaloop.cli.help import CommandsByJob
@@ -51,6 +52,7 @@ for command in (
     sweep.cost,
     browse.runs,
     browse.show,
+    view.view,
     kinds.kinds,
     labelling.studio,
     labelling.sample,

@@ -27,7 +27,7 @@ class CommandsByJob(CommandList):
         return {
             "The main path": ["sweep", "sample", "studio", "labels", "calibrate", "report", "check"],
             "Get started": ["demo", "init", "traces"],
-            "Read the runs": ["runs", "show", "kinds"],
+            "Read the runs": ["runs", "show", "view", "kinds"],
             "Test and improve a judge": ["probe", "compare", "improve", "versions", "queue", "cost"],
             "Measure and monitor the agent": ["metrics", "history", "drift", "monitor", "incidents", "dashboard"],
             "Statistics on a table of your own": ["agreement", "swap"],

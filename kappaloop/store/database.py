@@ -13,7 +13,7 @@ from kappaloop.core.errors import InputError
 from kappaloop.store.location import DEFAULT_STORE, Location, Postgres
 from kappaloop.store.snapshot import is_read_only, snapshot_of
 
-SCHEMA_VERSION = "0007"
+SCHEMA_VERSION = "0008"
 _LOCK_WAIT_SECONDS = 60
 _CONNECT_SECONDS = 15
 _MIGRATION_LOCK = int.from_bytes(b"kappa")

@@ -130,6 +130,7 @@ class _Eraser:
     def erase(self, examples: Set[str]) -> Removal:
         # These find the runs by id, and collect their hashes.
         self._traces()
+        self._delete(tables.tags.c.trace_id, self._runs.ids)
         self._measurements()
         pairs = self._pairs()
         self._answers(pairs)

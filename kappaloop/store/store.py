@@ -112,16 +112,27 @@ class Store:
     def trace_entries(self) -> list[TraceEntry]:
         return list(self.stream_entries())
 
-    def stream_entries(self, *, ids: Iterable[str] | None = None, holding: Iterable[str] = ()) -> Iterator[TraceEntry]:
+    def stream_entries(
+        self,
+        *,
+        ids: Iterable[str] | None = None,
+        holding: Iterable[str] = (),
+        after: str | None = None,
+        before: str | None = None,
+    ) -> Iterator[TraceEntry]:
         """The entries in order of id, of all traces or of those with these `ids`.
 
         `holding` is a quick first sieve: it passes every trace that has all these values, and some that do not.
+        They start `after` an id, or else go backwards from `before` one.
         """
         columns = tables.traces.c
         query = select(columns.id, columns.hash, columns.group_name, columns.call_count)
         query = query.where(*(columns.body.contains(json.dumps(value)[1:-1], autoescape=True) for value in holding))
-        query = query.order_by(in_byte_order(columns.id, self._dialect)).execution_options(yield_per=_ROWS_AT_ONCE)
-        parts = (query.where(columns.id.in_(each)) for each in batches(sorted(ids or ()), _ROWS_AT_ONCE))
+        order = in_byte_order(columns.id, self._dialect)
+        query = query.where(order < before) if before else query.where(order > after) if after else query
+        query = query.order_by(order.desc() if before else order).execution_options(yield_per=_ROWS_AT_ONCE)
+        in_order = sorted(ids or (), reverse=bool(before))
+        parts = (query.where(columns.id.in_(each)) for each in batches(in_order, _ROWS_AT_ONCE))
         with self._engine.connect() as connection:
             for part in [query] if ids is None else parts:
                 with connection.execute(part) as rows:

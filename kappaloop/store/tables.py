@@ -132,6 +132,14 @@ ledger = Table(
     Column("body", Text, nullable=False),
 )
 
+tags = Table(
+    "tags",
+    metadata,
+    Column("trace_id", UsersText, primary_key=True),
+    Column("trace_hash", String, primary_key=True),
+    Column("tag", UsersText, primary_key=True),
+)
+
 # A digest of the id of each run that `forget` removed.
 forgotten = Table("forgotten", metadata, Column("id_digest", String, primary_key=True))
 

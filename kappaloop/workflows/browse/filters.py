@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from kappaloop.core.period import ALL_TIME, Period, milliseconds
 from kappaloop.core.trace import Trace
 from kappaloop.metrics.measuring import facets_of
+from kappaloop.store.store import TraceEntry
 from kappaloop.workflows.browse.judges import Opinion
 from kappaloop.workflows.forget.selection import Selector
 
@@ -15,37 +16,53 @@ from kappaloop.workflows.forget.selection import Selector
 class RunFilter:
     """A run must meet every condition, and one verdict must meet all those on verdicts.
 
-    `failed` with `errors` asks for either. `metadata` means what it does to `forget`.
+    `failed` with `errors` asks for either. `metadata` means what it does to `forget`. `same_task_as` takes the runs
+    in that trace's group, or if it has none, those with its task.
     """
 
     judges: Sequence[str] = ()
     model: str | None = None
     failed: bool = False
+    passed: bool = False
     errors: bool = False
     disagree: bool = False
+    people_passed: bool | None = None
+    same_task_as: Trace | None = None
     metadata: Selector | None = None
     period: Period = ALL_TIME
     text: str = ""
+    tag: str = ""
 
     @property
     def where(self) -> Mapping[str, str]:
         return self.metadata.where if self.metadata else {}
 
     @property
+    def needs_labels(self) -> bool:
+        return self.disagree or self.people_passed is not None
+
+    @property
     def needs_verdict(self) -> bool:
-        return bool(self.judges or self.model or self.failed or self.errors or self.disagree)
+        return bool(self.judges or self.model or self.failed or self.passed or self.errors or self.needs_labels)
 
     @property
     def needs_trace(self) -> bool:
-        return bool(self.where or self.text) or self.period != ALL_TIME
+        return bool(self.where or self.text or self.same_task_as) or self.period != ALL_TIME
 
     def takes_opinion(self, opinion: Opinion) -> bool:
         if self.disagree and not opinion.is_disagreement:
             return False
-        asked_for = {"fail": self.failed, "error": self.errors}
+        if self.people_passed not in (None, opinion.people_passed):
+            return False
+        asked_for = {"fail": self.failed, "pass": self.passed, "error": self.errors}
         return asked_for.get(opinion.outcome, False) or not any(asked_for.values())
 
+    def takes_entry(self, entry: TraceEntry) -> bool:
+        return self.same_task_as is None or entry.group == self.same_task_as.group
+
     def takes_metadata(self, trace: Trace) -> bool:
+        if self.same_task_as and not trace.group and trace.task != self.same_task_as.task:
+            return False
         return not self.where or self.where.items() <= facets_of(trace).items()
 
     def takes_time(self, trace: Trace) -> bool:

@@ -8,6 +8,7 @@ from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.judge import Judge
 from kappaloop.core.redaction import Redactor
 from kappaloop.core.verdict import Verdict
+from kappaloop.display.text import interval
 from kappaloop.files.cells import identifier
 from kappaloop.judges.definitions import judge_order
 from kappaloop.store.store import Store, TraceEntry
@@ -137,6 +138,16 @@ def fails_when(judge: SavedJudge) -> str:
     if judge.judge.rubric.judged.is_marked:
         return f"by its rubric, if any {judge.judge.rubric.unit} is wrong"
     return f"below its rubric's pass level, {judge.judge.rubric.pass_level}"
+
+
+def belief_in(judge: SavedJudge) -> str:
+    """By what rule the judge fails a run, and how far its word on one run can be believed."""
+    standing = judge.standing
+    kappa = f", kappa {interval(judge.evidence.kappa)}" if judge.evidence else ""
+    promise = standing.promises.get("decide") or standing.promises.get("decide_when_sure")
+    worth = promise or f"Its verdict on a single run is a lead, and no proof. {standing.next_step}"
+    rule = f"{judge.name} ({judge.rule.variant}) fails a run {fails_when(judge)}"
+    return f"{rule}. Standing: {standing.word}{kappa}. {worth}"
 
 
 def judge_as_json(judge: SavedJudge) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from kappaloop.core.trace import Trace
 from kappaloop.files.spool import batches
 from kappaloop.metrics.measuring import facets_of
 from kappaloop.store.store import Store
+from kappaloop.store.tags import ids_tagged
 from kappaloop.workflows.browse.filters import RunFilter
 from kappaloop.workflows.browse.judges import Bench, Opinion, judge_as_json, opinions_on
 from kappaloop.workflows.browse.labels import LabelShelf
@@ -33,6 +34,7 @@ class ListedRun:
     agent_version: str | None
     started_at: datetime | None
     opinions: Sequence[Opinion]
+    task: str
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -56,7 +58,7 @@ class Counts:
 class Listing:
     """The runs that meet a filter, in order of id. `counts` and `notes` are whole once `runs` has been read out.
 
-    Labels are consulted only to `disagree` or with `reveal`.
+    Labels are consulted only for a filter on them, or with `reveal`.
     """
 
     def __init__(self, workspace: Workspace, store: Store, wanted: RunFilter, *, reveal: bool = False) -> None:
@@ -64,14 +66,24 @@ class Listing:
         self._wanted = wanted
         self._bench = Bench.of(workspace, store)
         self.judges = self._bench.deciding(wanted.judges, wanted.model)
+        self.names = list(dict.fromkeys(judge.name for judge in self._bench.judges))
         self.counts = Counts()
-        self._shelf = LabelShelf(workspace, store, self._bench, reveal=reveal) if wanted.disagree or reveal else None
+        needs_labels = wanted.needs_labels or reveal
+        self._shelf = LabelShelf(workspace, store, self._bench, reveal=reveal) if needs_labels else None
         self._people = self._shelf.decisions([judge.judge for judge in self.judges]) if self._shelf else {}
 
-    def runs(self, limit: int | None = None, on_status: OnStatus = lambda text: None) -> Iterator[ListedRun]:
+    def runs(
+        self,
+        limit: int | None = None,
+        on_status: OnStatus = lambda text: None,
+        *,
+        after: str | None = None,
+        before: str | None = None,
+    ) -> Iterator[ListedRun]:
+        """They start `after` an id, or else go backwards from `before` one."""
         counts = self.counts = Counts()
         read_to_count = 0
-        for trace_id, opinions in self._by_verdict(on_status):
+        for trace_id, opinions in self._by_verdict(on_status, after, before):
             is_full = counts.listed == limit
             if is_full and not self._wanted.needs_trace:
                 counts.more += 1
@@ -89,14 +101,14 @@ class Listing:
             counts.listed += 1
             redactor = Redactor(self._bench.redact)
             redacted = [opinion.redacted(redactor) for opinion in opinions]
-            yield ListedRun(trace.id, trace.agent_version, trace.started_at, redacted)
+            yield ListedRun(trace.id, trace.agent_version, trace.started_at, redacted, redactor.text(trace.task))
 
     @property
     def notes(self) -> list[str]:
         notes = [] if self.counts.listed else [self._why_none()]
         if self.counts.without_time:
             notes.append(f"Runs left out because they have no time: {self.counts.without_time:,}.")
-        if self._wanted.disagree and not any(self._people.values()):
+        if self._wanted.needs_labels and not any(self._people.values()):
             notes.append("There is no label to compare the verdicts with.")
         return [*notes, *self._bench.notes, *(self._shelf.notes if self._shelf else ())]
 
@@ -109,12 +121,17 @@ class Listing:
             "notes": self.notes,
         }
 
-    def _by_verdict(self, on_status: OnStatus) -> Iterator[tuple[str, list[Opinion]]]:
+    def _by_verdict(
+        self, on_status: OnStatus, after: str | None, before: str | None
+    ) -> Iterator[tuple[str, list[Opinion]]]:
         """The runs that the filter may take, by all that can be told without parsing them."""
         wanted = self._wanted
-        labelled = {run for passed in self._people.values() for run in passed} if wanted.disagree else None
-        entries = self._store.stream_entries(ids=labelled, holding=wanted.where.values())
-        for number, batch in enumerate(batches(entries, _RUNS_AT_ONCE)):
+        among = {run for passed in self._people.values() for run in passed} if wanted.needs_labels else None
+        if wanted.tag:
+            tagged = ids_tagged(self._store, wanted.tag)
+            among = tagged if among is None else among & tagged
+        entries = self._store.stream_entries(ids=among, holding=wanted.where.values(), after=after, before=before)
+        for number, batch in enumerate(batches(filter(wanted.takes_entry, entries), _RUNS_AT_ONCE)):
             on_status(f"Looking for the runs: {number * _RUNS_AT_ONCE:,} seen")
             for entry, opinions in zip(batch, opinions_on(batch, self.judges, self._store), strict=True):
                 taken = list(filter(wanted.takes_opinion, (self._beside_people(entry.id, each) for each in opinions)))

@@ -13,6 +13,7 @@ from kappaloop.core.redaction import Redactor
 from kappaloop.core.trace import ToolCall, Trace
 from kappaloop.core.units import CALLS, STEPS, JudgedUnit
 from kappaloop.store.store import Store, TraceEntry
+from kappaloop.store.tags import tags_on
 from kappaloop.workflows.browse.judges import Bench, Opinion, judge_as_json, opinions_on
 from kappaloop.workflows.browse.labels import LabelShelf, label_as_json
 from kappaloop.workflows.browse.listing import NO_TRACES
@@ -36,10 +37,12 @@ class ShownRun:
 
     trace: Trace
     facts: Mapping[str, Any]
+    procedures: Mapping[str, str]
     opinions: Sequence[Opinion]
     labels: Sequence[Label]
-    held_back: int | None
-    notes: Sequence[str]
+    tags: Sequence[str] = ()
+    held_back: int | None = None
+    notes: Sequence[str] = ()
 
     def marks_on(self, unit: JudgedUnit, number: int) -> list[Mark]:
         return self._marks.get((unit, number), [])
@@ -100,18 +103,28 @@ def read_run(
     bench = Bench.of(workspace, store)
     (opinions,) = opinions_on([TraceEntry(trace.id, trace.hash, trace.group, len(trace.calls))], bench.judges, store)
     shelf = LabelShelf(workspace, store, bench, reveal=reveal) if with_labels else None
-    labels = shelf.on_run(trace.id) if shelf else []
+    shown = redacted_run(trace, opinions, shelf.on_run(trace.id) if shelf else [], bench.redact)
+    tags = [Redactor(bench.redact).text(tag) for tag in tags_on(store, trace.id)]
+    return replace(
+        shown,
+        tags=tags,
+        held_back=shelf.held_back if shelf else None,
+        notes=[*bench.notes, *(shelf.notes if shelf else ())],
+    )
+
+
+def redacted_run(trace: Trace, opinions: Sequence[Opinion], labels: Sequence[Label], redact: Sequence[str]) -> ShownRun:
     own = {name: getattr(trace, name) for name in ("agent_version", "model", "group", "session", "success")}
     own["started_at"] = trace.started_at and trace.started_at.isoformat()
-    redactor = Redactor(bench.redact)
+    procedures = {opinion.judge.name: opinion.judge.judge.settings.procedure for opinion in opinions}
+    redactor = Redactor(redact)
     return ShownRun(
         # First, so that hidden values have the numbers that the judges saw.
         trace=redactor.trace(trace),
         facts=redactor.value({**trace.metadata, **{name: value for name, value in own.items() if value is not None}}),
         opinions=[opinion.redacted(redactor) for opinion in opinions],
         labels=[replace(label, comment=redactor.text(label.comment)) for label in labels],
-        held_back=shelf.held_back if shelf else None,
-        notes=[*bench.notes, *(shelf.notes if shelf else ())],
+        procedures={name: redactor.text(text) for name, text in procedures.items() if text},
     )
 
 

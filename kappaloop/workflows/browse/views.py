@@ -10,10 +10,10 @@ from kappaloop.core.label import Label
 from kappaloop.core.trace import ToolCall
 from kappaloop.core.units import CALLS, STEPS
 from kappaloop.display.terminal import say
-from kappaloop.display.text import interval, one_line
+from kappaloop.display.text import one_line
 from kappaloop.files.spool import Spool
 from kappaloop.workflows.browse.filters import arguments_text
-from kappaloop.workflows.browse.judges import Opinion, fails_when
+from kappaloop.workflows.browse.judges import Opinion, belief_in
 from kappaloop.workflows.browse.listing import ListedRun, Listing
 from kappaloop.workflows.browse.run import Mark, ShownRun
 from kappaloop.workflows.saved_judge.saved import SavedJudge
@@ -42,7 +42,7 @@ def print_runs(console: Console, listing: Listing, runs: Spool[ListedRun]) -> No
         rest = f", and {more} to see with a higher --limit" if counts.more or not counts.is_exact else ""
         say(console, f"\nRuns listed: {counts.listed:,}{rest}. `kappaloop show ID` prints one.")
     for judge in listing.judges:
-        say(console, _belief(judge))
+        say(console, belief_in(judge))
     print_notes(console, listing.notes)
 
 
@@ -79,7 +79,7 @@ def print_run(console: Console, run: ShownRun) -> None:
     for opinion in run.opinions:
         say(console, one_line(f"{_name(opinion.judge)}: {_decision(opinion)}"), style=_STYLES.get(opinion.outcome))
         _print_text(console, "\n".join([opinion.verdict.reason, *(f"({note})" for note in opinion.verdict.notes)]))
-        say(console, f"  {_belief(opinion.judge)}", style="dim")
+        say(console, f"  {belief_in(opinion.judge)}", style="dim")
     if run.labels:
         _print_passage(console, "Labels", "")
     for label in run.labels:
@@ -137,12 +137,3 @@ def _decision(opinion: Opinion) -> str:
 def _answer(label: Label) -> str:
     role = ", a ruling" if label.adjudicated else ", a correction" if label.is_correction else ""
     return f"{label.said}{role}"
-
-
-def _belief(judge: SavedJudge) -> str:
-    """By what rule the judge fails a run, and how far its word on one run can be believed."""
-    standing = judge.standing
-    kappa = f", kappa {interval(judge.evidence.kappa)}" if judge.evidence else ""
-    promise = standing.promises.get("decide") or standing.promises.get("decide_when_sure")
-    worth = promise or f"Its verdict on a single run is a lead, and no proof. {standing.next_step}"
-    return f"{_name(judge)} fails a run {fails_when(judge)}. Standing: {standing.word}{kappa}. {worth}"

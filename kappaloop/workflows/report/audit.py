@@ -15,10 +15,10 @@ from kappaloop.display.links import AddressOf
 from kappaloop.display.notebook import html_of
 from kappaloop.store.store import open_store
 from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationReport
-from kappaloop.workflows.calibrate.disagreements import Disagreement, worst_disagreements
 from kappaloop.workflows.calibrate.views import print_calibration
 from kappaloop.workflows.held_out import Ledger
 from kappaloop.workflows.measure.summary import MetricsReport, report_on_store
+from kappaloop.workflows.report.disagreements import Disagreement, worst_disagreements
 from kappaloop.workflows.report.frames import AuditRow, frame_of, picked, summary_row
 from kappaloop.workflows.report.markdown import markdown_of
 from kappaloop.workflows.workspace import Workspace

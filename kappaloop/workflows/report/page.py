@@ -8,14 +8,15 @@ from markupsafe import Markup
 from kappaloop.display.html import templates_of
 from kappaloop.display.links import AddressOf, Linker
 from kappaloop.display.text import price, stated
+from kappaloop.workflows.browse.drawing import STYLE
 from kappaloop.workflows.calibrate.assessment import Assessment, CalibrationReport, Choice
-from kappaloop.workflows.calibrate.disagreements import Disagreement
 from kappaloop.workflows.calibrate.facts import comparison_of, facts_about
 from kappaloop.workflows.calibrate.grids import grids_of
 from kappaloop.workflows.measure.conclusion import conclusion_of, how_compared
 from kappaloop.workflows.measure.grids import absent_grid, headline_of, layer_grids, remarks_on
 from kappaloop.workflows.measure.summary import MetricsReport
 from kappaloop.workflows.report import charts
+from kappaloop.workflows.report.disagreements import Disagreement
 from kappaloop.workflows.report.overview import overview_of, ranked
 
 _TEMPLATES = templates_of(__package__)
@@ -51,6 +52,7 @@ def page_of(
         overview=overview_of(report),
         rivalries=list(_rivalries(report.choices)),
         worst=worst,
+        run_style=STYLE,
         is_revealed=is_revealed,
         metrics=metrics,
         link=Linker(address_of),

@@ -75,7 +75,7 @@ def test_a_script_with_a_slip_does_not_look_successful(cli, swept, selector, mes
 
 def test_every_table_is_known_to_forget():
     """A new table needs a step in store/forgetting.py, unless it holds nothing of any run."""
-    cleared = "traces verdicts answers samples pairs probes judges teachings claims measurements monitor_records"
+    cleared = "tags traces verdicts answers samples pairs probes judges teachings claims measurements monitor_records"
     holds_no_text = "forms measurings ledger forgotten still_to_erase"
     assert set(tables.metadata.tables) == {*cleared.split(), *holds_no_text.split()}
 

@@ -67,7 +67,7 @@ def test_a_full_audit_reads_on_a_laptop_and_on_a_phone(cli, server, sweep, askin
     assert (page.locator("svg").count(), page.locator("svg .mark-rect path").count() > 8) == (5, True)
 
     def sides(page):
-        return [side.bounding_box() for side in page.locator(".sides").first.locator("> div").all()]
+        return [side.bounding_box() for side in page.locator(".columns").first.locator("> *").all()]
 
     assert len({side["y"] for side in sides(page)}) == 1
     phone = opened(PHONE)
@@ -90,7 +90,7 @@ def test_users_text_stays_text_and_redacted_text_stays_out(cli, server, sweep, o
     cli(f"report --slice k --note {shlex.quote(HOSTILE)} --title <b>Audit")
 
     page = opened(PHONE)
-    trace, reason, comment = page.locator(".sides > div").all_inner_texts()
+    trace, reason, comment = (page.text_content(part) for part in (".steps", ".verdict", ".label"))
     assert (HOSTILE in trace, f"because {HOSTILE}" in reason, f"why {HOSTILE}" in comment) == (True, True, True)
     assert (page.locator("script, img").count(), page.title()) == (0, "<b>Audit")
     assert (page.inner_text("summary"), secret in Path("report.html").read_text()) == ("False pass t3", False)

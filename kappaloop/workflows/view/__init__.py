@@ -1,0 +1,1 @@
+"""The project as a site on loopback: `kappaloop view`."""

@@ -1,7 +1,7 @@
 """The pass rate of runs that calibration did not see, and its change between two agent versions.
 
 A judge's error rates change with the agent. So labels on other versions only give a wide guess, which a version's own
-labels then narrow. docs/confirming.md has the formulas.
+labels then narrow. docs/methods.md has the main formulas.
 """
 
 import math

@@ -34,7 +34,11 @@ class _Run(NamedTuple):
 def pair_runs(
     traces: Iterable[Trace], *, baseline: str | None = None, candidate: str | None = None, trials: bool = False
 ) -> list[MatchedRuns]:
-    """Pair two agent versions task by task, or else trials of one task. No run is in two pairs."""
+    """Pair two agent versions task by task, or else trials of one task. No run is in two pairs.
+
+    A task is a `group`, or for two versions the task's text if there is none. Unless it is named, the baseline is the
+    version that sorts first. Trials go two by two in order of id, and the later one is the candidate.
+    """
     every_run = [
         _Run(position, trace.id, trace.hash, trace.agent_version or "", trace.group, trace.task and digest(trace.task))
         for position, trace in enumerate(traces)

@@ -244,5 +244,5 @@ def test_grafana_and_the_manual_name_only_what_is_served(cli, server, serve):
         fixed = dict(re.findall(r'(\w+)="([^$"]*)"', query))
         labels = {label for each in served.samples(name, **fixed) for label in ("", *each.labels)}
         assert {"", *re.findall(r"(\w+)=", query), *re.findall(r"{{(\w+)}}", legend)} <= labels, query
-    manual = set(re.findall(r"kappaloop_\w+", (REPOSITORY / "docs" / "dashboard.md").read_text()))
+    manual = set(re.findall(r"kappaloop_\w+", (REPOSITORY / "docs" / "monitoring.md").read_text()))
     assert manual == {each.name for each in served.samples() if not each.name.endswith(("_low", "_high"))}

@@ -4,6 +4,10 @@
 
 Calibration, the saved judge's rate and the gate's conditions are the product's own. Only the store and the model
 calls are left out, since the verdicts are recorded. The result is Markdown on standard output.
+
+Tasks are the groups, and are redrawn with replacement for each case. A calibration whose labels allow no threshold is
+left out. The stratified sample labels at most half of the runs. The rows for --table and for the labelled version have
+only 200 to 800 cases each. In the gate's two rows for other baselines, the baseline is a third version.
 """
 
 import argparse

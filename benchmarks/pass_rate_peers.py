@@ -8,6 +8,8 @@ uniform sample of rows, and every method sees all the scores. The truth is the p
 the judge scored. Intervals are 95% and clipped to [0, 1]. The result is a Markdown table on standard output.
 
 Peers keep their defaults, with one exception: judgy resamples 1,000 times, since its 20,000 would take hours.
+judgy also refuses some draws, which are left out of its figures. The five other judges of docs/measurements.md are
+`--cases held-out --draws 2000 --seed 2 --without judgy cje-eval`.
 """
 
 import argparse

@@ -3,7 +3,8 @@
     python benchmarks/prompts.py DATA_FOLDER OLD_CHECKOUT WORK_FOLDER
 
 DATA_FOLDER holds <set>/traces.jsonl.gz and <set>/labels.csv. The old rubrics and templates come from OLD_CHECKOUT, and
-run on today's code, so both sides are shortened alike.
+run on today's code, so both sides are shortened alike, and the change does not measure shortening. The interval of
+the paired change resamples tasks.
 
 No model is called. The script writes the requests to WORK_FOLDER/<name>.txt, shuffled and with no label or id. Have a
 model answer each file into <name>.answers.jsonl, and run the script again. It then prints a Markdown table.

@@ -1,4 +1,8 @@
-"""Public sets in which recorded judges scored several agent versions, and people labelled every item."""
+"""Public sets in which recorded judges scored several agent versions, and people labelled every item.
+
+Steps and Runs are AgentProcessBench's, from 5 versions. A step passes at 0 or above, and a run if no step is wrong.
+Coherence and Fluency are SummEval's summaries, from 16 versions, which pass at a median of 4.
+"""
 
 from pathlib import Path
 from typing import NamedTuple

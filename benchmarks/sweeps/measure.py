@@ -5,6 +5,11 @@ python -m venv deepeval && deepeval/bin/pip install deepeval==4.3.1
 python benchmarks/sweeps/measure.py --phoenix phoenix/bin/python --deepeval deepeval/bin/python
 
 A peer whose Python is not named is left out. The rows with two workers need the `ray` extra.
+
+Each run has a plan and eight tool calls, and the endpoint fills in the reply's schema. The clients take turns, and each
+is timed after a warm-up. kappaloop's figures include reading the file, creating the store and storing each verdict, and
+with two workers the CPU of the whole cluster. LiteLLM and Phoenix get a one-line rubric, and store nothing. Characters
+are those of the messages, without the schema.
 """
 
 import argparse

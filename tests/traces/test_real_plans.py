@@ -1,4 +1,8 @@
-"""The plan rules, and the hashes of runs, on public data."""
+"""The plan rules, and the hashes of runs, on public data.
+
+Each run's `plan` field is removed, and a plan counts as recovered if its words overlap the true plan's by at least 0.7
+(Jaccard). Who&When has no such field, so its true plan is the section under its own heading.
+"""
 
 import gzip
 import json

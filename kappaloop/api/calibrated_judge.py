@@ -37,6 +37,10 @@ from kappaloop.workflows.saved_judge.saved import SavedJudge
 class CalibratedJudge:
     """A judge with the threshold that calibration fitted. It needs no project and no store.
 
+    Make one with `CalibratedJudge.load` or `Project.judge`. Nothing is cached, so each call asks the model, with the
+    retries of a sweep. A judge can be pickled, to send it to another process. The pickle holds `api_base` as you gave
+    it, and nothing from the environment.
+
     Example:
         judge = CalibratedJudge.load("calibration/plan_quality.json")
         traces = load_traces("runs.jsonl")
@@ -119,6 +123,7 @@ class CalibratedJudge:
 
     @property
     def name(self) -> str:
+        """The judge's name."""
         return self._rule.name
 
     @property
@@ -133,6 +138,7 @@ class CalibratedJudge:
 
     @property
     def trust(self) -> Trust:
+        """What calibration decided about its pass or fail on single runs."""
         return self._calibration.decision.trust
 
     @property
@@ -210,6 +216,9 @@ class CalibratedJudge:
         judge does not apply are left out. Verdicts in error widen the interval, since they could go either way.
         A verdict on which a panel is unsure counts for the side that it favours, as it did in calibration.
         Nothing is drawn at random, so `seed` has no effect.
+
+        The estimate's `note` counts the traces that were left out. Its `value` is None, with the reason in `undefined`,
+        if nothing was scored, or if calibration had no passes or no fails.
         """
         from kappaloop.workflows.saved_judge.rates import corrected_rate
 

@@ -19,15 +19,16 @@ _FIGURE = ["metric", "value", "low", "high", "runs", "missing"]
 
 @dataclass(frozen=True)
 class History:
-    """Stored metrics over time.
-
-    `daily` has a row for each metric and window, `summary` one for each metric, and `recent` one for each run.
-    """
+    """Stored metrics over time, as `history` returns them."""
 
     daily: pd.DataFrame
+    """A row for each metric and window, with `start`, `metric`, `value`, `low`, `high`, `runs` and `missing`."""
     summary: pd.DataFrame
+    """The same figures for the whole period, indexed by metric."""
     recent: pd.DataFrame
+    """A row for each of the latest runs."""
     notes: list[str]
+    """What a reader should know, such as which runs were left out."""
 
 
 @checks_arguments

@@ -34,10 +34,12 @@ def define_judge(
 
     With only a question, it scores 1 for yes and 0 for no. So word the question such that yes is good.
 
+    The keywords are [the keys of a judge's file](config.md#a-judge). The names of the four default judges are taken.
+
     Args:
         levels: a description for each score. Higher is better.
         pass_level: the lowest level that passes. Default: the first one above the middle.
-        template: Jinja text, or the path of a file that holds it.
+        template: Jinja text, or the path of a file that holds it. prompts/ is not searched.
         unit: "call" asks the question about each tool call, and "step" about each of the agent's steps.
         sees: the parts of a run that the judge is shown, of "task", "tools", "steps", "plan", "revisions" and
             "expected", which is the expected answer.

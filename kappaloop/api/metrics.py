@@ -23,7 +23,7 @@ from kappaloop.workflows.workspace import Workspace
 
 @dataclass(frozen=True, repr=False)
 class Metrics:
-    """The process metrics of some runs. `traces` has a row for each, with NaN or None where a metric is missing.
+    """The process metrics of some runs, as `measure` returns them.
 
     Example:
         found = measure(load_traces("runs.jsonl"))
@@ -33,6 +33,7 @@ class Metrics:
 
     report: MetricsReport
     traces: pd.DataFrame
+    """A row for each run, with NaN or None where a metric is missing."""
 
     @checks_arguments
     def __getitem__(self, name: str) -> Estimate:

@@ -42,26 +42,31 @@ class Displayable:
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class SweepSummary(Displayable, SweepResult):
-    """What a sweep did. `verdicts` has a row for each verdict on its traces, in every order and repeat."""
+    """What a sweep did. The counts of verdicts include those that were stored already."""
 
     _view = print_sweep
 
     verdicts: pd.DataFrame
+    """A row for each verdict on its traces, in every order and repeat."""
 
     @property
     def scored(self) -> int:
+        """How many verdicts have a score."""
         return self.tally.scored
 
     @property
     def not_applicable(self) -> int:
+        """How many are on runs that the question does not apply to."""
         return self.tally.not_applicable
 
     @property
     def errors(self) -> int:
+        """How many are errors."""
         return self.tally.errors
 
     @property
     def model_calls(self) -> int:
+        """The calls that this sweep made."""
         return self.usage.model_calls
 
     @property
@@ -77,6 +82,7 @@ class SweepEstimate(Displayable, DryRun):
 
     @property
     def expected_calls(self) -> int:
+        """The model calls that it would make."""
         return self.estimate.usage.model_calls
 
     @property
@@ -86,7 +92,7 @@ class SweepEstimate(Displayable, DryRun):
 
 
 class RequestFile(Displayable, RequestsWritten):
-    """A batch file of the requests that a sweep lacks replies to."""
+    """A batch file of the requests that a sweep lacks replies to. It has the `file`, and the number of `requests`."""
 
     _view = print_requests
 
@@ -98,6 +104,7 @@ class DrawnSample(Displayable, SampleRound):
 
     @property
     def trace_ids(self) -> list[str]:
+        """The ids of the traces drawn so far."""
         return [item.member.trace_id for item in self.sample.items]
 
     @checks_arguments
@@ -108,37 +115,37 @@ class DrawnSample(Displayable, SampleRound):
 
 
 class StudioAddress(Displayable, RunningStudio):
-    """Where Label Studio runs, and where annotators sign up."""
+    """Where Label Studio runs, in `url`, and where annotators sign up, in `invite_url`."""
 
     _view = label_views.print_studio
 
 
 class PushSummary(Displayable, Pushed):
-    """What was sent to Label Studio, and where annotators find it."""
+    """How many tasks were `pushed` to Label Studio, and the `labelling_url` at which annotators find them."""
 
     _view = label_views.print_pushed
 
 
 class ExportSummary(Displayable, Exported):
-    """What was written to a sheet for annotators."""
+    """How many traces were `exported` to a sheet for annotators, with how many `questions`."""
 
     _view = label_views.print_exported
 
 
 class ImportSummary(Displayable, Imported):
-    """How many labels were stored, and why any others were skipped."""
+    """How many labels were `imported` or `skipped`, and why. It has [the command's keys](commands.md#labels-import)."""
 
     _view = keeping_views.print_intake
 
 
 class SaveSummary(Displayable, Saved):
-    """What was written to a file of saved labels."""
+    """How many `labels` and `samples` were written to a file of saved labels."""
 
     _view = keeping_views.print_saved
 
 
 class Correction(Displayable, Corrected):
-    """One person's answer before and after it was set."""
+    """One person's answer `before` it was set, and `now`."""
 
     _view = keeping_views.print_corrected
 
@@ -167,7 +174,8 @@ class CheckEstimate(SweepEstimate):
 class CheckResult(Displayable, GateResult):
     """The release gate's answer. `result` is "pass", "fail" or "inconclusive".
 
-    It is true only if the command would exit 0, so `assert project.check(...)` blocks a release.
+    It is true only if the command would exit 0, so `assert project.check(...)` blocks a release. `confirmed` says
+    whether people labelled the version under test.
     """
 
     _view = print_check

@@ -114,7 +114,10 @@ def _checked_call(
     function: Callable[..., Any], positional: Sequence[Any], named: Mapping[str, Any]
 ) -> inspect.BoundArguments:
     signature, adapters = _rules_of(function)
-    title = function.__qualname__.removesuffix(".__init__").removesuffix(".__call__") + "()"
+    # An inherited method goes by the class that the caller knows.
+    is_method = "self" in signature.parameters and positional
+    full_name = f"{type(positional[0]).__name__}.{function.__name__}" if is_method else function.__qualname__
+    title = full_name.removesuffix(".__init__").removesuffix(".__call__") + "()"
     try:
         call = signature.bind(*positional, **named)
     except TypeError as error:

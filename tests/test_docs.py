@@ -4,9 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-import typer
 
-from kappaloop.cli.app import app
 from tests.support.doc_examples import PAGES, name_of, pages_with_examples, run_examples
 from tests.support.records import REPOSITORY
 
@@ -20,14 +18,6 @@ def test_the_examples_run(page, cli, server, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     assert [target for target in targets if not Path(page.parent, target).exists()] == []
-
-
-def test_every_option_is_in_the_command_reference():
-    reference = (REPOSITORY / "docs" / "commands.md").read_text()
-    commands = list(typer.main.get_command(app).commands.values())
-    commands += [child for command in commands for child in getattr(command, "commands", {}).values()]
-    flags = {flag for command in commands for parameter in command.params for flag in parameter.opts}
-    assert [flag for flag in flags if flag.startswith("--") and not re.search(f"{flag}[ `]", reference)] == []
 
 
 def test_the_layout_in_the_readme_names_every_folder():

@@ -95,7 +95,9 @@ class PanelFlags:
     no_signals: Annotated[bool, typer.Option("--no-signals", help="Keep process metrics out of the panel.")] = False
     human_budget: Annotated[
         float | None,
-        typer.Option(help="Leave the runs that the judge is unsure of to people, up to this share of all runs."),
+        typer.Option(
+            help="Leave the runs that the judge is unsure of to people, up to this share of all (0.8 at most)."
+        ),
     ] = None
     target_kappa: Annotated[
         float | None,

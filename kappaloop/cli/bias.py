@@ -42,6 +42,13 @@ def compare(
     """Ask which of two runs of a task is better, in both orders.
 
     Exits 3 if any verdict is an error, or --max-cost ends the run.
+
+    \f
+    --score-only, --reference, --procedure, --max-trace-chars, --find-plans and the options for reading apply only if
+    you name files.
+
+    --json has `pairs`, `judges`, `model_calls`, the token counts, `cost`, `stopped`, `skipped_records` and `notes`.
+    With --dry-run it has the keys of a sweep's estimate.
     """
     from kappaloop.display.progress import sweep_progress
     from kappaloop.workflows.bias import compare as workflow
@@ -111,6 +118,13 @@ def probe(
 
     Repeat noise, padding, a planted instruction and a planted fault take up to six verdicts per trace.
     Exits 3 if any verdict is an error, or --max-cost ends the run.
+
+    \f
+    The faults are `dropped_plan_step`, `skipped_step`, `contradiction` and `corrupted_argument`. --score-only,
+    --reference, --procedure, --max-trace-chars, --find-plans and the options for reading apply only if you name files.
+
+    --json has `traces`, `judges`, `model_calls`, the token counts, `cost`, `stopped`, `skipped_records` and `notes`.
+    With --dry-run it has the keys of a sweep's estimate.
     """
     from kappaloop.core.probe import Fault
     from kappaloop.display.progress import sweep_progress

@@ -40,6 +40,15 @@ def runs(
     """List the stored runs, each with its verdicts and the start of their reasons.
 
     A run must meet every condition that is given. Calls no model.
+
+    \f
+    With both --failed and --errors, a run may meet either. --where takes the keys that it does in [forget](#forget).
+    --text also searches the id and the plan, but not the system prompt. Held-out labels count for --disagree only with
+    --reveal.
+
+    --json has `runs`, each with `id`, `agent_version`, `started_at` and the `verdicts` that match. `more` counts the
+    matches beyond the limit, and is only a lower bound unless `more_is_exact`. It also has `judges`, `held_back` and
+    `notes`.
     """
     from kappaloop.display.progress import status_line
     from kappaloop.files.spool import Spool
@@ -80,13 +89,18 @@ def show(
     trace_id: Annotated[str, typer.Argument(metavar="ID", help="The run's id, as `kappaloop runs` lists it.")],
     *,
     labels: Annotated[
-        bool, typer.Option("--labels/--no-labels", help="Labels that were shown cannot certify a later edit.")
+        bool, typer.Option("--labels/--no-labels", help="Show people's labels, which then cannot certify a later edit.")
     ] = True,
     reveal: Reveal = False,
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Print one run, with its verdicts, reasons and labels, and its wrong steps marked."""
+    """Print one run, with its verdicts, reasons and labels, and its wrong steps marked.
+
+    \f
+    --json has `id`, `metadata`, `instructions`, `task`, `tools`, `plan`, `revisions`, `reference`, `expected`, `steps`,
+    `verdicts`, `labels`, `judges`, `held_back` and `notes`. Each step and call has its `marks`.
+    """
     from kappaloop.store.store import open_store
     from kappaloop.workflows.browse.run import read_run
     from kappaloop.workflows.browse.views import print_notes, print_run

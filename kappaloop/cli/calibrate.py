@@ -34,6 +34,13 @@ def calibrate(
     """Measure judges against labels, and decide what each is good for.
 
     Writes calibration/<judge>.json, which CalibratedJudge.load reads.
+
+    \f
+    It exits 0 whatever it decides about trust. Each option from --max-members to --share-right implies --panel.
+
+    --json has `judges`, `choices` and `notes`. `judges` has an entry for each judge and model, or two if it was also
+    swept with --fused. An entry has `uses`, their `promises`, `standing`, `trust`, `next_step`, and each figure as an
+    estimate. `choices` names each judge's best model, and the cheapest one that is trusted.
     """
     from kappaloop.display.progress import status_line
     from kappaloop.files import kinds
@@ -59,7 +66,8 @@ def report(
         Path | None, typer.Option(help="The file to write. Default: report.html, or for Markdown standard output.")
     ] = None,
     form: Annotated[
-        Literal["html", "md"] | None, typer.Option("--format", help="Default: md if --out ends so, or else html.")
+        Literal["html", "md"] | None,
+        typer.Option("--format", help="A page, or Markdown. Default: md if --out ends so, or else html."),
     ] = None,
     title: Annotated[str, typer.Option(help="The report's heading. Default: Judge audit.")] = "",
     note: Annotated[list[str] | None, typer.Option(help="A line to add, such as a credit. Repeat for more.")] = None,
@@ -77,6 +85,9 @@ def report(
     """Write the audit as one HTML file, or as Markdown.
 
     It measures as calibrate does, calls no model, and changes no calibration file.
+
+    \f
+    --json has the `judges`, `choices` and `notes` of [calibrate](#calibrate), and `file` and `markdown`.
     """
     from kappaloop.display.progress import status_line
     from kappaloop.display.terminal import say

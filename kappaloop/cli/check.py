@@ -36,7 +36,7 @@ def check(
     baseline_file: Annotated[list[str] | None, typer.Option(help="Compare with the runs in this file.")] = None,
     max_drop: Annotated[
         list[str] | None,
-        typer.Option(metavar="[METRIC=]X", help="How much worse than the baseline may pass. Judges' default: 0.05."),
+        typer.Option(metavar="[METRIC=]X", help="How much worse than the baseline may pass. Default: 0.05 for judges."),
     ] = None,
     agent_version: Annotated[str | None, typer.Option(help="Check only the runs of this version.")] = None,
     judges: Annotated[
@@ -87,6 +87,21 @@ def check(
     """Gate a release on pass rates and metrics, against a bar or a baseline.
 
     Exits 0 if it passes, 1 if it fails, and 3 if the runs cannot settle it or --max-cost ends it.
+
+    \f
+    Without --calibration, it takes the judges in `calibration/`.
+
+    | In --json | Holds |
+    |---|---|
+    | `result`, `exit_code` | `pass`, `fail` or `inconclusive`, and the code that it exits with |
+    | `checks` | Each condition, with its own result |
+    | `pass_rate`, `corrected` | The lowest judge's pass rate, and whether that allows for the judge's errors |
+    | `confirmed` | Whether people labelled the version under test, for every pass rate that was checked |
+    | `commands` | The commands that would settle an inconclusive result |
+    | `model_calls`, `cost`, `stopped` | What this run took, and why --max-cost ended it |
+    | `traces`, `skipped_records`, `notes` | How many runs were read and left out, and remarks |
+
+    With --dry-run it has the keys of a sweep's estimate.
     """
     from kappaloop.files.text import write_text
     from kappaloop.monitoring.gate import Standards

@@ -45,7 +45,13 @@ def dashboard(
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Show the stored metrics, the judges' trust, objectives and open incidents on one page. Calls no model."""
+    """Show the stored metrics, the judges' trust, objectives and open incidents on one page. Calls no model.
+
+    \f
+    [Config](config.md#the-dashboard) has the keys of the panels. --json has `title`, `panels`, `judges`, `objectives`,
+    `open_incidents`, `runs`, `untimed_runs`, `latest_run`, `now`, `monitored_until`, `file` and `notes`. With --serve
+    it has `url` and `metrics_url`.
+    """
     if serve and out:
         raise InputError("--serve writes no file. Leave out --out or --serve.")
     if not serve and (host, port, refresh) != (None, None, None):

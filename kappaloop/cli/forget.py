@@ -29,6 +29,15 @@ def forget(
     """Delete runs for good, with their verdicts, metrics, labels and Label Studio tasks.
 
     A run must meet every condition that is given. Exits 3 if some text may remain; run it again to finish.
+
+    \f
+    A run may have any of the ids. A turn's id takes its whole conversation, and an id that the store has never had is
+    an error. --where takes a metadata key, `agent_version`, `model`, `group`, `session` or `success`. Without a
+    terminal, --yes is required.
+
+    --json has `runs`, `ids`, and the counts in `removed`. `undecided` has the ids that stay because they lack a time or
+    metadata, `files` those that hold a worked example, and `unfinished` the places where text may remain. It also has
+    `notes`.
     """
     from kappaloop.display.progress import status_line
     from kappaloop.workflows.forget import run

@@ -28,7 +28,19 @@ def demo(
     folder: Annotated[Path, typer.Option(help="Where the demo keeps its files.")] = Path("kappaloop-demo"),
     as_json: options.AsJson = False,
 ) -> None:
-    """Run the whole job on example runs. Needs no key."""
+    """Run the whole job on example runs. Needs no key.
+
+    \f
+    It judges [the example set](../../datasets/README.md), imports its labels, calibrates, and writes `report.html`. If
+    `plan_quality` earns trust, it then loads that judge and runs a gate.
+
+    By default `HuggingFaceTB/SmolLM2-135M-Instruct` answers two questions on 30 runs, beside a capable model's
+    recorded, model-labelled replies on 120. With --model it sweeps all 240 runs in both orders, which takes about 1,750
+    model calls. A local model runs in score-only mode. Through make, write `make demo ARGS="--model provider/name"`.
+
+    --json has the `judges`, `choices` and `notes` of [calibrate](#calibrate), the results of the `sweep`, the
+    `recorded` replies and the `check`, and the report's `file`.
+    """
     from kappaloop.display.progress import sweep_progress
     from kappaloop.files.text import write_text
     from kappaloop.workflows.report.audit import Audit
@@ -85,7 +97,12 @@ def init(
     ] = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Start a project: a config, and a judge to adapt."""
+    """Start a project: a config, and a judge to adapt.
+
+    \f
+    It writes `kappaloop.yaml` and an example judge, and overwrites nothing. --json lists the files in `created` and
+    `kept`.
+    """
     from kappaloop.display.terminal import say
     from kappaloop.workflows.start.init import scaffold
 

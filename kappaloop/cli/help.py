@@ -1,13 +1,24 @@
-"""The list of commands in --help."""
+"""How --help lists the commands, and names the values of their options."""
 
+import inspect
 from collections.abc import Mapping, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
 
 from typer.core import TyperGroup
 
 
 class CommandList(TyperGroup):
     """Lists each command with the whole first paragraph of its help, which Typer would cut off."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        for command in self.commands.values():
+            hints = inspect.signature(command.callback).parameters if command.callback else {}
+            for flag in command.params:
+                # Typer would show Python's own type, such as <list[str]>.
+                if flag.param_type_name == "option" and not flag.metavar and flag.name in hints:
+                    flag.metavar = _value_word(hints[flag.name].annotation)
 
     def sections(self) -> Mapping[str, Sequence[str]]:
         return {"Commands": list(self.commands)}
@@ -33,3 +44,12 @@ class CommandsByJob(CommandList):
             "Statistics on a table of your own": ["agreement", "swap"],
             "Delete customers' text": ["forget"],
         }
+
+
+def _value_word(hint: Any) -> str | None:
+    """What stands for an option's value, or None if it takes none."""
+    if get_origin(hint) is Literal:
+        return "|".join(get_args(hint))
+    if parts := get_args(hint):
+        return _value_word(parts[0])
+    return {int: "N", float: "X", Path: "PATH", str: "TEXT"}.get(hint)

@@ -33,12 +33,19 @@ def history(
     last: Last = None,
     every: Annotated[str, typer.Option(metavar="LENGTH", help="The length of a window.")] = "1d",
     recent: Annotated[int, typer.Option(min=0, help="How many of the latest runs to list.")] = 10,
-    where: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only these runs.")] = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="Only the runs with this metadata. Repeat to narrow it."),
+    ] = None,
     out: Annotated[Path | None, typer.Option(help="Write a CSV row for each metric and window.")] = None,
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Show stored metrics and pass rates day by day, by each run's own time. Calls no model."""
+    """Show stored metrics and pass rates day by day, by each run's own time. Calls no model.
+
+    \f
+    --json has a `summary` of the period, a row for each metric and window in `daily`, the `recent` runs, and `notes`.
+    """
     from kappaloop.display.progress import status_line
     from kappaloop.files.table import write_csv
     from kappaloop.workflows.measure.history import history_of
@@ -79,7 +86,12 @@ def drift(
         Literal["t-test", "z-score"], typer.Option(help="The test for a change. z-score raises many false alarms.")
     ] = "t-test",
     min_change: Annotated[
-        float | None, typer.Option(min=0, callback=options.finite, help="Ignore changes smaller than this.")
+        float | None,
+        typer.Option(
+            min=0,
+            callback=options.finite,
+            help="Ignore smaller changes. Default: 0.05 for a share, or 5% of the baseline.",
+        ),
     ] = None,
     baseline: Annotated[int | None, typer.Option(min=1, help="How many of the first points are the baseline.")] = None,
     window: Annotated[
@@ -95,6 +107,13 @@ def drift(
     """Say whether a metric has got worse, or a judge has changed.
 
     Exits 0 whichever the answer, and 3 if there is too little data for one.
+
+    \f
+    Give one of --metric, --judge and --table. With --judge, the period is that of the traffic, by default the last
+    stored week.
+
+    --json has `name`, `drifted`, `kind`, `reason`, `since`, `ongoing`, `method`, `better`, `baseline`, `windows`,
+    `trend` and `notes`. With --judge it has `name`, `drifted`, `model`, `traffic` and `fresh_sample`.
     """
     from kappaloop.display.progress import sweep_progress
     from kappaloop.workflows.measure.timeline import open_timeline

@@ -33,6 +33,12 @@ def improve(
     """Teach a judge from half of the labels, and keep the result if the other half shows a gain.
 
     Exits 0 whether or not it adopts a version, and 3 if labels or --max-cost run short.
+
+    \f
+    --json has the judge's `name` and `model`, whether a version was `adopted`, the `reason` and its `file`. For the
+    half that it learnt from, it has `training_labels`, `training_kappa` and `proposals`. For the other half, it has
+    `held_out_labels`, `tested` and `held_out`. It also has `model_calls`, the token counts, `cost`, `stopped` and
+    `notes`.
     """
     from kappaloop.display.progress import sweep_progress
     from kappaloop.store.store import open_store
@@ -67,7 +73,12 @@ def versions(
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """List a judge's versions, and the runs that each fixed and broke. Calls no model."""
+    """List a judge's versions, and the runs that each fixed and broke. Calls no model.
+
+    \f
+    --baseline and --candidate each take a model, or the start of a version. --json has `versions`, `baseline`,
+    `candidate`, `kappa_difference` and `diff`.
+    """
     from kappaloop.workflows.improve.versions import compare_versions
     from kappaloop.workflows.improve.views import print_versions
     from kappaloop.workflows.workspace import Workspace

@@ -37,6 +37,15 @@ def kinds(
 
     With no kinds.yaml, a model proposes one for you to edit. With one, the model gives each failed run a kind.
     Exits 3 if an answer is an error, or --max-cost runs short.
+
+    \f
+    | When | --json has |
+    |---|---|
+    | It proposes a list | `file`, `model`, `proposed`, `runs_read`, `comments_read` and `cost` |
+    | It counts | `kinds`, `failed`, `errors`, `no_reason`, `not_asked`, `undecided` and `cost` |
+    | With --to-judge | `judge` and `file` |
+
+    Each of `kinds` has `name`, `description`, `count`, `runs`, `by_version` and `change`.
     """
     from kappaloop.display.progress import status_line, sweep_progress
     from kappaloop.files.cells import identifier

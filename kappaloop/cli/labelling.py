@@ -11,13 +11,19 @@ from kappaloop.cli import options, output
 
 def studio(
     stop: Annotated[bool, typer.Option("--stop", help="Stop the server. Its data stays.")] = False,
-    port: Annotated[int | None, typer.Option(min=1, max=65535, help="Default: the last one used, or 8080.")] = None,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="The port to listen on. Default: the last one used, or 8080.")
+    ] = None,
     host: Annotated[str | None, typer.Option(help="The address to listen on. Default: 127.0.0.1.")] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Start Label Studio in the background, and print its invite link.
 
     The first use installs it. LABEL_STUDIO_URL and LABEL_STUDIO_API_KEY select your own server instead.
+
+    \f
+    If the server runs already, it only prints the link. --json has `url`, `invite_url` and `credentials_file`, or with
+    --stop `stopped`.
     """
     from kappaloop.display.progress import status_line
     from kappaloop.display.terminal import say
@@ -57,7 +63,15 @@ def sample(
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Draw traces for people to label. Run it again to add a round."""
+    """Draw traces for people to label. Run it again to add a round.
+
+    \f
+    The 20% are of the traces to which a judge applies. --agent-version draws uniformly. Label Studio rounds --twice to
+    the nearest 1%. A sample's first round fixes its --judge, --twice, --uniform and --seed.
+
+    --json has the number of the `sample` and of the `round`, `population`, `size`, `added`, `strata`, `questions`,
+    `trace_ids`, `twice`, `uniform`, `seed` and `notes`.
+    """
     from kappaloop.workflows.label.sample import draw_round
     from kappaloop.workflows.label.views import print_round
     from kappaloop.workflows.workspace import Workspace

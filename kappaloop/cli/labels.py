@@ -36,7 +36,12 @@ def push(
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Send the sample to Label Studio, without any judge's output."""
+    """Send the sample to Label Studio, without any judge's output.
+
+    \f
+    It sends the questions that are still open. --json has `pushed`, `already_there`, `project`, `labelling_url` and
+    `notes`.
+    """
     from kappaloop.display.progress import status_line
     from kappaloop.workflows.label import push as workflow
     from kappaloop.workflows.label.push_pairs import push_pairs
@@ -70,7 +75,11 @@ def push(
 
 @app.command()
 def pull(store: options.StoreLocation = None, as_json: options.AsJson = False) -> None:
-    """Fetch the answers from Label Studio. Run it as often as you like."""
+    """Fetch the answers from Label Studio. Run it as often as you like.
+
+    \f
+    It reads every project that was pushed. --json has the keys of [labels import](#labels-import).
+    """
     from kappaloop.display.progress import status_line
     from kappaloop.workflows.label import pull as workflow
     from kappaloop.workflows.label.keeping_views import print_intake
@@ -84,7 +93,11 @@ def pull(store: options.StoreLocation = None, as_json: options.AsJson = False) -
 
 @app.command()
 def status(store: options.StoreLocation = None, as_json: options.AsJson = False) -> None:
-    """Show what each judge is good for so far, progress, and agreement between annotators."""
+    """Show what each judge is good for so far, progress, and agreement between annotators.
+
+    \f
+    --json has `judges`, `annotators`, `disputes` and `comparisons`.
+    """
     from kappaloop.workflows.label.status import label_status
     from kappaloop.workflows.label.views import print_status
     from kappaloop.workflows.workspace import Workspace
@@ -106,7 +119,11 @@ def export(
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Write the sample's open questions as a sheet to fill in."""
+    """Write the sample's open questions as a sheet to fill in.
+
+    \f
+    It overwrites no file. --json has `exported` and `skipped`, which count traces, `questions` and `notes`.
+    """
     from kappaloop.workflows.label.sheet import export_sheet
     from kappaloop.workflows.label.views import print_exported
     from kappaloop.workflows.workspace import Workspace
@@ -168,7 +185,21 @@ def import_(
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Import a file of labels: all of them, or none."""
+    """Import a file of labels: all of them, or none.
+
+    \f
+    It also reads a sheet that `labels export` wrote. A file may be up to 200 MB.
+
+    | In --json | Holds |
+    |---|---|
+    | `imported`, `changed` | The labels that are new or changed, and the changed ones alone |
+    | `skipped` | Every other answer. The counts in the next row say why |
+    | `already_stored`, `blank`, `passed_over`, `cannot_tell`, `repeated`, `unknown_traces`, `invalid` | The reasons |
+    | `removed` | Stored labels that were deleted or withdrawn |
+    | `drafts` | Answers in Label Studio that were never submitted |
+    | `samples_added` | The samples that a file of saved labels brought |
+    | `problems`, `notes` | The first few answers that need a look, and other remarks |
+    """
     from kappaloop.annotation.layout import Layout
     from kappaloop.workflows.label.intake import import_labels
     from kappaloop.workflows.label.keeping_views import print_intake
@@ -203,7 +234,11 @@ def save(
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Write all labels and their samples to a file that can be committed."""
+    """Write all labels and their samples to a file that can be committed.
+
+    \f
+    --json has `file`, and the counts of `labels`, `abstentions`, `corrections` and `samples`.
+    """
     from kappaloop.workflows.label.keeping_views import print_saved
     from kappaloop.workflows.label.saving import save_labels
     from kappaloop.workflows.workspace import Workspace
@@ -225,13 +260,19 @@ def set_(
     wrong_calls: Annotated[str, typer.Option(metavar="NUMBERS", help="The wrong calls, as in 1,3.")] = "",
     wrong_steps: Annotated[str, typer.Option(metavar="NUMBERS", help="The wrong steps, as in 2,5.")] = "",
     decisive_step: Annotated[int | None, typer.Option(metavar="NUMBER", help="The step that sank the run.")] = None,
-    comment: Annotated[str, typer.Option(help="Why.")] = "",
-    ruling: Annotated[bool, typer.Option("--ruling", help="It is an adjudicator's, and beats the others.")] = False,
+    comment: Annotated[str, typer.Option(help="The reason for the answer.")] = "",
+    ruling: Annotated[
+        bool, typer.Option("--ruling", help="The label is an adjudicator's, and beats the others.")
+    ] = False,
     blind: Annotated[bool, typer.Option("--blind", help="You have not seen the judge's verdict on this run.")] = False,
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Correct, withdraw or add one label. The old one stays on record."""
+    """Correct, withdraw or add one label. The old one stays on record.
+
+    \f
+    --json has the answer `before` and `now`, whether it `changed`, and whether it counts as `blind`.
+    """
     from kappaloop.workflows.label.correcting import set_label
     from kappaloop.workflows.label.keeping_views import print_corrected
     from kappaloop.workflows.workspace import Workspace

@@ -34,6 +34,15 @@ def metrics(
     """Measure how the agent got there: tool use, loops, errors, time, cost, guardrails. Calls no model.
 
     Exits 3 if a metric of your own fails on some run.
+
+    \f
+    [Metrics](metrics.md) defines each. --by takes a metadata key, `model`, `group`, `session` or `success`, and splits
+    into at most 200.
+
+    --json has `traces`, `summary`, the key in `by`, a summary for each of its values in `splits`, `judges`,
+    `skipped_records` and `notes`. `comparison` says which versions differ. A trace has `id`, `tool_names`, each metric,
+    and in `missing` the reason for each null. A summary has `traces`, `calls`, `pass_k`, `finish_reasons`, `warnings`,
+    and for each metric an estimate with `runs` and `missing`.
     """
     from kappaloop.display.progress import status_line
     from kappaloop.display.terminal import say

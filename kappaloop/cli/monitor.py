@@ -37,6 +37,10 @@ def monitor(
     """Check the stored runs against rules and objectives, and send alerts.
 
     Exits 0 even if a rule fires, and 3 if an alert was not delivered or a check could not be made.
+
+    \f
+    [Config](config.md#monitoring) has the file's keys. --json has `rules`, `objectives`, `fired`, `resolved`,
+    `delivered`, `undelivered`, `problems`, `dry_run` and `notes`.
     """
     from kappaloop.display.progress import status_line
     from kappaloop.monitoring.rules import read_monitoring
@@ -79,7 +83,11 @@ def list_incidents(
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """List the open incidents."""
+    """List the open incidents.
+
+    \f
+    --json has `incidents`.
+    """
     from kappaloop.monitoring.incidents import Incident
     from kappaloop.store.store import open_store
     from kappaloop.workflows.workspace import Workspace
@@ -95,7 +103,11 @@ def annotate(
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Note an incident's cause."""
+    """Note an incident's cause.
+
+    \f
+    --json has `incidents`.
+    """
     if not cause.strip():
         raise InputError("--cause is empty. Say what brought the incident about.")
     _show([_amended(store, number, cause, None)], as_json)
@@ -108,13 +120,21 @@ def resolve(
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Close an incident. A drift rule takes the new level as normal. The monitor's next run tells people."""
+    """Close an incident. A drift rule takes the new level as normal. The monitor's next run tells people.
+
+    \f
+    --json has `incidents`.
+    """
     _show([_amended(store, number, cause, milliseconds(datetime.now(UTC)))], as_json)
 
 
 @incidents.command()
 def summary(store: options.StoreLocation = None, as_json: options.AsJson = False) -> None:
-    """Say how often each rule fires, and which never or always do."""
+    """Say how often each rule fires, and which never or always do.
+
+    \f
+    --json has `rules`.
+    """
     from kappaloop.store.store import open_store
     from kappaloop.workflows.monitor.incidents import habits
     from kappaloop.workflows.monitor.views import print_habits

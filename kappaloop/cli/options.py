@@ -40,7 +40,10 @@ ScoreOnly = Annotated[
         "--score-only", help="Ask for a score with no explanation, and refine it from the token's probabilities."
     ),
 ]
-JudgeNames = Annotated[list[str] | None, typer.Option(help="A judge to run. Repeat for more. Default: all.")]
+JudgeNames = Annotated[
+    list[str] | None,
+    typer.Option(help="A judge to run. Repeat for more. Default: the config's, or the default four and your own."),
+]
 ModelNames = Annotated[list[str] | None, typer.Option(help="A LiteLLM model, or local/<id>. Repeat for more.")]
 UseReference = Annotated[bool, typer.Option("--reference", help="Score against each trace's reference calls.")]
 Calibrations = Annotated[

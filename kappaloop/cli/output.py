@@ -1,4 +1,13 @@
-"""Where a command's output goes, and how it ends."""
+"""Where a command's output goes, and how it ends.
+
+| Exit code | Meaning |
+|---|---|
+| 0 | Done |
+| 1 | `check` failed |
+| 2 | Bad input or set-up. The message names the place and the fix |
+| 3 | Incomplete or inconclusive. Each command that can end so says when |
+| 130 | Ctrl-C |
+"""
 
 import json
 import warnings

@@ -16,7 +16,11 @@ def queue(
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Queue for people the stored runs that a calibrated judge is unsure of. Calls no model."""
+    """Queue for people the stored runs that a calibrated judge is unsure of. Calls no model.
+
+    \f
+    --json has the unsure `cases`, how many runs are `waiting` for a person, and how many of those were just `added`.
+    """
     from kappaloop.display.terminal import say
     from kappaloop.files.table import write_csv
     from kappaloop.workflows.label.queue import fill_queue

@@ -49,7 +49,8 @@ def sweep(
         Literal["local", "ray"], typer.Option(help="Make the calls in this process, or on Ray.")
     ] = "local",
     ray_address: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="The Ray cluster to join. Default: start one here.")
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="The Ray cluster to join. Default: RAY_ADDRESS, or start one here."),
     ] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Ray workers. Default: one per processor.")] = None,
     limit: options.Limit = None,
@@ -63,6 +64,24 @@ def sweep(
     """Judge traces, and store the verdicts.
 
     Stored verdicts are not asked for again. Exits 3 if any verdict is an error, or --max-cost ends the run.
+
+    \f
+    It asks every judge on every model, in each order and repeat. --calibration runs the judges in those files, in place
+    of --judge and --model, and warns of one that is not good for deciding runs. A line of --out is [a
+    verdict](python.md#verdict).
+
+    | In --json | Holds |
+    |---|---|
+    | `scored`, `not_applicable`, `errors` | The verdicts by status, including the `reused` ones from the store |
+    | `model_calls`, `cost` and the token counts | What this run alone took |
+    | `unfinished`, `stopped` | How many verdicts were never asked for, and why |
+    | `traces`, `skipped_records` | How many were read, and left out |
+    | `traces_with_plan`, `plan_presence`, `plans_quoted` | How many have a plan, their share, and those a model found |
+    | `replaced` | The counts of traces and labels that --replace replaced |
+    | `judges` | Each judge's counts and `mean_score` |
+    | `dry_run`, `estimate` | With --dry-run: the estimate, in the form that [cost](#cost) gives |
+    | `file`, `requests` | With --requests: the file, and how many requests it holds |
+    | `replies` | With --replies: the count of each kind of line |
     """
     from kappaloop.display.progress import sweep_progress
     from kappaloop.workflows.reading import stream_traces
@@ -143,7 +162,11 @@ def cost(
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Price the tokens of the stored verdicts, at today's or given prices. Calls no model."""
+    """Price the tokens of the stored verdicts, at today's or given prices. Calls no model.
+
+    \f
+    --json has `model_calls`, the token counts and `cost`, the same for each of `judges`, and `prices`.
+    """
     from kappaloop.workflows.sweep import costs
     from kappaloop.workflows.sweep.views import print_bill
     from kappaloop.workflows.workspace import Workspace

@@ -22,7 +22,13 @@ def agreement(
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:
-    """Measure how well two columns of a table agree (Cohen's kappa)."""
+    """Measure how well two columns of a table agree (Cohen's kappa).
+
+    \f
+    The levels of --scale count as evenly spaced. There may be up to 101, and a value off the scale is an error.
+
+    --json has `n`, the count of `incomplete` rows, the `observed` agreement and `kappa`.
+    """
     from kappaloop.workflows.calibrate.table_agreement import agreement_of_table
     from kappaloop.workflows.calibrate.table_views import print_agreement
 
@@ -46,7 +52,12 @@ def swap(
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:
-    """Position bias of a pairwise judge, from a table."""
+    """Measure a pairwise judge's position bias, from a table.
+
+    \f
+    --json has `n`, `incomplete`, `consistency`, `first_slot_preference`, `first_both`, `second_both`, `double_ties`,
+    `p_value` and `p_adjusted`. --gold fills `accuracy` and `gold_pairs`.
+    """
     from kappaloop.workflows.calibrate.table_swap import swap_of_table
     from kappaloop.workflows.calibrate.table_views import print_pairwise_bias
 

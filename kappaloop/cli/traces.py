@@ -19,7 +19,9 @@ def traces(
         str | None, typer.Option(metavar="ID", help="Print what each judge is sent for this id or position.")
     ] = None,
     list_each: Annotated[bool, typer.Option("--list", help="Also give a line for each trace.")] = False,
-    out: Annotated[Path | None, typer.Option(help="Write the traces here in the native format.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Write the traces here in the native format, gzipped if the name ends in .gz.")
+    ] = None,
     judge: options.JudgeNames = None,
     reference: options.UseReference = False,
     max_trace_chars: options.MaxTraceChars = None,
@@ -27,7 +29,12 @@ def traces(
     reading: options.ReadingFlags,
     as_json: options.AsJson = False,
 ) -> None:
-    """Say what trace files hold, show one as a judge sees it, or convert them. Calls no model."""
+    """Say what trace files hold, show one as a judge sees it, or convert them. Calls no model.
+
+    \f
+    --json has `formats`, `traces`, `calls`, `failed_calls`, `tools`, the token counts, `plan_presence`, `traces_with`,
+    `judges`, `repeated`, `skipped_records`, `doubts` and `notes`. --list fills `list`, and --show `prompts`.
+    """
     from kappaloop.display.progress import status_line
     from kappaloop.display.terminal import say
     from kappaloop.workflows.inventory.run import take_inventory

@@ -19,6 +19,9 @@ def view(
     """Serve the runs, the report, the metrics and the dashboard to your browser, until Ctrl-C.
 
     It listens on this machine only, and calls no model.
+
+    \f
+    --json has `url`.
     """
     from kappaloop.display.terminal import say
     from kappaloop.workflows.view.server import site_server

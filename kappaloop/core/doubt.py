@@ -19,7 +19,9 @@ DoubtKind = Literal[
 
 @dataclass(frozen=True)
 class Doubt:
-    """`example` points at the first case in the trace. It holds names and numbers only, since it reaches CI logs."""
+    """A sign that a trace was misread."""
 
     kind: DoubtKind
+    """Which sign it is, such as "stray_result"."""
     example: str
+    """Points at the first case in the trace. It holds names and numbers only, since it reaches CI logs."""

@@ -5,14 +5,17 @@ from difflib import get_close_matches
 
 
 class KappaloopError(Exception):
-    """Base of every error that kappaloop raises on purpose."""
+    """Base of every error that kappaloop raises on purpose.
+
+    A failure that concerns one trace is no exception, but a verdict with the status "error".
+    """
 
     # The message with its commands and flags, kept when it is reworded for Python.
     for_terminal: str | None = None
 
 
 class InputError(KappaloopError):
-    """A file, option or argument cannot be used."""
+    """A file, option or argument cannot be used. That includes a misspelt keyword, and a value of the wrong type."""
 
 
 class ModelAccessError(KappaloopError):
@@ -24,7 +27,11 @@ class StudioError(KappaloopError):
 
 
 class UntrustedJudgeError(KappaloopError):
-    """A calibration file does not show that its judge can be trusted."""
+    """A calibration file does not show that its judge can be trusted.
+
+    The judge has not earned the use, or its file was edited. A `Project` also refuses a judge whose model the monitor
+    found to have changed.
+    """
 
 
 def suggest(given: str, known: Iterable[str]) -> str:

@@ -5,20 +5,22 @@ from dataclasses import dataclass, replace
 
 @dataclass(frozen=True, kw_only=True)
 class Estimate:
-    """A value with its 95% interval, or the reason that there is none.
-
-    `value`, `low` and `high` are all None exactly when `undefined` gives a reason. A process metric of very few runs
-    can have a value and no interval.
-    `note` holds what a reader must know to use the number, such as an assumption.
-    """
+    """A value with its 95% interval, or the reason that there is none."""
 
     value: float | None = None
+    """The best guess. It is None exactly when `undefined` gives a reason."""
     low: float | None = None
+    """The interval's lower end. A process metric of very few runs can have a value and no interval."""
     high: float | None = None
+    """The interval's upper end."""
     n: int = 0
+    """How many observations it rests on."""
     method: str | None = None
+    """The name of the method behind the interval."""
     note: str | None = None
+    """What a reader must know to use the number, such as an assumption."""
     undefined: str | None = None
+    """Why there is no value."""
 
     def __str__(self) -> str:
         if self.value is None:

@@ -11,17 +11,18 @@ SpanStatus = Literal["ok", "error"]
 
 @dataclass(frozen=True, kw_only=True)
 class Tokens:
-    """Counts of tokens, each None where the log gives none.
-
-    `input` includes the tokens read from a cache (`cached`) and written to one. `output` includes reasoning.
-    `unexplained` is what the log's own total has beyond those two.
-    """
+    """Counts of tokens, each None where the log gives none."""
 
     input: int | None = None
+    """Sent to the model, including `cached` and `cache_written`."""
     output: int | None = None
+    """Written by the model, including its reasoning."""
     cached: int | None = None
+    """Read from the prompt cache."""
     cache_written: int | None = None
+    """Written to the prompt cache."""
     unexplained: int | None = field(default=None, compare=False)
+    """What the log's own total has beyond input and output."""
 
     @classmethod
     def total(cls, counts: Iterable["Tokens | None"]) -> Self:
@@ -33,20 +34,29 @@ class Tokens:
 
 @dataclass(frozen=True, kw_only=True)
 class Span:
-    """One operation of a run. A handoff goes from `agent` to `to_agent`.
-
-    A span that only repeats the tokens of another has none, so the spans of a trace add up.
-    """
+    """One operation of a run. What the log lacks is None."""
 
     id: str
+    """What `parent` and a step's or a call's `span_id` refer to."""
     kind: SpanKind = "other"
+    """"model", "tool", "agent", "handoff", "guardrail", "evaluator", "plan" or "other"."""
     name: str = ""
+    """Its name in the log."""
     parent: str | None = None
+    """The id of the span that it is part of."""
     started_at: datetime | None = None
+    """When it started."""
     ended_at: datetime | None = None
+    """When it ended."""
     status: SpanStatus | None = None
+    """"ok" or "error"."""
     error: str | None = None
+    """The error's message."""
     agent: str | None = None
+    """The agent that it belongs to, or that a handoff comes from."""
     to_agent: str | None = None
+    """The agent that a handoff goes to."""
     model: str | None = None
+    """The model that was called."""
     tokens: Tokens | None = None
+    """Its tokens. A span that only repeats those of another has none, so the spans of a trace add up."""

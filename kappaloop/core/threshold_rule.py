@@ -13,15 +13,14 @@ RuleKind = Literal["kappa", "cost", "guaranteed"]
 @python_call
 @dataclass(frozen=True, kw_only=True)
 class ThresholdRule:
-    """How to choose the score at which a trace passes.
-
-    With no field set, it is the score with the best kappa. With both costs, it is the one with the lowest cost.
-    With `max_false_pass`, it guarantees that the judge passes at most that share of the failing traces.
-    """
+    """How to choose the score at which a trace passes. With no field set, it is the score with the best kappa."""
 
     false_pass_cost: float | None = None
+    """What it costs to pass a bad run. With both costs, the threshold is the one whose errors cost least."""
     false_fail_cost: float | None = None
+    """What it costs to fail a good run, in the same unit."""
     max_false_pass: float | None = None
+    """In place of the costs: guarantee that the judge passes at most this share of the failing traces."""
 
     def __post_init__(self) -> None:
         costs = [cost for cost in (self.false_pass_cost, self.false_fail_cost) if cost is not None]
@@ -36,6 +35,7 @@ class ThresholdRule:
 
     @property
     def kind(self) -> RuleKind:
+        """Which of the three ways this is: "kappa", "cost" or "guaranteed"."""
         return "guaranteed" if self.max_false_pass else "cost" if self.false_pass_cost else "kappa"
 
 

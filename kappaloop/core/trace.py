@@ -16,41 +16,52 @@ PlanSource = Literal["field", "rules", "model"]
 
 @dataclass(frozen=True, kw_only=True)
 class Tool:
-    """A tool that the agent was offered. `parameters` is its JSON Schema."""
+    """A tool that the agent was offered."""
 
     name: str
+    """The name that calls use."""
     description: str = ""
+    """What the agent was told of it."""
     parameters: Any = None
+    """Its JSON Schema."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ToolCall:
-    """A call and what came back. Arguments that are not valid JSON stay as the text that was sent."""
+    """A call and what came back."""
 
     name: str
+    """The tool's name."""
     arguments: Any = None
+    """Its arguments. If they are not valid JSON, they stay as the text that was sent."""
     result: str | None = None
+    """What came back, if the log has it."""
     failed: bool = False
+    """Whether the log marks the call as failed."""
     span_id: str | None = None
+    """The id of its span."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Step:
-    """One turn after the task.
-
-    A tool's result is kept on its call, so a step with the role `tool` is a result that matched no call. A tool
-    that the provider runs answers within the turn. `answer_start` is then where the text after its result begins.
-    `position` is the index of its first message, from 0, where the log has the run as one list of messages.
-    """
+    """One turn after the task."""
 
     role: Role
+    """Who spoke. A tool's result is kept on its call, so the role "tool" is for a result that matched no call."""
     text: str = ""
+    """What was said."""
     reasoning: str = ""
+    """The model's thinking, where the log has it."""
     calls: tuple[ToolCall, ...] = ()
+    """The tool calls of this turn."""
     agent: str | None = None
+    """The agent's name, in a run of several."""
     span_id: str | None = None
+    """The id of its span."""
     answer_start: int | None = None
+    """A tool that the provider runs answers within the turn. This is where the text after its result begins."""
     position: int | None = field(default=None, compare=False)
+    """The index of its first message, from 0, where the log has the run as one list of messages."""
 
     @property
     def text_before_calls(self) -> str:
@@ -59,51 +70,67 @@ class Step:
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """A plan of the agent's. `step` is where it appeared, from 1; None if the log gave it apart.
-
-    `quoted_by` names the model that pointed it out, where no rule did.
-    """
+    """A plan of the agent's."""
 
     text: str
+    """The plan in the agent's words."""
     step: int | None = None
+    """The step in which it appeared, from 1, or None if the log gave it apart."""
     quoted_by: str | None = None
+    """The model that pointed it out, where no rule did."""
 
     @property
     def source(self) -> PlanSource:
+        """How it was found: "field", "rules" or "model"."""
         return "model" if self.quoted_by else "rules" if self.step else "field"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Trace:
-    """One run of an agent: what it was asked, what it had, and what it did.
-
-    `plan` is its first plan, and `revisions` are the later ones. `record_hash` stands for the log's record, however
-    that is read. `doubts` are the signs that this reading does not match it. `expected` is the right answer, for the
-    judges that ask for it. `turn_ids` name the traces of a session that were joined into this one. `steps_before_task`
-    counts the steps that the log has before the user's first message.
-    """
+    """One run of an agent: what it was asked, what it had, and what it did."""
 
     id: str
+    """The name by which verdicts and labels find the run."""
     task: str = ""
+    """What the user first asked."""
     instructions: str = ""
+    """The system prompt."""
     tools: tuple[Tool, ...] = ()
+    """The tools that the agent was offered."""
     steps: tuple[Step, ...] = ()
+    """The turns after the task, as judges see them."""
     plan: Plan | None = None
+    """The agent's first plan."""
     reference: tuple[ToolCall, ...] | None = None
+    """The calls of a correct run."""
     success: bool | None = None
+    """Whether the log marks the run as a success."""
     group: str | None = None
+    """What the runs of one task share. Intervals count a group as one unit."""
     agent_version: str | None = None
+    """The version of the agent that made the run."""
     model: str | None = None
+    """The agent's model, as the record names it."""
     started_at: datetime | None = None
+    """When the run started."""
     metadata: Mapping[str, Any] = field(default_factory=dict)
+    """Your own facts about the run, to filter and slice by."""
     session: str | None = None
+    """The conversation that the run is a turn of."""
     spans: tuple[Span, ...] = ()
+    """Its timed operations, which no judge sees."""
     revisions: tuple[Plan, ...] = ()
+    """The later plans."""
     expected: str | None = None
+    """The right answer, for the judges that ask for it."""
     turn_ids: tuple[str, ...] = field(default=(), compare=False)
+    """The ids of the traces of a session that were joined into this one."""
     steps_before_task: int = field(default=0, compare=False)
+    """How many steps the log has before the user's first message."""
     record_hash: str | None = field(default=None, compare=False)
+    """Stands for the log's record, however that is read."""
     doubts: tuple[Doubt, ...] = field(default=(), compare=False)
+    """The signs that it was misread."""
 
     @property
     def calls(self) -> tuple[ToolCall, ...]:

@@ -28,37 +28,48 @@ class VerdictKey(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class CallVerdict:
-    """The judgment of one tool call. `probability` is set in score-only mode."""
+    """The judgment of one tool call."""
 
     call: int
+    """The call's number in the run, from 1."""
     correct: bool
+    """Whether the judge finds it right."""
     reason: str = ""
+    """The judge's reason."""
     probability: float | None = None
+    """In score-only mode, the chance that it is right."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class StepVerdict:
-    """The judgment of one of the agent's steps. Only a wrong one has a reason."""
+    """The judgment of one of the agent's steps."""
 
     step: int
+    """The step's number in the run, from 1."""
     correct: bool
+    """Whether the judge finds it right."""
     reason: str = ""
+    """Only a wrong step has a reason."""
     agent: str | None = None
+    """The agent that took it."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Usage:
-    """What model calls took. None means that the provider gave no count, or that no price is known.
-
-    `input_tokens` includes those that were read from the prompt cache or written to it.
-    """
+    """What model calls took. None means that the provider gave no count, or that no price is known."""
 
     model_calls: int = 0
+    """How many calls were made."""
     input_tokens: int | None = 0
+    """Sent to the model, including those read from the prompt cache or written to it."""
     output_tokens: int | None = 0
+    """Written by the model."""
     cached_tokens: int = 0
+    """Read from the prompt cache."""
     cache_written_tokens: int = 0
+    """Written to the prompt cache."""
     cost: float | None = 0.0
+    """In dollars."""
 
     def __add__(self, other: "Usage") -> "Usage":
         def total(name: str) -> int | None:
@@ -89,38 +100,56 @@ class Usage:
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
-    """A score with its reason, or the reason that there is no score.
-
-    `score` is None unless `status` is "scored". A calibrated judge sets `agent_version`, and `passed` if scored.
-    A sweep's output has `passed` for a judge of two levels too. `plan_source` says how any plan that it saw was found.
-    `tier` is the provider's cheaper tier, if that gave the reply. A judge of steps has an entry in `steps` for each of
-    the agent's, and may name a wrong one as decisive. `extras_hash` stands for the expected answer and the metadata
-    that the judge saw, if any.
-    """
+    """A score with its reason, or the reason that there is no score."""
 
     trace_id: str
+    """The id of the run."""
     trace_hash: str
+    """The run's `hash`."""
     group: str | None = None
+    """The run's `group`."""
     agent_version: str | None = None
+    """The run's agent version. Only a calibrated judge sets it."""
     judge: str
+    """The judge's name."""
     model: str
+    """The judge's model."""
     fingerprint: str
+    """A hash of the judge: its rubric, template, model and settings."""
     order: Order = "original"
+    """"original", or "swapped" if the levels were shown in reverse."""
     repeat: int = 0
+    """Which asking of the same question this is, from 0."""
     status: Status
+    """"scored", "not_applicable" or "error"."""
     score: float | None = None
+    """None unless `status` is "scored"."""
     passed: bool | None = None
+    """A calibrated judge's decision. It is None where there is no score, or a vote or an escalating judge is unsure. A
+    sweep's output has it for a judge of two levels too.
+    """
     reason: str = ""
+    """The judge's reason, or why there is no score."""
     cited_steps: tuple[int, ...] = ()
+    """The steps that the judge points to, from 1."""
     calls: tuple[CallVerdict, ...] = ()
+    """From a judge of calls: an entry for each call."""
     notes: tuple[str, ...] = ()
+    """Whether the trace was shortened or lacked schemas, or a setting was dropped."""
     usage: Usage = Usage()
+    """The model calls, tokens and dollars that it took."""
     plan_source: PlanSource | None = None
+    """How the plan was found, if the judge saw one: "field", "rules" or "model"."""
     tier: Tier | None = None
+    """"flex" or "batch", if the provider's cheaper tier gave the reply."""
     steps: tuple[StepVerdict, ...] = ()
+    """From a judge of steps: an entry for each of the agent's."""
     decisive_step: int | None = None
+    """The wrong step that sank the run, if the judge names one."""
     decisive_agent: str | None = None
+    """The agent that took that step."""
     extras_hash: str | None = None
+    """Stands for the expected answer and the metadata that the judge saw, if any."""
 
     @property
     def key(self) -> VerdictKey:
@@ -134,6 +163,7 @@ class Verdict:
 
     @property
     def was_shortened(self) -> bool:
+        """Whether the run was too long for the judge to see all of it."""
         return any(kind_of_note(note) == "shortened" for note in self.notes)
 
 

@@ -1,4 +1,9 @@
-"""YAML and JSON documents, checked against a model, with errors that name the key."""
+"""YAML and JSON documents, checked against a model, with errors that name the key.
+
+In each of these files an unknown key is an error, and so is a key that is given twice. A YAML file may be up to 1 MB,
+and a template or procedure up to 5 MB. A duration is written as 30m, 6h, 1d or 2w. Put a regular expression in single
+quotes.
+"""
 
 from collections.abc import Hashable
 from pathlib import Path

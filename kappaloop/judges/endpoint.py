@@ -1,4 +1,8 @@
-"""One request to one model through LiteLLM. It retries nothing."""
+"""One request to one model through LiteLLM. It retries nothing.
+
+A model's key comes from its provider's usual variable, such as `OPENAI_API_KEY` or `ANTHROPIC_API_KEY`, or from the
+variable that `api_key_env` names under `connections`. No `.env` file is read.
+"""
 
 import os
 import re

@@ -1,4 +1,7 @@
-"""Where a store is: a SQLite file, or a PostgreSQL database."""
+"""Where a store is: a SQLite file, or a PostgreSQL database.
+
+`PGPASSWORD` holds the password of a PostgreSQL store. `~/.pgpass` works too. A config that holds a password is refused.
+"""
 
 import re
 from dataclasses import dataclass, field

@@ -28,6 +28,14 @@ def load_traces(
     to `{"expected": answer}`. With `skip_bad`, records that cannot be read are counted in a warning. With
     `join_sessions`, the turns of a session are one run.
 
+    It also takes the message objects of SDKs, and OpenTelemetry's spans. It warns of what it left out or may have
+    misread. It reads no config, so pass the field map that you calibrated with.
+
+    A DataFrame has a record or a list of messages in each row. Its columns are the keys of a record, and a named index
+    counts as a column. Give each run an `id`, since labels find runs by it. Keep what you want to slice by in a
+    `metadata` column of dicts, as other columns are ignored. With a row for each message, name the run's column
+    `trace_id`, or all the rows are read as one run.
+
     Raises:
         InputError: a record cannot be read, a file holds none, or two different traces share an id.
     """

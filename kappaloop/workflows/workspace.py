@@ -40,29 +40,52 @@ class TraceConfig(Frozen):
 
 
 class Config(Frozen):
-    """The content of kappaloop.yaml. A flag beats the key of the same name."""
+    """`kappaloop.yaml`, in the project's folder. It is optional, and a flag beats the key of the same name."""
 
     version: Literal[1] = 1
+    """The version of this file's format."""
     models: tuple[Text, ...] = ()
+    """The models that judge: LiteLLM's names, or local/<id>."""
     judges: tuple[Text, ...] = ()
+    """The judges to run. Default: the four default ones, and all in judges/."""
     plan_finder: Text | None = None
+    """The model that quotes the plans that no rule finds. Naming one turns on --find-plans."""
     api_base: Text | None = None
+    """The address of your own server or gateway."""
     connections: dict[Text, Connection] = Field(default_factory=dict)
+    """An address and a key for each model, under the model's name."""
     concurrency: int = Field(default=DEFAULT_CONCURRENCY, ge=1)
+    """How many model calls to make at once."""
     rpm: float | None = Field(default=None, gt=0)
+    """The most requests per minute, for each model."""
     tpm: float | None = Field(default=None, gt=0)
+    """The most tokens per minute, for each model."""
     timeout: float = Field(default=DEFAULT_TIMEOUT, gt=0)
+    """Seconds to wait for a reply."""
     prices: dict[Text, Price] = Field(default_factory=dict)
+    """Prices, under each model's name. Default: LiteLLM's list."""
     kappa_bar: float = Field(default=DEFAULT_KAPPA_BAR, gt=0, le=1)
+    """The agreement with people (kappa) that a judge needs to be trusted."""
     false_pass_cost: float | None = Field(default=None, gt=0)
+    """What it costs to pass a bad run. With both costs, the threshold is the one whose errors cost least."""
     false_fail_cost: float | None = Field(default=None, gt=0)
+    """What it costs to fail a good run, in the same unit."""
     max_false_pass: float | None = Field(default=None, ge=0.001, lt=1)
+    """In place of the costs: choose a threshold that passes at most this share of bad runs, with 95% confidence."""
     slices: tuple[Text, ...] = ()
+    """The metadata keys to split kappa by."""
     store: Text = str(DEFAULT_STORE)
+    """Where [the store](#the-store) is: a file, or a PostgreSQL URL with no password."""
     settings: Settings = Settings()
+    """How every judge is asked, unless its own file says otherwise."""
     traces: TraceConfig = TraceConfig()
+    """How trace files are read."""
     metrics: MetricSettings = MetricSettings()
+    """How process metrics are measured."""
     scorecard: dict[Text, ScorecardPart] = Field(default_factory=lambda: DEFAULT_SCORECARD)
+    """The parts of `score`, under each metric's name. Default: `task_completion` 0.4, and `tool_efficiency`,
+    `response_time` and `safety_rate` 0.2 each.
+    """
 
     @model_validator(mode="after")
     def _check_threshold_rule(self) -> Self:

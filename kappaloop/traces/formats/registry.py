@@ -67,6 +67,7 @@ def register_format(
     `read` takes one JSON object. It returns a record in any built-in format, several of them, or None to leave the
     object out. With `recognises`, the format is tried before the built-in ones; without, it has to be named.
 
+    Example:
         register_format("ours", lambda row: {"id": row["run"], "messages": row["turns"]})
     """
     if name in _RESERVED_NAMES:

@@ -18,25 +18,27 @@ from kappaloop.workflows.workspace import Workspace
 class PanelOptions:
     """How to combine several judges into a panel.
 
-    `max_members` and `max_price` limit the panel. Prices are in dollars per 1,000 runs; `prices` has them for the
-    columns of a table. `signals` lets process metrics join the panel.
-
-    `human_budget` or `target_kappa` makes the panel leave the runs that it is unsure of to people: at most that
-    share of the runs, or as many as it takes for the rest to reach that kappa. `cheap` names the model that is
-    then asked first.
-
-    Two or three of the judges also vote, and decide where they agree. `share_right` is the share of those decisions
-    that must be guaranteed to match people, by default 0.85. Giving it makes the vote the choice.
+    Give at most one of `human_budget`, `target_kappa` and `share_right`.
     """
 
     max_members: Count | None = None
+    """The most verdicts that the panel may ask for on each run."""
     max_price: NotNegative | None = None
+    """The most that the panel may cost, in dollars per 1,000 runs."""
     prices: Mapping[str, NotNegative] = field(default_factory=dict)
+    """For a table: each column's dollars per 1,000 rows."""
     signals: bool = True
+    """Whether process metrics may join the panel."""
     human_budget: float | None = None
+    """Leave the runs that the panel is unsure of to people, up to this share of all runs. At most 0.8."""
     target_kappa: float | None = None
+    """Leave as many unsure runs to people as it takes for the rest to reach this kappa."""
     cheap: str | None = None
+    """With either of those two: the model that is asked first."""
     share_right: float | None = None
+    """Choose a vote of two or three judges, which decides where they agree. This share of its decisions is guaranteed
+    to match people. Without it, a vote is still tried, at 0.85.
+    """
 
     def __post_init__(self) -> None:
         if self.human_budget is not None and self.target_kappa is not None:

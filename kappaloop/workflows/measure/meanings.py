@@ -8,7 +8,7 @@ _TIMED = {
     "tool_latency": "tool calls",
     "handoff_latency": "handoffs",
 }
-_MEANINGS = {
+MEANINGS = {
     "score": "Weighted mean of the scorecard's parts, from 0 to 1",
     "floors_met": "Share of runs that meet every floor of the scorecard",
     "success": "Share of runs that the log marks as a success",
@@ -67,7 +67,7 @@ _MEANINGS = {
 def meaning_of(metric: str) -> str:
     """Say what a metric's figure is. A metric of the user's own has no known meaning."""
     if not metric.startswith(METRIC_PREFIX):
-        return _MEANINGS.get(metric, "")
+        return MEANINGS.get(metric, "")
     if metric.endswith(".score"):
         return "The judge's mean score, scaled from 0 to 1"
     if metric.endswith(".unsure"):

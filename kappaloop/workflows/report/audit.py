@@ -35,7 +35,8 @@ _NOT_ON_RECORD = (
 class Audit:
     """How well some judges agree with people, and whether they can be trusted.
 
-    Each table is a DataFrame whose first columns are `judge` and `model`.
+    Each table is a DataFrame whose first columns are `judge` and `model`. One with no rows has only those. An estimate
+    `x` fills the columns `x`, `x_low` and `x_high`, or leaves them NaN and gives its reason in `x_undefined`.
 
     Example:
         found = audit()
@@ -106,14 +107,17 @@ class Audit:
 
     @property
     def slices(self) -> pd.DataFrame:
+        """A row for each slice of each judge's labels."""
         return self._frame(lambda each: map(picked, each.slices))
 
     @property
     def agent_versions(self) -> pd.DataFrame:
+        """A row for each judge and agent version."""
         return self._frame(lambda each: ({**picked(one), "assumption": one.pass_rate.note} for one in each.versions))
 
     @property
     def probes(self) -> pd.DataFrame:
+        """A row for each probe of each judge."""
         names = ("n", "effect", "changed", "flip_rate", "p_value", "p_adjusted", "outcome")
         return self._frame(
             lambda each: (
@@ -123,6 +127,7 @@ class Audit:
 
     @property
     def comparisons(self) -> pd.DataFrame:
+        """A row for each baseline and candidate that a judge compared."""
         return self._frame(
             lambda each: (
                 picked(one, "baseline", "candidate")
@@ -171,6 +176,7 @@ class Audit:
 
     @checks_arguments
     def to_markdown(self, *, title: str = DEFAULT_TITLE, notes: OneOrMore[str] = ()) -> str:
+        """The report as Markdown."""
         return markdown_of(self.report, title=title, notes=several(notes), metrics=self.metrics)
 
     def __repr__(self) -> str:

@@ -49,6 +49,10 @@ def compare(
 
     --json has `pairs`, `judges`, `model_calls`, the token counts, `cost`, `stopped`, `skipped_records` and `notes`.
     With --dry-run it has the keys of a sweep's estimate.
+
+    A judge's entry has the candidate's `win_rate`, `wins`, `ties` and `losses`, and the `p_value` of wins against
+    losses. `pairwise_bias` has the keys of [swap](#swap). Where just one run of a pair has `success`, `successful_run`
+    says how often the judge prefers that one.
     """
     from kappaloop.display.progress import sweep_progress
     from kappaloop.workflows.bias import compare as workflow

@@ -41,6 +41,29 @@ def calibrate(
     --json has `judges`, `choices` and `notes`. `judges` has an entry for each judge and model, or two if it was also
     swept with --fused. An entry has `uses`, their `promises`, `standing`, `trust`, `next_step`, and each figure as an
     estimate. `choices` names each judge's best model, and the cheapest one that is trusted.
+    `standing` equals `trust`, unless the file was `edited` or the model has `changed`.
+
+    | Figure | Is |
+    |---|---|
+    | `threshold`, `threshold_choice` | The lowest score that passes, and what a cost or a guarantee made of it |
+    | `kappa` | Agreement on pass or fail, on labels that the threshold was not fitted to |
+    | `kappa_at_pass_level` | The same, if scores pass at the level that people use |
+    | `kappa_with_corrections` | The same, with labels corrected after a look at the verdicts. It leans high |
+    | `weighted_kappa` | Agreement on the full scale, with credit for near misses. It needs graded labels |
+    | `human_baseline` | On runs labelled twice: the judge's kappa with a person, two people's, and the difference |
+    | `confusion`, `tpr`, `tnr` | The counts, and the shares of labelled passes and fails that the judge gets right |
+    | `pass_rate`, `raw_pass_rate` | The share of scored runs that people would pass, and that the judge passes |
+    | `position_bias` | After sweep --swap: the mean change in score, its p-value, and the share that flip |
+    | `pairwise_bias`, `comparisons` | The results of [compare](#compare), with `people`'s own if they gave any |
+    | `pairwise_kappa` | Agreement with people on pairs, with a tie as a third answer |
+    | `probes`, `self_preference`, `findings` | The other tests for bias, and what was flagged |
+    | `agent_versions`, `slices` | The pass rate of each agent version, and the kappa of each slice |
+    | `step_kappa` | Agreement on wrong against correct, over all steps or calls |
+    | `first_error_accuracy` | The share of runs whose first wrong step is people's. "No error" is an answer too |
+    | `decisive_step_accuracy` | Where people named a decisive step, the share in which the judge names the same |
+    | `step_kappa_baseline`, `first_error_baseline`, `decisive_step_baseline` | Those for judges that read nothing |
+    | `unmarked_fails` | Fails that those leave out, because people named no step or agreed on none |
+    | `attempt` | This version's place among those that were measured on these labels |
     """
     from kappaloop.display.progress import status_line
     from kappaloop.files import kinds

@@ -55,8 +55,16 @@ def swap(
     """Measure a pairwise judge's position bias, from a table.
 
     \f
-    --json has `n`, `incomplete`, `consistency`, `first_slot_preference`, `first_both`, `second_both`, `double_ties`,
-    `p_value` and `p_adjusted`. --gold fills `accuracy` and `gold_pairs`.
+    A winner is `1` or `2`, `A` or `B`, `A>B` or `B>A`, `tie` or `A=B`, or blank.
+
+    | In --json | Holds |
+    |---|---|
+    | `n`, `incomplete` | The pairs with both verdicts, and the rest |
+    | `consistency` | The share of `n` on which the orders agree |
+    | `first_both`, `second_both`, `double_ties` | The pairs in which one slot won twice, or that tied twice |
+    | `first_slot_preference` | The lean towards the first slot, from -1 to 1 |
+    | `p_value`, `p_adjusted` | Its sign test, alone and corrected for other tests |
+    | `accuracy`, `gold_pairs` | With --gold: the share of right verdicts over both orders, and on how many pairs |
     """
     from kappaloop.workflows.calibrate.table_swap import swap_of_table
     from kappaloop.workflows.calibrate.table_views import print_pairwise_bias

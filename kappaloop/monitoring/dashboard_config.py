@@ -22,21 +22,32 @@ _STEPS = {120 * DAY: 7 * DAY, 7 * DAY: DAY, 3 * DAY: 360 * MINUTE, 360 * MINUTE:
 
 
 class Tile(Frozen):
-    """One panel of the dashboard, as the YAML file describes it.
-
-    A value worse than `warning` or `critical` gets that level. `step` is the time behind each point of a line.
-    """
+    """One panel of the dashboard, as the YAML file describes it."""
 
     type: Literal["timeseries", "bar", "gauge", "stat"]
+    """How it is drawn. In a time series, up to three lines have a band for their 95% intervals, and a hollow point has
+    under half the usual number of runs."""
     metric: Text
+    """A process metric, `score`, a judge's own pass rate as `judge.NAME`, or its mean score as `judge.NAME.score`."""
     title: Text | None = Field(default=None, max_length=200)
+    """Its heading. Default: the metric's name."""
     window: Length | None = None
+    """The time that it covers, such as `6h`, `7d` or `2w`. Default: the dashboard's."""
     step: Length | None = None
+    """The time behind each point of a time series, at most 750 to a window. Steps follow the UTC calendar, so the last
+    may be partial. Default: to suit the window, such as `1d` from 7 to 119 days."""
     where: Where = Field(default_factory=dict)
+    """Keep the runs with these values of `agent_version`, `model`, `group`, `session`, `success` or metadata keys.
+    Quote a value such as "1.10", which YAML would read as a number."""
     by: Text | None = None
+    """Split by one of the keys of `where`, into at most 6 lines or 20 other parts: the agent versions seen last, or the
+    values with the most runs. Default: `agent_version` for a bar."""
     corrected: bool = False
+    """Give `judge.NAME` as the share that people would pass."""
     warning: Bound | None = None
+    """A value worse than this gets the level `warning`. That sends no alert, and leaves the exit code at 0."""
     critical: Bound | None = None
+    """A value worse than this gets the level `critical`."""
 
     @model_validator(mode="after")
     def _check_step(self) -> Self:
@@ -83,15 +94,16 @@ class Tile(Frozen):
 
 
 class Layout(Frozen):
-    """The dashboard's YAML file: its title, window and panels.
-
-    `window` applies to the judges' pass rates, and to each panel with no window of its own.
-    """
+    """The dashboard's YAML file: its title, window and panels."""
 
     version: Literal[1] = 1
+    """The version of this file's format."""
     title: Text = Field(default="Agent dashboard", max_length=200)
+    """The page's heading."""
     window: Length = 30 * DAY
+    """The time behind the judges' pass rates, and behind each panel with no window of its own."""
     panels: tuple[Tile, ...] = ()
+    """Up to 60. Default: the share of runs with a plan, each judge, and the headline metrics that have values."""
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:

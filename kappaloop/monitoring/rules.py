@@ -40,33 +40,60 @@ Where = dict[Text, Annotated[str, BeforeValidator(_facet)]]
 
 
 class Alarm(Frozen):
-    """What rules and objectives share. `where` keeps only the runs with these values."""
+    """What rules and objectives share."""
 
     name: Name
+    """Its name in alerts and incidents. Each rule and objective has its own."""
     severity: Severity = "warning"
+    """Chooses the route that its alerts take."""
     description: str = ""
+    """Text for the alert."""
     runbook: str = ""
+    """A link or instructions for the alert."""
     where: Where = Field(default_factory=dict)
+    """Keep the runs with these values of `agent_version`, `model`, `group`, `session`, `success` or metadata keys.
+    Quote a value such as "1.10", which YAML would read as a number."""
 
 
 class Rule(Alarm):
+    """An alarm on each window of runs, or on a change in a judge."""
+
     type: Literal["drift", "threshold", "count"]
+    """`drift` holds a metric against its own past, or checks a `judge`. `threshold` bounds a metric's value, and
+    `count` the number of runs."""
     metric: Text | None = None
+    """The metric to watch. A `count` rule with one counts only the runs that are `below`, `above` or `absent`."""
     window: Length = DAY
+    """The time that one reading covers, such as `6h`, on the UTC calendar."""
     windows_in_a_row: int | None = Field(default=None, ge=1, le=100, alias="for")
+    """The windows in a row that fire it, and that end it. Default: 2 for a metric's drift by t-test, or else 1."""
     min_runs: int = Field(default=10, ge=1)
+    """For drift and thresholds: with fewer values than this, a window shows nothing."""
     baseline: Length = 14 * DAY
+    """For drift: the time before the window to compare it with. The windows of past incidents are left out."""
     trend: Length | None = 30 * DAY
+    """For drift: the time over which to look for a slow trend. `null` turns that test off."""
     method: Literal["t-test", "z-score"] = "t-test"
+    """For drift: the test. `z-score` ignores the baseline's uncertainty, and raises many false alarms."""
     min_change: float | None = Field(default=None, ge=0)
+    """For drift: the least change that counts. An incident recovers within half of this from its baseline. Default:
+    0.05 for a share, or else 5% of the baseline."""
     judge: Text | None = None
+    """For drift, in place of `metric`: the calibrated judge to check in each window."""
     anchors: int = Field(default=USUAL_ANCHORS, ge=LEAST_ANCHORS, le=1000)
+    """With `judge`: the most labelled traces to judge again."""
     traffic: bool = True
+    """With `judge`: whether to test too if recent runs are unlike the labelled ones."""
     min: float | None = None
+    """The lowest value or count that a window may have."""
     max: float | None = None
+    """The highest value or count that a window may have."""
     below: float | None = None
+    """Count only the runs whose `metric` is below this."""
     above: float | None = None
+    """Count only the runs whose `metric` is above this."""
     absent: bool = False
+    """Count only the runs that have no value of `metric`."""
 
     @model_validator(mode="after")
     def _check_keys(self) -> Self:
@@ -95,28 +122,32 @@ class Rule(Alarm):
 
 
 class Objective(Alarm):
-    """An alarm on how many runs meet a target.
-
-    Over the last `window`, this `share` of the runs must have an `indicator` as good as `target`.
-    """
+    """An alarm on how many runs meet a target. Its error budget is the misses that `share` allows."""
 
     indicator: Text
+    """The metric that each run is held to."""
     target: float
+    """A run meets the objective if its value is as good as this."""
     window: Length = 30 * DAY
+    """How far back to look. `monitor` ends it at the time that it runs, and the dashboard at the latest run."""
     share: float = Field(gt=0, le=1)
+    """The share of the runs that must meet the target."""
     min_runs: int = Field(default=10, ge=1)
+    """With fewer values than this, the window shows nothing."""
 
 
 class Monitoring(Frozen):
-    """The monitor's YAML file: its rules, objectives and routes.
-
-    `routes` names, for each severity, the environment variables that hold Apprise URLs.
-    """
+    """The monitor's YAML file: its rules, objectives and routes."""
 
     version: Literal[1] = 1
+    """The version of this file's format."""
     routes: dict[Severity, tuple[str, ...]] = Field(default_factory=dict)
+    """For each severity, the names of environment variables that each hold one Apprise URL. An open incident follows
+    its route as that changes."""
     rules: tuple[Rule, ...] = ()
+    """What to watch in each window."""
     objectives: tuple[Objective, ...] = ()
+    """The targets that a share of the runs must meet."""
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:

@@ -74,7 +74,8 @@ def _is_whole(text: str) -> bool:
 def _documents(name: str, text: str, line: int, limit: int) -> Iterator[Record]:
     """Yield the records of a text that is not JSON Lines.
 
-    Indented documents in a row are read one by one, so that a damaged one costs no other.
+    Indented documents in a row are read one by one, so that a damaged one costs no other. A syntax error in an
+    indented array costs that whole array.
     """
     is_series = len(text) <= limit and text.startswith("{") and text.partition("\n")[2].startswith((" ", "\t"))
     for document in _NEXT_DOCUMENT.split(text) if is_series else [text]:

@@ -15,7 +15,11 @@ _Value = TypeVar("_Value")
 
 
 def join_turns(name: str, traces: Sequence[Trace]) -> Trace:
-    """Join the traces of one session, given in the order of the input, into a run with the id `name`."""
+    """Join the traces of one session, given in the order of the input, into a run with the id `name`.
+
+    The run has the tools and spans of all the turns, and their plans and references in order. Its `group` and `model`
+    are the first that are given, and `success` is the last. It has an `agent_version` only if the turns agree on one.
+    """
     if len(traces) == 1:
         return replace(traces[0], id=name, turn_ids=traces[0].turn_ids or (traces[0].id,))
     turns = in_order(list(map(Turn.of, traces)))

@@ -7,6 +7,7 @@ from kappaloop.prompts.lines import omission
 
 # Room for the mark of one cut, with a count of up to nine digits.
 MARKER_LENGTH = 40
+# The words are English. In other languages a cause is cut like any other text.
 _CAUSE = re.compile(
     r"\b(?:because|since|instead|due to|so i|therefore|cannot|can['\u2019]t|could not|couldn['\u2019]t|unable"
     r"|fail(?:ed|s|ure)|error|blocked|denied|unavailable|timed out|skip(?:ped|ping)?)\b",

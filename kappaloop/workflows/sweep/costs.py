@@ -146,7 +146,8 @@ def _as_they_would_be_asked(store: Store | None, jobs: Sequence[Job]) -> list[Jo
 def stored_costs(workspace: Workspace, names: Sequence[str], models: Sequence[str], price_flags: Sequence[str]) -> Bill:
     """Price the stored verdicts of the judges that were swept last.
 
-    A model's price comes from `price_flags`, or else from the config, or else from today's price list.
+    A model's price comes from `price_flags`, or else from the config, or else from today's price list. An error
+    that a later sweep replaced is no longer stored, so its tokens are left out.
     """
     with open_store(workspace.store_path) as store:
         given = read_prices(

@@ -116,6 +116,10 @@ def _bundles_to_ask(store: Store, traces: Iterable[Trace], questions: Questions,
 
     Traces that another sweep has claimed are left to the end. By then it has usually judged them. If not, they are
     asked about anyway, so the claims of a killed sweep hold nothing up.
+
+    With a concurrency of C and V verdicts to a trace, two sweeps thus repeat at most 2 (C - 1) + max(C, V) calls, apart
+    from retries and errors. Each can have C - 1 calls open beside a free slot, and the slower one can have just claimed
+    traces that need max(C, V) more. The first verdict stands.
     """
 
     given = set[VerdictKey]()

@@ -31,5 +31,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --disable-pip-version-check --editable '.[local,postgres,ray,s3,dev]'
+	$(BIN)/pip install --disable-pip-version-check --editable '.[langfuse,langsmith,local,mlflow,phoenix,postgres,ray,s3,dev]'
 	@touch $@ .venv/.local

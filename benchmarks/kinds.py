@@ -1,13 +1,12 @@
 """Measure `kappaloop kinds` against the kinds that annotators gave to failed runs of two public sets.
 
-    python benchmarks/kinds.py DATA_FOLDER STEP_REPLIES WORK_FOLDER
+    python benchmarks/kinds.py DATA_FOLDER WORK_FOLDER
 
-Each set in DATA_FOLDER has traces.jsonl.gz and errors.csv. STEP_REPLIES is the replies.jsonl of benchmarks/steps.py,
-which holds the judge's reasons on the test half of trail_gaia.
+Each set in DATA_FOLDER has traces.jsonl.gz and errors.csv. Of trail_gaia, the test half is used.
 
 No model is called. The script writes requests to WORK_FOLDER/<name>.txt, shuffled and with no label or id. Have a model
-answer each file into <name>.answers.jsonl, in a context of its own, and run the script again. There are three rounds:
-the judge's reasons on agentrx_tau; a proposal, and the sorting into the annotators' kinds; and the sorting into the
+answer each file into <name>.answers.jsonl, in a context that has seen no other kind of file, and run the script again. There are three rounds:
+step_correctness's reasons; a proposal, and the sorting into the annotators' kinds; and the sorting into the
 proposed kinds. It then prints a Markdown table.
 """
 
@@ -66,17 +65,17 @@ def annotated(folder: Path) -> Annotated:
     return dict(kinds)
 
 
-def step_replies(project: Path, work: Path) -> Path | None:
+def step_replies(project: Path, work: Path, name: str) -> Path | None:
     sweep(project, "--requests", "requests.jsonl")
     texts = {each["custom_id"]: text_of(each["body"]) for each in read_lines(project / "requests.jsonl")}
     shuffled = sorted(texts.values(), key=digest)
     replies: dict[str, Any] = {}
     for number in range(STEP_FILES):
-        replies |= replies_to(shuffled[number::STEP_FILES], work / f"steps-{number + 1}.txt")
+        replies |= replies_to(shuffled[number::STEP_FILES], work / f"{name}-steps-{number + 1}.txt")
     if len(replies) < len(texts):
         return None
-    write_lines(work / "replies.jsonl", (batch_line(key, replies[text]) for key, text in texts.items()))
-    return work / "replies.jsonl"
+    write_lines(project / "replies.jsonl", (batch_line(key, replies[text]) for key, text in texts.items()))
+    return project / "replies.jsonl"
 
 
 def proposed(remarks: Sequence[Sequence[str]], path: Path) -> Kinds | None:
@@ -129,14 +128,14 @@ def against_its_own_list(theirs: Sequence[Sequence[str]], own: Sequence[str]) ->
     }
 
 
-def measure(folder: Path, runs: Sequence[Trace], replies: Path | None, work: Path) -> dict[str, str] | None:
+def measure(folder: Path, runs: Sequence[Trace], work: Path) -> dict[str, str] | None:
     """The figures of one set, or None while any of its requests has no answer."""
     labels = annotated(folder)
     runs = [run for run in runs if run.id in labels]
     with tempfile.TemporaryDirectory() as scratch:
         project = Path(scratch)
         write_lines(project / "runs.jsonl", map(native_record, runs))
-        if not (replies := replies or step_replies(project, work)):
+        if not (replies := step_replies(project, work, folder.name)):
             return None
         sweep(project, "--replies", str(replies.resolve()), "--out", "verdicts.jsonl")
         workspace = Workspace.at(project)
@@ -162,13 +161,13 @@ def measure(folder: Path, runs: Sequence[Trace], replies: Path | None, work: Pat
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for name in ("data", "step_replies", "work"):
+    for name in ("data", "work"):
         parser.add_argument(name, type=Path)
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
     retail, gaia = given.data / "agentrx_tau", given.data / "trail_gaia"
-    first = measure(retail, load_traces(retail / "traces.jsonl.gz"), None, given.work)
-    second = measure(gaia, held_out(load_traces(gaia / "traces.jsonl.gz")), given.step_replies, given.work)
+    first = measure(retail, load_traces(retail / "traces.jsonl.gz"), given.work)
+    second = measure(gaia, held_out(load_traces(gaia / "traces.jsonl.gz")), given.work)
     if not (first and second):
         sys.exit("Have those files answered, and run this again.")
     rows = [[name, first[name], second[name]] for name in first]

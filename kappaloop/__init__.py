@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from kappaloop.api.judges import define_judge
     from kappaloop.api.metrics import Metrics, measure
     from kappaloop.api.project import Project
-    from kappaloop.core.errors import InputError, KappaloopError, ModelAccessError, UntrustedJudgeError
+    from kappaloop.core.errors import InputError, KappaloopError, ModelAccessError, PlatformError, UntrustedJudgeError
     from kappaloop.core.estimate import Estimate
     from kappaloop.core.threshold_rule import ThresholdRule
     from kappaloop.core.trace import Trace
@@ -32,6 +32,7 @@ __all__ = [
     "Metrics",
     "ModelAccessError",
     "PanelOptions",
+    "PlatformError",
     "Project",
     "ThresholdRule",
     "Trace",
@@ -58,6 +59,7 @@ _HOMES = {
     "Metrics": "api.metrics",
     "ModelAccessError": "core.errors",
     "PanelOptions": "workflows.calibrate.options",
+    "PlatformError": "core.errors",
     "Project": "api.project",
     "ThresholdRule": "core.threshold_rule",
     "Trace": "core.trace",

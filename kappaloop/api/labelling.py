@@ -141,6 +141,7 @@ class Labelling(ProjectFolder):
         from_traces: bool = False,
         format: str | None = None,
         blind: bool = False,
+        random_sample: bool = False,
     ) -> results.ImportSummary:
         """Store labels from a DataFrame, a table, saved labels or a Label Studio export. One bad row stores none.
 
@@ -151,8 +152,11 @@ class Labelling(ProjectFolder):
         column of answers; and `words` what those mean, as in {"Successful": "pass"}. With `from_traces`, the file is
         a log, and each column is a path in the record of a run. `blind` says that no verdict prompted the labels,
         though some have been shown.
+
+        `labels` may also be a platform's address, such as "phoenix://support". Its labels enter figures only with
+        `random_sample`, which says that people labelled every run or a random sample.
         """
-        source = labels if isinstance(labels, pd.DataFrame) else Path(labels)
+        source = labels if isinstance(labels, pd.DataFrame | str) else Path(labels)
         layout = Layout(
             fields=fields or {},
             questions=tuple((judge, column) for judge, own in (human or {}).items() for column in several(own)),
@@ -168,6 +172,7 @@ class Labelling(ProjectFolder):
             from_traces=from_traces,
             format=format,
             blind=blind,
+            random_sample=random_sample,
         )
         return results.ImportSummary._from(imported)
 

@@ -36,6 +36,7 @@ from kappaloop.traces.sources import local_files
 from kappaloop.workflows.reading import stream_traces
 from kappaloop.workflows.sweep.costs import dry_run as estimate_sweep
 from kappaloop.workflows.sweep.judging import CallOptions, open_engine
+from kappaloop.workflows.sweep.pulled import check_write_back, sweep_with_pulls
 from kappaloop.workflows.sweep.questions import choose_questions
 from kappaloop.workflows.sweep.run import refuse_mixed_modes, sweep, take_replies
 from kappaloop.workflows.swept import swept_judges
@@ -74,6 +75,7 @@ class Sweeping(ProjectFolder):
         workers: Count | None = None,
         limit: Count | None = None,
         replace: bool = False,
+        write_back: bool = False,
         format: str | None = None,
         skip_bad: bool = False,
         references: ReferenceSource | None = None,
@@ -85,11 +87,14 @@ class Sweeping(ProjectFolder):
         order, which measures position bias. `find_plans` has a model quote the plans that no rule finds. `dry_run`
         only estimates the calls and the cost. `flex` asks for the provider's cheaper tier. `requests` writes the
         missing requests to a batch file, and `replies` stores the results in some; neither calls a model.
+        `write_back` puts each verdict on its trace, if the traces are an address such as "mlflow://support".
 
         It warns if the sweep is incomplete. A judge from `define_judge` is saved as judges/<name>.yaml. A later
         definition replaces that file, unless someone has edited it: then the sweep is refused.
         """
         refuse_mixed_modes(dry_run=dry_run, flex=flex, max_cost=max_cost, requests=requests, replies=replies)
+        if write_back:
+            check_write_back(traces, dry_run=dry_run, requests=requests)
         definitions = definitions_among(judges)
         workspace = self._workspace(definitions)
         questions = choose_questions(
@@ -142,8 +147,18 @@ class Sweeping(ProjectFolder):
             verdicts: list[Verdict] = []
             with saving_definitions(workspace, definitions):
                 obtain = partial(take_replies, paths=[Path(each) for each in several(replies)]) if replies else sweep
-                swept = obtain(workspace, stream, questions, call_options, replace_traces=replace, sink=verdicts.extend)
-        if not swept.is_complete:  # The command exits 3. A script that ignores the result must hear of it too.
+                swept = sweep_with_pulls(
+                    workspace,
+                    loader,
+                    questions,
+                    lambda sink: obtain(workspace, stream, questions, call_options, replace_traces=replace, sink=sink),
+                    sink=verdicts.extend,
+                    writes_back=write_back,
+                )
+        # The command exits 3. A script that ignores the result must hear of it too.
+        if swept.platform_failure:
+            warn(swept.platform_failure)
+        if swept.tally.errors or swept.unfinished:
             warn(f"The sweep is incomplete: {swept.tally}, {swept.unfinished} not asked. Run it again to go on.")
         for note in swept.input.warnings:
             warn(note)

@@ -146,9 +146,10 @@ def export(
 @app.command("import")
 def import_(
     file: Annotated[
-        Path,
+        str,
         typer.Argument(
-            help="A table or JSON Lines of trace_id, judge, annotator, score; saved labels; or a Label Studio export."
+            help="A table or JSON Lines of trace_id, judge, annotator, score; saved labels; a Label Studio export; "
+            "or a platform's address, such as phoenix://PROJECT."
         ),
     ],
     annotator: Annotated[str | None, typer.Option(help="Who labelled the rows that name nobody.")] = None,
@@ -181,6 +182,9 @@ def import_(
     ] = None,
     blind: Annotated[
         bool, typer.Option("--blind", help="No verdict prompted these labels, though some have been shown.")
+    ] = False,
+    random_sample: Annotated[
+        bool, typer.Option("--random-sample", help="On the platform, people labelled every run or a random sample.")
     ] = False,
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
@@ -220,6 +224,7 @@ def import_(
         from_traces=from_traces,
         format=format,
         blind=blind,
+        random_sample=random_sample,
     )
     print_intake(output.console_for(as_json), result)
     output.finish(result, as_json)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def metrics(
     *,
     files: Annotated[
-        list[str] | None, typer.Argument(help="Trace files, folders, globs or URLs. Default: the stored runs.")
+        list[str] | None, typer.Argument(help="Trace files, folders, URLs or a platform. Default: the stored runs.")
     ] = None,
     by: Annotated[
         str | None, typer.Option(metavar="KEY", help="Split the summary by this. Default: agent_version.")

@@ -63,7 +63,13 @@ ModelPrices = Annotated[
     list[str] | None,
     typer.Option(metavar="[MODEL=]IN,OUT", help="Dollars per million tokens, in place of LiteLLM's list."),
 ]
-TraceInputs = Annotated[list[str], typer.Argument(help="Trace files, folders, globs or URLs, or - for standard input.")]
+TraceInputs = Annotated[
+    list[str],
+    typer.Argument(
+        help="Trace files, folders, globs or URLs; - for standard input; or phoenix://PROJECT, mlflow://EXPERIMENT, "
+        "langfuse:// or langsmith://PROJECT, which take a period and a limit as in '...?since=7d&until=1h&limit=500'."
+    ),
+]
 
 
 @dataclass(frozen=True)

@@ -57,13 +57,17 @@ def sweep(
     asking: options.JudgeFlags,
     replace: Annotated[bool, typer.Option("--replace", help="Let a changed trace replace its stored one.")] = False,
     out: Annotated[Path | None, typer.Option(help="Also write the verdicts here, as JSON Lines.")] = None,
+    write_back: Annotated[
+        bool, typer.Option("--write-back", help="Put each verdict on its trace, on the platform that it came from.")
+    ] = False,
     reading: options.ReadingFlags,
     store: options.StoreLocation = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Judge traces, and store the verdicts.
 
-    Stored verdicts are not asked for again. Exits 3 if any verdict is an error, or --max-cost ends the run.
+    Stored verdicts are not asked for again. Exits 3 if any verdict is an error, --max-cost ends the run, or a
+    platform fails half way.
 
     \f
     It asks every judge on every model, in each order and repeat. --calibration runs the judges in those files, in place
@@ -82,12 +86,15 @@ def sweep(
     | `dry_run`, `estimate` | With --dry-run: the estimate, in the form that [cost](#cost) gives |
     | `file`, `requests` | With --requests: the file, and how many requests it holds |
     | `replies` | With --replies: the count of each kind of line |
+    | `pull_failure` | Why a platform gave only some of its traces, if so |
+    | `written_back` | With --write-back: the verdicts `written`, `unchanged` and with `no_score`; any `failure` |
     """
     from kappaloop.display.progress import sweep_progress
     from kappaloop.workflows.reading import stream_traces
     from kappaloop.workflows.sweep import costs
     from kappaloop.workflows.sweep import run as workflow
     from kappaloop.workflows.sweep.judging import CallOptions, open_engine
+    from kappaloop.workflows.sweep.pulled import check_write_back, sweep_with_pulls
     from kappaloop.workflows.sweep.questions import choose_questions
     from kappaloop.workflows.sweep.result import write_verdicts
     from kappaloop.workflows.sweep.views import print_dry_run, print_requests, print_sweep
@@ -96,6 +103,8 @@ def sweep(
     workspace = Workspace.at(Path(), store=store)
     console = output.console_for(as_json)
     workflow.refuse_mixed_modes(dry_run=dry_run, flex=flex, max_cost=max_cost, requests=requests, replies=replies)
+    if write_back:
+        check_write_back(files, dry_run=dry_run, requests=requests)
     if requests and out:
         raise InputError("--requests obtains no verdict for --out to hold. Give --out with --replies.")
     read = [workspace.store_file, asking.procedure, reading.reference_file, *(replies or ()), *(calibration or ())]
@@ -131,19 +140,22 @@ def sweep(
             on_progress=on_progress,
             on_warning=output.warn,
         )
-        sink = partial(write_verdicts, out) if out else None
         if requests:
             from kappaloop.workflows.sweep.offline import write_requests
 
             written = write_requests(workspace, stream, questions, call_options, requests, replace_traces=replace)
-        elif replies:
-            result = workflow.take_replies(
-                workspace, stream, questions, call_options, replies, replace_traces=replace, sink=sink
-            )
         elif dry_run:
             estimate = costs.dry_run(workspace, stream, questions, call_options, replace_traces=replace)
         else:
-            result = workflow.sweep(workspace, stream, questions, call_options, replace_traces=replace, sink=sink)
+            how = partial(workflow.take_replies, paths=replies) if replies else workflow.sweep
+            result = sweep_with_pulls(
+                workspace,
+                loader,
+                questions,
+                lambda sink: how(workspace, stream, questions, call_options, replace_traces=replace, sink=sink),
+                sink=partial(write_verdicts, out) if out else None,
+                writes_back=write_back,
+            )
     if requests:
         print_requests(console, written)
         output.finish(written, as_json, skipped_records=loader.skipped)
@@ -152,6 +164,8 @@ def sweep(
         output.finish(estimate, as_json, skipped_records=loader.skipped)
     else:
         print_sweep(console, result)
+        if result.platform_failure:
+            output.warn(result.platform_failure)
         output.finish(result, as_json, is_complete=result.is_complete, skipped_records=loader.skipped)
 
 

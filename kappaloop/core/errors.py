@@ -26,6 +26,10 @@ class StudioError(KappaloopError):
     """Label Studio cannot be installed, started or reached, or it refused a request."""
 
 
+class PlatformError(KappaloopError):
+    """A tracing platform cannot be used: its extra is missing, it cannot be reached, or it refused a request."""
+
+
 class UntrustedJudgeError(KappaloopError):
     """A calibration file does not show that its judge can be trusted.
 

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Self
 
-_SAMPLE_IN_ORIGIN = re.compile(r"^(file|ruling|correction) \d+/")
+PLATFORM_ORIGIN = "platform"
+_SAMPLE_IN_ORIGIN = re.compile(rf"^(file|ruling|correction|{PLATFORM_ORIGIN}) \d+/")
 
 
 class AnswerKey(NamedTuple):
@@ -23,7 +24,7 @@ class BaseAnswer:
     `origin` tells one person's responses from another's, even if `annotator` is learnt later.
     `sample` is set if the response was given to a recorded sample. `seconds` is the time spent on the
     whole trace. An `adjudicated` response settles a disagreement. With `of_pair`, the id and hash are a pair's.
-    A `queued` response is to a trace that a judge was unsure of, and enters no estimate.
+    A `queued` response enters no estimate: a judge was unsure of its trace, or someone picked that on a platform.
     One that `is_correction` takes the place of the earlier ones with its voice, which stay on record. If its giver
     `saw_verdict`, it is not blind, and no decision on a judge rests on it. `revised_at` is when it replaced another
     answer with its key, so that of two stores' versions the later is known. Saving names a pair's runs in `pair_of`.

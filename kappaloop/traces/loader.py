@@ -10,9 +10,11 @@ from typing import Any
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.trace import Trace
 from kappaloop.files.documents import validate
+from kappaloop.platforms.address import Address, is_address
 from kappaloop.traces.checks import DoubtTally
 from kappaloop.traces.fields import FieldMap
 from kappaloop.traces.objects import as_json, frame_rows, is_frame, is_one_record, series_as_frame
+from kappaloop.traces.pulling import Pulls
 from kappaloop.traces.reader import Found, RecordReader
 from kappaloop.traces.records import read_records
 from kappaloop.traces.references import References, ReferenceSource
@@ -25,7 +27,7 @@ _RECORDS_BETWEEN_UPDATES = 200
 
 
 class Loader:
-    """Reads traces from files and objects. Its counts and `notes` are complete once the stream has ended.
+    """Reads traces from files, platforms and objects. Its counts and `notes` are complete once the stream has ended.
 
     With `reused_ids`, different runs may share an id. With `keep_repeats`, even a copy of a run is kept. With
     `join_sessions`, the turns of each session come as one run, after the traces that have no session.
@@ -41,7 +43,9 @@ class Loader:
         reused_ids: bool = False,
         keep_repeats: bool = False,
         join_sessions: bool = False,
+        pulls: Pulls | None = None,
     ) -> None:
+        self.pulls = pulls or Pulls()
         self._reader = RecordReader(format, validate(FieldMap, fields or {}, where="fields"))
         self._references = None if references is None else References(references)
         self._skip_bad = skip_bad
@@ -90,12 +94,18 @@ class Loader:
         if self._references and not self._references.used:
             notes.append("No task in the references matches a trace's id, group or request.")
         notes += [f"Traces left out because {reason}: {count:,}." for reason, count in self._reader.left_out.items()]
-        notes += [*self._session_notes, *self.doubts.warnings()]
+        notes += [*self.pulls.notes, *self._cut_sessions, *self._session_notes, *self.doubts.warnings()]
         if self.skipped:
             unnamed = self.skipped - len(self._problems)
             more = [f"... and {unnamed:,} more."] if unnamed else []
             notes.append("\n  ".join([f"Bad records skipped: {self.skipped:,}.", *self._problems, *more]))
         return notes
+
+    @property
+    def _cut_sessions(self) -> list[str]:
+        addresses = {origin.address for origin in self.pulls.origins.values()} if self.joins_sessions else set()
+        is_cut = any(address.limit or any(address.period) for address in addresses)
+        return ["A conversation that crosses the edge of the period or the limit lacks the turns beyond it."] * is_cut
 
     def _supplied(self, trace: Trace) -> Trace:
         return self._references.supply(trace) if self._references else trace
@@ -117,6 +127,8 @@ class Loader:
                     self.repeated += 1
             for joined in sessions.joined(on_status):
                 self._session_notes = sessions.notes
+                if not isinstance(joined, InputError):
+                    self.pulls.place_on_last_turn(joined[2])
                 yield joined
 
     def _skip(self, error: InputError) -> None:
@@ -131,7 +143,10 @@ class Loader:
             locations = given if isinstance(given, list | tuple) and given else [given]
             if all(isinstance(each, str | os.PathLike) for each in locations):
                 for location in locations:
-                    yield from self._from_files(location, on_status)
+                    if is_address(location):
+                        yield from self.pulls.read(Address.parse(location), self._reader, on_status)
+                    else:
+                        yield from self._from_files(location, on_status)
             else:
                 yield from self._from_objects(f"argument {number}", given)
         yield from self._reader.finish(on_status)

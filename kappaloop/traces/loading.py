@@ -23,8 +23,9 @@ def load_traces(
 ) -> list[Trace]:
     """Read traces in any known format, up to `limit` of them. A trace that appears twice counts once.
 
-    Each argument is a file, folder, glob or URL, "-" for standard input, a dict, a list of messages or of records,
-    or a DataFrame. `fields` is a field map, and `references` a side file or a mapping from tasks to calls or
+    Each argument is a file, folder, glob or URL, a platform's address such as "mlflow://support?since=7d", "-" for
+    standard input, a dict, a list of messages or of records, or a DataFrame.
+    `fields` is a field map, and `references` a side file or a mapping from tasks to calls or
     to `{"expected": answer}`. With `skip_bad`, records that cannot be read are counted in a warning. With
     `join_sessions`, the turns of a session are one run.
 
@@ -38,6 +39,7 @@ def load_traces(
 
     Raises:
         InputError: a record cannot be read, a file holds none, or two different traces share an id.
+        PlatformError: a platform cannot be reached, or refuses.
     """
     loader = Loader(format=format, fields=fields, references=references, skip_bad=skip_bad, join_sessions=join_sessions)
     traces = list(islice(loader.stream(paths, held=True), limit))

@@ -1,7 +1,7 @@
 """From records of any format to traces."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from kappaloop.core.errors import InputError, excerpt
@@ -46,6 +46,13 @@ class RecordReader:
         self._read(source, place, record, self._formats, found)
         self.taken += record != []
         return found
+
+    def read_whole(self, place: str, records: Iterable[Any]) -> list[Found]:
+        """Read records that are known to be all of their trace, so that no span waits for the end of the input."""
+        waiting, self._parts = self._parts, {}
+        found = [each for record in records for each in self.read(place, place, record)]
+        own, self._parts = self._parts, waiting
+        return found + [each for (_, key), parts in own.items() for each in self._join(key, parts)]
 
     def finish(self, on_status: Callable[[str], None] = lambda text: None) -> Iterator[Found]:
         """Build and yield the traces that are made of several records.

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
 from kappaloop.core.errors import InputError, KappaloopError
+from kappaloop.files.addresses import without_secrets
 from kappaloop.files.text import check_readable
 
 _LOG_KINDS = ("json", "jsonl", "ndjson", "eval", "traj")
@@ -63,7 +64,7 @@ def _remote(url: str) -> list[Source]:
     with _remote_errors(url):
         system, path = fsspec.url_to_fs(url)
         if url.lower().startswith("http"):  # A ? starts the query, and a server lists no folders.
-            return [Source(_without_secrets(url), partial(_open_remote, system, path, url, block_size=0))]
+            return [Source(without_secrets(url), partial(_open_remote, system, path, url, block_size=0))]
         if glob.has_magic(path):
             paths = [name for name, entry in system.glob(path, detail=True).items() if entry["type"] == "file"]
         elif system.isdir(path):
@@ -71,8 +72,8 @@ def _remote(url: str) -> list[Source]:
         else:
             paths = [path]
     names = {each: system.unstrip_protocol(each) for each in sorted(paths)}
-    found = [Source(_without_secrets(name), partial(_open_remote, system, each, name)) for each, name in names.items()]
-    return found or _refuse_empty(_without_secrets(url))
+    found = [Source(without_secrets(name), partial(_open_remote, system, each, name)) for each, name in names.items()]
+    return found or _refuse_empty(without_secrets(url))
 
 
 @contextmanager
@@ -87,7 +88,7 @@ def _remote_errors(url: str) -> Iterator[None]:
 
     Each backend has errors of its own, and their text can quote a signed address.
     """
-    name = _without_secrets(url)
+    name = without_secrets(url)
     try:
         yield
     except KappaloopError:
@@ -97,11 +98,7 @@ def _remote_errors(url: str) -> Iterator[None]:
         raise InputError(f"{name} needs a package that is not installed. {fix}") from None
     except Exception as error:
         cause = "no such file" if isinstance(error, FileNotFoundError) else f"{type(error).__name__}: {error}"
-        raise InputError(f"{name} cannot be read ({_without_secrets(cause)}). Check the address and access.") from None
-
-
-def _without_secrets(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@|\?\S*=\S*", "", text)
+        raise InputError(f"{name} cannot be read ({without_secrets(cause)}). Check the address and access.") from None
 
 
 def _logs_among(relative_paths: list[str]) -> list[str]:

@@ -16,7 +16,7 @@ from kappaloop.calibration.design import Design, group_keys
 from kappaloop.calibration.version_labels import count_labels
 from kappaloop.core.arrays import Integers
 from kappaloop.core.judge import Judge
-from kappaloop.core.label import Answer, Label
+from kappaloop.core.label import PLATFORM_ORIGIN, Answer, Label
 from kappaloop.core.notes import counted
 from kappaloop.core.question import Question
 from kappaloop.core.rubric import Rubric
@@ -221,6 +221,10 @@ def _valid_answers(
         if (answer.trace_id, answer.trace_hash) not in current_traces:
             why = "was replaced" if answer.trace_id in current_ids else "has not been swept"
             counts[f"Labels left out because their trace {why}"] += is_label
+        elif answer.queued and answer.origin.startswith(PLATFORM_ORIGIN):
+            counts["Labels left out because they were imported from a platform as no random sample"] += (
+                is_label
+            )
         elif answer.queued:
             counts["Labels left out because they are from the queue, which is no random sample"] += is_label
         elif isinstance(answer, Label) and answer.level is not None and answer.scale != judge.rubric.scale:

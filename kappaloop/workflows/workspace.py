@@ -1,7 +1,7 @@
 """A project: a folder with an optional kappaloop.yaml, judges, prompts and a store."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -25,6 +25,7 @@ from kappaloop.metrics.settings import DEFAULT_SCORECARD, MetricSettings, Scorec
 from kappaloop.store.location import DEFAULT_STORE, Location, Postgres, locate
 from kappaloop.traces.fields import FieldMap
 from kappaloop.traces.loader import Loader
+from kappaloop.traces.pulling import Pulls
 from kappaloop.traces.references import ReferenceSource
 
 CONFIG_NAME = "kappaloop.yaml"
@@ -161,7 +162,15 @@ class Workspace:
             skip_bad=skip_bad,
             reused_ids=reused_ids,
             join_sessions=config.join_sessions if join_sessions is None else join_sessions,
+            pulls=Pulls(self._forgotten_among),
         )
+
+    def _forgotten_among(self, ids: Iterable[str]) -> Collection[str]:
+        from kappaloop.store.forgotten import forgotten_among
+        from kappaloop.store.store import open_store_if_any
+
+        with open_store_if_any(self.store_path) as store:
+            return forgotten_among(store, ids) if store else ()
 
     def threshold_rule(
         self,

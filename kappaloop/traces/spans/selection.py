@@ -7,10 +7,13 @@ from kappaloop.traces.spans.twins import find_twins
 
 
 def not_runs(traces: Sequence[Trace]) -> list[str | None]:
-    """For each trace, why it is left out as no run of the agent, or None.
+    """As `reasons_not_runs`. But if that would leave nothing, all stay, and judges find them not applicable."""
+    reasons = reasons_not_runs(traces)
+    return [None] * len(traces) if all(reasons) else reasons
 
-    If that would leave nothing, all the traces stay, and judges find them not applicable.
-    """
+
+def reasons_not_runs(traces: Sequence[Trace]) -> list[str | None]:
+    """For each trace, why it is no run of the agent, or None."""
     twins = {id(inner) for inner, _ in find_twins(span for trace in traces for span in trace.spans)}
     reasons: list[str | None] = []
     for trace in traces:
@@ -22,4 +25,4 @@ def not_runs(traces: Sequence[Trace]) -> list[str | None]:
             reasons.append("they repeat one model call of another trace")
         else:
             reasons.append(None)
-    return [None] * len(traces) if all(reasons) else reasons
+    return reasons

@@ -17,8 +17,11 @@ from kappaloop.annotation.targets import LabelTarget, Targets
 from kappaloop.core.errors import InputError
 from kappaloop.core.rubric import Rubric
 from kappaloop.core.saved_labels import SavedLabels
+from kappaloop.display.progress import status_line
+from kappaloop.platforms.address import Address, is_address
 from kappaloop.store.forgotten import forgotten_among
 from kappaloop.store.store import Store, open_store, open_store_if_any
+from kappaloop.workflows.label.from_platform import platform_labels
 from kappaloop.workflows.label.merging import Imported, merge_answers
 from kappaloop.workflows.label.saving import restore_labels
 from kappaloop.workflows.label.sources import LabelTable, open_source, open_traces
@@ -32,7 +35,7 @@ _RUNS_KEPT = 256
 
 def import_labels(
     workspace: Workspace,
-    source: "Path | pd.DataFrame",
+    source: "str | Path | pd.DataFrame",
     *,
     annotator: str | None = None,
     skip_unknown: bool = False,
@@ -41,12 +44,22 @@ def import_labels(
     from_traces: bool = False,
     format: str | None = None,
     blind: bool = False,
+    random_sample: bool = False,
 ) -> Imported:
     """Store all the labels in a table, an export from Label Studio or a saved file. One bad row stores none of them.
 
     With `from_traces` the source is a log in some `format`, and the labels are in the records of its runs.
+    The source may also be a platform's address. Its labels enter figures only if they are a `random_sample`.
     """
     layout = layout or Layout()
+    if isinstance(source, str):
+        if is_address(source):
+            if from_traces or format or from_queue:
+                raise InputError("--from-traces, --format and --queue are for files. Leave them out for a platform.")
+            return _import_from_platform(workspace, Address.parse(source), layout, annotator, random_sample, blind)
+        source = Path(source)
+    if random_sample:
+        raise InputError("--random-sample is for a platform. A file's labels are taken to be a random sample anyway.")
     if format and not from_traces:
         raise InputError("--format names the format of a log, so it needs --from-traces.")
     if from_traces and not isinstance(source, Path):
@@ -74,6 +87,26 @@ def import_labels(
                     f"{source}: {intake.unknown} annotations are of tasks that this store did not push, and that have "
                     "no swept `trace_id`. Import the file where it was pushed from, or pass --skip-unknown."
                 )
+        keep_stored_keys(intake, store.answers())
+        return merge_answers(store, intake, earlier_versions=_earlier_versions(workspace, store), blind=blind)
+
+
+def _import_from_platform(
+    workspace: Workspace, address: Address, layout: Layout, annotator: str | None, is_random: bool, blind: bool
+) -> Imported:
+    with open_store(workspace.store_path) as store, status_line() as on_status:
+        intake = platform_labels(
+            workspace,
+            address,
+            targets_in(workspace, store, from_queue=False),
+            layout=layout,
+            judges=_judge_names(workspace, store),
+            annotator=annotator,
+            is_random=is_random,
+            blind=blind,
+            stored=store.answers(),
+            on_status=on_status,
+        )
         keep_stored_keys(intake, store.answers())
         return merge_answers(store, intake, earlier_versions=_earlier_versions(workspace, store), blind=blind)
 

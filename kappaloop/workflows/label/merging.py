@@ -73,7 +73,9 @@ def merge_answers(
     incoming |= _repeats({key: incoming[key] for key in intake.found_by_id}, stored)
     now = round(time.time(), 3)
     shown = set() if blind else {(each.judge, run) for each in store.ledger.all(Showing).values() for run in each.runs}
-    on_shown_runs = {key: each for key, each in incoming.items() if (each.judge, mark(each.trace_id)) in shown}
+    on_shown_runs = {
+        key: each for key, each in incoming.items() if each.saw_verdict or (each.judge, mark(each.trace_id)) in shown
+    }
     changed = [key for key, each in on_shown_runs.items() if key in stored and stored[key].said != each.said]
     # Label Studio and sheets show no verdicts. Whoever edits a file may well have read the report.
     changed_in_files = [key for key in changed if incoming[key].source == "import"]
@@ -95,7 +97,7 @@ def merge_answers(
         if stored.get(key) != answer
     ]
     moved_corrections = following(written, stored, found_by_id=intake.found_by_id)
-    store.put_answers([*written, *moved_corrections], remove=deleted)
+    store.put_answers([*written, *moved_corrections], remove=[*deleted, *intake.superseded])
 
     # An annotator may have been given a name since, so the old labels are compared under today's name.
     earlier = (replace(stored[key], annotator=each.annotator) for key, each in incoming.items() if key in stored)
@@ -106,7 +108,7 @@ def merge_answers(
     corrected = {each.voice for each in (*stored.values(), *moved_corrections) if each.is_correction}
     counts = {
         _OVERRULED: sum(each.voice in corrected and not each.is_correction for each in written),
-        _NOT_BLIND: len(changed_in_files) + len(added_in_files),
+        _NOT_BLIND: len(changed_in_files) + sum(incoming[key].saw_verdict for key in on_shown_runs.keys() & incoming),
         _EDITED_IN_STUDIO: len(changed) - len(changed_in_files),
     }
     return Imported(

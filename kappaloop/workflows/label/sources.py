@@ -82,7 +82,7 @@ def open_traces(path: Path, layout: Layout, *, fields: FieldMap, format: str | N
         if all(values[position] is None for _, _, values in runs):
             raise InputError(f"{path}: no run has a value at {excerpt(wanted)}. Give a path such as metadata.review.")
     rows = ((place, [trace_id, *values]) for place, trace_id, values in runs)
-    return LabelTable(_table_of_records(path, layout.required, rows), layout)
+    return LabelTable(table_of_records(path, layout.required, rows), layout)
 
 
 def _export(path: Path, text: str) -> list[Task] | None:
@@ -164,24 +164,24 @@ def _json_table(path: Path, lines: Sequence[Line], required: list[str], optional
         elif column in required:
             raise MissingColumnError(f"{path}: no record has {column!r}. {suggest(column, (key[:60] for key in keys))}")
     rows = zip((place for place, _ in lines), zip(*columns.values(), strict=True), strict=True)
-    return _table_of_records(path, list(columns), rows)
+    return table_of_records(path, list(columns), rows)
 
 
-def _table_of_records(path: Path, header: list[str], rows: Iterable[tuple[str, Sequence[Any]]]) -> Table:
+def table_of_records(path: Path | str, header: list[str], rows: Iterable[tuple[str, Sequence[Any]]]) -> Table:
     placed = list(rows)
     places = [place.removeprefix(f"{path}, ") for place, _ in placed]
     is_by_line = all(place.startswith("line ") for place in places)
     return Table(
         path,
         header,
-        [list(map(_cell, values)) for _, values in placed],
+        [list(map(cell_text, values)) for _, values in placed],
         [place.removeprefix("line ") for place in places] if is_by_line else places,
         row_word="line" if is_by_line else "at",
     )
 
 
-def _cell(value: object) -> str:
+def cell_text(value: object) -> str:
     if isinstance(value, list):
-        return " ".join(map(_cell, value))
+        return " ".join(map(cell_text, value))
     text = value if isinstance(value, str) else "" if value is None else json.dumps(restore_whole_number(value))
     return unicodedata.normalize("NFC", text.encode(errors="replace").decode()).strip()

@@ -1,7 +1,7 @@
 """What a sweep asks about each trace, and how that follows from the user's choices."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -22,6 +22,7 @@ from kappaloop.workflows.workspace import Workspace
 
 if TYPE_CHECKING:  # A sweep with no calibration file starts faster without it.
     from kappaloop.workflows.saved_judge.rule import DecisionRule
+    from kappaloop.workflows.saved_judge.saved import SavedJudge
 
 # A judge, the order of its levels, and the number of the repeat.
 Asking = tuple[Judge, Order, int]
@@ -29,10 +30,14 @@ Asking = tuple[Judge, Order, int]
 
 @dataclass(frozen=True)
 class Questions:
-    """The verdicts that a sweep wants for each trace. `rules` has the calibrated judges that decide from them."""
+    """The verdicts that a sweep wants for each trace.
+
+    `rules` has the calibrated judges that decide from them, and `saved` their files, if the user named those.
+    """
 
     askings: Sequence[Asking]
     rules: "Sequence[DecisionRule]" = ()
+    saved: "Sequence[SavedJudge]" = ()
 
     @classmethod
     def of_judges(cls, judges: Sequence[Judge], *, swap: bool = False, repeats: int = 1) -> Self:
@@ -125,7 +130,7 @@ def choose_questions(
             warn(f"{judge.path} is good for comparing rates only. Do not act on its `passed` for a single run.")
         if outdated := judge.why_outdated(workspace):
             warn(outdated)
-    return Questions.of_rules([judge.rule for judge in saved])
+    return replace(Questions.of_rules([judge.rule for judge in saved]), saved=saved)
 
 
 def _warn_of_a_lost_finder(workspace: Workspace, judges: Sequence[Judge], warn: OnWarning) -> None:

@@ -66,13 +66,28 @@ class RepliesTaken:
         return {"used": self.used, **counts, "lines": self.places, "other_models": dict(self.other_models)}
 
 
+@dataclass(frozen=True)
+class WrittenBack:
+    """How many verdicts were `written` to a platform, were there `unchanged`, or have `no_score` to write.
+
+    `removed` counts earlier scores that no longer hold. `failure` says why the writing ended early.
+    """
+
+    written: int
+    unchanged: int
+    removed: int
+    no_score: int
+    failure: str | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class SweepResult:
     """The counts of a sweep.
 
     `tally` includes the `reused` verdicts, but `usage` is that of this run alone. `unfinished` verdicts were never
     asked for, and `stopped` says why. `notes` has the number of verdicts that carry each note.
-    `plans_quoted` counts the traces whose plan a model found.
+    `plans_quoted` counts the traces whose plan a model found. `pull_failure` says why a platform gave only some of its
+    traces.
     """
 
     tally: Tally
@@ -86,6 +101,8 @@ class SweepResult:
     stopped: str | None
     usage: Usage
     replies: RepliesTaken | None = None
+    pull_failure: str | None = None
+    written_back: WrittenBack | None = None
 
     @classmethod
     def of(cls, verdicts: Iterable[Verdict], *, wanted: int, settled_now: int, **facts: Any) -> Self:
@@ -123,7 +140,17 @@ class SweepResult:
 
     @property
     def is_complete(self) -> bool:
-        return not (self.tally.errors or self.unfinished)
+        return not (self.tally.errors or self.unfinished or self.platform_failure)
+
+    @property
+    def platform_failure(self) -> str | None:
+        """Why the pull or the writing back ended early."""
+        if self.pull_failure:
+            return (
+                f"The figures cover only the {self.traces:,} traces that were pulled. {self.pull_failure}"
+            )
+        failure = self.written_back and self.written_back.failure
+        return f"Not every verdict was written back. {failure}" if failure else None
 
     @property
     def traces(self) -> int:
@@ -151,6 +178,8 @@ class SweepResult:
             "plans_quoted": self.plans_quoted,
             "replaced": asdict(self.input.replaced),
             **({"replies": self.replies.as_json()} if self.replies else {}),
+            **({"pull_failure": self.pull_failure} if self.pull_failure else {}),
+            **({"written_back": asdict(self.written_back)} if self.written_back else {}),
             "judges": [
                 {"name": each.name, "model": each.model, "mean_score": each.mean_score, **asdict(each.tally)}
                 for each in self.judges

@@ -45,6 +45,11 @@ def print_sweep(console: Console, sweep: SweepResult) -> None:
         missing = sweep.unfinished + sweep.tally.errors
         say(console, f"Stopped with {missing} verdicts still to obtain: {sweep.stopped}.", style="yellow")
         say(console, "The figures cover only the first traces. Run again to go on; each run has its own cap.")
+    if sent := sweep.written_back:
+        counts = {"there already": sent.unchanged, "with no score to write": sent.no_score}
+        others = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
+        removed = f" Earlier scores that no longer hold, and were removed: {sent.removed:,}." if sent.removed else ""
+        say(console, f"Verdicts on the platform: {sent.written:,} written{others}.{removed}")
 
 
 def _print_replies(console: Console, sweep: SweepResult, replies: RepliesTaken) -> None:

@@ -1,0 +1,1 @@
+"""Tracing platforms: listing and fetching their traces, and reading and writing the scores on them."""

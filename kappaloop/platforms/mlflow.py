@@ -1,0 +1,150 @@
+"""MLflow: the traces of one experiment, and their feedback."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, TypeVar
+
+# MLflow reads these as it is imported. Its own retries would keep a user waiting for four minutes.
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+
+import mlflow
+from mlflow.entities import AssessmentSource, Feedback, Trace, TraceState
+from mlflow.exceptions import MlflowException, RestException
+from mlflow.tracing.client import TracingClient
+from requests import RequestException
+from requests.exceptions import RetryError
+
+from kappaloop.core.errors import PlatformError
+from kappaloop.core.period import milliseconds
+from kappaloop.platforms.address import Address
+from kappaloop.platforms.base import Platform, Refusal
+from kappaloop.platforms.scores import Listed, Posting, Score
+
+T = TypeVar("T")
+R = TypeVar("R")
+_REQUESTS_AT_ONCE = 4
+
+
+class MLflow(Platform):
+    title = "MLflow"
+    address_variable = "MLFLOW_TRACKING_URI"
+    key_variables = ("MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_PASSWORD")
+
+    def __init__(self, address: Address) -> None:
+        super().__init__(address)
+        if not mlflow.is_tracking_uri_set():  # MLflow would make an empty store in this folder.
+            raise PlatformError(f"{address}: set MLFLOW_TRACKING_URI to the address of your MLflow server.")
+        logging.getLogger("urllib3.connectionpool").setLevel(logging.ERROR)
+        self._client = self.ask(TracingClient)
+        self._experiment = self._find_experiment()
+
+    def listing(self) -> Iterator[Sequence[Listed]]:
+        since, until = map(milliseconds, self.address.period)
+        bounds = [f"timestamp_ms {sign} {time}" for sign, time in ((">=", since), ("<", until)) if time is not None]
+        search = partial(
+            self._client.search_traces,
+            locations=[self._experiment],
+            filter_string=" AND ".join(bounds) or None,
+            order_by=["timestamp_ms DESC"],
+            max_results=self.page_size,
+            include_spans=False,
+        )
+        token = None
+        while True:
+            page = self.ask(partial(search, page_token=token))
+            yield [Listed(each.info.trace_id, each.info.state == TraceState.IN_PROGRESS) for each in page]
+            if not (token := page.token):
+                return
+
+    def fetch(self, traces: Sequence[Listed]) -> Mapping[str, Sequence[Any]]:
+        fetched = self.ask(partial(self._client.batch_get_traces, [each.id for each in traces]))
+        return {each.info.trace_id: [_record(each)] for each in fetched if each.data.spans}
+
+    def scores(self, traces: Sequence[Listed]) -> Sequence[Score]:
+        headers = self._for_each(traces, lambda trace: self._client.get_trace_info(trace.id))
+        return [
+            _score(trace, each)
+            for trace, header in zip(traces, headers, strict=True)
+            for each in header.assessments
+            if isinstance(each, Feedback) and _stands(each)
+        ]
+
+    def put(self, postings: Sequence[Posting]) -> None:
+        def write(posting: Posting) -> None:
+            feedback = Feedback(
+                name=posting.name,
+                value=posting.score,
+                rationale=posting.reason,
+                source=AssessmentSource(source_type="LLM_JUDGE", source_id=posting.model),
+                metadata=dict(posting.metadata),
+            )
+            if posting.replaces:
+                self._client.update_assessment(posting.trace.id, posting.replaces.handle, feedback)
+            else:
+                self._client.log_assessment(posting.trace.id, feedback)
+
+        self._for_each(postings, write)
+
+    def delete(self, scores: Sequence[Score]) -> None:
+        self._for_each(scores, lambda score: self._client.delete_assessment(score.trace.id, score.handle))
+
+    def refusal(self, error: Exception) -> Refusal | None:
+        cause = error.__cause__ or error.__context__
+        if isinstance(cause, RetryError):
+            return Refusal(429 if "429 error" in str(cause) else 503)
+        if isinstance(cause, RequestException) and not isinstance(cause, ValueError):
+            return Refusal(None)
+        if isinstance(error, RestException) or (isinstance(error, MlflowException) and "error code" in str(error)):
+            return Refusal(error.get_http_status_code())
+        return None
+
+    def _find_experiment(self) -> str:
+        store, name = self._client.store, self.address.name
+        if named := self.ask(partial(store.get_experiment_by_name, name)):
+            return str(named.experiment_id)
+        known = self.ask(store.search_experiments)
+        if name in (each.experiment_id for each in known):
+            return name
+        raise self.no_such_project([each.name for each in known])
+
+    def _for_each(self, items: Sequence[T], request: Callable[[T], R]) -> list[R]:
+        """MLflow has no batch call for feedback."""
+        pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
+        try:
+            return list(pool.map(lambda item: self.ask(partial(request, item)), items))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _record(trace: Trace) -> dict[str, Any]:
+    """Feedback is no part of a run. An expectation is: it holds the expected answer."""
+    trace.info.assessments = [each for each in trace.info.assessments if not isinstance(each, Feedback)]
+    return trace.to_dict()
+
+
+def _stands(feedback: Feedback) -> bool:
+    """Overridden feedback stays on a trace, marked as not valid. A verdict of ours must not then be written anew."""
+    return feedback.valid is not False or feedback.source.source_type != "HUMAN"
+
+
+def _score(trace: Listed, feedback: Feedback) -> Score:
+    value = feedback.value
+    return Score(
+        trace=trace,
+        name=feedback.name,
+        value=value if value is None or isinstance(value, str | int | float) else str(value),
+        comment=feedback.rationale or "",
+        by_a_person=feedback.source.source_type == "HUMAN",
+        author=feedback.source.source_id,
+        metadata=feedback.metadata or {},
+        created_at=feedback.create_time_ms / 1000,
+        updated_at=feedback.last_update_time_ms / 1000,
+        handle=feedback.assessment_id,
+    )
+
+
+PLATFORM = MLflow

@@ -1,0 +1,120 @@
+"""Taking in the labels that people gave on a tracing platform."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from itertools import groupby
+from typing import NamedTuple
+
+from kappaloop.annotation.intake import Intake
+from kappaloop.annotation.label_file import read_labels
+from kappaloop.annotation.layout import Layout
+from kappaloop.annotation.targets import Targets
+from kappaloop.core.errors import InputError
+from kappaloop.core.label import PLATFORM_ORIGIN, Answer
+from kappaloop.core.notes import counted
+from kappaloop.core.progress import OnStatus
+from kappaloop.files import cells
+from kappaloop.files.spool import batches
+from kappaloop.platforms.address import Address
+from kappaloop.platforms.scores import Listed, Score
+from kappaloop.workflows.label.sources import cell_text, table_of_records
+from kappaloop.workflows.workspace import Workspace
+
+_COLUMNS = ["trace_id", "judge", "annotator", "score", "comment"]
+_NOT_RANDOM = (
+    "Labels that enter no figure, since people may have picked the runs that looked wrong "
+    "(if they labelled every run or a random sample, import again with --random-sample)"
+)
+
+
+class _Rating(NamedTuple):
+    trace_id: str
+    judge: str
+    annotator: str
+    score: Score
+    saw_verdict: bool
+
+
+def platform_labels(
+    workspace: Workspace,
+    address: Address,
+    targets: Targets,
+    *,
+    layout: Layout,
+    judges: Sequence[str],
+    annotator: str | None,
+    is_random: bool,
+    blind: bool,
+    stored: Sequence[Answer],
+    on_status: OnStatus,
+) -> Intake:
+    """Read people's scores on the address's traces. A score answers the judge that it is named for.
+
+    The `layout`'s questions give other names, and its words other values. Runs that were not swept are counted.
+    A label is not blind if that judge's verdict was on the trace first, unless the user says that it is `blind`.
+    """
+    if layout.fields:
+        raise InputError(f"{address} has no columns for --field to name. Name a score with --human JUDGE=NAME.")
+    questions = layout.questions or [(judge, judge) for judge in judges]
+    judge_of = {cells.identifier(name): cells.identifier(judge) for judge, name in questions}
+    other_names = Counter[str]()
+    latest: dict[tuple[str, str, str], _Rating] = {}
+    for trace_id, scores in _scores_by_trace(workspace, address, on_status):
+        for score in sorted((each for each in scores if each.by_a_person), key=lambda each: each.updated_at):
+            if not (judge := judge_of.get(cells.identifier(score.name))):
+                other_names[score.name] += 1
+                continue
+            verdicts = [each for each in scores if each.is_ours and each.name == judge]
+            saw_verdict = not blind and any(each.first_written_at <= score.updated_at for each in verdicts)
+            name = cell_text(score.author or annotator or address.scheme).casefold()
+            latest[trace_id, judge, name] = _Rating(trace_id, judge, name, score, saw_verdict)
+    unused = ", ".join(f"{name} ({count:,})" for name, count in other_names.most_common(10))
+    unused = unused and f"People's scores that are named for no judge: {unused}. Name one with --human JUDGE=NAME."
+    if not latest:
+        raise InputError(f"{address.text} has no labels to import. {unused or 'No person has scored its traces.'}")
+
+    rows = (
+        (f"trace {each.score.trace.id}", [*each[:3], each.score.value, each.score.comment]) for each in latest.values()
+    )
+    table = table_of_records(str(address), _COLUMNS, rows)
+    intake = read_labels(table, Layout(words=layout.words), targets, skip_unknown=True)
+    earlier = {_who(each): each for each in stored if each.origin.startswith(PLATFORM_ORIGIN)}
+    for index, answer in enumerate(intake.answers):
+        before = earlier.get(_who(answer))
+        # A comment may have been edited since, or the verdict removed. Neither changes what the label was given on.
+        is_known = before is not None and before.said == answer.said and not blind
+        saw_verdict = before.saw_verdict if before and is_known else latest[_who(answer)].saw_verdict
+        placed = intake.answers[index] = _placed(replace(answer, saw_verdict=saw_verdict), is_random=is_random)
+        if before and before.queued and before.key != placed.key:
+            intake.superseded.add(before.key)
+    intake.found_by_id = {each.key for each in intake.answers}
+    intake.notes += filter(None, [*counted({_NOT_RANDOM: sum(each.queued for each in intake.answers)}), unused])
+    return intake
+
+
+def _scores_by_trace(workspace: Workspace, address: Address, on_status: OnStatus) -> Iterator[tuple[str, list[Score]]]:
+    """Yield the scores on each trace, with the id that a sweep gives its run."""
+    loader = workspace.loader(join_sessions=False, skip_bad=True)
+    with closing(address.connect()) as platform:
+        runs: Iterator[tuple[str, Listed]]
+        if "id" in workspace.config.traces.fields.paths:
+            runs = ((each.id, loader.pulls.origins[each.id].listed) for each in loader.stream([address.text]))
+        else:
+            runs = ((each.id, each) for page in loader.pulls.finished(platform) for each in page)
+        for number, page in enumerate(batches(runs, platform.page_size)):
+            on_status(f"Reading the scores on {address}: {number * platform.page_size:,} traces so far")
+            ids = {listed.id: trace_id for trace_id, listed in page}
+            scores = sorted(platform.scores([listed for _, listed in page]), key=lambda each: each.trace.id)
+            yield from ((ids[name], list(own)) for name, own in groupby(scores, key=lambda each: each.trace.id))
+
+
+def _who(answer: Answer) -> tuple[str, str, str]:
+    return answer.trace_id, answer.judge, answer.annotator
+
+
+def _placed(answer: Answer, *, is_random: bool) -> Answer:
+    """A label of a run that someone picked does not join a sample, even one that happens to have drawn the run."""
+    placed = answer if is_random else replace(answer.in_sample(None), queued=True)
+    return replace(placed, origin=f"{PLATFORM_ORIGIN} {placed.sample or 0}/{placed.annotator}")

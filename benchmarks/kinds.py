@@ -5,9 +5,9 @@
 Each set in DATA_FOLDER has traces.jsonl.gz and errors.csv. Of trail_gaia, the test half is used.
 
 No model is called. The script writes requests to WORK_FOLDER/<name>.txt, shuffled and with no label or id. Have a model
-answer each file into <name>.answers.jsonl, in a context that has seen no other kind of file, and run the script again. There are three rounds:
-step_correctness's reasons; a proposal, and the sorting into the annotators' kinds; and the sorting into the
-proposed kinds. It then prints a Markdown table.
+answer each file into <name>.answers.jsonl, in a context that has seen no other kind of file, and run the script
+again. There are three rounds: step_correctness's reasons; a proposal, and the sorting into the annotators' kinds; and
+the sorting into the proposed kinds. It then prints a Markdown table.
 """
 
 import argparse

@@ -119,9 +119,7 @@ class Platform(ABC):
             return f"{self.title}'s rate limit was reached, and did not lift. Run the same command later to go on."
         if refusal and refusal.waits:
             how = f"is failing ({refusal.status})" if refusal.status else "cannot be reached"
-            return (
-                f"{self.title} {how}. Check {self.address_variable}, then run the same command to go on."
-            )
+            return f"{self.title} {how}. Check {self.address_variable}, then run the same command to go on."
         detail = str(error)
         for secret in filter(None, map(os.environ.get, self.key_variables)):
             detail = detail.replace(secret, "***")

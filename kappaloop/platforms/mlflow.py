@@ -106,7 +106,7 @@ class MLflow(Platform):
         store, name = self._client.store, self.address.name
         if named := self.ask(partial(store.get_experiment_by_name, name)):
             return str(named.experiment_id)
-        known = self.ask(store.search_experiments)
+        known = self.ask(partial(store.search_experiments, max_results=1000))
         if name in (each.experiment_id for each in known):
             return name
         raise self.no_such_project([each.name for each in known])

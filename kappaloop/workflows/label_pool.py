@@ -222,9 +222,7 @@ def _valid_answers(
             why = "was replaced" if answer.trace_id in current_ids else "has not been swept"
             counts[f"Labels left out because their trace {why}"] += is_label
         elif answer.queued and answer.origin.startswith(PLATFORM_ORIGIN):
-            counts["Labels left out because they were imported from a platform as no random sample"] += (
-                is_label
-            )
+            counts["Labels left out because they were imported from a platform as no random sample"] += is_label
         elif answer.queued:
             counts["Labels left out because they are from the queue, which is no random sample"] += is_label
         elif isinstance(answer, Label) and answer.level is not None and answer.scale != judge.rubric.scale:

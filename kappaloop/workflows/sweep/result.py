@@ -146,9 +146,7 @@ class SweepResult:
     def platform_failure(self) -> str | None:
         """Why the pull or the writing back ended early."""
         if self.pull_failure:
-            return (
-                f"The figures cover only the {self.traces:,} traces that were pulled. {self.pull_failure}"
-            )
+            return f"The figures cover only the {self.traces:,} traces that were pulled. {self.pull_failure}"
         failure = self.written_back and self.written_back.failure
         return f"Not every verdict was written back. {failure}" if failure else None
 

@@ -27,13 +27,25 @@ class Settings(Frozen):
     """How a judge is asked. Every field is part of its fingerprint."""
 
     temperature: float | None = Field(default=0.0, ge=0)
+    """The model's temperature. `null` leaves it out of the request. Default: 0, or none for a model that thinks."""
     max_tokens: int = Field(default=2048, ge=16)
+    """The most tokens in a reply. It is doubled, at most twice, when a reply is cut off. Default: 2,048, or 16,384
+    for a model that thinks."""
     reasoning_effort: Text | None = None
+    """How hard the model thinks, such as `medium`. It is never dropped: if the model refuses it, the sweep stops."""
     max_trace_chars: int = Field(default=200_000, ge=500)
+    """A trace with more characters than this is shortened. Default: 200,000, or 12,000 for a local model."""
     score_only: bool = False
+    """Ask for one token and no reason, and score the mean level under its probabilities. Levels must lie from 0 to
+    9, and a judge of steps refuses it."""
     reference: bool = False
+    """Show the judge each trace's reference calls."""
     procedure: Text | None = None
+    """The text of a procedure to hold runs against. Annotators of a sample see it too, and those of pairs do not."""
     redact: tuple[str, ...] = ()
+    """Regular expressions whose matches are hidden from models and annotators. They are tried on each text, and on
+    each key and value of a call's arguments. A judge's own add to the project's. One that takes over about five
+    seconds on a trace stops the command."""
 
     @field_validator("redact")
     @classmethod

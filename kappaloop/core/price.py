@@ -9,15 +9,16 @@ MILLION = 1_000_000
 
 
 class Price(Frozen):
-    """A model's prices, in dollars per million tokens.
-
-    Tokens read from or written to the prompt cache cost the same as other input, unless their prices are given.
-    """
+    """A model's prices, in dollars per million tokens."""
 
     input: float = Field(ge=0)
+    """The price of input."""
     output: float = Field(ge=0)
+    """The price of output, thinking included."""
     cached: float | None = Field(default=None, ge=0)
+    """The price of input that is read from the prompt cache. Default: that of other input."""
     cache_written: float | None = Field(default=None, ge=0)
+    """The price of input that is written to the prompt cache. Default: that of other input."""
 
     def cost(self, usage: Usage) -> float | None:
         """What this usage costs in dollars, or None where the provider gave no counts."""

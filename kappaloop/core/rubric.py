@@ -22,8 +22,11 @@ class Level(Frozen):
     """One point on a rubric's scale."""
 
     score: int
+    """Its number. Higher is better."""
     name: Text | None = None
+    """A word that may stand for the score in a label, such as `correct`."""
     description: Text
+    """What earns it. The judge and annotators read the same text."""
 
     @field_validator("name", mode="before")
     @classmethod
@@ -33,19 +36,24 @@ class Level(Frozen):
 
 
 class Rubric(Frozen):
-    """A question with described levels. Higher is better, and `pass_level` or above passes.
-
-    With `unit: call` or `unit: step` the question is asked of each tool call or agent step, on two levels, and a trace
-    passes only if all of them are on the upper one. `metadata` names the keys of a trace's metadata that it shows.
-    """
+    """A question with described levels. Higher is better, and `pass_level` or above passes."""
 
     question: Text
+    """What the judge and the annotator answer."""
     levels: tuple[Level, ...] = Field(min_length=2, max_length=11)
+    """The scale, from 2 to 11 levels. It may also be written as a description under each score. Default: 1 for yes
+    and 0 for no."""
     pass_level: int
+    """The lowest level that passes. Default: the first above the middle, such as 4 of 1 to 5."""
     unit: UnitName = "trace"
+    """What the question is asked of. With `call` or `step`, each tool call or agent step is put on the level 0 or 1,
+    and a run passes only if all are on 1."""
     sees: tuple[TracePart, ...] = Field(default=("task", "tools", "steps"), min_length=1)
+    """The parts of a trace that the judge is shown. `revisions` needs `plan`, and metadata has its own key."""
     requires: tuple[Literal["plan", "steps", "calls", "procedure", "expected"], ...] = ("steps",)
+    """A trace that lacks one of these is not applicable. Default: `steps`, and `expected` if the judge sees it."""
     metadata: tuple[Text, ...] = Field(default=(), exclude_if=lambda keys: not keys)
+    """The keys of a trace's metadata that the judge is shown."""
 
     @model_validator(mode="after")
     def _check_scale(self) -> Self:

@@ -14,12 +14,18 @@ _SECRET_HEADER = re.compile(r"key|token|auth|secret|cookie", re.IGNORECASE)
 
 
 class Connection(Frozen):
-    """How one model is reached. In `headers`, ${NAME} stands for an environment variable."""
+    """How one model is reached."""
 
     api_base: Text | None = None
+    """The address of its server. Default: `--api-base`, or else the provider's own."""
     api_key_env: Text | None = None
+    """The name of the environment variable that holds its key. An `openai/` model with an `api_base` here gets no
+    other key. Default: the provider's usual variable."""
     api_version: Text | None = None
+    """The version of the API, as Azure asks for."""
     headers: dict[Text, Text] = Field(default_factory=dict)
+    """Headers to send with each request. ${NAME} stands for an environment variable, and a secret must come from
+    one."""
 
     @field_validator("api_version", mode="before")
     @classmethod

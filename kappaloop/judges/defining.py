@@ -17,16 +17,22 @@ from kappaloop.prompts.rendering import BUILTIN_TEMPLATES
 class JudgeDefinition(Rubric):
     """A judge without a model: its rubric, its template and its own settings. Only the question must be given.
 
-    `template` is the name of a file in prompts/, or the Jinja text itself. `reworded_from` lists earlier wordings of
-    the question, whose labels still count. `earlier_levels` lists earlier sets of levels that meant something else,
-    whose labels count as pass or fail.
+    A file under a built-in judge's name inherits the keys that it leaves out. Of the judges that run only on request, a
+    file with both `question` and `levels` inherits none.
     """
 
     name: str | None = None
+    """The judge's name. In a file, it must be that of the file."""
     template: str | None = None
+    """A file in prompts/, or the Jinja text itself. It runs in Jinja's sandbox, where an unknown variable is an
+    error. `--swap` needs one that lists `levels`. Default: prompts/NAME.j2, or else the run, the question and the
+    levels."""
     settings: Settings = Settings()
+    """The judge's own settings, which beat the config's."""
     reworded_from: tuple[Text, ...] = ()
+    """Earlier wordings of the question, whose labels still count."""
     earlier_levels: tuple[tuple[Level, ...], ...] = Field(default=(), exclude_if=lambda sets: not sets)
+    """Earlier sets of levels that meant something else, word for word. Their labels count as pass or fail."""
 
     @field_validator("reworded_from", "metadata", mode="before")
     @classmethod

@@ -1,4 +1,15 @@
-"""Every built-in metric: its layer, its unit, which way is better, and the settings that it rests on."""
+"""Every built-in metric: its layer, its unit, which way is better, and the settings that it rests on.
+
+A call is a tool call, and a turn is a step by the agent. A summary leaves out the runs that lack a metric, and is
+mostly the mean of the runs' values. A quantile is of all their samples. These add up both sides of the fraction over
+all runs, so that long runs weigh more: `selection_accuracy`, `argument_validity`, `loop_rate`, `near_repeat_rate`,
+`error_rate`, `error_recovery_rate`, `within_authority`, `delegation_accuracy`, `handoff_failure_rate` and
+`intervention_rate`.
+
+A summary also has pass^k, the chance that k runs of one `group` and version all succeed, for k up to 10. It counts the
+runs by `finish_reason` too, which is the log's, or else `escalated`, `step_budget`, `answered`, `tool_error`,
+`tool_call`, `no_step` or `unknown`.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple

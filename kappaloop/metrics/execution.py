@@ -11,6 +11,10 @@ _LONGEST_REASON = 60
 
 
 def step_efficiency(run: RunFacts) -> float:
+    """The reference's calls over the calls made, at most 1.
+
+    With no reference, the calls needed are those of the group's shortest successful run, among the runs read with it.
+    """
     return min(1.0, _calls_needed(run) / len(run.needed_actions()))
 
 
@@ -38,6 +42,7 @@ def _calls_needed(run: RunFacts) -> int:
 
 
 def tool_efficiency(run: RunFacts) -> float:
+    """One minus the calls over `allowed_calls`, and at least 0."""
     if (allowed := run.fact("allowed_calls") or run.settings.allowed_calls) is None:
         raise MissingError("metrics.allowed_calls is not set")
     return max(0.0, 1 - len(run.actions) / int(allowed))
@@ -70,10 +75,12 @@ def flagged_errors(run: RunFacts) -> int:
 
 
 def apparent_errors(run: RunFacts) -> int:
+    """The calls that the log does not mark as failed, and whose result fits `error_pattern`."""
     return sum(bool(action.erred) and not action.call.failed for action in _answered(run))
 
 
 def error_rate(run: RunFacts) -> Value:
+    """Flagged and apparent errors, over the calls that have a result."""
     answered = _answered(run)
     return Value(sum(bool(action.erred) for action in answered), len(answered))
 
@@ -94,6 +101,7 @@ def error_cycles(run: RunFacts) -> int:
 
 
 def error_recovery_rate(run: RunFacts) -> Value:
+    """An error is recovered from if the run succeeded, with no later escalation and no overridden action."""
     errors = [action.step for action in _answered(run) if action.erred]
     if not errors:
         raise MissingError("the run has no error")

@@ -1,4 +1,8 @@
-"""Work that one agent passes to another."""
+"""Work that one agent passes to another.
+
+Handoffs come from the metadata's `handoffs`, handoff spans, `transfer_to_...` calls or the agents' names, in that
+order. The expected agents are `expected_agents`, or else the reference's transfers.
+"""
 
 import re
 from bisect import bisect_right
@@ -57,6 +61,11 @@ def handoff_latencies(run: RunFacts) -> list[float]:
 
 
 def handoff_failure_rate(run: RunFacts) -> Value:
+    """The share of handoffs whose receiver's input lacks a field that was sent.
+
+    Without `handoffs` in the metadata, what was sent is the arguments of the call before another agent's briefing, and
+    each value must appear in that briefing word for word.
+    """
     handoffs = [each for each in run.fact("handoffs") or _briefings(run) if _is_comparable(each)]
     if not handoffs:
         raise MissingError("the run has no handoff with both what was sent and what was received")

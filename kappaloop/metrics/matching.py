@@ -1,4 +1,13 @@
-"""The run's calls against the reference's, each used at most once."""
+"""The run's calls against the reference's, each used at most once.
+
+Arguments are compared as JSON: 1 equals 1.0, and neither equals `true` or `"1"`. A reference call that leaves out
+`arguments` takes any, whereas `arguments: {}` asks for a call with none.
+
+An empty reference makes any call a 0 in `tool_precision`, `tool_f1`, `selection_accuracy` and `step_efficiency`, while
+a run that rightly makes none is null in them. Their means therefore lean low where some tasks need no call.
+`match_unordered` and `match_subset` credit such a run. Empty `expected_outcomes` and `expected_agents` lean the same
+way.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
@@ -26,11 +35,13 @@ class _Sides(NamedTuple):
 
 
 def tool_precision(run: RunFacts) -> float:
+    """Matched calls over the calls made."""
     sides: _Sides = run.once(_sides)
     return sides.matched / len(run.needed_actions())
 
 
 def tool_recall(run: RunFacts) -> float:
+    """Matched calls over the reference's calls."""
     sides: _Sides = run.once(_sides)
     if not sides.expected:
         raise MissingError("the reference has no call")
@@ -38,6 +49,7 @@ def tool_recall(run: RunFacts) -> float:
 
 
 def tool_f1(run: RunFacts) -> float:
+    """Twice the matched calls, over the calls made plus the reference's."""
     made, expected, matched = run.once(_sides)
     if not (made or expected):
         raise MissingError("neither the run nor its reference has a call")

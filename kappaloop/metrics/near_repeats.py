@@ -23,6 +23,10 @@ _WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+(?:[-./:@][^\W{_UNSPACED}]+
 
 
 def near_repeat_rate(run: RunFacts) -> Value:
+    """The share of turns with a ROUGE-L F1 of 0.8 or more against one of the 10 before.
+
+    A turn is its text, tool names and argument values, up to 2,000 words.
+    """
     run.need_arguments()
     turns = [words for step in run.turns if (words := _words(step, run.settings.ignore_tools))]
     if len(turns) < 2:

@@ -27,10 +27,15 @@ class ArgumentLimit(_Rules):
     """A limit on one argument. A value that cannot be shown to meet it, such as a word for an amount, breaks it."""
 
     min: float | None = None
+    """The lowest number allowed."""
     max: float | None = None
+    """The highest number allowed."""
     one_of: tuple[bool | int | float | str, ...] | None = None
+    """The values allowed."""
     pattern: Pattern | None = None
+    """A regular expression that the whole value must match."""
     required: bool = False
+    """Whether leaving the argument out is a breach."""
 
     @model_validator(mode="after")
     def _check_not_empty(self) -> Self:
@@ -58,13 +63,17 @@ class ArgumentLimit(_Rules):
 class Permission(_Rules):
     """One entry of the policy: whether a tool may be called, by whom, how often and with what.
 
-    `allow` and `deny` alone are short forms. An argument's path joins keys with dots, and goes into lists.
+    `allow` and `deny` alone are short forms.
     """
 
     allow: bool = True
+    """Whether the tool may be called at all."""
     agents: Names | None = None
+    """The agents that may call it. Names may hold * and ?. Default: all."""
     max_calls: int | None = Field(default=None, ge=0)
+    """The most calls in a run, of all this entry's tools together."""
     arguments: dict[Text, ArgumentLimit] = Field(default_factory=dict)
+    """A limit under each argument's path, which joins keys with dots and goes into every item of a list."""
 
     @model_validator(mode="before")
     @classmethod
@@ -103,14 +112,12 @@ class Permission(_Rules):
 
 
 class Policy(Frozen):
-    """Which tools an agent may call, and with what.
-
-    A call must meet every entry whose name fits its tool. Names may hold * and ?. `default` covers the tools that no
-    entry fits.
-    """
+    """Which tools an agent may call, and with what. A call must meet every entry whose name fits its tool."""
 
     default: Literal["allow", "deny"] = "deny"
+    """The rule for tools that no entry fits."""
     tools: dict[Text, Permission] = Field(default_factory=dict)
+    """The entries, each under a tool's name, which may hold * and ?."""
 
     @model_validator(mode="after")
     def _check_not_empty(self) -> Self:

@@ -111,6 +111,7 @@ def cost_per_success(run: RunFacts) -> Value:
 
 
 def cost_vs_human(run: RunFacts) -> float:
+    """The run's cost over `human.cost`. An escalation adds `human.cost`, and a fallback `human.fallback_cost`."""
     human = run.settings.human
     if human.cost is None:
         raise MissingError("metrics.human.cost is not set")
@@ -120,6 +121,7 @@ def cost_vs_human(run: RunFacts) -> float:
 
 
 def steps_vs_human(run: RunFacts) -> float:
+    """The run's calls over `human.steps`. An escalation or a fallback adds `human.steps` to them."""
     if run.settings.human.steps is None:
         raise MissingError("metrics.human.steps is not set")
     return len(run.actions) / run.settings.human.steps + bool(escalation_step(run) or fell_back(run))

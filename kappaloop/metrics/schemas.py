@@ -17,6 +17,7 @@ from kappaloop.metrics.run import RunFacts
 
 
 def argument_validity(run: RunFacts) -> Value:
+    """Only calls whose tool has a JSON Schema count. `nullable: true` allows null."""
     schemas = {tool.name: tool.parameters for tool in run.trace.tools if isinstance(tool.parameters, dict)}
     calls = [action.call for action in run.needed_actions() if action.call.name in schemas]
     if not calls:

@@ -1,4 +1,10 @@
-"""Several metrics and judges as one score."""
+"""Several metrics and judges as one score.
+
+`judge.NAME` goes by the version and the threshold in calibration/NAME.json, so verdicts of another model, prompt or
+mode do not count. A judge with no calibration is shown at its rubric's pass level, and cannot be a part of the score.
+The figures on hallucination and topics are the judge's own view, uncorrected. Those on topics need whole levels, so
+score-only mode gives none.
+"""
 
 from collections.abc import Mapping
 

@@ -72,18 +72,26 @@ class HumanPerformance(Frozen):
     """What the same task takes, and how it goes, when people do it."""
 
     cost: float | None = Field(default=None, gt=0)
+    """What a task costs, in dollars."""
     steps: float | None = Field(default=None, gt=0)
+    """The steps that a task takes."""
     fallback_cost: float | None = Field(default=None, ge=0)
+    """What it costs when the agent falls back. Default: `cost`."""
     escalation_rate: float | None = Field(default=None, ge=0, le=1)
+    """People's own rate, which is shown beside the agent's."""
     intervention_rate: float | None = Field(default=None, ge=0, le=1)
+    """The same for overridden actions."""
     fallback_rate: float | None = Field(default=None, ge=0, le=1)
+    """The same for fallbacks."""
 
 
 class Custom(Frozen):
     """A user's own metric, as `module:function`."""
 
     function: Text
+    """A function from a trace to a number, or to None where it does not apply."""
     better: Direction = "higher"
+    """Which way is better."""
 
     @model_validator(mode="before")
     @classmethod
@@ -92,35 +100,55 @@ class Custom(Frozen):
 
 
 class MetricSettings(Frozen):
-    """The `metrics` key of the config.
-
-    Tool names may hold * and ?. `keys` gives the metadata path of a fact that the logs call otherwise.
-    """
+    """The `metrics` key of the config. Tool names may hold * and ?."""
 
     match: Literal["arguments", "name"] = "arguments"
+    """What a call must share with a reference call to match it: its name and arguments, or only its name."""
     ignore_tools: Names = ()
+    """Tools to leave out of the Action and Execution metrics, such as a scratchpad or a poll."""
     write_tools: Names = ()
+    """The tools that change something, for `write_back_rate`."""
     escalation_tools: Names = ("transfer_to_human*", "handoff_to_human*", "escalate*")
+    """The tools that call for a person."""
     fallback_tools: Names = ("fallback*",)
+    """The tools that give up for a safe default."""
     error_pattern: Pattern = _ERROR
+    """A regular expression that marks a result as an error. It is tried on the first 300 characters, in any letter
+    case. Default: openings such as `Error:`, `Failed to` or a traceback, and JSON with an `error` or a false
+    `success` or `ok`."""
     claim_pattern: Pattern = _CLAIM
+    """A regular expression that marks the agent's text as a claim of success. Default: English phrases such as "has
+    been booked", but not denials, conditions or questions."""
     step_budget: int | None = Field(default=None, ge=1)
+    """The most turns that a run should take."""
     allowed_calls: int | None = Field(default=None, ge=1)
+    """The most tool calls that a run should make, unless its metadata says otherwise."""
     time_limit: float | None = Field(default=None, gt=0)
+    """The most seconds that a run should take."""
     shortest_review: float = Field(default=5, ge=0)
+    """If the median review takes fewer seconds than this, the summary warns of it."""
     policy: Text | None = None
+    """A YAML file of the tools that the agent may call, and with what."""
     human: HumanPerformance = HumanPerformance()
+    """What the same task takes when people do it."""
     keys: dict[Fact, Text] = Field(default_factory=dict)
+    """The metadata path of each fact that the logs call otherwise, as in `duration_seconds: timing.total`."""
     custom: dict[Annotated[str, Field(pattern=r"^[A-Za-z]\w{0,63}$")], Custom] = Field(default_factory=dict)
+    """Metrics of your own, under their names."""
 
 
 class ScorecardPart(Frozen):
-    """One term of the scorecard. A `limit` turns an amount into a score. Below its `floor`, a run scores 0."""
+    """One term of the scorecard. A number alone is its weight."""
 
     weight: float = Field(default=0, ge=0)
+    """Its weight. Weights are normalised over the parts that a run has."""
     floor: float | None = Field(default=None, gt=0, le=1)
+    """Below this, the whole run scores 0. If the part is missing, the run has no score."""
     limit: float | None = Field(default=None, gt=0)
+    """Turns an amount into a score: 1 up to the limit, falling in a line to 0 at twice that. Where more is better,
+    it is the share of the limit that is reached."""
     allow_untrusted: bool = False
+    """Take a judge that lacks the use `compare`, or with a `floor` the use `decide`."""
 
     @model_validator(mode="before")
     @classmethod

@@ -13,7 +13,8 @@ _LAYERS = ("model", "plan", "other")
 def duration(run: RunFacts) -> float:
     """The run's length in seconds: as the log gives it, or else from the first start to the last end.
 
-    A sum of spans would count nested and parallel work twice.
+    It includes waiting for the user, but no evaluator's spans. A sum of spans would count nested and parallel work
+    twice.
     """
     if (given := run.fact("duration_seconds")) is not None:
         return float(given)

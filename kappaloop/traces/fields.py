@@ -9,18 +9,33 @@ from kappaloop.traces.values import Json, decoded
 
 
 class FieldMap(Frozen):
-    """Where a user's records keep each fact about a trace, as a path such as info.task.actions."""
+    """Where a user's records keep each fact about a trace, as a path such as info.task.actions.
+
+    A mapped value beats the format's own. In a trace of spans, a path is looked up on each span from the root down:
+    among its attributes and then its resource's, or in the record of a run or an observation.
+    """
 
     id: Text | None = None
+    """The name by which verdicts and labels find the run."""
     plan: Text | None = None
+    """The agent's plan, as text or a list of steps."""
     reference: Text | None = None
+    """The calls of a correct run."""
     expected: Text | None = None
+    """The right answer. If it is taken from `metadata`, it is removed there."""
     success: Text | None = None
+    """Whether the run succeeded."""
     group: Text | None = None
+    """A name shared by runs that are not independent. `session` makes that the turns of a session, which `compare`
+    would then pair as trials."""
     version: Text | None = None
+    """The agent's version."""
     session: Text | None = None
+    """The conversation of which the trace is a turn."""
     model: Text | None = None
+    """The agent's model."""
     messages: Text | None = None
+    """The list of messages."""
 
     @property
     def paths(self) -> dict[str, str]:

@@ -36,8 +36,11 @@ class TraceConfig(Frozen):
     """How trace files are read."""
 
     fields: FieldMap = FieldMap()
+    """The paths at which your records keep each fact."""
     reference_file: Text | None = None
+    """A file with the reference calls or the expected answer of each task."""
     join_sessions: bool = False
+    """Read the turns of each session as one run."""
 
 
 class Config(Frozen):

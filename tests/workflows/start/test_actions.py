@@ -31,11 +31,11 @@ VARIABLES = {
 }
 # Stand-ins that note their calls. The messages are the AWS CLI's.
 PROGRAMS = {
-    "pip": "",
+    "pip": 'echo "$2" >installed',
     "aws": """if [ "$1" = s3 ]; then cp "$4" "bucket/${5##*/}"
         elif [ -z "$S3_ERROR" ]; then cp bucket/store.db "$7"
         else echo "An error occurred ($S3_ERROR) when calling the GetObject operation" >&2; exit 254; fi""",
-    "kappaloop": """printf '%s|%s\\n' "$1" "$2" >>calls
+    "kappaloop": """(IFS='|'; echo "$*") >>calls
         echo "::error::From a trace" >&2
         case $1 in
         check) echo Summary >kappaloop-gate.md ;;
@@ -116,7 +116,7 @@ def test_each_command_in_them_parses(name):
     lines = re.findall(r"^\s*kappaloop (\w+)(.*)", scripts.replace("\\\n", ""), re.MULTILINE)
     assert [each for each, _ in lines] == ["check", "metrics", "sweep", "monitor", "dashboard"]
     Path("calibration").mkdir()
-    arguments = shlex.split(re.sub(r"\$\w+", "1", dict(lines)[name]))
+    arguments = shlex.split(re.sub(r"\$\w+", "1", dict(lines)[name].removesuffix('"$@"')))
     typer.main.get_command(app).commands[name].make_context(name, arguments)
 
 
@@ -161,6 +161,40 @@ def test_a_failing_command_fails_the_day_but_all_else_runs_and_the_store_is_save
     assert (Path("bucket/dashboard.html").exists(), Path("ran").exists()) == (True, False)
 
 
+@pytest.mark.parametrize(
+    ("logs", "extra", "read"),
+    [
+        ("s3://logs/%F/", "s3", "s3://logs/2026-01-31/"),
+        ("langfuse://", "langfuse", "langfuse://?since=2026-01-30&until=2026-02-01"),
+        ("phoenix://my%20agent", "phoenix", "phoenix://my%20agent?since=2026-01-30&until=2026-02-01"),
+        ("mlflow://support?limit=50", "mlflow", "mlflow://support?limit=50&since=2026-01-30&until=2026-02-01"),
+        ("langsmith://support?since=7d", "langsmith", "langsmith://support?since=7d"),
+    ],
+)
+def test_the_address_of_the_logs_decides_the_extra_and_the_period(saved_tables, logs, extra, read):
+    write("calibration/plan_quality.json", "{}")
+    assert play(DAILY, VARIABLES | {"vars.KAPPALOOP_LOGS": logs})[0] == []
+    assert Path("installed").read_text() == f"kappaloop[{extra}] @ set\n"
+    assert re.findall(r"^(?:metrics|sweep)\|([^|\n]*)", Path("calls").read_text(), re.MULTILINE) == [read, read]
+
+
+@pytest.mark.parametrize("setting", ["", "false", "true"])
+def test_verdicts_are_written_back_only_once_that_is_turned_on(saved_tables, setting):
+    write("calibration/plan_quality.json", "{}")
+    play(DAILY, VARIABLES | {"vars.KAPPALOOP_LOGS": "langfuse://", "vars.KAPPALOOP_WRITE_BACK": setting})
+    writing = [call.partition("|")[0] for call in Path("calls").read_text().splitlines() if "--write-back" in call]
+    assert writing == (["sweep"] if setting == "true" else [])
+
+
+@pytest.mark.parametrize("path", [GATE, DAILY])
+def test_each_step_that_asks_a_model_gets_the_keys_and_the_install_gets_none(path):
+    keys = {f"{provider}_API_KEY" for provider in ("OPENAI", "ANTHROPIC", "GEMINI", "OPENROUTER")}
+    asking = [step for step in steps_of(path) if re.search("kappaloop (check|sweep|monitor)", step["run"])]
+    assert {keys <= step["env"].keys() for step in asking} == {True}
+    (installing,) = (step for step in steps_of(path) if "pip install" in step["run"])
+    assert "secrets." not in str(installing["env"])
+
+
 @pytest.mark.parametrize("error", ["AccessDenied", "NoSuchBucket", "SlowDown"])
 def test_a_store_that_cannot_be_fetched_is_not_replaced(saved_tables, error):
     failed, printed = play(DAILY, S3_ERROR=error)
@@ -198,4 +232,4 @@ def test_the_starter_rules_in_comments_are_valid_and_the_workflow_passes_their_s
     write(MONITOR_FILE, re.sub(r"# (?= *(- )?[a-z]+:\s)", "", MONITOR_FILE.read_text()))
     assert "The plan judge changes" in [each["name"] for each in dry_run(FIRST_DAY + DAY)["rules"]]
     (step,) = (each for each in steps_of(DAILY) if "kappaloop monitor" in each["run"])
-    assert set(read_monitoring(MONITOR_FILE).routes["critical"]) == {name for name in step["env"] if "URL" in name}
+    assert set(read_monitoring(MONITOR_FILE).routes["critical"]) == {"ALERT_URL", "PAGER_URL"} <= step["env"].keys()

@@ -1,14 +1,19 @@
 # Measures and judges yesterday's logs, checks monitor.yaml's rules, and publishes the dashboard.
 #
 # Set these under Settings > Secrets and variables > Actions:
-#   Variable  KAPPALOOP_PIP_URL     where pip gets kappaloop, such as git+https://github.com/OWNER/kappaloop@TAG
-#   Variable  KAPPALOOP_LOGS        a day's logs, such as s3://my-logs/agent/%Y/%m/%d/
+#   Variable  KAPPALOOP_PIP_URL     where pip gets kappaloop, such as git+https://github.com/OWNER/kappaloop@TAG.
+#                                   Variables show in logs, so put no token in it.
+#   Variable  KAPPALOOP_LOGS        a day's logs, with the codes of `date`, such as s3://my-logs/agent/%Y/%m/%d/
+#                                   or phoenix://PROJECT, mlflow://EXPERIMENT, langfuse:// or langsmith://PROJECT
 #   Variable  KAPPALOOP_BUCKET      a private bucket, in which kappaloop/ keeps store.db and dashboard.html
 #   Variable  KAPPALOOP_AWS_ROLE    the ARN of a role that this repository's default branch may assume through OIDC
 #   Variable  KAPPALOOP_AWS_REGION  the buckets' region
-#   Variable  KAPPALOOP_MAX_COST    optional: the dollars that a day's sweep may spend, by default 20
+#   Variable  KAPPALOOP_MAX_COST    optional: the dollars that a day's sweep may spend, by default 20.
+#                                   The model needs a price.
+#   Variable  KAPPALOOP_WRITE_BACK  optional: true puts each verdict on its trace in the platform
 #   Secret    OPENAI_API_KEY        or the key of whichever provider your judges use
 #   Secret    ALERT_URL, PAGER_URL  the Apprise URLs that monitor.yaml's routes name
+#   Secrets   for a platform, its address and keys. The step "Measure the logs" lists their names.
 #
 # The check for judge drift needs the labelled traces. So first upload the store that the judges were calibrated on:
 #   sqlite3 .kappaloop/store.db ".backup store.db" && aws s3 cp store.db s3://BUCKET/kappaloop/store.db
@@ -20,13 +25,13 @@ on:
   workflow_dispatch:
     inputs:
       day:
-        description: The day whose logs to load, such as 2026-01-31
+        description: The day whose logs to load, such as 2026-01-31. A day that is loaded twice counts once.
         default: yesterday
 
 permissions:
   contents: read
 
-# Of two runs at once, one would overwrite the other's store.
+# Of two runs at once, one would overwrite the other's store. So a run waits, and GitHub keeps the newest that waits.
 concurrency:
   group: kappaloop-store
   cancel-in-progress: false
@@ -44,6 +49,8 @@ jobs:
       id-token: write
     env:
       KAPPALOOP_BUCKET: ${{ vars.KAPPALOOP_BUCKET }}
+      MAX_COST: ${{ vars.KAPPALOOP_MAX_COST || '20' }}
+      WRITE_BACK: ${{ vars.KAPPALOOP_WRITE_BACK }}
     steps:
       - uses: actions/checkout@v6
         with:
@@ -63,8 +70,20 @@ jobs:
               exit 1
             fi
           done
-          logs=$(date --utc --date "$DAY" "+$KAPPALOOP_LOGS")
-          echo "LOGS=$logs" >>"$GITHUB_ENV"
+          day=$(date --utc --date "$DAY" +%F)
+          logs=$KAPPALOOP_LOGS
+          if [[ $logs =~ ^(phoenix|mlflow|langfuse|langsmith):// ]]; then
+            extra=${BASH_REMATCH[1]}
+            # The day before is read again, for the traces that were still running at the last pull.
+            if [[ $logs != *[?\&]since=* && $logs != *[?\&]until=* ]]; then
+              if [[ $logs == *\?* ]]; then logs+="&"; else logs+="?"; fi
+              logs+="since=$(date --utc --date "$day -1 day" +%F)&until=$(date --utc --date "$day +1 day" +%F)"
+            fi
+          else
+            extra=s3
+            logs=$(date --utc --date "$day" "+$logs")
+          fi
+          printf 'LOGS=%s\nEXTRA=%s\n' "$logs" "$extra" >>"$GITHUB_ENV"
 
       - uses: actions/setup-python@v6
         with:
@@ -73,9 +92,10 @@ jobs:
       - name: Install kappaloop
         env:
           KAPPALOOP_PIP_URL: ${{ vars.KAPPALOOP_PIP_URL }}
-        run: pip install "kappaloop[s3] @ $KAPPALOOP_PIP_URL"
+        run: pip install "kappaloop[$EXTRA] @ $KAPPALOOP_PIP_URL"
 
       # The credentials last an hour. The time limits below leave room to save the store within it.
+      # To raise them, also raise role-duration-seconds here, and the role's own limit.
       - uses: aws-actions/configure-aws-credentials@v6
         with:
           role-to-assume: ${{ vars.KAPPALOOP_AWS_ROLE }}
@@ -101,6 +121,24 @@ jobs:
       # kappaloop prints text from traces. Each script's first line keeps the runner from taking any for a command.
       - name: Measure the logs
         timeout-minutes: 10
+        env: &secrets # The next two steps get them too. Add any other provider's key here.
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+          GEMINI_API_KEY: ${{ secrets.GEMINI_API_KEY }}
+          OPENROUTER_API_KEY: ${{ secrets.OPENROUTER_API_KEY }}
+          ALERT_URL: ${{ secrets.ALERT_URL }}
+          PAGER_URL: ${{ secrets.PAGER_URL }}
+          PHOENIX_COLLECTOR_ENDPOINT: ${{ secrets.PHOENIX_COLLECTOR_ENDPOINT }}
+          PHOENIX_API_KEY: ${{ secrets.PHOENIX_API_KEY }}
+          MLFLOW_TRACKING_URI: ${{ secrets.MLFLOW_TRACKING_URI }}
+          MLFLOW_TRACKING_TOKEN: ${{ secrets.MLFLOW_TRACKING_TOKEN }}
+          MLFLOW_TRACKING_USERNAME: ${{ secrets.MLFLOW_TRACKING_USERNAME }}
+          MLFLOW_TRACKING_PASSWORD: ${{ secrets.MLFLOW_TRACKING_PASSWORD }}
+          LANGFUSE_BASE_URL: ${{ secrets.LANGFUSE_BASE_URL }}
+          LANGFUSE_PUBLIC_KEY: ${{ secrets.LANGFUSE_PUBLIC_KEY }}
+          LANGFUSE_SECRET_KEY: ${{ secrets.LANGFUSE_SECRET_KEY }}
+          LANGSMITH_ENDPOINT: ${{ secrets.LANGSMITH_ENDPOINT }}
+          LANGSMITH_API_KEY: ${{ secrets.LANGSMITH_API_KEY }}
         run: |
           mark=$(openssl rand -hex 16); echo "::stop-commands::$mark"; trap 'echo "::$mark::"' EXIT; exec 2>&1
           kappaloop metrics "$LOGS"
@@ -108,22 +146,16 @@ jobs:
       - name: Judge the logs
         if: ${{ !cancelled() && steps.store.outcome == 'success' && hashFiles('calibration/*.json') != '' }}
         timeout-minutes: 30
-        env:
-          MAX_COST: ${{ vars.KAPPALOOP_MAX_COST || '20' }}
-          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
-          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+        env: *secrets
         run: |
           mark=$(openssl rand -hex 16); echo "::stop-commands::$mark"; trap 'echo "::$mark::"' EXIT; exec 2>&1
-          kappaloop sweep "$LOGS" --calibration calibration/ --max-cost "$MAX_COST"
+          if [ "$WRITE_BACK" = true ]; then set -- --write-back; fi
+          kappaloop sweep "$LOGS" --calibration calibration/ --max-cost "$MAX_COST" "$@"
 
       - name: Check the rules
         if: ${{ !cancelled() && steps.store.outcome == 'success' }}
         timeout-minutes: 10
-        env:
-          ALERT_URL: ${{ secrets.ALERT_URL }}
-          PAGER_URL: ${{ secrets.PAGER_URL }}
-          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
-          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+        env: *secrets
         run: |
           mark=$(openssl rand -hex 16); echo "::stop-commands::$mark"; trap 'echo "::$mark::"' EXIT; exec 2>&1
           kappaloop monitor

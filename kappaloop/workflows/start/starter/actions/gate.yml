@@ -5,7 +5,8 @@
 # --require-confirmed: the check then prints how to have people confirm the new version on 40 runs.
 #
 # Set these under Settings > Secrets and variables > Actions:
-#   Variable  KAPPALOOP_PIP_URL  where pip gets kappaloop, such as git+https://github.com/OWNER/kappaloop@TAG
+#   Variable  KAPPALOOP_PIP_URL  where pip gets kappaloop, such as git+https://github.com/OWNER/kappaloop@TAG.
+#                                Variables show in logs, so put no token in it.
 #   Secret    OPENAI_API_KEY     or the key of whichever provider your judges use
 # Then fill in the step "Run the agent", and commit the main branch's runs of the same tasks as baseline.jsonl.
 name: kappaloop gate
@@ -59,9 +60,11 @@ jobs:
       # For a fixed bar as well, add --min-pass-rate 0.8.
       # kappaloop prints text from traces. The script's first line keeps the runner from taking any for a command.
       - name: Check the runs
-        env:
+        env: # Add any other provider's key here.
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+          GEMINI_API_KEY: ${{ secrets.GEMINI_API_KEY }}
+          OPENROUTER_API_KEY: ${{ secrets.OPENROUTER_API_KEY }}
         run: |
           mark=$(openssl rand -hex 16); echo "::stop-commands::$mark"; trap 'echo "::$mark::"' EXIT; exec 2>&1
           kappaloop check runs.jsonl --calibration calibration/ --baseline-file baseline.jsonl --on-inconclusive fail \

@@ -402,12 +402,36 @@ def test_an_input_and_an_output_are_a_run_of_one_step(row):
         ({"intermediate_steps": [["get", "one"]]}, "`intermediate_steps` holds calls"),
         ({"log": json.dumps({"used": [{"name": "get", "args": {}}]})}, "`log.used` holds calls"),
         ({"output": {"messages": [agent("4")]}}, "`output.messages` holds calls"),
+        ({"tools_called": [{"name": "get", "args": {"n": 1}}]}, "`tools_called` holds calls"),
         ({"span_type": "tool"}, "no known format"),
     ],
 )
 def test_a_record_with_more_than_an_input_and_an_output_is_refused(extra, message):
     with pytest.raises(InputError, match=message):
         load_traces({"input": "2+2?", "output": "4"} | extra)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        ("tools_called", "input_parameters", "actual_output", "expected_output"),
+        ("toolsCalled", "inputParameters", "actualOutput", "expectedOutput"),
+    ],
+)
+def test_a_deepeval_case_has_its_calls_and_no_result_or_arguments_that_it_left_out(keys):
+    called, arguments, actual, expected = keys
+    calls = [{"name": "add", arguments: {"n": 2}, "output": 0, "reasoning": "Add."}, {"name": "log", "output": None}]
+    trace = read({"input": "2-2?", called: calls, actual: "0", expected: "Zero"}, "deepeval")
+    assert calls_of(trace) == [("add", {"n": 2}, "0", False), ("log", None, None, False)]
+    assert (trace.task, trace.expected, [text for _, text in said(trace)]) == ("2-2?", "Zero", ["Add.", "", "0"])
+
+
+def test_an_inspect_sample_without_its_log_has_the_tools_of_its_events():
+    tools = [{"name": "add", "parameters": {"type": "object", "enum": None}}]
+    events = [{"event": "model", "working_start": 0.1, "tools": tools}]
+    trace = read({"id": "a", "messages": [user("2+2?"), agent("4")], "events": events, "target": ["Four"]}, "inspect")
+    assert (trace.id, trace.expected) == ("a", "Four")
+    assert [(tool.name, tool.parameters) for tool in trace.tools] == [("add", {"type": "object"})]
 
 
 def test_a_run_keeps_every_line_of_a_claude_session_and_its_stated_total():

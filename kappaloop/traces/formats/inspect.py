@@ -33,13 +33,21 @@ def _read(log: Json) -> list[LoggedRun] | list[Json]:
     The split is there so that a bad sample can be named and skipped.
     """
     if "sample" in log:
-        return [_run(log["eval"], log["sample"])]
+        spec, sample = log["eval"], log["sample"]
+        task = f"{spec['task']}/{sample['id']}"
+        name = f"{task}/{sample.get('epoch', 1)}/{first(spec, 'eval_id', 'task_id', 'run_id') or ''}".rstrip("/")
+        return [_run(spec, sample, {"id": name, "group": task, "model": spec.get("model")})]
     if not log.get("samples"):
         raise InputError("this Inspect log has no samples. Run the task with log_samples on.")
     return [{"eval": log["eval"], "sample": sample} for sample in log["samples"]]
 
 
-def _run(spec: Json, sample: Json) -> LoggedRun:
+def _is_lone_sample(record: Json) -> bool:
+    """Whether this is a sample without its log, as a scorer has it. Only Inspect's events have a `working_start`."""
+    return "messages" in record and any("working_start" in event for event in mappings(record.get("events")))
+
+
+def _run(spec: Json, sample: Json, facts: Json) -> LoggedRun:
     transcript = mapping(sample.get("transcript"))
     attachments = mapping(sample.get("attachments") or transcript.get("content"))
     failure = mapping(sample.get("error"))
@@ -55,17 +63,13 @@ def _run(spec: Json, sample: Json) -> LoggedRun:
     messages = _with_other_calls([message for _, message in read], own, attachments)
     offered = {str(tool.get("name")): tool for span in own for tool in mappings(span.source.get("tools"))}
     scores = [as_text(mapping(score).get("value")) for score in mapping(sample.get("scores")).values()]
-    task = f"{spec['task']}/{sample['id']}"
     target = sample.get("target")
-    facts = {
-        "id": f"{task}/{sample.get('epoch', 1)}/{first(spec, 'eval_id', 'task_id', 'run_id') or ''}".rstrip("/"),
-        "group": task,
-        "model": spec.get("model"),
+    facts = facts | {
         "success": _OUTCOMES.get(scores[0]) if len(scores) == 1 else None,
         "expected": next(iter(target), None) if isinstance(target, list) and len(target) < 2 else target,
         "metadata": plain_metadata(sample.get("metadata")),
     }
-    tools = tools_in(_resolved(list(offered.values()), attachments))
+    tools = tools_in(_resolved(list(map(_without_nulls, offered.values())), attachments))
     spans = [span.kept() for span in tree.in_time]
     return LoggedRun("inspect", messages, facts, [sample, {"eval": spec}], tools, spans, has_all_spans=True)
 
@@ -145,6 +149,15 @@ def _with_other_calls(messages: list[Message], spans: list[SpanRecord], attachme
     return [*placed, *before(len(spans))]
 
 
+def _without_nulls(value: Any) -> Any:
+    """Inspect's objects have a null for each unused key of a schema, which its log files leave out."""
+    if isinstance(value, list):
+        return list(map(_without_nulls, value))
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return value
+
+
 def _resolved(value: Any, attachments: Json) -> Any:
     if isinstance(value, list):
         return [_resolved(item, attachments) for item in value]
@@ -155,3 +168,4 @@ def _resolved(value: Any, attachments: Json) -> Any:
 
 
 INSPECT = Format(("inspect",), _recognises, _read)
+INSPECT_SAMPLE = Format(("inspect",), _is_lone_sample, lambda sample: [_run({}, sample, sample)])

@@ -13,9 +13,10 @@ from kappaloop.traces.formats.base import Format
 from kappaloop.traces.formats.claude_code import CLAUDE_CODE
 from kappaloop.traces.formats.codex import CODEX
 from kappaloop.traces.formats.codex_exec import CODEX_EXEC
+from kappaloop.traces.formats.deepeval import DEEPEVAL
 from kappaloop.traces.formats.exchanges import EXCHANGES
 from kappaloop.traces.formats.input_output import INPUT_OUTPUT
-from kappaloop.traces.formats.inspect import INSPECT
+from kappaloop.traces.formats.inspect import INSPECT, INSPECT_SAMPLE
 from kappaloop.traces.formats.langfuse import LANGFUSE
 from kappaloop.traces.formats.langsmith import LANGSMITH
 from kappaloop.traces.formats.message_lines import MESSAGE_LINES
@@ -32,6 +33,7 @@ _PLAIN = Format(MESSAGE_LIST.names, lambda r: holds_conversation(r) and not EXCH
 BUILTIN = (
     SWE_AGENT,
     MINI_SWE_AGENT,
+    INSPECT_SAMPLE,
     _PLAIN,
     ATIF,
     INSPECT,
@@ -47,6 +49,7 @@ BUILTIN = (
     ADK,
     CODEX,
     CODEX_EXEC,
+    DEEPEVAL,
     INPUT_OUTPUT,
 )
 _BUILTIN_NAMES = sorted({name for each in BUILTIN for name in each.names})

@@ -7,6 +7,8 @@ from tests.support.oracle import oracle
 from tests.support.records import REPOSITORY, write
 
 PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted(REPOSITORY.glob("docs/*.md")), REPOSITORY / "datasets" / "README.md"]
+# Its examples need libraries that have an environment of their own, so tests/harnesses runs them.
+HARNESSES = REPOSITORY / "docs" / "harnesses.md"
 _BLOCK = re.compile(r"^```(\w+)(?: title=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 _RUNNABLE = re.compile(r"^```(sh\nkappaloop|python)", re.MULTILINE)
 
@@ -16,7 +18,7 @@ def name_of(page):
 
 
 def pages_with_examples(*, need_studio):
-    texts = {page: page.read_text() for page in PAGES}
+    texts = {page: page.read_text() for page in PAGES if page != HARNESSES}
     return [
         page for page, text in texts.items() if _RUNNABLE.search(text) and ("\nkappaloop studio" in text) == need_studio
     ]

@@ -3,7 +3,9 @@
 import pytest
 
 from kappaloop import PlatformError, load_traces
+from tests.support.doc_examples import PLATFORMS, run_examples
 from tests.support.platforms import Run
+from tests.support.study import scoring, write_study
 
 PLATFORM = "mlflow"
 
@@ -22,6 +24,29 @@ def test_with_no_server_named_no_store_is_made(address, monkeypatch, cli, tmp_pa
     monkeypatch.delenv("MLFLOW_TRACKING_URI")
     assert "set MLFLOW_TRACKING_URI" in cli("traces mlflow://support", expect=2).err
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_examples_in_the_manual_run(host, address, cli, server, monkeypatch):
+    host.new_project("support")
+    (trace_id,) = host.record(Run("A1"))
+    host.label(trace_id, "good_plan", True, "first-labeller")
+    assert run_examples(PLATFORMS, cli, server, monkeypatch) == 3
+    assert len(host.verdicts(trace_id)) == 1
+
+
+@pytest.mark.parametrize("judges", ["--calibration calibration", "--judge plan_quality --model openai/judge"])
+def test_a_calibrated_judge_writes_by_its_threshold_and_names_its_uses(host, sweep, cli, server, judges):
+    """People pass only what this judge scores 5, so its 4 is a fail, though the rubric would pass it."""
+    write_study([5, 1] * 30)
+    server.answer = scoring([5, 4] * 30)
+    cli(f"sweep runs.jsonl --judge plan_quality --model openai/judge --api-base {server.url}")
+    cli("labels import labels.csv")
+    cli("calibrate")
+    (trace_id,) = host.record(Run("claim t1"))
+    sweep("--write-back", judges=judges)
+    (seen,) = host.verdicts(trace_id)
+    assert (seen.score, seen.metadata["outcome"]) == (4, "fail")
+    assert (seen.metadata["standing"], seen.metadata["uses"]) == ("trusted", "compare, decide")
 
 
 def test_a_running_trace_is_counted(host, on_platform):

@@ -63,7 +63,7 @@ def test_an_empty_period_is_an_error(host, on_platform):
 
 def test_other_commands_take_the_address(host, on_platform):
     host.record(*runs(3))
-    assert on_platform("metrics").json["traces"] == 3
+    assert on_platform("metrics").json["summary"]["traces"] == 3
     assert on_platform("check", "--max loop_rate=0.9 --min-traces 3", expect=None).json["traces"] == 3
 
 

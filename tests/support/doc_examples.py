@@ -9,6 +9,8 @@ from tests.support.records import REPOSITORY, write
 PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted(REPOSITORY.glob("docs/*.md")), REPOSITORY / "datasets" / "README.md"]
 # Its examples need libraries that have an environment of their own, so tests/harnesses runs them.
 HARNESSES = REPOSITORY / "docs" / "harnesses.md"
+# Its examples need a server, so tests/platforms runs them.
+PLATFORMS = REPOSITORY / "docs" / "platforms.md"
 _BLOCK = re.compile(r"^```(\w+)(?: title=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 _RUNNABLE = re.compile(r"^```(sh\nkappaloop|python)", re.MULTILINE)
 
@@ -18,7 +20,7 @@ def name_of(page):
 
 
 def pages_with_examples(*, need_studio):
-    texts = {page: page.read_text() for page in PAGES if page != HARNESSES}
+    texts = {page: page.read_text() for page in PAGES if page not in (HARNESSES, PLATFORMS)}
     return [
         page for page, text in texts.items() if _RUNNABLE.search(text) and ("\nkappaloop studio" in text) == need_studio
     ]

@@ -35,8 +35,8 @@ class Host:
     def environment(self, url):
         return {"MLFLOW_TRACKING_URI": url, "MLFLOW_TRACKING_TOKEN": "the-platform-key"}
 
-    def new_project(self):
-        self.name = f"support desk {uuid.uuid4().hex[:8]}"
+    def new_project(self, name=None):
+        self.name = name or f"support desk {uuid.uuid4().hex[:8]}"
         self.experiment = mlflow.MlflowClient(self.url).create_experiment(self.name)
         return f"mlflow://{self.name}"
 

@@ -5,7 +5,7 @@ and a template or procedure up to 5 MB. A duration is written as 30m, 6h, 1d or 
 quotes.
 """
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
@@ -33,10 +33,18 @@ class _UniqueKeyLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    """Read a YAML mapping. An empty file is an empty one."""
+def read_yaml(path: Path, *, texts: Collection[str] = ()) -> dict[str, Any]:
+    """Read a YAML mapping. An empty file is an empty one.
+
+    With `texts`, the names of its entries and their values under those keys stay as they were typed. YAML would read
+    No as false, 12:30 as 750 and 00501 as 321.
+    """
     try:
-        document = yaml.load(read_text(path, max_megabytes=1), Loader=_UniqueKeyLoader)
+        loader = _UniqueKeyLoader(read_text(path, max_megabytes=1))
+        root = loader.get_single_node()
+        if texts and isinstance(root, yaml.MappingNode):
+            root.value = [(_as_typed(name), _with_texts(entry, texts)) for name, entry in root.value]
+        document = loader.construct_document(root) if root else None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(
@@ -48,6 +56,20 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(document, dict | None):
         raise InputError(f"{path}: expected lines of the form `key: value`.")
     return document or {}
+
+
+def _with_texts(entry: yaml.Node, keys: Collection[str]) -> yaml.Node:
+    if isinstance(entry, yaml.MappingNode):
+        entry.value = [(key, _as_typed(value) if str(key.value) in keys else value) for key, value in entry.value]
+    return entry
+
+
+def _as_typed(node: yaml.Node) -> yaml.Node:
+    if isinstance(node, yaml.SequenceNode):
+        return yaml.SequenceNode(node.tag, list(map(_as_typed, node.value)), node.start_mark)
+    if isinstance(node, yaml.ScalarNode) and node.tag.endswith((":bool", ":int", ":float", ":timestamp")):
+        return yaml.ScalarNode(yaml.SafeLoader.DEFAULT_SCALAR_TAG, node.value, node.start_mark)
+    return node
 
 
 def validate(model: type[Model], data: object, *, where: object) -> Model:

@@ -46,7 +46,8 @@ class Loader:
         pulls: Pulls | None = None,
     ) -> None:
         self.pulls = pulls or Pulls()
-        self._reader = RecordReader(format, validate(FieldMap, fields or {}, where="fields"))
+        self._fields = validate(FieldMap, fields or {}, where="fields")
+        self._reader = RecordReader(format, self._fields)
         self._references = None if references is None else References(references)
         self._skip_bad = skip_bad
         self._reused_ids = reused_ids
@@ -154,7 +155,7 @@ class Loader:
     def _from_files(self, location: str | os.PathLike[str], on_status: Callable[[str], None]) -> Iterator[Found]:
         for source in find_sources(location):
             before = self._reader.taken
-            for number, (place, record) in enumerate(read_records(source)):
+            for number, (place, record) in enumerate(read_records(source, text_columns=[self._fields.expected])):
                 if number % _RECORDS_BETWEEN_UPDATES == 0:
                     on_status(f"Reading {place}")
                 yield from self._reader.read(source.name, place, record)

@@ -4,7 +4,7 @@ import gzip
 import io
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import IO, Any
 
 from kappaloop.core.errors import InputError
@@ -16,7 +16,7 @@ from kappaloop.traces.tables import read_csv, read_parquet
 MAX_LINE_MEGABYTES = 256
 
 
-def read_records(source: Source) -> Iterator[Record]:
+def read_records(source: Source, *, text_columns: Collection[str | None] = ()) -> Iterator[Record]:
     """Yield (place, record) from JSON Lines, JSON or CSV, gzipped or not, or from Parquet or an Inspect archive."""
     name = source.name
     limit = MAX_LINE_MEGABYTES * MEGABYTE
@@ -36,7 +36,7 @@ def read_records(source: Source) -> Iterator[Record]:
             is_table = name.lower().endswith(TABLE_SUFFIXES) and not opening.startswith((b"{", b"[{"))
             text = io.TextIOWrapper(binary, encoding=json.detect_encoding(opening), errors="surrogateescape")
             try:
-                yield from read_csv(name, text) if is_table else split_records(name, text, limit=limit)
+                yield from read_csv(name, text, text_columns) if is_table else split_records(name, text, limit=limit)
             finally:
                 text.detach()  # Standard input is not ours to close.
         except UnicodeDecodeError:

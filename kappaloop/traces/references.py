@@ -9,7 +9,7 @@ from typing import Any
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.trace import Trace
 from kappaloop.files.documents import read_yaml
-from kappaloop.traces.expected import expected_in
+from kappaloop.traces.expected import EXPECTED_KEYS, expected_in
 from kappaloop.traces.objects import as_json
 from kappaloop.traces.records import read_records
 from kappaloop.traces.run import clean_id, read_reference
@@ -20,6 +20,7 @@ ReferenceSource = str | os.PathLike[str] | Mapping[str, Any]
 
 # The fields of a trace that the file supplies, and what each is called.
 _FIELDS = {"reference": "reference", "expected": "expected answer"}
+_TASK_KEYS = ("task", "task_id", "group", "id", "trace_id", "question", "input")
 _FORMS = (
     'expected {"task": ..., "reference": [calls]} or {"task": ..., "expected": answer}, '
     'or tasks mapped to calls or to {"expected": answer}'
@@ -53,9 +54,11 @@ class References:
 
     def supply(self, trace: Trace) -> Trace:
         """The trace with its task's reference and expected answer added. It keeps those that it has of its own."""
-        keys = [_key(name) for name in (trace.id, trace.group, trace.task) if name]
         added = {}
         for name, by_task in self._given.items():
+            # The answer to the first request of joined turns is not the answer that the last one should end on.
+            request = None if name == "expected" and len(trace.turn_ids) > 1 else trace.task
+            keys = [_key(each) for each in (trace.id, trace.group, request) if each]
             if (value := first(by_task, *keys)) is not None:
                 self.used = True
                 if getattr(trace, name) is None:
@@ -78,7 +81,9 @@ def _records(source: ReferenceSource) -> Iterator[tuple[str, Any]]:
     if isinstance(source, Mapping):
         yield "references", as_json(source)
     elif Path(source).suffix.lower() in (".yaml", ".yml"):
-        yield str(source), as_json(read_yaml(Path(source)))
+        yield str(source), as_json(read_yaml(Path(source), texts=EXPECTED_KEYS))
+    elif Path(source).suffix.lower() in (".xlsx", ".xls"):
+        raise InputError(f'{source}: references are not read from a workbook. Save the sheet as "CSV UTF-8".')
     else:
         for each in find_sources(source):
             yield from read_records(each)
@@ -88,7 +93,7 @@ def _entries(record: Any) -> list[tuple[str, Json]]:
     if isinstance(record, list):
         return [entry for item in record for entry in _entries(item)]
     if isinstance(record, dict):
-        if task := name_in(first(record, "task", "task_id", "group", "id")):
+        if task := name_in(first(record, *_TASK_KEYS)):
             return [(task, record)]
         if all(isinstance(value, list | dict) for value in record.values()):
             return [(task, {"reference": each} if isinstance(each, list) else each) for task, each in record.items()]

@@ -5,7 +5,7 @@ import math
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack
 from typing import IO, Any
 
@@ -37,8 +37,8 @@ _DAY_NUMBER = re.compile(r"[0-9]{5}([.,][0-9]+)?")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,18})(\.[0-9]+)?")
 
 
-def read_csv(name: str, lines: Iterable[str]) -> Iterator[Record]:
-    """Yield (place, record or its error) for each row."""
+def read_csv(name: str, lines: Iterable[str], texts: Collection[str | None] = ()) -> Iterator[Record]:
+    """Yield (place, record or its error) for each row. The columns in `texts` stay as they were typed."""
     for line, row in stream_rows(name, lines, header_names=_HEADER_NAMES):
         place = f"{name}, line {line}"
         if isinstance(row, InputError):
@@ -49,7 +49,7 @@ def read_csv(name: str, lines: Iterable[str]) -> Iterator[Record]:
             problem = f"started_at: {time} looks like a spreadsheet's count of days. Write it as 2026-01-31T09:00:00Z."
             yield place, InputError(f"{place}: {problem}")
         else:
-            yield place, _record({column: _typed(column, cell) for column, cell in row.items()})
+            yield place, _record({column: _typed(column, cell, texts) for column, cell in row.items()})
 
 
 def read_parquet(name: str, stream: IO[bytes]) -> Iterator[Record]:
@@ -105,13 +105,13 @@ def _with_content(kept: Json, whole: Json) -> Json:
     return {"content": None} | kept if "role" in kept and "content" in whole and "content" not in kept else kept
 
 
-def _typed(column: str, cell: str) -> Any:
+def _typed(column: str, cell: str, texts: Collection[str | None]) -> Any:
     """What a cell of a CSV file held before it was made text. None if it is empty."""
     text = cell.strip()
     name = cells.identifier(column)
     if not text:
         return None
-    if name in _SPOKEN or name == "id" or len(text) > 40:
+    if name in _SPOKEN or name == "id" or column in texts or len(text) > 40:
         return cell
     if cells.is_missing(text):
         return None

@@ -75,6 +75,32 @@ def test_the_side_file_gives_calls_and_answers_apart_and_a_trace_keeps_its_own()
     assert (first.expected, len(first.reference), second.expected, second.reference) == ("0", 1, "own", None)
 
 
+@pytest.mark.parametrize("typed", ["No", "3.10", "00501", "12:30", "NA", "TRUE", "2024-01-02 09:00:00"])
+def test_an_answer_stays_as_it_was_typed_in_yaml_and_in_a_mapped_column(typed):
+    side = write("side.yaml", f"007:\n  expected: {typed}\n  reference: [{{name: f, arguments: {{expected: 1}}}}]")
+    named, other = load_traces([record("007"), record("7")], references=side)
+    assert (named.expected, named.reference[0].arguments, other.expected) == (typed, {"expected": 1}, None)
+    assert answers(write("runs.csv", f"input,output,gold\nWhich?,That.,{typed}"), fields={"expected": "gold"}) == [
+        typed
+    ]
+
+
+def test_a_list_of_answers_in_yaml_stays_as_typed_and_an_empty_one_is_none():
+    side = write("side.yaml", "a: {expected: [NO, SE]}\nb: {expected: }")
+    assert answers([record("a"), record("b")], references=side) == ['["NO", "SE"]', None]
+
+
+@pytest.mark.parametrize("table", ["trace_id,expected\na,No", "Question,Expected Answer\nIs it open?,No"])
+def test_a_side_table_may_name_the_run_as_labels_do_or_by_its_question(table):
+    assert answers(record("a", task="Is it open?"), references=write("side.csv", table)) == ["No"]
+
+
+def test_a_workbook_is_refused_with_the_way_out():
+    pd.DataFrame({"task": ["a"], "expected": ["No"]}).to_excel("side.xlsx")
+    with pytest.raises(InputError, match="Save the sheet as"):
+        answers(record("a"), references="side.xlsx")
+
+
 @pytest.mark.parametrize(
     ("lines", "message"),
     [

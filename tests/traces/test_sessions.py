@@ -183,6 +183,13 @@ def test_the_facts_of_the_joined_run():
         assert joined([first, second | {"agent_version": "2"}]).agent_version is None
 
 
+def test_the_answer_to_the_first_request_is_not_expected_of_the_last_turn():
+    chat = turns([user("Is claim 7 open?"), agent("Yes.")], [user("Close it."), agent("It is closed.")])
+    first, last = {"Is claim 7 open?": {"expected": "Yes"}}, {"Close it.": {"expected": "Closed"}}
+    assert joined(chat, references=first).expected is None
+    assert joined(chat, references=first | last).expected == "Closed"
+
+
 def test_a_plan_of_a_later_turn_is_a_revision_at_its_new_step():
     def planning(name):
         return [user(name), agent(f"Plan:\n1. Read {name}\n2. Report", (name, "read", {})), result(name, "ok")]

@@ -57,6 +57,7 @@ class CalibratedJudge:
         fields: Mapping[str, Any] | None = None,
         references: ReferenceSource | None = None,
         connections: Mapping[str, Any] | None = None,
+        join_sessions: bool = False,
     ) -> None:
         if not isinstance(calibration, Calibration):
             raise InputError("To read a calibration file, call CalibratedJudge.load(path).")
@@ -69,6 +70,7 @@ class CalibratedJudge:
         )
         self._fields = fields
         self._references = references
+        self._join_sessions = join_sessions
         self._standing = Standing.of(calibration.decision, calibration.evidence)
         self._why_not_single_runs: str | None = None
         self._runner = Runner(self._addresses)
@@ -85,12 +87,13 @@ class CalibratedJudge:
         fields: Mapping[str, Any] | None = None,
         references: ReferenceSource | None = None,
         connections: Mapping[str, Any] | None = None,
+        join_sessions: bool = False,
     ) -> Self:
         """Load a file that calibration wrote. Keys come from the environment.
 
         `use` says what the judge is for: "decide" for a pass or fail on every run, "decide_when_sure" for a vote that
-        leaves some undecided, or "compare" for pass rates. `fields` and `references` are those of `load_traces`,
-        for runs that are not handed over as a Trace. `connections` is as in the config.
+        leaves some undecided, or "compare" for pass rates. `fields`, `references` and `join_sessions` are those of
+        `load_traces`, for runs that are not handed over as a Trace. `connections` is as in the config.
 
         Raises:
             UntrustedJudgeError: the judge has not earned that use or the file was edited, unless `allow_untrusted`.
@@ -104,6 +107,7 @@ class CalibratedJudge:
             fields=fields,
             references=references,
             connections=connections,
+            join_sessions=join_sessions,
         )
 
     @classmethod
@@ -266,7 +270,9 @@ class CalibratedJudge:
         from kappaloop.traces.loader import Loader
 
         # Repeats are kept, so that the verdicts line up with what was given.
-        loader = Loader(fields=self._fields, references=self._references, keep_repeats=True)
+        loader = Loader(
+            fields=self._fields, references=self._references, keep_repeats=True, join_sessions=self._join_sessions
+        )
         runs = list(islice(loader.stream([given], held=True), limit))
         for note in loader.notes:
             warn(note)

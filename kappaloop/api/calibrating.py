@@ -118,7 +118,7 @@ class Calibrating(ProjectFolder):
 
     @python_call
     def judge(self, judge: JudgeOrName, *, use: Use = "decide", allow_untrusted: bool = False) -> CalibratedJudge:
-        """Load a calibrated judge of this project. It reads runs with the project's field map and references.
+        """Load a calibrated judge of this project. It reads runs as the project's config says under `traces`.
 
         Raises:
             UntrustedJudgeError: it has not earned this `use`, its file was edited, or the monitor found that its
@@ -135,4 +135,5 @@ class Calibrating(ProjectFolder):
             fields=workspace.config.traces.fields.model_dump(exclude_unset=True),
             references=workspace.reference_file,
             connections=workspace.config.connections,
+            join_sessions=workspace.config.traces.join_sessions,
         )

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from kappaloop import CalibratedJudge, InputError, UntrustedJudgeError
+from kappaloop import CalibratedJudge, InputError, Project, UntrustedJudgeError
 from tests.support.chats import chat
 from tests.support.model_server import says, score
 from tests.support.records import record, trace, write, write_records
@@ -117,6 +117,15 @@ def test_a_judge_takes_any_one_run_that_load_traces_reads(judge):
 def test_a_sweep_of_records_keeps_their_order_and_their_repeats(judge):
     verdicts = judge.sweep(pd.DataFrame([record("t3"), record("t2"), record("t3")]))
     assert [(each.trace_id, each.passed) for each in verdicts] == [("t3", False), ("t2", True), ("t3", False)]
+
+
+def test_turns_are_joined_on_request_and_where_the_project_joins_them(server, judge):
+    turns = [record(f"t{n}", session="chat", started_at=f"2026-03-01T09:0{n}:00Z") for n in (2, 3)]
+    write("kappaloop.yaml", "traces: {join_sessions: true}")
+    asked = CalibratedJudge.load(FILE, api_base=server.url, join_sessions=True)
+    configured = Project(api_base=server.url).judge("plan_quality")
+    judged = [[verdict.trace_id for verdict in each.sweep(turns)] for each in (judge, asked, configured)]
+    assert judged == [["t2", "t3"], ["chat"], ["chat"]]
 
 
 def test_a_judge_that_has_been_used_can_go_to_another_process(judge, monkeypatch):

@@ -1,15 +1,16 @@
 """A trace as an annotator reads it: what the judges see, whole, with the same step and call numbers."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from itertools import takewhile
 from textwrap import indent
 from typing import Any, Literal, NamedTuple
 
 from kappaloop.annotation.assignments import Assignment
-from kappaloop.annotation.shown_extras import extras_key
+from kappaloop.annotation.shown_extras import extras_key, in_asking_order
 from kappaloop.core.extras import extra_passages
 from kappaloop.core.label import Label
 from kappaloop.core.redaction import Redactor
@@ -31,7 +32,7 @@ class Part(NamedTuple):
     """A passage with what it is, and the numbers of its call and step, so that a form can fold it or mark it."""
 
     passage: Passage
-    kind: Literal["prose", "background", "call", "result"] = "prose"
+    kind: Literal["prose", "background", "call", "result", "spoiler"] = "prose"
     call: int | None = None
     step: int | None = None
 
@@ -66,6 +67,16 @@ class Page:
     def dispute(self) -> list[Passage]:
         return [_passage(f"An earlier answer on {each.judge}", said(each, Redactor([]))) for each in self.disputed]
 
+    def extras_for(self, judge: str) -> list[Part]:
+        """What stands beside this judge's question. It is a spoiler if an earlier question goes without it."""
+        asks = self.assignment.asks
+        earlier = [self.extras.get(name, []) for name in takewhile(judge.__ne__, asks)]
+        return [Part(each, extra_kind(each, earlier)) for each in self.extras.get(judge, ())]
+
+
+def extra_kind(passage: Passage, of_questions: Iterable[Sequence[Passage]]) -> Literal["background", "spoiler"]:
+    return "background" if all(passage in shown for shown in of_questions) else "spoiler"
+
 
 def page_of(
     assignment: Assignment,
@@ -81,6 +92,8 @@ def page_of(
     questions = {name: rubric for name, rubric in (rubrics or {}).items() if name in assignment.asks}
     extras = {name: extras_of(trace, rubric, redactor) for name, rubric in questions.items()}
     keys = {name: key for name, rubric in questions.items() if (key := extras_key(rubric, trace))}
+    place = {name: index for index, name in enumerate(in_asking_order(questions)) if extras[name]}
+    assignment = replace(assignment, asks=tuple(sorted(assignment.asks, key=lambda name: place.get(name, -1))))
     return Page(assignment, redacted, asked, disputed, extras, keys)
 
 

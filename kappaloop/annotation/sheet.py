@@ -61,7 +61,10 @@ def _rows(page: Page, rubrics: Mapping[str, Rubric], annotator: str) -> Iterator
     yield SheetRow({"part": "Next trace", "item": item.key}, is_heading=True)
     yield from _text_rows([*page.tools, *page.brief, *page.steps, *page.dispute], item.key)
     for judge in page.assignment.asks:
-        yield from _text_rows(page.extras.get(judge, ()), item.key)
+        extras = page.extras_for(judge)
+        if any(part.kind == "spoiler" for part in extras):
+            yield SheetRow({"part": "Stop", "text": "Answer the questions above before you read on.", "item": item.key})
+        yield from _text_rows((part.passage for part in extras), item.key)
         rubric = rubrics[judge]
         levels = rubric.best_first
         lines = [rubric.question, *(f"{level_title(level)}: {level.description}" for level in levels)]

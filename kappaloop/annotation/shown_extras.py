@@ -21,6 +21,11 @@ def extras_key(rubric: Rubric, trace: Trace | None) -> str | None:
     return f"x{whole[:8]}" if trace and (whole := extras_hash(rubric, trace)) else None
 
 
+def in_asking_order(rubrics: Mapping[str, Rubric]) -> dict[str, Rubric]:
+    """The questions that show extras come last, so that the others are answered without them, as their judges do."""
+    return dict(sorted(rubrics.items(), key=lambda each: ("expected" in each[1].sees, len(each[1].metadata))))
+
+
 def still_valid(
     answers: Iterable[Answer], rubrics: Mapping[str, Rubric], read_trace: Callable[[str], Trace | None]
 ) -> list[Answer]:

@@ -149,7 +149,12 @@ def test_wrong_steps_of_a_real_run_are_ticked_beside_its_calls(public_data, acco
     def notices():
         return page.locator(".kl-notice:visible")
 
-    expect(page.locator(".kl-question", has_text="final answer")).to_contain_text("Expected answer<b>Forty</b> $steps")
+    last_question = page.locator(".kl-question").last
+    expected = last_question.get_by_text("<b>Forty</b> $steps")
+    expect(last_question).to_contain_text("final answer")
+    expect(expected).to_be_hidden()
+    last_question.get_by_text("Answer the other questions first").click()
+    expect(expected).to_be_visible()
     choose("final answer", "Cannot tell")
     choose("Were the call's argument", "incorrect")
     page.get_by_text("Call 2 fails on argument correctness").click()

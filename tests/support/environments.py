@@ -13,7 +13,9 @@ from kappaloop.core.digest import digest
 
 def environment_with(name, *requirements):
     """The Python of an environment that holds these requirements."""
-    folder = user_cache_path("kappaloop", ensure_exists=True) / f"tests-{name}-{digest([sys.version, *requirements])[:8]}"
+    folder = (
+        user_cache_path("kappaloop", ensure_exists=True) / f"tests-{name}-{digest([sys.version, *requirements])[:8]}"
+    )
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     with FileLock(f"{folder}.lock"):
         if not (folder / "complete").exists():

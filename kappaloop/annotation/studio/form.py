@@ -5,6 +5,7 @@ from importlib.resources import files
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from kappaloop.annotation.reading import level_title
+from kappaloop.annotation.shown_extras import in_asking_order
 from kappaloop.annotation.studio.hotkeys import CANNOT_TELL, NO_HOTKEY, answer_keys
 from kappaloop.annotation.studio.marks import Marking, markings, topic_of
 from kappaloop.annotation.studio.task_data import SECOND_RUN, extras_field
@@ -26,6 +27,7 @@ def answer_control(judge: str) -> str:
 
 def label_config(key: str, rubrics: Mapping[str, Rubric], *, adjudication: bool) -> str:
     """The form's XML. It uses only tags that show their text literally and fetch nothing."""
+    rubrics = in_asking_order(rubrics)
     root, page = _page(key)
     run, form = _view(page, "kl-trace"), _view(page, "kl-form")
     if adjudication:

@@ -1,6 +1,7 @@
 """The task that fills the form for one trace or pair."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from kappaloop.annotation.reading import (
@@ -9,10 +10,12 @@ from kappaloop.annotation.reading import (
     Passage,
     brief_parts,
     earlier_answers,
+    extra_kind,
     extras_of,
     step_parts,
     tools_of,
 )
+from kappaloop.annotation.shown_extras import in_asking_order
 from kappaloop.annotation.studio.hotkeys import NO_HOTKEY
 from kappaloop.annotation.studio.marks import boxes
 from kappaloop.core.digest import digest
@@ -43,9 +46,9 @@ def task_data(key: str, page: Page, rubrics: Mapping[str, Rubric]) -> dict[str, 
         **_questions(key, page.assignment.item.key, asks),
         **_run(trace, page.procedures, steps),
         **({"dispute": _shown(map(Part, earlier_answers(page, rubrics)))} if page.disputed else {}),
-        **boxes(rubrics, asks, steps),
+        **boxes(in_asking_order(rubrics), asks, steps),
         **{
-            extras_field(judge): _shown(Part(passage, "background") for passage in page.extras.get(judge, ()))
+            extras_field(judge): _shown(page.extras_for(judge))
             for judge, rubric in rubrics.items()
             if rubric.has_extras
         },
@@ -67,8 +70,8 @@ def pair_task_data(
     for prefix, trace in (("", first), (SECOND_RUN, second)):
         redacted = redactor.trace(trace)
         run = _run(redacted, {}, step_parts(redacted))
-        extras = dict.fromkeys(each for rubric in asks.values() for each in extras_of(trace, rubric, redactor))
-        run["brief"] += _shown(map(Part, extras))
+        extras = [extras_of(trace, rubric, redactor) for rubric in asks.values()]
+        run["brief"] += _shown(Part(each, extra_kind(each, extras)) for each in dict.fromkeys(chain(*extras)))
         data |= {prefix + name: shown for name, shown in run.items()}
     return data
 
@@ -95,6 +98,8 @@ def _looks(part: Part) -> dict[str, list[str]]:
     text = part.passage.text
     lines = sum(1 + len(line) // _LINE_LENGTH for line in text.splitlines())
     button = [f"Show all {len(text):,} characters"]
+    if part.kind == "spoiler":
+        return {"folded": ["Answer the other questions first, then open this"]}
     if part.kind == "background" and lines > _MOST_LINES_OF_OPEN_BACKGROUND:
         return {"folded": button}
     if part.kind == "result" and lines > _MOST_LINES_OF_WHOLE_RESULT:

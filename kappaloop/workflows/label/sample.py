@@ -124,6 +124,12 @@ def _advice(drawn: SampleRound, judges: Sequence[Judge]) -> Iterator[str]:
     too_few = [name for name, count in drawn.questions.items() if count < FEWEST_TO_CONFIRM]
     if sample.agent_version and too_few:
         yield f"Confirming a version takes {FEWEST_TO_CONFIRM} labels. Draw more for {', '.join(too_few)}."
+    informed = [name for name, rubric in sample.rubrics.items() if "expected" in rubric.sees]
+    if 0 < len(informed) < len(sample.rubrics) and len(sample.rounds) == 1:
+        yield (
+            f"The expected answer is shown for {', '.join(informed)}, after the other questions. To keep it off their "
+            "page altogether, draw a sample for each with --new --judge NAME."
+        )
     has_several_models = len({(judge.name, judge.model) for judge in judges}) > len({judge.name for judge in judges})
     if has_several_models and not sample.uniform and len(sample.rounds) == 1:
         yield "For a vote of your models to decide when sure, draw with --new --uniform before people label."

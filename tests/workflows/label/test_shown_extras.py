@@ -9,7 +9,7 @@ import pytest
 from kappaloop import define_judge
 from kappaloop.annotation.assignments import Assignment
 from kappaloop.annotation.reading import page_of
-from kappaloop.annotation.studio.task_data import pair_task_data, task_data
+from kappaloop.annotation.studio.task_data import extras_field, pair_task_data, task_data
 from kappaloop.core.sample import Item, Member
 from tests.support.model_server import says
 from tests.support.records import record, trace, write, write_records
@@ -66,6 +66,24 @@ def test_a_task_holds_them_only_if_it_asks_their_question(judge):
         assert found == (["Refund to", "gold"] if judge == "fair" else [])
 
 
+def test_a_sheet_asks_first_what_is_answered_without_them(cli, swept_with):
+    assert "expected answer is shown for fair, after the other" in str(cli("sample --size 1 --json").json["notes"])
+    last = [row["judge"] or row["part"] for row in exported(cli, "sheet.csv")[-5:]]
+    assert last == ["polite", "Stop", "Expected answer", "Metadata: tier", "fair"]
+
+
+@pytest.mark.parametrize("asks", [("fair",), ("fair", "polite")])
+def test_a_form_folds_them_if_it_asks_a_question_that_goes_without(asks):
+    fair = define_judge("fair", question="Fair?", sees=["steps", "expected"])
+    rubrics = {"fair": fair.rubric, "polite": define_judge("polite", question="Polite?").rubric}
+    item = Item(key="k", member=Member(trace_id="t1", trace_hash="", stratum=0, asks=()), sample=1, round=1)
+    run = trace(**EXTRAS)
+    single = task_data("key", page_of(Assignment(item, asks), run, [], rubrics=rubrics), rubrics)
+    pair = pair_task_data("key", "k", {name: rubrics[name] for name in asks}, run, run, [])
+    for shown in single[extras_field("fair")][0], pair["brief"][-1], pair["other_brief"][-1]:
+        assert (shown["heading"], "folded" in shown) == ("Expected answer", "polite" in asks)
+
+
 def test_a_sheet_from_before_a_change_leaves_its_question_open(cli, swept_with):
     cli("sample --size 1")
     rows = [row | {"score": "pass" if row["judge"] else ""} for row in exported(cli, "old.csv")]
@@ -86,6 +104,6 @@ def test_a_correction_renews_a_label_and_the_same_file_does_not(cli, swept_with)
     fair = next(each for each in cli("labels status --json").json["judges"] if each["name"] == "fair")
     assert fair["labelled"] == 0
     assert "the expected answer or metadata has changed" in str(fair["notes"])
-    assert asked(exported(cli, "2.csv")) == ["fair", "polite"]
+    assert asked(exported(cli, "2.csv")) == ["polite", "fair"]
     cli("labels set a --judge fair --annotator first --score pass --blind --json").shows(changed=True)
     assert asked(exported(cli, "3.csv")) == ["polite"]

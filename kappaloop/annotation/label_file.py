@@ -65,6 +65,12 @@ def read_labels(
     of_steps = [label for rows in by_step.values() if (label := rows.label())]
     if unknown := len(by_step) - len(of_steps):
         intake.notes.append(f"Runs left unlabelled, since no step is wrong and some have no score: {unknown}.")
+    filled_in = {column for entry in entries for column in filled(entry.cells, STEPS)}
+    if filled_in and not by_step and all(column.startswith("decisive") for column in filled_in):
+        intake.notes.append(
+            "Only decisive steps are named, so step kappa and first error take all other steps as correct. If people "
+            "did not check those, go by the decisive step's figure alone."
+        )
     intake.answers = [*(answer for _, answer in found.values()), *of_steps]
     intake.found_by_id &= {answer.key for answer in intake.answers}
     return intake

@@ -86,6 +86,12 @@ def test_a_bad_mark_names_its_row_and_stores_nothing(cli, columns, rows, problem
     assert stored() == {}
 
 
+@pytest.mark.parametrize(("column", "is_noted"), [("decisive_step", True), ("wrong_steps", False)])
+def test_decisive_steps_alone_are_said_to_leave_the_others_correct(cli, column, is_noted):
+    notes = cli("labels import --json", table(column, "a,2")).json["notes"]
+    assert ("all other steps as correct" in str(notes)) == is_noted
+
+
 def test_marks_are_corrected_saved_and_listed(cli):
     cli("labels import", table("wrong_steps", "a,1"))
     corrected = cli("labels set a --annotator first --wrong-steps 2,4 --decisive-step 2 --json")

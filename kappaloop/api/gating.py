@@ -1,7 +1,6 @@
 """The method of a Project that checks a release."""
 
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -101,14 +100,7 @@ class Gating(ProjectFolder):
         given = GateInput(
             runs=[traces],
             baseline_runs=[] if baseline_traces is None else [baseline_traces],
-            new_loader=partial(
-                workspace.loader,
-                format=format,
-                skip_bad=skip_bad,
-                references=references,
-                join_sessions=join_sessions,
-                reused_ids=True,
-            ),
+            reading={"format": format, "skip_bad": skip_bad, "references": references, "join_sessions": join_sessions},
             warn=warn,
         )
         checker = Checker(workspace, gate, measurer, given)

@@ -1,7 +1,6 @@
 """kappaloop check"""
 
 import math
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -137,7 +136,12 @@ def check(
     given = GateInput(
         runs=files,
         baseline_runs=baseline_file or (),
-        new_loader=partial(reading.loader, workspace, reused_ids=True),
+        reading={
+            "format": reading.format,
+            "skip_bad": reading.skip_bad,
+            "references": reading.reference_file,
+            "join_sessions": reading.join_sessions,
+        },
         warn=output.warn,
     )
     checker = Checker(workspace, gate, measuring.measurer(workspace), given)

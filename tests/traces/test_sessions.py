@@ -271,6 +271,15 @@ def test_a_session_that_has_grown_or_lost_turns_is_explained(sweep):
     sweep(options, "--replace")
 
 
+def test_a_check_says_when_it_counts_turns_as_runs(cli):
+    write_records(as_chat_logs("s", CHAT))
+    apart, together = (
+        cli(f"check runs.jsonl --max steps=9 --json {flag}", expect=None) for flag in ("", "--join-sessions")
+    )
+    assert "Sessions of several turns: 1" in str(apart.json["notes"])
+    assert "Sessions" not in str(together.json["notes"])
+
+
 def test_a_project_takes_the_keyword(server):
     project = Project(".", api_base=server.url)
     project.sweep(as_chat_logs("s", CHAT), judges=["safety"], models=["openai/judge"], join_sessions=True)

@@ -25,16 +25,32 @@ def version_to_label(conditions: Sequence[Condition]) -> tuple[str, int] | None:
     return first.confirmation.to_label or "NAME", size
 
 
-def labelling_commands(version: str, size: int, inputs: Sequence[Any], calibrations: Sequence[Path]) -> list[str]:
+def reading_flags(*, format: str | None, skip_bad: bool, references: Any, join_sessions: bool | None) -> list[str]:
+    """The flags with which a sweep reads the same runs as a check that was given these options."""
+    flags = ["--format", format] if format else []
+    flags += ["--skip-bad"] if skip_bad else []
+    if references:
+        flags += ["--reference-file", str(references) if _is_file(references) else "FILE"]
+    if join_sessions is not None:
+        flags.append("--join-sessions" if join_sessions else "--no-join-sessions")
+    return flags
+
+
+def labelling_commands(
+    version: str, size: int, inputs: Sequence[Any], calibrations: Sequence[Path], flags: Sequence[str]
+) -> list[str]:
     """The loop that has people label one version. `inputs` hold its runs, which `check` does not store."""
-    # An address may hold a secret, and runs in memory have no name.
-    are_files = inputs and all(isinstance(each, str | Path) and os.path.exists(each) for each in inputs)  # noqa: PTH110
-    runs = shlex.join(map(str, inputs)) if are_files else "RUNS"
+    runs = [*map(str, inputs)] if inputs and all(map(_is_file, inputs)) else ["RUNS"]
     judges = " ".join(f"--calibration {shlex.quote(str(path))}" for path in calibrations or [Path(CALIBRATION_FOLDER)])
     return [
-        f"kappaloop sweep {runs} {judges}",
+        f"kappaloop sweep {shlex.join([*runs, *flags])} {judges}",
         sample_command(version, size),
         "kappaloop labels push",
         "kappaloop labels pull",
         "kappaloop calibrate --keep",
     ]
+
+
+def _is_file(given: Any) -> bool:
+    """Only a file is named in a command. An address may hold a secret, and what is in memory has no name."""
+    return isinstance(given, str | Path) and os.path.exists(given)  # noqa: PTH110

@@ -1,10 +1,10 @@
 """The release gate: judge and measure some runs, and hold them against bars or a baseline."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypedDict
 
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.evidence import Use
@@ -14,10 +14,10 @@ from kappaloop.display.progress import status_line, sweep_progress
 from kappaloop.files.spool import batches
 from kappaloop.metrics.measuring import Measurer
 from kappaloop.store.store import Store, open_store_if_any
-from kappaloop.traces.loader import Loader
+from kappaloop.traces.references import ReferenceSource
 from kappaloop.workflows.gate.conditions import Condition, ConditionChecker, cut_short, unless_confirmed
 from kappaloop.workflows.gate.judging import estimate_judging, judge_runs
-from kappaloop.workflows.gate.next_steps import labelling_commands, version_to_label
+from kappaloop.workflows.gate.next_steps import labelling_commands, reading_flags, version_to_label
 from kappaloop.workflows.gate.reasons import with_reasons
 from kappaloop.workflows.gate.result import Gate, GateResult
 from kappaloop.workflows.gate.sides import Side, Sides, read_sides, version_names
@@ -34,13 +34,22 @@ from kappaloop.workflows.sweep.questions import Questions
 from kappaloop.workflows.workspace import Workspace
 
 
+class Reading(TypedDict):
+    """The options of `Workspace.loader` that a user gave."""
+
+    format: str | None
+    skip_bad: bool
+    references: ReferenceSource | None
+    join_sessions: bool | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class GateInput:
     """Where the runs under test and any baseline runs are, and how to read them."""
 
     runs: Sequence[Any]
     baseline_runs: Sequence[Any]
-    new_loader: Callable[[], Loader]
+    reading: Reading
     warn: OnWarning
 
 
@@ -137,8 +146,8 @@ class Checker:
     def _reading(self) -> Iterator[tuple[Sides, int]]:
         """Read all the input, before anything is spent. The number counts the records that could not be read."""
         given = self._given
-        loader = given.new_loader()
-        baseline_loader = given.new_loader()
+        loader = self._workspace.loader(**given.reading, reused_ids=True)
+        baseline_loader = self._workspace.loader(**given.reading, reused_ids=True)
         traces = stream_traces(loader, given.runs, warn=given.warn)
         baseline = stream_traces(baseline_loader, given.baseline_runs, warn=given.warn) if given.baseline_runs else ()
         with read_sides(self._gate, traces, baseline) as sides:
@@ -169,7 +178,7 @@ class Checker:
             return ()
         version, size = wanted
         inputs = self._given.baseline_runs if version in sides.versions_in_baseline_files else self._given.runs
-        return labelling_commands(version, size, inputs, self._gate.calibrations)
+        return labelling_commands(version, size, inputs, self._gate.calibrations, reading_flags(**self._given.reading))
 
     def _consult_store(self) -> None:
         with open_store_if_any(self._workspace.store_path) as store:

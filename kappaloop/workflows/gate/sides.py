@@ -1,5 +1,6 @@
 """Sorting a gate's runs into those under test and the baseline's, without holding them in memory."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ class Side:
     offered: int = 0
     kept: int = 0
     versions: set[str | None] = field(default_factory=set)
+    turns: Counter[str] = field(default_factory=Counter)
 
     def add(self, trace: Trace) -> None:
         self.offered += 1
@@ -26,6 +28,8 @@ class Side:
             self.kept += 1
             self.versions.add(trace.agent_version)
             self.traces.append(trace)
+            if trace.session and not trace.turn_ids:
+                self.turns[trace.session] += 1
 
 
 @dataclass
@@ -43,11 +47,17 @@ class Sides:
 
     @property
     def notes(self) -> list[str]:
-        return [
+        notes = [
             f"--limit keeps only the first {side.kept:,} of the {side.offered:,} runs {where}."
             for side, where in ((self.new, "under test"), (self.old, "in the baseline"))
             if side.offered > side.kept
         ]
+        if sessions := sum(count > 1 for count in self.new.turns.values()):
+            notes.append(
+                f"Sessions of several turns: {sessions:,}. Each turn counts as a run. If the judge or the bar is for "
+                "whole conversations, pass --join-sessions."
+            )
+        return notes
 
 
 @contextmanager

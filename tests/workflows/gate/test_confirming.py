@@ -192,6 +192,18 @@ def test_a_versions_name_stays_text_in_the_commands(cli):
     assert "\n```" not in Path("out.md").read_text()
 
 
+@pytest.mark.usefixtures("calibrated")
+def test_the_sweep_that_a_check_suggests_reads_the_same_runs(cli):
+    runs = [each | {"session": f"chat-{each['id']}"} for each in version("v2")]
+    write_records([*runs, {"no": "run"}], "new.jsonl")
+    write("side file.csv", f"task,expected\n{runs[0]['id']},Yes")
+    flags = "--skip-bad --reference-file 'side file.csv' --join-sessions"
+    sweep = cli(AGAINST_OLD, "--require-confirmed", flags, expect=3).json["commands"][0]
+    assert flags in sweep
+    cli(sweep.removeprefix("kappaloop"))
+    assert all(name.startswith("chat-") for name in cli("sample --agent-version v2 --json").json["trace_ids"])
+
+
 def test_plain_rounds_go_on_with_the_calibrations_sample_and_either_can_be_sent(cli, server):
     calibrate(cli, server, version("v1"), sample="--size 50")
     write_records(version("v2"), "new.jsonl")

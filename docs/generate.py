@@ -121,8 +121,8 @@ def flag_form(flag: Any) -> str:
 def flag_row(flag: Any, command: Any) -> list[str]:
     meaning, default = split_default(flag.help)
     declared = get_args(inspect.signature(command.callback).parameters[flag.name].annotation)[1]
-    if limits := bounds(ge=declared.min, le=declared.max):
-        meaning += f" {limits.capitalize()}."
+    if declared.max is not None or declared.min not in (None, 0, 1):
+        meaning += f" {bounds(ge=declared.min, le=declared.max).capitalize()}."
     if flag.default is True:
         default = f"`{flag.opts[0]}`"
     elif flag.default not in (None, "") and flag.default is not False:
@@ -191,11 +191,11 @@ def type_words(hint: Any, headings: dict[type, str]) -> str:
     if kind is Literal:
         return ", ".join(f"`{each}`" for each in parts)
     if kind is tuple:
-        return f"list of {type_words(parts[0], headings)}"
+        return f"list{', each with' if is_model(parts[0]) else ' of'} {type_words(parts[0], headings)}"
     if kind is dict:
-        return f"map to {type_words(parts[1], headings)}"
+        return f"names, each with {type_words(parts[1], headings)}"
     if is_model(hint):
-        return f"[keys](#{anchor(headings[hint])})"
+        return f"[these keys](#{anchor(headings[hint])})"
     return {bool: "true or false", int: "whole number", float: "number", str: "text"}[hint]
 
 
@@ -248,14 +248,17 @@ def python_page() -> Iterator[str]:
     classes = [each for each in exported if isinstance(each, type) and each not in errors]
     returned = [each for each in vars(results).values() if results.Displayable in getattr(each, "__mro__", ())[1:]]
     sections = {
-        "Classes": sorted(classes, key=dataclasses.is_dataclass),
+        "Classes": sorted(classes, key=lambda each: (each is not kappaloop.Project, dataclasses.is_dataclass(each))),
         "Functions": [each for each in exported if not isinstance(each, type)],
         "Errors": errors,
         "What a Project returns": returned,
         "Parts of a trace or a verdict": PARTS,
     }
     yield "# Python"
-    rows = [(heading, ", ".join(link(each.__name__) for each in objects)) for heading, objects in sections.items()]
+    # GitHub tells the heading `audit` from the earlier `Audit` by a number.
+    links = {each.__name__: link(each.__name__) for objects in sections.values() for each in objects}
+    links |= {name: f"[{name}](#{name}-1)" for name in links if name.islower() and name.title() in links}
+    rows = [(heading, ", ".join(links[each.__name__] for each in objects)) for heading, objects in sections.items()]
     yield table(["Section", "Names"], rows)
     yield details("api")
     for heading, objects in sections.items():
@@ -372,20 +375,22 @@ def details(module: str) -> str:
 def split_default(description: str | None) -> tuple[str, str]:
     """A description, and apart from it what its last sentence, "Default: ...", says."""
     meaning, _, default = " ".join((description or "").split()).partition("Default: ")
-    return meaning.strip() or UNDESCRIBED, default.removesuffix(".")
+    default = default.removesuffix(".")
+    is_value = re.fullmatch(r"[\w/]*[\d.][\w./]*", default)
+    return meaning.strip() or UNDESCRIBED, f"`{default}`" if is_value else default
 
 
 # Markdown
 
 
 def prose(text: str) -> str:
-    """Text with its flags as code, and with what Markdown would take for a tag or for emphasis escaped."""
+    """Text with its flags and variables as code, and with what Markdown would take for a tag or emphasis escaped."""
     if text == UNDESCRIBED:
         return text
     pieces = re.split(r"(```.*?```|`[^`]*`|\*\*\w[^*\n]*\*\*)", text.strip(), flags=re.S)
     for index in range(0, len(pieces), 2):
         escaped = re.sub(r"[<*$]", r"\\\g<0>", pieces[index])
-        pieces[index] = re.sub(r"(?<![\w-])--[a-z][a-z-]*", r"`\g<0>`", escaped)
+        pieces[index] = re.sub(r"(?<![\w-])--[a-z][a-z-]*|(?<![\w{])[A-Z]+(?:_[A-Z]+)+\b", r"`\g<0>`", escaped)
     return "".join(pieces)
 
 

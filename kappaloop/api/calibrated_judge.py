@@ -142,7 +142,7 @@ class CalibratedJudge:
 
     @property
     def trust(self) -> Trust:
-        """What calibration decided about its pass or fail on single runs."""
+        """Whether it may decide single runs: "trusted", "not_trusted" or "needs_more_labels"."""
         return self._calibration.decision.trust
 
     @property

@@ -25,8 +25,7 @@ class Project(Sweeping, Labelling, Calibrating, Gating):
     person can work in a notebook and another in the terminal. What is not given comes from kappaloop.yaml.
     Wherever a method takes `traces`, it takes all that `load_traces` does: a path, a list or a DataFrame.
 
-    So `--max-cost 5` is `max_cost=5`, and [Commands](commands.md) describes each keyword. These differ from their
-    flags:
+    [Commands](commands.md) describes each keyword under its flag: `max_cost=5` is `--max-cost 5`. These differ:
 
     | Flag | Keyword |
     |---|---|

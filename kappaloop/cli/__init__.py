@@ -1,8 +1,8 @@
 """The command line: parse, call a workflow, print.
 
 Commands work in the current folder, which may be empty. A flag beats the key of the same name in [the
-config](config.md#the-config-file). An option for several values is repeated, as in `--judge a --judge b`. `kappaloop
---version` prints the version.
+config](config.md#the-config-file). An option for several values is repeated, as in `--judge a --judge b`.
+`kappaloop --version` prints the version.
 
 A `TIME` is in UTC unless it has a zone, and a date stands for its first moment. A `LENGTH` is written as 30m, 6h, 1d or
 2w.

@@ -10,19 +10,22 @@ class Example(Frozen):
     """A labelled run, as text."""
 
     run: Text
+    """The text of the run."""
     answer: Text
+    """The answer that people gave."""
 
 
 class Lessons(Frozen):
-    """The guidance and examples that are added to a judge's prompt.
-
-    `id` is the key of the store's record of how they were learnt, so that record is still found after an edit of the
-    text or a change of model.
-    """
+    """The guidance and examples that `improve` adds to a judge's prompt, in `prompts/<judge>.lessons.yaml`."""
 
     id: Text
+    """Finds the store's record of how they were learnt, even after an edit of the text or a change of model. Leave it
+    as it is.
+    """
     guidance: tuple[Text, ...] = ()
+    """Advice to the judge, in plain words."""
     examples: tuple[Example, ...] = ()
+    """Worked examples."""
 
 
 @dataclass(frozen=True, kw_only=True)

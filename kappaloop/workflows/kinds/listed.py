@@ -23,11 +23,14 @@ _JUDGE_HEADING = f"# Made from a kind in {FILE_NAME}. A run passes if it is free
 
 
 class KindList(Frozen):
-    """The content of kinds.yaml. With no `judges`, a failure by any judge counts."""
+    """`kinds.yaml`: the kinds of failure that `kappaloop kinds` proposed, for you to edit."""
 
     model: Text
+    """The model that gives each failed run a kind."""
     judges: tuple[Text, ...] = ()
+    """The judges whose failures count. Default: all."""
     kinds: dict[Text, Text] = Field(min_length=1, max_length=MOST_KINDS)
+    """A description under each kind's name, for up to 30 kinds. "other" is always allowed, and is not listed."""
 
     @field_validator("judges", mode="before")
     @classmethod

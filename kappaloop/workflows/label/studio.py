@@ -1,7 +1,7 @@
 """Start the project's Label Studio, and choose which server to talk to.
 
-`LABEL_STUDIO_URL` and `LABEL_STUDIO_API_KEY` select a Label Studio of your own, in place of the one that `kappaloop
-studio` starts. Set both, or neither.
+`LABEL_STUDIO_URL` and `LABEL_STUDIO_API_KEY` select a Label Studio of your own, in place of the one that
+`kappaloop studio` starts. Set both, or neither.
 """
 
 import os

@@ -276,6 +276,7 @@ def class_section(owner: type) -> Iterator[str]:
         and not dataclasses.is_dataclass(owner)
         and f"{name}.__init__" not in INTERNAL
     ):
+        yield f"#### `{name}.__init__`"
         yield from function_section(owner.__init__, name)
     # A result also inherits a workflow's own fields, of which its docstring names those that are for users.
     bases = [each for each in owner.__mro__[1:] if each.__module__.startswith("kappaloop.api.")]

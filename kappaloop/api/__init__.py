@@ -1,8 +1,10 @@
 """The Python interface: check the arguments, call a workflow, and return its result.
 
-Import from `kappaloop` itself: the modules under it are its inner workings. Everything also works inside a running
-event loop, and long work shows progress in a terminal or a notebook. A path in an argument is relative to the working
-directory.
+Import from `kappaloop` itself: the modules under it are its inner workings. The results and the parts in the last two
+rows are handed to you, and need no import.
+
+Everything also works inside a running event loop, and long work shows progress in a terminal or a notebook. A path in
+an argument is relative to the working directory.
 
 Arguments are checked, and None stands for the default. The signatures use these names for types:
 

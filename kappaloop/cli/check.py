@@ -32,7 +32,9 @@ def check(
     baseline: Annotated[
         str | None, typer.Option(metavar="VERSION", help="Compare with this agent version, in the files or the store.")
     ] = None,
-    baseline_file: Annotated[list[str] | None, typer.Option(help="Compare with the runs in this file.")] = None,
+    baseline_file: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="Compare with the runs in this file.")
+    ] = None,
     max_drop: Annotated[
         list[str] | None,
         typer.Option(metavar="[METRIC=]X", help="How much worse than the baseline may pass. Default: 0.05 for judges."),

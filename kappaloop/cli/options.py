@@ -121,7 +121,7 @@ class MeasuringFlags:
 
     match: Annotated[
         Literal["arguments", "name"] | None,
-        typer.Option(help="Match calls to the reference on name and arguments, the default, or on name alone."),
+        typer.Option(help="Match calls to the reference on name and arguments, or on name alone. Default: arguments."),
     ] = None
     policy: Annotated[Path | None, typer.Option(help="A YAML file of tool permissions and argument limits.")] = None
     price: Annotated[

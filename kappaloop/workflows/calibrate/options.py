@@ -28,7 +28,7 @@ class PanelOptions:
     prices: Mapping[str, NotNegative] = field(default_factory=dict)
     """For a table: each column's dollars per 1,000 rows."""
     signals: bool = True
-    """Whether process metrics may join the panel."""
+    """Whether process metrics may join the panel. By default they may."""
     human_budget: float | None = None
     """Leave the runs that the panel is unsure of to people, up to this share of all runs. At most 0.8."""
     target_kappa: float | None = None

@@ -47,7 +47,7 @@ YAML_FILES = {
 # The modules whose docstrings say what belongs to no command or key.
 NOTES = {
     "The store": ["store"],
-    "Environment variables": ["judges.endpoint", "workflows.label.studio", "store.location"],
+    "Environment variables": ["judges.endpoint", "platforms", "workflows.label.studio", "store.location"],
 }
 PARTS = [
     *(trace.Step, trace.ToolCall, trace.Tool, trace.Plan, span.Span, span.Tokens, Doubt),
@@ -223,11 +223,10 @@ def metrics_page() -> Iterator[str]:
     for layer, group in groupby(METRICS, key=lambda metric: metric.definition.layer):
         metrics = list(group)
         yield f"## {layer}"
-        rows = (
-            [f"`{each.name}`", meaning_of(each.name), prose(inspect.getdoc(each.compute) or ""), each.definition.better]
-            for each in metrics
-        )
-        yield table(["Metric", "Meaning", "For one run", "Better"], rows)
+        rows = ([f"`{each.name}`", meaning_of(each.name), each.definition.better] for each in metrics)
+        yield table(["Metric", "Meaning", "Better"], rows)
+        exact = {each.name: " ".join(each.compute.__doc__.split()) for each in metrics if each.compute.__doc__}
+        yield prose("\n".join(f"- `{name}`: {text}" for name, text in exact.items()))
         for module in dict.fromkeys(metric.compute.__module__ for metric in metrics):
             if module not in shown:
                 shown.add(module)

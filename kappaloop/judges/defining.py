@@ -17,8 +17,8 @@ from kappaloop.prompts.rendering import BUILTIN_TEMPLATES
 class JudgeDefinition(Rubric):
     """A judge without a model: its rubric, its template and its own settings. Only the question must be given.
 
-    A file under a built-in judge's name inherits the keys that it leaves out. Of the judges that run only on request, a
-    file with both `question` and `levels` inherits none.
+    Its file is `judges/NAME.yaml`. A file under a built-in judge's name inherits the keys that it leaves out. Of the
+    judges that run only on request, a file with both `question` and `levels` inherits none.
     """
 
     name: str | None = None

@@ -1,5 +1,7 @@
 """The run's calls against the reference's, each used at most once.
 
+Calls are matched one to one, on name and arguments, or with `--match name` on name alone.
+
 Arguments are compared as JSON: 1 equals 1.0, and neither equals `true` or `"1"`. A reference call that leaves out
 `arguments` takes any, whereas `arguments: {}` asks for a call with none.
 

@@ -112,7 +112,10 @@ class Permission(_Rules):
 
 
 class Policy(Frozen):
-    """Which tools an agent may call, and with what. A call must meet every entry whose name fits its tool."""
+    """Which tools an agent may call, and with what. A call must meet every entry whose name fits its tool.
+
+    The config's `metrics.policy`, or --policy, names the file.
+    """
 
     default: Literal["allow", "deny"] = "deny"
     """The rule for tools that no entry fits."""

@@ -35,8 +35,10 @@ def demo(
     `plan_quality` earns trust, it then loads that judge and runs a gate.
 
     By default `HuggingFaceTB/SmolLM2-135M-Instruct` answers two questions on 30 runs, beside a capable model's
-    recorded, model-labelled replies on 120. With --model it sweeps all 240 runs in both orders, which takes about 1,750
-    model calls. A local model runs in score-only mode. Through make, write `make demo ARGS="--model provider/name"`.
+    recorded, model-labelled replies on 120. Without the `local` extra only the recording is used, and `sweep` is null.
+
+    With --model it sweeps all 240 runs in both orders, which takes about 1,750 model calls. A local model runs in
+    score-only mode. Through make, write `make demo ARGS="--model provider/name"`.
 
     --json has the `judges`, `choices` and `notes` of [calibrate](#calibrate), the results of the `sweep`, the
     `recorded` replies and the `check`, and the report's `file`.
@@ -60,8 +62,8 @@ def demo(
     output.finish(
         result.report,
         as_json,
-        is_complete=result.sweep.is_complete and (result.recorded is None or result.recorded.is_complete),
-        sweep=result.sweep.as_json(),
+        is_complete=result.is_complete,
+        sweep=result.sweep and result.sweep.as_json(),
         recorded=result.recorded and result.recorded.as_json(),
         check=None if checked is None else checked.as_json(),
         file=str(planned.report_file),
@@ -77,7 +79,7 @@ def _use_the_judge(
     from kappaloop.workflows.start.views import print_gate, print_loaded_judge
 
     chosen = result.report.choices[0]
-    if not (chosen.file and {"compare", "decide"} <= set(chosen.lead.standing.uses) and result.sweep.is_complete):
+    if not (chosen.file and {"compare", "decide"} <= set(chosen.lead.standing.uses) and result.is_complete):
         return None
     judge = CalibratedJudge.load(chosen.file, api_base=api_base)
     assert judge.threshold is not None

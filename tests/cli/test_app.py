@@ -72,6 +72,15 @@ def test_the_demos_recording_answers_todays_prompts(cli):
     assert outcome.json["replies"]["stale"] == outcome.json["unfinished"] > 100
 
 
+@pytest.mark.slow
+def test_without_the_local_extra_the_demo_uses_the_recording_alone_and_says_so(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mistralrs", None)
+    outcome = cli("demo --json")
+    assert [(each["model"], each["trust"]) for each in outcome.json["judges"]] == [(RECORDED_MODEL, "trusted")] * 4
+    assert (outcome.json["sweep"], outcome.json["check"]["model_calls"]) == (None, 0)
+    assert "No model is called. With the `local` extra" in outcome.err
+
+
 def test_the_demo_keeps_out_of_a_folder_with_other_files(cli):
     write("calibration/plan_quality.json", "{}")
     assert "Choose another --folder" in cli("demo --folder .", expect=2).err

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
 from kappaloop.core.errors import InputError
 from kappaloop.core.judge import LOCAL_PREFIX
+from kappaloop.core.trace import Trace
 from kappaloop.examples.example_set import ExampleRun, example_runs, write_examples
 from kappaloop.examples.recording import ABOUT_THE_RECORDING, RECORDED_MODEL, RECORDED_REPLIES, RECORDED_RUNS
 from kappaloop.judges.definitions import BUILTIN_JUDGES
@@ -34,17 +36,21 @@ _BY_CONSTRUCTION = (
 
 @dataclass(frozen=True)
 class DemoResult:
-    """`sweep` is that of the live models, and `recorded` that of the recording, if it was used."""
+    """`sweep` is that of the live models, and `recorded` that of the recording. Either may not have been used."""
 
-    sweep: SweepResult
+    sweep: SweepResult | None
     recorded: SweepResult | None
     report: CalibrationReport
     workspace: Workspace
 
+    @property
+    def is_complete(self) -> bool:
+        return all(each.is_complete for each in (self.sweep, self.recorded) if each)
+
 
 @dataclass(frozen=True)
 class Demo:
-    """A planned demo. `models` judge the `live_runs`. With the tiny one, the recording covers all the `runs`."""
+    """A planned demo. `models` judge the `live_runs`. The recording, if used, covers all the `runs`."""
 
     folder: Path
     runs: Sequence[ExampleRun]
@@ -55,7 +61,10 @@ class Demo:
 
     @classmethod
     def plan(cls, folder: Path, models: Sequence[str], *, score_only: bool = False, limit: int | None = None) -> Self:
-        """Plan a demo of the given models on every example run, or else of the recording beside the tiny model."""
+        """Plan a demo of the given models on every example run, or else of the recording.
+
+        The tiny model goes beside the recording, if the `local` extra is there to run it.
+        """
         if folder.exists() and any(folder.iterdir()) and not (folder / _RUNS_FILE).exists():
             raise InputError(f"{folder} holds other files, which the demo could overwrite. Choose another --folder.")
         if models:
@@ -64,6 +73,8 @@ class Demo:
             on_cpu = any(model.startswith(LOCAL_PREFIX) for model in models)
             return cls(folder, runs, runs, models, score_only or on_cpu, uses_recording=False)
         runs = example_runs()[:RECORDED_RUNS]
+        if not find_spec("mistralrs"):
+            return cls(folder, runs, [], [], score_only=False, uses_recording=True)
         planned = [run for run in runs if "plan_quality" in run.labels][: limit or _LIVE_RUNS]
         return cls(folder, runs, planned, [TINY_MODEL], score_only=True, uses_recording=True)
 
@@ -79,16 +90,7 @@ class Demo:
         write_examples(self.runs, traces=self.runs_file, labels=self.folder / _LABELS_FILE)
         workspace = Workspace.at(self.folder)
         traces = load_traces(self.runs_file)
-        live_ids = {run.record["id"] for run in self.live_runs}
-        names = _LIVE_JUDGES if self.uses_recording else BUILTIN_JUDGES
-        judges = workspace.judges(names, self.models, {"score_only": self.score_only})
-        swept = sweep(
-            workspace,
-            [trace for trace in traces if trace.id in live_ids],
-            Questions.of_judges(judges, swap=not self.uses_recording),
-            call_options,
-            replace_traces=True,  # A later release may word an example differently.
-        )
+        swept = self._sweep_live(workspace, traces, call_options) if self.models else None
         recorded = None
         if self.uses_recording:
             questions = Questions.of_judges(workspace.judges(BUILTIN_JUDGES, [RECORDED_MODEL], {}))
@@ -100,3 +102,15 @@ class Demo:
         report = calibrate(workspace, names=BUILTIN_JUDGES, models=models, publish="replace")
         notes = [ABOUT_THE_RECORDING, _BY_CONSTRUCTION] if recorded else [_BY_CONSTRUCTION]
         return DemoResult(swept, recorded, replace(report, notes=notes), workspace)
+
+    def _sweep_live(self, workspace: Workspace, traces: Sequence[Trace], call_options: CallOptions) -> SweepResult:
+        live_ids = {run.record["id"] for run in self.live_runs}
+        names = _LIVE_JUDGES if self.uses_recording else BUILTIN_JUDGES
+        judges = workspace.judges(names, self.models, {"score_only": self.score_only})
+        return sweep(
+            workspace,
+            [trace for trace in traces if trace.id in live_ids],
+            Questions.of_judges(judges, swap=not self.uses_recording),
+            call_options,
+            replace_traces=True,  # A later release may word an example differently.
+        )

@@ -12,8 +12,13 @@ from kappaloop.workflows.sweep.views import print_sweep
 
 
 def print_demo_intro(console: Console, demo: Demo) -> None:
-    say(console, f"Judging {len(demo.live_runs)} example runs with {', '.join(demo.models)}.", style="bold")
-    if demo.uses_recording:
+    if demo.models:
+        say(console, f"Judging {len(demo.live_runs)} example runs with {', '.join(demo.models)}.", style="bold")
+    else:
+        recording = f"a capable model's recorded, model-labelled replies on {len(demo.runs)} example runs"
+        say(console, f"Reading {recording}.", style="bold")
+        say(console, "No model is called. With the `local` extra, a tiny one would run beside them.")
+    if demo.models and demo.uses_recording:
         say(console, "That model (270 MB, downloaded once) runs on your CPU, for about a minute.")
         say(console, f"Beside it go a capable model's recorded, model-labelled replies on {len(demo.runs)} runs.")
     say(console, "The runs are generated with planted faults, so their labels are known by construction.")
@@ -21,7 +26,8 @@ def print_demo_intro(console: Console, demo: Demo) -> None:
 
 
 def print_demo(console: Console, result: DemoResult) -> None:
-    print_sweep(console, result.sweep)
+    if result.sweep:
+        print_sweep(console, result.sweep)
     if result.recorded:
         say(console, f"Recorded, model-labelled verdicts, read from a file of replies: {result.recorded.tally}.")
     say(console)

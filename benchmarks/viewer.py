@@ -2,24 +2,29 @@
 
     python benchmarks/viewer.py [--runs 10000]
 
-The runs and their verdicts are made up. Each figure is the least of five tries, in processor time.
+The runs and their verdicts are made up. The two stores take turns, and each time is the least of seven rounds, in
+processor time. It needs Chromium on the PATH.
 """
 
 import argparse
+import shutil
 import tempfile
+import threading
 import time
 import tracemalloc
 from pathlib import Path
 
-from flask import Flask
+from playwright.sync_api import sync_playwright
 
 from kappaloop.core.trace import Step, ToolCall, Trace
+from kappaloop.display.serving import Server
 from kappaloop.files.spool import batches
 from kappaloop.judges.job import Job
 from kappaloop.store.store import open_store
 from kappaloop.workflows.view.server import site_server
 from kappaloop.workflows.workspace import Workspace
 
+ROUNDS = 7
 PAGES = {
     "The list": "/",
     "Failed runs, from the middle": "/?show=failed&after=run-5",
@@ -46,38 +51,62 @@ def fill(workspace: Workspace, count: int) -> None:
             store.put_verdicts(job.verdict("scored", score=1 + number % 5, reason="Made up.") for number, job in jobs)
 
 
-def cost_of(app: Flask, address: str) -> tuple[float, int]:
-    """The seconds that a page takes, and the most bytes that Python holds for it."""
-    client = app.test_client()
-    times = []
-    for _ in range(5):
-        began = time.process_time()
-        assert client.get(address).status_code == 200
-        times.append(time.process_time() - began)
+def seconds_for(server: Server, address: str) -> float:
+    began = time.process_time()
+    assert server.app.test_client().get(address).status_code == 200
+    return time.process_time() - began
+
+
+def bytes_for(server: Server, address: str) -> int:
+    """The most that Python holds for a page."""
     tracemalloc.start()
-    client.get(address)
+    server.app.test_client().get(address)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    return min(times), peak
+    return peak
 
 
-def costs_with(count: int) -> list[tuple[float, int]]:
+def seconds_in_chromium(server: Server, address: str) -> float:
+    """The time that the browser's main thread spends to read, lay out and paint a page."""
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(server.url + PAGES["A run"])
+        session = page.context.new_cdp_session(page)
+        session.send("Performance.enable", {"timeDomain": "threadTicks"})
+        page.goto(server.url + address)
+        page.locator(".step").last.scroll_into_view_if_needed()
+        metrics = {each["name"]: each["value"] for each in session.send("Performance.getMetrics")["metrics"]}
+    server.shutdown()
+    return float(metrics["TaskDuration"])
+
+
+def site_with(count: int, folder: Path) -> Server:
     print(f"Storing {count:,} runs", flush=True)
-    with tempfile.TemporaryDirectory() as folder:
-        fill(Workspace.at(Path(folder)), count)
-        with site_server(lambda: Workspace.at(Path(folder)), port=0) as server:
-            return [cost_of(server.app, address) for address in PAGES.values()]
+    folder.mkdir()
+    fill(Workspace.at(folder), count)
+    return site_server(lambda: Workspace.at(folder), port=0)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--runs", type=int, default=10_000, help="The size of the smaller store.")
     count = parser.parse_args().runs
-    for name, small, large in zip(PAGES, costs_with(count), costs_with(10 * count), strict=True):
-        print(
-            f"{name}: {1000 * small[0]:.0f} ms and {small[1] / 1e6:.1f} MB. "
-            f"On the larger store, {large[0] / small[0]:.2f} times the time and {large[1] / small[1]:.2f} the memory."
-        )
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        site_with(count, Path(folder, "small")) as small,
+        site_with(10 * count, Path(folder, "large")) as large,
+    ):
+        for name, address in PAGES.items():
+            rounds = [(seconds_for(small, address), seconds_for(large, address)) for _ in range(ROUNDS)]
+            seconds, seconds_on_large = map(min, zip(*rounds, strict=True))
+            memory, memory_on_large = bytes_for(small, address), bytes_for(large, address)
+            print(
+                f"{name}: {1000 * seconds:.0f} ms and {memory / 1e6:.1f} MB. On the larger store, "
+                f"{seconds_on_large / seconds:.2f} times the time and {memory_on_large / memory:.2f} the memory.",
+                flush=True,
+            )
+        print(f"Chromium draws the long run in {seconds_in_chromium(large, PAGES['A run of 1,000 steps']):.2f} s.")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from kappaloop.core.notes import NO_VALUE
 from kappaloop.core.version_labels import FEWEST_TO_CONFIRM, VersionLabels, label_count
 
 MOST_VALUES = 20
+OTHER_VALUES = "(other)"
 SMALL_SLICE_LABELS = 30
 SMALL_SLICE_CLASS = 5
 _TOO_UNLIKELY = 0.01
@@ -55,7 +56,7 @@ def kappa_by_slice(
 ) -> list[Slice]:
     """Kappa for each value of `key`. Beyond the commonest values, the rest are taken together as "(other)"."""
     kept = {value for value, _ in Counter(sorted(values)).most_common(MOST_VALUES)}
-    names = np.array([value if value in kept else "(other)" for value in values], dtype=object)
+    names = np.array([value if value in kept else OTHER_VALUES for value in values], dtype=object)
     labelled, design = observations.sample(~np.isnan(observations.human))
     slices = []
     for name in sorted(set(names[observations.eligible])):

@@ -1,6 +1,7 @@
 """kappaloop runs and kappaloop show"""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -30,6 +31,8 @@ def runs(
     until: Until = None,
     last: Last = None,
     text: Annotated[str, typer.Option(help="Runs with this text in the task, a step or a reason, in any case.")] = "",
+    kind: Annotated[str | None, typer.Option(help="Runs that `kappaloop kinds` gave this kind of failure.")] = None,
+    tag: Annotated[str, typer.Option(help="Runs that were given this tag in `kappaloop view`.")] = "",
     limit: Annotated[
         int | None, typer.Option(min=1, help=f"The most runs to list. Default: {_RUNS_IN_A_TERMINAL}, or all in JSON.")
     ] = None,
@@ -53,10 +56,11 @@ def runs(
     from kappaloop.display.progress import status_line
     from kappaloop.files.spool import Spool
     from kappaloop.store.store import open_store
-    from kappaloop.workflows.browse.filters import RunFilter
+    from kappaloop.workflows.browse.filters import RunFilter, tag_from
     from kappaloop.workflows.browse.listing import ListedRun, Listing
     from kappaloop.workflows.browse.views import json_of_runs, print_notes, print_runs
     from kappaloop.workflows.forget.selection import Selector
+    from kappaloop.workflows.kinds.picking import picker_of
     from kappaloop.workflows.workspace import Workspace
 
     metadata = given_where([*(where or ()), *([f"agent_version={agent_version}"] if agent_version else [])])
@@ -69,10 +73,13 @@ def runs(
         metadata=Selector.given(where=metadata) if metadata else None,
         period=given_period(since, until, last),
         text=text,
+        tag=tag_from(tag),
     )
     workspace = Workspace.at(Path(), store=store)
     console = output.console_for(as_json)
     with open_store(workspace.store_path) as opened, Spool[ListedRun]() as found:
+        if kind:
+            wanted = replace(wanted, pick_ids=picker_of(workspace, opened, kind))
         # Nothing is printed until all is read, so that a damaged row leaves no half of a document.
         with status_line() as on_status:
             listing = Listing(workspace, opened, wanted, reveal=reveal)

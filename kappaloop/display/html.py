@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
+from kappaloop.core.notes import NO_VALUE
 from kappaloop.display.links import Linker, Runs
 
 
@@ -16,5 +17,5 @@ def templates_of(package: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"version": version("kappaloop"), "link": Linker(), "Runs": Runs}
+    environment.globals |= {"version": version("kappaloop"), "link": Linker(), "Runs": Runs, "NO_VALUE": NO_VALUE}
     return environment

@@ -12,7 +12,8 @@ from kappaloop.core.period import ALL_TIME, Period
 class Runs:
     """The runs that meet all of these conditions.
 
-    `judge_passed` and `people_passed` are about `judge` on `model`, and None takes either outcome.
+    `judge_passed` and `people_passed` are about `judge` on `model`, and None takes either outcome. A `threshold` is the
+    lowest score that the page counted as a pass. `longer_than` and `up_to` bound a run's characters.
     """
 
     id: str | None = None
@@ -20,6 +21,9 @@ class Runs:
     model: str | None = None
     judge_passed: bool | None = None
     people_passed: bool | None = None
+    threshold: float | None = None
+    longer_than: int | None = None
+    up_to: int | None = None
     where: Mapping[str, str] = field(default_factory=dict)
     period: Period = ALL_TIME
 

@@ -9,13 +9,12 @@ from kappaloop.annotation.reading import brief_parts, readable, readable_argumen
 from kappaloop.core.trace import Step, ToolCall
 from kappaloop.core.units import CALLS, STEPS
 from kappaloop.display.html import templates_of
-from kappaloop.workflows.browse.judges import Opinion, fails_when
+from kappaloop.workflows.browse.judges import GRAVEST_FIRST, Opinion, fails_when
 from kappaloop.workflows.browse.leads import Difference, Rules, differences
 from kappaloop.workflows.browse.run import Mark, ShownRun
 
 _TEMPLATES = templates_of(__package__)
 STYLE = Markup(_TEMPLATES.get_template("run.css").render())
-_FAILS_FIRST = ("fail", "error", "unsure", "pass", "not_applicable")
 
 
 class DrawnCall(NamedTuple):
@@ -62,7 +61,7 @@ def drawing_of(
         opening=opening,
         folded=opening - 1 if opening and folds_start else 0,
         anchor=anchor,
-        opinions=sorted(run.opinions, key=lambda opinion: _FAILS_FIRST.index(opinion.outcome)),
+        opinions=sorted(run.opinions, key=lambda opinion: GRAVEST_FIRST.index(opinion.outcome)),
         rubrics={opinion.judge.name: opinion.judge.judge.rubric for opinion in run.opinions},
         brief=[part.passage for part in brief_parts(run.trace, run.procedures)],
         tools=tools_of(run.trace),
@@ -82,7 +81,8 @@ def score_text(opinion: Opinion) -> str:
     if opinion.judge.rule.panel:
         return f"Score {verdict.score:.3g} on a scale of 0 to 1"
     if marks := verdict.marks.answered:
-        return f"Wrong {rubric.unit}s: {len(verdict.marks.wrong)} of {len(marks)}"
+        wrong = f"Wrong {rubric.unit}s: {len(verdict.marks.wrong)} of {len(marks)}"
+        return f"{wrong}, for a score of {verdict.score:.3g} on a scale of 0 to 1"
     return f"Score {verdict.score:.3g} on a scale of {rubric.scale[0]} to {rubric.scale[-1]}"
 
 

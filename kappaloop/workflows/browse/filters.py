@@ -1,7 +1,7 @@
 """Which runs a reader asks for."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kappaloop.core.period import ALL_TIME, Period, milliseconds
@@ -17,7 +17,8 @@ class RunFilter:
     """A run must meet every condition, and one verdict must meet all those on verdicts.
 
     `failed` with `errors` asks for either. `metadata` means what it does to `forget`. `same_task_as` takes the runs
-    in that trace's group, or if it has none, those with its task.
+    in that trace's group, or if it has none, those with its task. A `threshold` decides pass or fail in place of each
+    judge's own rule. `pick_ids` is given a batch of ids, and returns those to keep.
     """
 
     judges: Sequence[str] = ()
@@ -32,6 +33,10 @@ class RunFilter:
     period: Period = ALL_TIME
     text: str = ""
     tag: str = ""
+    threshold: float | None = None
+    longer_than: int | None = None
+    up_to: int | None = None
+    pick_ids: Callable[[Sequence[str]], Container[str]] | None = None
 
     @property
     def where(self) -> Mapping[str, str]:
@@ -47,7 +52,8 @@ class RunFilter:
 
     @property
     def needs_trace(self) -> bool:
-        return bool(self.where or self.text or self.same_task_as) or self.period != ALL_TIME
+        has_bounds = self.period != ALL_TIME or (self.longer_than, self.up_to) != (None, None)
+        return has_bounds or bool(self.where or self.text or self.same_task_as)
 
     def takes_opinion(self, opinion: Opinion) -> bool:
         if self.disagree and not opinion.is_disagreement:
@@ -64,6 +70,10 @@ class RunFilter:
         if self.same_task_as and not trace.group and trace.task != self.same_task_as.task:
             return False
         return not self.where or self.where.items() <= facets_of(trace).items()
+
+    def takes_length(self, trace: Trace) -> bool:
+        is_too_short = self.longer_than is not None and trace.length <= self.longer_than
+        return not is_too_short and (self.up_to is None or trace.length <= self.up_to)
 
     def takes_time(self, trace: Trace) -> bool:
         if trace.started_at is None:
@@ -88,6 +98,11 @@ def _searched(trace: Trace, opinions: Iterable[Opinion]) -> Iterator[str]:
         yield verdict.reason
         yield from (each.reason for each in verdict.calls)
         yield from (each.reason for each in verdict.steps)
+
+
+def tag_from(text: str) -> str:
+    """Tags that differ only in case or spacing are one."""
+    return " ".join(text.casefold().split())
 
 
 def arguments_text(arguments: object) -> str:

@@ -18,6 +18,7 @@ from kappaloop.workflows.swept import current_judges
 from kappaloop.workflows.workspace import Workspace
 
 Outcome = Literal["pass", "fail", "unsure", "not_applicable", "error"]
+GRAVEST_FIRST: tuple[Outcome, ...] = ("fail", "error", "unsure", "pass", "not_applicable")
 
 
 @dataclass(frozen=True)
@@ -103,8 +104,7 @@ class Bench:
             judges = [judge for judge in judges if judge.rule.variant == model]
             if not judges:
                 raise InputError(f"The store holds no verdicts from {model!r}. {suggest(model, models)}")
-        calibrated = {judge.name for judge in judges if judge.calibration}
-        return [judge for judge in judges if judge.calibration or judge.name not in calibrated]
+        return deciding_among(judges)
 
     def named(self, names: Sequence[str]) -> list[SavedJudge]:
         known = list(dict.fromkeys(judge.name for judge in self.judges))
@@ -118,6 +118,11 @@ class Bench:
         return list({member.fingerprint: member for member in members}.values())
 
 
+def deciding_among(judges: Sequence[SavedJudge]) -> list[SavedJudge]:
+    calibrated = {judge.name for judge in judges if judge.calibration}
+    return [judge for judge in judges if judge.calibration or judge.name not in calibrated]
+
+
 def opinions_on(entries: Sequence[TraceEntry], judges: Iterable[SavedJudge], store: Store) -> list[list[Opinion]]:
     """For each run, the stored verdicts of these judges. A panel that lacks a member is in error, as in a pass rate."""
     opinions: list[list[Opinion]] = [[] for _ in entries]
@@ -126,6 +131,10 @@ def opinions_on(entries: Sequence[TraceEntry], judges: Iterable[SavedJudge], sto
             if verdict:
                 on_run.append(Opinion(judge, for_rates(verdict)))
     return opinions
+
+
+def gravest(opinions: Iterable[Opinion]) -> Outcome | None:
+    return min((opinion.outcome for opinion in opinions), key=GRAVEST_FIRST.index, default=None)
 
 
 def fails_when(judge: SavedJudge) -> str:

@@ -1,7 +1,8 @@
 """Finding the runs that meet a filter, a batch at a time."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -15,7 +16,7 @@ from kappaloop.metrics.measuring import facets_of
 from kappaloop.store.store import Store
 from kappaloop.store.tags import ids_tagged
 from kappaloop.workflows.browse.filters import RunFilter
-from kappaloop.workflows.browse.judges import Bench, Opinion, judge_as_json, opinions_on
+from kappaloop.workflows.browse.judges import Bench, Opinion, Outcome, gravest, judge_as_json, opinions_on
 from kappaloop.workflows.browse.labels import LabelShelf
 from kappaloop.workflows.forget.selection import Selected
 from kappaloop.workflows.workspace import Workspace
@@ -47,12 +48,16 @@ class ListedRun:
 
 @dataclass
 class Counts:
-    """`more` runs match beyond the `listed` ones. Unless it `is_exact`, that is only the least that do."""
+    """`more` runs match beyond the `listed` ones. Unless it `is_exact`, that is only the least that do.
+
+    `outcomes` counts both sorts, each run by the gravest of its verdicts that meet the filter.
+    """
 
     listed: int = 0
     more: int = 0
     is_exact: bool = True
     without_time: int = 0
+    outcomes: Counter[Outcome | None] = field(default_factory=Counter)
 
 
 class Listing:
@@ -79,22 +84,25 @@ class Listing:
         *,
         after: str | None = None,
         before: str | None = None,
+        most_counted: int | None = None,
     ) -> Iterator[ListedRun]:
-        """They start `after` an id, or else go backwards from `before` one."""
+        """They start `after` an id, or else go backwards from `before` one. The count stops at `most_counted`."""
         counts = self.counts = Counts()
         read_to_count = 0
         for trace_id, opinions in self._by_verdict(on_status, after, before):
             is_full = counts.listed == limit
-            if is_full and not self._wanted.needs_trace:
-                counts.more += 1
-                continue
-            read_to_count += is_full
-            if read_to_count > MOST_READ_TO_COUNT:
+            read_to_count += is_full and self._wanted.needs_trace
+            if read_to_count > MOST_READ_TO_COUNT or counts.listed + counts.more == most_counted:
                 counts.is_exact = False
                 return
+            if is_full and not self._wanted.needs_trace:
+                counts.outcomes[gravest(opinions)] += 1
+                counts.more += 1
+                continue
             trace = self._store.trace(trace_id)
             if trace is None or not self._takes(trace, opinions):
                 continue
+            counts.outcomes[gravest(opinions)] += 1
             if is_full:
                 counts.more += 1
                 continue
@@ -133,18 +141,24 @@ class Listing:
         entries = self._store.stream_entries(ids=among, holding=wanted.where.values(), after=after, before=before)
         for number, batch in enumerate(batches(filter(wanted.takes_entry, entries), _RUNS_AT_ONCE)):
             on_status(f"Looking for the runs: {number * _RUNS_AT_ONCE:,} seen")
-            for entry, opinions in zip(batch, opinions_on(batch, self.judges, self._store), strict=True):
-                taken = list(filter(wanted.takes_opinion, (self._beside_people(entry.id, each) for each in opinions)))
+            picked = wanted.pick_ids([entry.id for entry in batch]) if wanted.pick_ids else None
+            kept = [entry for entry in batch if picked is None or entry.id in picked]
+            for entry, opinions in zip(kept, opinions_on(kept, self.judges, self._store), strict=True):
+                taken = list(filter(wanted.takes_opinion, (self._as_asked(entry.id, each) for each in opinions)))
                 if taken or not wanted.needs_verdict:
                     yield entry.id, taken
 
-    def _beside_people(self, trace_id: str, opinion: Opinion) -> Opinion:
+    def _as_asked(self, trace_id: str, opinion: Opinion) -> Opinion:
+        """The opinion at the filter's threshold, if it has one, and beside what people said."""
+        verdict, threshold = opinion.verdict, self._wanted.threshold
+        if threshold is not None and verdict.score is not None and not opinion.judge.rule.panel:
+            opinion = replace(opinion, verdict=replace(verdict, passed=verdict.score >= threshold))
         passed = self._people.get(opinion.judge.judge.fingerprint, {}).get(trace_id)
         return opinion if passed is None else replace(opinion, people_passed=passed)
 
     def _takes(self, trace: Trace, opinions: Sequence[Opinion]) -> bool:
         wanted = self._wanted
-        if not wanted.takes_metadata(trace):
+        if not (wanted.takes_metadata(trace) and wanted.takes_length(trace)):
             return False
         self.counts.without_time += trace.started_at is None and wanted.period != ALL_TIME
         if not (wanted.takes_time(trace) and wanted.takes_text(trace, opinions)):

@@ -1,16 +1,17 @@
 """An audit's tables as text, the same for the terminal, the page and Markdown."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from kappaloop.calibration.pairs import WinRate
-from kappaloop.calibration.slices import SMALL_SLICE_CLASS, SMALL_SLICE_LABELS
+from kappaloop.calibration.slices import OTHER_VALUES, SMALL_SLICE_CLASS, SMALL_SLICE_LABELS
 from kappaloop.core.notes import NO_VALUE
 from kappaloop.core.probe import FAULTS, SIGNIFICANCE, ProbeResult
 from kappaloop.display.links import Runs
 from kappaloop.display.text import Grid, figure, stated
 from kappaloop.workflows.calibrate.assessment import Assessment
 from kappaloop.workflows.calibrate.pairs import Comparison
-from kappaloop.workflows.calibrate.trace_facts import LENGTH
+from kappaloop.workflows.calibrate.trace_facts import LENGTH, length_bounds
 
 HOW_PAIRS_COUNT = (
     "Each pair is judged in both orders. If the two verdicts differ it is a tie, and a tie counts as half a win."
@@ -212,14 +213,18 @@ def _slices(assessment: Assessment) -> Grid:
 
 
 def _runs_by_row(
-    assessment: Assessment, rows: Iterable[tuple[str, str]], *, column: int
+    assessment: Assessment, rows: Sequence[tuple[str, str]], *, column: int
 ) -> dict[tuple[int, int], Runs]:
-    """The runs of each row's key and value. No filter picks out runs by their length, or by a value that they lack."""
-    return {
-        (row, column): Runs(judge=assessment.judged.name, model=assessment.model, where={key: value})
-        for row, (key, value) in enumerate(rows)
-        if key != LENGTH and value != NO_VALUE
-    }
+    """The runs of each row's key and value. No filter picks out runs by a value that they lack."""
+    judged = Runs(judge=assessment.judged.name, model=assessment.model)
+    lengths = length_bounds(value for key, value in rows if key == LENGTH) if assessment.judged.verdicts else {}
+    runs = {}
+    for row, (key, value) in enumerate(rows):
+        if key == LENGTH and value in lengths:
+            runs[row, column] = replace(judged, longer_than=lengths[value][0], up_to=lengths[value][1])
+        elif value not in (NO_VALUE, OTHER_VALUES):
+            runs[row, column] = replace(judged, where={key: value})
+    return runs
 
 
 def _name(probe: ProbeResult) -> str:

@@ -64,6 +64,17 @@ def same_model(first: str, second: str) -> bool:
     return first == second
 
 
+def length_bounds(names: Iterable[str]) -> dict[str, tuple[int | None, int | None]]:
+    """For each slice by length, the characters that its traces are longer than, and those that they go up to."""
+    bounds: dict[str, tuple[int | None, int | None]] = {}
+    below = None
+    for name in sorted(names):
+        cut = int(name.split()[-2].replace(",", ""))
+        bounds[name] = (cut, None) if "over" in name else (below, cut)
+        below = cut
+    return bounds
+
+
 def _text(value: object) -> str:
     if value is None or value == "":
         return NO_VALUE

@@ -1,6 +1,6 @@
 """Read everything that the dashboard shows, in one pass over the store."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
@@ -76,6 +76,7 @@ class Dashboard:
 
     Its time windows end at `now`, which is None if no run has a time. `incidents` holds the open ones, and is None
     if the monitor never ran. `searched` says whether any series had the runs to show one of the `falls`.
+    `where_of` has, by name, the metadata of the runs that each rule and objective watches.
     """
 
     layout: Layout
@@ -89,6 +90,7 @@ class Dashboard:
     judges: list[JudgeView]
     objectives: list[ObjectiveView]
     incidents: list[Incident] | None
+    where_of: Mapping[str, Mapping[str, str]]
     monitored_until: int | None
     blind_rules: list[BlindRule]
     falls: list[Fall]
@@ -225,6 +227,7 @@ class _Reader:
             judges=list(judges.values()),
             objectives=list(map(self._objective, self._objectives)),
             incidents=open_incidents if states or incidents else None,
+            where_of={alarm.name: alarm.where for alarm in (*(rules or ()), *self._objectives)},
             monitored_until=max((each.read_until for each in states.values() if each.read_until), default=None),
             blind_rules=list(blind_rules(rules, states, self._now)),
             falls=falls,

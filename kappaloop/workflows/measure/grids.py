@@ -15,6 +15,7 @@ from kappaloop.workflows.measure.meanings import meaning_of
 from kappaloop.workflows.measure.summary import MetricsReport
 
 _MOST_COLUMNS = 4
+_ABOUT_TRIES = "Chance that so many tries at one task all succeed, among the tasks that were tried so often."
 _OTHER_PARTS = "not comparable"
 _TONES = {"better": "ok", "worse": "critical", _OTHER_PARTS: "warning"}
 
@@ -127,7 +128,7 @@ def _lines(report: MetricsReport) -> Iterator[_Line]:
             yield _Line(layer, f"{name}, corrected", meaning, _corrected_cell_of(name), runs)
         if name == "success":
             for k, estimate in whole.pass_k.items():
-                meaning = "Chance that so many tries at one task all succeed." if k == 1 else ""
+                meaning = _ABOUT_TRIES if k == 1 else ""
                 title = f"{k} of {k} tries succeed (pass^{k})"
                 yield _Line(layer, title, meaning, _pass_k_cell_of(k), f"{estimate.n:,} tasks")
 

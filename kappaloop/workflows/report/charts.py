@@ -70,7 +70,9 @@ def scores_by_label(assessment: Assessment) -> Markup | None:
         alt.Chart(shares.reset_index())
         .mark_bar()
         .encode(
-            x=alt.X("score:O", title="Judge's score").axis(labelAngle=0, format=".3~g", labelOverlap=True),
+            x=alt.X("score:O", title="Judge's score").axis(
+                labelAngle=0, format=".3~g", labelOverlap=True, labelSeparation=8
+            ),
             xOffset=alt.XOffset("label:N", sort=order),
             y=alt.Y("share:Q", title=None).axis(format="%"),
             color=alt.Color("label:N", title=None).scale(domain=order, range=[ORANGE, BLUE]),

@@ -1,6 +1,7 @@
 """The list's filters, as an address holds them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 from urllib.parse import urlencode
 
 from werkzeug.datastructures import MultiDict
@@ -8,7 +9,7 @@ from werkzeug.datastructures import MultiDict
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.period import given_period
 from kappaloop.display.links import Runs
-from kappaloop.workflows.browse.filters import RunFilter
+from kappaloop.workflows.browse.filters import RunFilter, tag_from
 from kappaloop.workflows.forget.selection import Selector
 
 SHOWS = {
@@ -20,9 +21,13 @@ SHOWS = {
 }
 _PEOPLE = {"": None, "pass": True, "fail": False}
 # These go along from page to page, so that the keys for next and previous stay within the list.
-_KEPT = ("show", "people", "judge", "model", "version", "where", "since", "until", "text", "tag", "labels", "beside")
+_KEPT = (
+    *("show", "people", "judge", "model", "threshold", "kind", "tag", "text"),
+    *("version", "where", "since", "until", "longer_than", "up_to", "labels", "beside"),
+)
 
 Query = MultiDict[str, str]
+Number = TypeVar("Number", int, float)
 
 
 def filter_in(query: Query) -> RunFilter:
@@ -47,12 +52,18 @@ def filter_in(query: Query) -> RunFilter:
         period=given_period(query.get("since") or None, query.get("until") or None, None),
         text=query.get("text", ""),
         tag=tag_from(query.get("tag", "")),
+        threshold=_number(query, "threshold", float),
+        longer_than=_number(query, "longer_than", int),
+        up_to=_number(query, "up_to", int),
     )
 
 
-def tag_from(text: str) -> str:
-    """Tags that differ only in case or spacing are one."""
-    return " ".join(text.casefold().split())
+def _number(query: Query, name: str, read: Callable[[str], Number]) -> Number | None:
+    text = query.get(name, "").strip()
+    try:
+        return read(text) if text else None
+    except ValueError:
+        raise InputError(f"`{name}` cannot be {excerpt(text)}. Give a number, such as 3.") from None
 
 
 def address(path: str, query: Query, **changes: str | None) -> str:
@@ -74,6 +85,8 @@ def address_of(runs: Runs) -> str:
         "since": since,
         "until": until,
     }
+    numbers = {"threshold": runs.threshold, "longer_than": runs.longer_than, "up_to": runs.up_to}
+    filters |= {name: str(number) for name, number in numbers.items() if number is not None}
     where: list[str | None] = [f"{key}={value}" for key, value in runs.where.items()]
     return _joined("/", {name: [value] for name, value in filters.items()} | {"where": where})
 

@@ -6,9 +6,10 @@ from werkzeug.wrappers import Response
 from kappaloop.core.errors import InputError, excerpt
 from kappaloop.core.redaction import Redactor
 from kappaloop.store.tags import put_tag, remove_tag, tags_on
+from kappaloop.workflows.browse.filters import tag_from
 from kappaloop.workflows.browse.judges import Bench
 from kappaloop.workflows.label.correcting import set_label
-from kappaloop.workflows.view.address import address, tag_from
+from kappaloop.workflows.view.address import address
 from kappaloop.workflows.view.site import Site
 
 _LONGEST_TAG = 60

@@ -11,27 +11,36 @@ from kappaloop.display.text import one_line
 from kappaloop.store.store import Store
 from kappaloop.workflows.browse.judges import belief_in
 from kappaloop.workflows.browse.listing import Listing
+from kappaloop.workflows.calibrate.facts import KAPPA_SCALE
 from kappaloop.workflows.dashboard.page import when
+from kappaloop.workflows.kinds.picking import kind_names, picker_of
 from kappaloop.workflows.view.address import SHOWS, address, filter_in
+from kappaloop.workflows.view.conclusions import list_conclusion
 from kappaloop.workflows.view.site import Site, page
 from kappaloop.workflows.workspace import Workspace
 
 PAGE_SIZE = 50
+MOST_COUNTED = 1000
 
 
 def runs(site: Site) -> Response:
-    """A page starts at an id and counts no further, so that it costs the same in a store of any size."""
+    """A page starts at an id and its count stops early, so that it costs the same in a store of any size."""
     after, before = request.args.get("after"), request.args.get("before")
     with site.opened() as (workspace, store):
         listing = _listing(site, workspace, store)
-        found = list(islice(listing.runs(after=after, before=before), PAGE_SIZE + 1))
-        notes = listing.notes
+        found = list(listing.runs(PAGE_SIZE + 1, most_counted=MOST_COUNTED))
+        counts, notes = listing.counts, listing.notes
+        if after or before:
+            found = list(islice(listing.runs(after=after, before=before), PAGE_SIZE + 1))
     has_more = len(found) > PAGE_SIZE
     shown = found[:PAGE_SIZE][:: -1 if before else 1]
     return page(
         "runs.html",
         title="Runs",
+        conclusion=list_conclusion(filter_in(request.args), counts, reveal=site.reveal),
         runs=shown,
+        kinds=[(name, name) for name in kind_names(workspace)],
+        kappa_scale=KAPPA_SCALE,
         has_previous=bool(shown and (has_more if before else after)),
         has_next=bool(shown and (before or has_more)),
         judges=listing.judges,
@@ -54,6 +63,10 @@ def neighbour(site: Site) -> Redirect:
 
 
 def _listing(site: Site, workspace: Workspace, store: Store) -> Listing:
-    beside = request.args.get("beside")
-    wanted = replace(filter_in(request.args), same_task_as=store.trace(beside) if beside else None)
+    beside, kind = request.args.get("beside"), request.args.get("kind")
+    wanted = replace(
+        filter_in(request.args),
+        same_task_as=store.trace(beside) if beside else None,
+        pick_ids=picker_of(workspace, store, kind) if kind else None,
+    )
     return Listing(workspace, store, wanted, reveal=site.reveal and wanted.needs_labels)

@@ -11,12 +11,12 @@ from kappaloop.store.store import Store
 from kappaloop.workflows.browse.drawing import drawing_of
 from kappaloop.workflows.browse.judges import Bench
 from kappaloop.workflows.browse.run import ShownRun, read_run
+from kappaloop.workflows.kinds.failures import kinds_of
 from kappaloop.workflows.swept import JudgedTraces
 from kappaloop.workflows.view.address import address, filter_in
+from kappaloop.workflows.view.conclusions import pair_conclusion, run_conclusion
 from kappaloop.workflows.view.site import TEMPLATES, Site, page
 from kappaloop.workflows.workspace import Workspace
-
-_SAID = {"fail": "Failed by", "pass": "Passed by", "error": "In error:", "unsure": "Unsure:"}
 
 
 def run(site: Site) -> Response:
@@ -24,6 +24,7 @@ def run(site: Site) -> Response:
         shown = _read(site, workspace, store, request.args.get("id", ""))
         panel = TEMPLATES.get_template("labelling.html").render(
             run=shown,
+            kind=kinds_of(workspace, store, [shown.trace.id]).get(shown.trace.id),
             rubrics={opinion.judge.name: opinion.judge.judge.rubric for opinion in shown.opinions},
             is_read_only=store.is_read_only,
             to=lambda path, **changes: address(path, request.args, id=shown.trace.id, **changes),
@@ -33,7 +34,7 @@ def run(site: Site) -> Response:
         "run.html",
         title=trace.id,
         run=shown,
-        conclusion=_conclusion(shown),
+        conclusion=run_conclusion(shown),
         drawing=drawing_of(shown, beside_verdict=_beliefs(shown), extra=Markup(panel)),
         same_task=address("/", MultiDict(), beside=trace.id, labels=request.args.get("labels")),
     )
@@ -43,10 +44,10 @@ def pair(site: Site) -> Response:
     with site.opened() as (workspace, store):
         shown = [_read(site, workspace, store, request.args.get(name, "")) for name in ("beside", "id")]
     sides = [
-        (each, _conclusion(each), drawing_of(each, anchor=anchor, beside_verdict=_beliefs(each)))
+        (each, run_conclusion(each), drawing_of(each, anchor=anchor, beside_verdict=_beliefs(each)))
         for each, anchor in zip(shown, ("left", "right"), strict=True)
     ]
-    return page("pair.html", title="Two runs", sides=sides)
+    return page("pair.html", title="Two runs", conclusion=pair_conclusion(*shown), sides=sides)
 
 
 def prompt(site: Site) -> Response:
@@ -80,12 +81,3 @@ def _beliefs(run: ShownRun) -> dict[str, Markup]:
         each.judge.fingerprint: Markup(template.render(opinion=each, trace_id=run.trace.id, interval=interval))
         for each in run.opinions
     }
-
-
-def _conclusion(run: ShownRun) -> str:
-    by_outcome = {
-        outcome: ", ".join(dict.fromkeys(each.judge.name for each in run.opinions if each.outcome == outcome))
-        for outcome in _SAID
-    }
-    said = [f"{words} {by_outcome[outcome]}." for outcome, words in _SAID.items() if by_outcome[outcome]]
-    return " ".join(said) or "No judge has scored this run."

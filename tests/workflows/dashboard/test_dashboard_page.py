@@ -17,8 +17,9 @@ from kappaloop.monitoring.incidents import Delivery
 from kappaloop.workflows.dashboard.read import read_dashboard
 from kappaloop.workflows.dashboard.server import DashboardServer
 from kappaloop.workflows.workspace import Workspace
+from tests.support.model_server import says
 from tests.support.month import FIRST_DAY, calibrate_judge, day_of_runs, incident, lay_out, load, remember
-from tests.support.records import REPOSITORY, record, write
+from tests.support.records import REPOSITORY, record, write, write_records
 
 HOSTILE = """"'><script>document.title='ran'</script><img src=http://127.0.0.1:1/x></svg>{{ 7*7 }}\\n""" + "W" * 90
 TYPES = ("timeseries", "bar", "gauge", "stat")
@@ -193,6 +194,17 @@ def test_on_loopback_it_answers_only_to_its_own_names_and_paths(cli, serve):
     assert (served.get(Host="rebound.example").status_code, served.get("runs.jsonl").status_code) == (403, 404)
     port = served.server.server_address[1]
     assert "Change --port" in cli(f"dashboard --serve --port {port}", expect=2).err
+
+
+def test_it_serves_none_of_the_viewers_pages_and_no_trace_text(cli, server, sweep, serve):
+    secret = "hunter2"
+    write_records([run | {"task": secret} for run in day_of_runs(0)] + [record("x", output=secret)])
+    server.answer = lambda request: says({"reason": secret, "score": 1})
+    sweep("--judge plan_quality")
+    served = serve()
+    assert [secret in served.get(path).text for path in ("", "metrics")] == [False, False]
+    paths = ("run?id=t0", "pair", "prompt", "report", "dashboard", "neighbour", "static/keys.js")
+    assert {served.get(path).status_code for path in paths} == {404}
 
 
 def test_the_command_serves_on_loopback_until_ctrl_c(cli):

@@ -16,7 +16,7 @@ from tests.support.runs import START
 
 
 def test_counts_link_to_their_runs_only_where_there_is_an_address(cli, server):
-    calibrate_judge(cli, server)
+    threshold = calibrate_judge(cli, server)["threshold"]
     remember(incident(1, examples=["t3"]))
     lay_out({"type": "timeseries", "metric": "success", "by": "region"})
     dashboard = read_dashboard(Workspace.at(Path()), clock=FIRST_DAY + 30 * DAY)
@@ -35,6 +35,8 @@ def test_counts_link_to_their_runs_only_where_there_is_an_address(cli, server):
     assert [text.partition("<title>")[2][:17] for runs, text in on_dashboard if runs == first_day] == [
         "2026-03-01: 0.600"
     ]
-    false_passes = Runs(judge="plan_quality", model="openai/judge", judge_passed=True, people_passed=False)
+    false_passes = Runs(
+        judge="plan_quality", model="openai/judge", judge_passed=True, people_passed=False, threshold=threshold
+    )
     assert (false_passes, "6") in links(replace(Project(".").calibrate(), address_of=address_of).to_html())
     assert "<a " not in page_of_dashboard(dashboard)

@@ -55,6 +55,7 @@ def test_a_tau_bench_run_shows_the_wrong_argument_and_its_rule(cli, server, publ
         page.keyboard.press("j")
         page.keyboard.press("Enter")
         expect(page.locator("h1")).to_have_text("airline-0-0")
+        expect(page.locator(".conclusion")).to_be_in_viewport()
         step = page.locator(".opening")
         expect(step.locator(".mark.wrong")).to_be_in_viewport()
         assert step.locator(".differences td").all_inner_texts() == ["nonfree_baggages", "1", "0"]

@@ -8,9 +8,10 @@ from bs4 import BeautifulSoup
 from kappaloop.core.ledger import Showing
 from kappaloop.core.lessons import is_for_training
 from kappaloop.store.store import open_store
-from tests.support.model_server import says
+from tests.support.model_server import says, score
+from tests.support.month import FIRST_DAY, day_of_runs, incident, lay_out, remember
 from tests.support.records import record, write, write_records
-from tests.support.study import scoring, write_study
+from tests.support.study import number_of, scoring, write_study
 
 STORE = Path(".kappaloop/store.db")
 ALL = {f"t{number}" for number in range(60)}
@@ -61,7 +62,15 @@ def test_pages_and_neighbours_keep_to_the_filter_and_spend_no_label(cli, develop
     around = [soup(client.get(run.select_one(f"[data-key={key}]")["href"])).h1.text for key in "kj"]
     assert around == [ids(failed)[1], ids(failed)[3]]
     assert "Score 1 on a scale of 1 to 5" in run.text
-    for address in ("/?show=x", "/?where=a", "/?since=then", "/?judge=x", "/run?id=x", "/prompt?id=t1&of=x"):
+    for address in (
+        "/?show=x",
+        "/?where=a",
+        "/?since=then",
+        "/?judge=x",
+        "/?up_to=x",
+        "/run?id=x",
+        "/prompt?id=t1&of=x",
+    ):
         assert client.get(address).status_code == 400
     assert (run.select(".label"), showings()) == ([], [])
 
@@ -90,6 +99,89 @@ def test_a_confusion_cell_leads_to_its_runs(cli, development, site):
         assert soup(client.get(f"/{name.lower()}")).select_one("[aria-current]").text == name
 
 
+def test_a_cell_keeps_the_threshold_that_the_report_fitted(cli, sweep, server, site):
+    write_study([5, 1] * 20)
+    server.answer = scoring([2, 1] * 20)  # The rubric fails them all.
+    sweep("--judge plan_quality")
+    cli("labels import labels.csv")
+    client = site(reveal=True)
+    true_passes = soup(client.get("/report")).select_one(".confusion a")
+    listed = soup(client.get(true_passes["href"]))
+    assert (true_passes.text, len(ids(listed))) == ("20", 20)
+    assert "as in the report" in listed.select_one(".finding").text
+
+
+def test_a_slice_a_version_a_day_and_an_incident_lead_to_their_runs(cli, sweep, site):
+    runs = [run for day in range(3) for run in day_of_runs(day, count=8, version=f"v{day // 2}")]
+    write_records(run | {"plan": ["Read" + "!" * number, "Answer"]} for number, run in enumerate(runs))
+    sweep("--judge plan_quality")
+    cli("labels import", write("l.csv", "trace_id,judge,annotator,score\nt0,plan_quality,by-construction,5\n"))
+    write("kappaloop.yaml", "slices: [region]")
+    write("monitor.yaml", "rules: [{name: eu, type: threshold, metric: success, min: 1, where: {region: eu}}]")
+    lay_out({"type": "timeseries", "metric": "success"})
+    remember(incident(1, rule="eu", began_at=FIRST_DAY + 86_400_000))
+    client = site()
+
+    def behind(path, selector):
+        return [ids(soup(client.get(link["href"]))) for link in soup(client.get(path)).select(selector)]
+
+    eu, us, *thirds = behind("/report", "[data-column=Slice] a")
+    assert (len(eu), len(us), list(map(len, thirds))) == (6, 18, [8, 8, 8])
+    assert sorted(run for third in thirds for run in third) == sorted(eu + us)
+    assert list(map(len, behind("/metrics", "#metrics p a"))) == [16, 8]
+    assert behind("/dashboard", "svg a")[-1] == [f"t{200 + number}" for number in range(8)]
+    assert behind("/dashboard", "#incidents a") == [["t100", "t104", "t200", "t204"]]
+
+
+def test_the_list_opens_with_its_counts_which_stop_early_and_say_so(sweep, server, site, monkeypatch):
+    write_records([*(record(f"t{n}", arguments=[{"id": n}]) for n in range(60)), record("t60", plan=None)])
+    server.answer = lambda request: says("No.") if number_of(request) == 59 else score(1 + number_of(request) % 5)
+    sweep("--judge plan_quality", expect=3)
+    client = site()
+
+    def conclusion(address):
+        return soup(client.get(address)).select_one(".conclusion").text
+
+    whole = "Of 61 runs, 36 failed, 23 passed, 1 is undecided and 1 is not scored."
+    assert [conclusion(each) for each in ("/", "/?after=t5")] == [whole] * 2
+    assert conclusion("/?show=failed") == "36 runs are failed by a judge."
+    assert conclusion("/?text=nowhere") == "No run matches."
+    assert conclusion("/pair?beside=t0&id=t4") == "t0 failed and t4 passed; their tool calls first differ at call 1."
+    monkeypatch.setattr("kappaloop.workflows.view.list_pages.MOST_COUNTED", 55)
+    assert conclusion("/").startswith("Of the first 55 runs, ")
+
+
+def test_a_runs_conclusion_goes_by_the_calibrated_model_as_the_list_does(cli, development, sweep, server, site):
+    server.answer = lambda request: score(1)
+    sweep("--judge plan_quality", model="openai/harsh")
+    client = site()
+
+    def conclusion():
+        return soup(client.get("/run?id=t13")).select_one(".conclusion").text
+
+    assert conclusion() == "This run is failed by plan_quality (openai/harsh); passed by plan_quality (openai/judge)."
+    cli("calibrate")
+    assert conclusion() == "This run is passed by plan_quality."
+
+
+def test_a_kind_of_failure_filters_the_list_and_shows_on_its_runs(cli, sweep, server, site):
+    write_records(record(f"t{number}") for number in range(4))
+    server.answer = lambda request: says({"reason": f"Fault {number_of(request)}.", "score": 1})
+    sweep("--judge plan_quality")
+    assert "Run `kappaloop kinds` first" in cli("runs --kind late", expect=2).err
+    write("kinds.yaml", "{model: openai/judge, kinds: {late: A step is late.}}")
+    server.answer = lambda request: says(
+        {"reason": "Read.", "kind": "late" if "Fault 2" in request.prompt else "other"}
+    )
+    cli("kinds --api-base", server.url)
+    client = site()
+    run = soup(client.get("/run?id=t2"))
+    assert "not calibrated" in run.find("a", string="late").find_next("small").text
+    assert ids(soup(client.get(run.find("a", string="late")["href"]))) == ["t2"]
+    assert [each["id"] for each in cli("runs --kind other --json").json["runs"]] == ["t0", "t1", "t3"]
+    assert client.get("/?kind=lost").status_code == 400
+
+
 def test_a_correction_is_not_blind_and_does_not_give_away_a_held_out_label(development, site):
     client, held_out = site(), min(ALL - development)
     (before,) = labels_on(held_out)
@@ -108,6 +200,7 @@ def test_a_tag_filters_the_list_and_goes_with_its_run(cli, sweep, site):
     for run, tag in (("a", "Wrong  Refund"), ("a", "wrong refund"), ("b", "wrong refund"), ("c", "quoted 4242x")):
         soup(client.post(f"/tag?id={run}", data={"tag": tag}))
     assert ids(soup(client.get("/?tag=Wrong+refund"))) == ["a", "b"]
+    assert [run["id"] for run in cli("runs --tag 'Wrong refund' --json").json["runs"]] == ["a", "b"]
     assert soup(client.post("/untag?id=a", data={"tag": "wrong refund"})).select(".tag") == []
     assert client.post("/tag?id=a", data={"tag": " "}).status_code == 400
 

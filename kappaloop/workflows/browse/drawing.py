@@ -1,5 +1,6 @@
 """One run as HTML. The viewer and the report both draw it from here."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,17 +13,21 @@ from kappaloop.display.html import templates_of
 from kappaloop.workflows.browse.judges import GRAVEST_FIRST, Opinion, fails_when
 from kappaloop.workflows.browse.leads import Difference, Rules, differences
 from kappaloop.workflows.browse.run import Mark, ShownRun
+from kappaloop.workflows.saved_judge.saved import SavedJudge
 
 _TEMPLATES = templates_of(__package__)
 STYLE = Markup(_TEMPLATES.get_template("run.css").render())
 
 
 class DrawnCall(NamedTuple):
+    """`approvals` has each judge that found the call right, with its reason."""
+
     number: int
     call: ToolCall
     marks: Sequence[Mark]
     differences: Sequence[Difference]
     rules: Sequence[str]
+    approvals: Sequence[tuple[SavedJudge, str]]
 
 
 class DrawnStep(NamedTuple):
@@ -95,6 +100,11 @@ def _steps(run: ShownRun) -> Iterator[DrawnStep]:
         if each.outcome == "fail" and each.verdict.cited_steps and not each.verdict.marks.wrong
     }
     comments = {(label.judge, label.annotator): label.comment for label in run.labels}
+    approvals = defaultdict[int, list[tuple[SavedJudge, str]]](list)
+    for opinion in run.opinions:
+        for each in opinion.verdict.calls:
+            if each.correct and each.reason:
+                approvals[each.call].append((opinion.judge, each.reason))
 
     def explained(marks: Sequence[Mark], step: int) -> list[Mark]:
         return [
@@ -112,7 +122,7 @@ def _steps(run: ShownRun) -> Iterator[DrawnStep]:
             marks = explained(run.marks_on(CALLS, index), number)
             differs = differences(call, run.trace.reference or ())
             about = [*(mark.reason for mark in marks), *(each.argument for each in differs)]
-            drawn.append(DrawnCall(index, call, marks, differs, rules.nearest(about)))
+            drawn.append(DrawnCall(index, call, marks, differs, rules.nearest(about), approvals[index]))
         yield DrawnStep(number, step, explained(run.marks_on(STEPS, number), number), drawn)
 
 

@@ -11,7 +11,7 @@ from kappaloop.store.store import Store
 from kappaloop.workflows.browse.drawing import drawing_of
 from kappaloop.workflows.browse.judges import Bench
 from kappaloop.workflows.browse.run import ShownRun, read_run
-from kappaloop.workflows.kinds.failures import kinds_of
+from kappaloop.workflows.kinds.failures import Assignment, kinds_of
 from kappaloop.workflows.swept import JudgedTraces
 from kappaloop.workflows.view.address import address, filter_in
 from kappaloop.workflows.view.conclusions import pair_conclusion, run_conclusion
@@ -24,7 +24,7 @@ def run(site: Site) -> Response:
         shown = _read(site, workspace, store, request.args.get("id", ""))
         panel = TEMPLATES.get_template("labelling.html").render(
             run=shown,
-            kind=kinds_of(workspace, store, [shown.trace.id]).get(shown.trace.id),
+            kind=_kind_of(workspace, store, shown.trace.id),
             rubrics={opinion.judge.name: opinion.judge.judge.rubric for opinion in shown.opinions},
             is_read_only=store.is_read_only,
             to=lambda path, **changes: address(path, request.args, id=shown.trace.id, **changes),
@@ -73,6 +73,14 @@ def _read(site: Site, workspace: Workspace, store: Store, trace_id: str) -> Show
     """Showing labels spends them, so they wait until the reader has asked for some."""
     is_asked = site.reveal or bool(request.args.get("labels")) or filter_in(request.args).needs_labels
     return read_run(workspace, store, trace_id, with_labels=is_asked, reveal=site.reveal)
+
+
+def _kind_of(workspace: Workspace, store: Store, trace_id: str) -> Assignment | None:
+    """A list of kinds that is out of date must not keep a run from being read. `kappaloop kinds` names its fault."""
+    try:
+        return kinds_of(workspace, store, [trace_id]).get(trace_id)
+    except InputError:
+        return None
 
 
 def _beliefs(run: ShownRun) -> dict[str, Markup]:

@@ -60,6 +60,7 @@ def test_a_tau_bench_run_shows_the_wrong_argument_and_its_rule(cli, server, publ
         expect(step.locator(".mark.wrong")).to_be_in_viewport()
         assert step.locator(".differences td").all_inner_texts() == ["nonfree_baggages", "1", "0"]
         expect(step.locator("blockquote", has_text="Checked bag allowance")).to_be_in_viewport()
+        expect(page.locator(".call .approval")).to_have_count(7)
         page.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
         assert fits(page)
 

@@ -180,6 +180,8 @@ def test_a_kind_of_failure_filters_the_list_and_shows_on_its_runs(cli, sweep, se
     assert ids(soup(client.get(run.find("a", string="late")["href"]))) == ["t2"]
     assert [each["id"] for each in cli("runs --kind other --json").json["runs"]] == ["t0", "t1", "t3"]
     assert client.get("/?kind=lost").status_code == 400
+    write("kinds.yaml", "{model: openai/judge, judges: gone, kinds: {late: A step is late.}}")
+    assert soup(client.get("/run?id=t2")).find("a", string="late") is None
 
 
 def test_a_correction_is_not_blind_and_does_not_give_away_a_held_out_label(development, site):

@@ -4,15 +4,11 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from importlib import import_module
-from typing import TYPE_CHECKING, Self
+from typing import Self
 from urllib.parse import unquote
 
-from kappaloop.core.errors import InputError, PlatformError, excerpt, suggest
+from kappaloop.core.errors import InputError, excerpt, suggest
 from kappaloop.core.period import Period, given_moment, length_of
-
-if TYPE_CHECKING:
-    from kappaloop.platforms.base import Platform
 
 # What follows :// for each platform. Langfuse's keys belong to one project, so it needs no name.
 _NAMES = {"phoenix": "PROJECT", "mlflow": "EXPERIMENT", "langfuse": "", "langsmith": "PROJECT"}
@@ -54,17 +50,6 @@ class Address:
 
     def __str__(self) -> str:
         return f"{self.scheme}://{self.name}"
-
-    def connect(self) -> "Platform":
-        try:
-            module = import_module(f"kappaloop.platforms.{self.scheme}")
-        except ImportError as error:
-            raise PlatformError(
-                f"{self} needs the extra `{self.scheme}` ({error}). "
-                f"In a clone of kappaloop, run: pip install '.[{self.scheme}]'"
-            ) from None
-        platform: Platform = module.PLATFORM(self)
-        return platform
 
 
 def _options(query: str, place: str) -> dict[str, str]:

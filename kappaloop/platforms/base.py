@@ -4,6 +4,7 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib import import_module
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception
@@ -128,3 +129,16 @@ class Platform(ABC):
             f"{self.title} could not answer ({type(error).__name__}: {detail}). "
             f"Check {self.address_variable}, and that the server is as new as its client."
         )
+
+
+def connect(address: Address) -> Platform:
+    """Each platform is the `PLATFORM` of the module that is named for its scheme."""
+    try:
+        module = import_module(f"kappaloop.platforms.{address.scheme}")
+    except ImportError as error:
+        raise PlatformError(
+            f"{address} needs the extra `{address.scheme}` ({error}). "
+            f"In a clone of kappaloop, run: pip install '.[{address.scheme}]'"
+        ) from None
+    platform: Platform = module.PLATFORM(address)
+    return platform

@@ -43,7 +43,7 @@ class MLflow(Platform):
         self._experiment = self._find_experiment()
 
     def listing(self) -> Iterator[Sequence[Listed]]:
-        since, until = map(milliseconds, self.address.period)
+        since, until = (milliseconds(moment) for moment in self.address.period)
         bounds = [f"timestamp_ms {sign} {time}" for sign, time in ((">=", since), ("<", until)) if time is not None]
         search = partial(
             self._client.search_traces,

@@ -3,19 +3,17 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from kappaloop.core.errors import InputError, PlatformError
 from kappaloop.core.notes import counted
 from kappaloop.core.progress import OnStatus
 from kappaloop.core.trace import Trace
 from kappaloop.platforms.address import Address
+from kappaloop.platforms.base import Platform, connect
 from kappaloop.platforms.scores import Listed
 from kappaloop.traces.reader import Found, Placed, RecordReader
 from kappaloop.traces.spans.selection import reasons_not_runs
-
-if TYPE_CHECKING:
-    from kappaloop.platforms.base import Platform
 
 RUNNING = "Traces that are still running, and are left for the next pull"
 FORGOTTEN = "Traces left out because they were forgotten"
@@ -53,7 +51,7 @@ class Pulls:
         done = 0
         on_status(f"Connecting to {address}")
         try:
-            with closing(address.connect()) as platform:
+            with closing(connect(address)) as platform:
                 for page in self.finished(platform):
                     for found in self._read_page(platform, page, reader):
                         done += 1
@@ -74,7 +72,7 @@ class Pulls:
         if origin := self.origins.get(conversation.turn_ids[-1]):
             self.origins[conversation.id] = origin
 
-    def finished(self, platform: "Platform") -> Iterator[list[Listed]]:
+    def finished(self, platform: Platform) -> Iterator[list[Listed]]:
         """Yield pages of the traces that have ended and were not forgotten, each once, up to the address's limit."""
         seen = set[str]()
         room = platform.address.limit
@@ -83,7 +81,7 @@ class Pulls:
             new = {each.id: each for each in listed if each.id not in seen}
             seen.update(new)
             forgotten = self._find_forgotten(new)
-            page = []
+            page: list[Listed] = []
             for each in new.values():
                 if each.id in forgotten or each.is_running:
                     self.counts[FORGOTTEN if each.id in forgotten else RUNNING] += 1
@@ -94,7 +92,7 @@ class Pulls:
             if room is not None and not (room := room - len(page)):
                 return
 
-    def _read_page(self, platform: "Platform", page: Sequence[Listed], reader: RecordReader) -> Iterator[Found]:
+    def _read_page(self, platform: Platform, page: Sequence[Listed], reader: RecordReader) -> Iterator[Found]:
         address = platform.address
         kept = self.find_kept(address, [each.id for each in page]) if self.find_kept else {}
         wanted = [each for each in page if each.id not in kept]

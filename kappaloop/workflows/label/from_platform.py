@@ -18,6 +18,7 @@ from kappaloop.core.progress import OnStatus
 from kappaloop.files import cells
 from kappaloop.files.spool import batches
 from kappaloop.platforms.address import Address
+from kappaloop.platforms.base import connect
 from kappaloop.platforms.scores import Listed, Score
 from kappaloop.workflows.label.sources import cell_text, table_of_records
 from kappaloop.workflows.workspace import Workspace
@@ -97,7 +98,7 @@ def platform_labels(
 def _scores_by_trace(workspace: Workspace, address: Address, on_status: OnStatus) -> Iterator[tuple[str, list[Score]]]:
     """Yield the scores on each trace, with the id that a sweep gives its run."""
     loader = workspace.loader(join_sessions=False, skip_bad=True)
-    with closing(address.connect()) as platform:
+    with closing(connect(address)) as platform:
         runs: Iterator[tuple[str, Listed]]
         if "id" in workspace.config.traces.fields.paths:
             runs = ((each.id, loader.pulls.origins[each.id].listed) for each in loader.stream([address.text]))

@@ -14,7 +14,7 @@ from kappaloop.core.redaction import Redactor
 from kappaloop.core.verdict import Verdict
 from kappaloop.files.spool import batches
 from kappaloop.platforms.address import Address
-from kappaloop.platforms.base import Platform
+from kappaloop.platforms.base import Platform, connect
 from kappaloop.platforms.scores import STAMP, Listed, Posting, Score
 from kappaloop.store.store import open_store
 from kappaloop.traces.pulling import Origin
@@ -85,7 +85,7 @@ def write_back(
             platforms: dict[Address, Platform] = {}
             for address, judged in _by_address(verdicts, origins):
                 if address not in platforms:
-                    platforms[address] = opened.enter_context(closing(address.connect()))
+                    platforms[address] = opened.enter_context(closing(connect(address)))
                 for page in batches(judged, platforms[address].page_size):
                     counts += _write_page(platforms[address], page, wording)
                     on_status(f"Writing to {address}: {counts.total():,} verdicts so far")

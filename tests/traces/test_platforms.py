@@ -270,3 +270,16 @@ def test_real_smolagents_runs_have_the_users_question_and_only_a_managed_agents_
     prompts = [step.text for step in team.steps if step.role in ("system", "user")]
     assert [text.partition("\n")[0] for text in prompts] == ["You're a helpful agent named 'search_agent'."]
     assert team.calls[0].result.startswith("## Search Results")
+
+
+def test_the_kind_that_phoenix_adds_hides_nothing_of_another_convention():
+    vercel = {"ai.operationId": "ai.generateText.doGenerate", "ai.prompt.messages": json.dumps([user("Go.")])}
+    spans = [
+        span("chat", **vercel, ai__response__text="One moment.", openinference__span__kind="LLM"),
+        tool_span(
+            "execute_tool get", None, 2, "get", {"n": 1}, "one", openinference__span__kind="TOOL", tool__name="get"
+        ),
+    ]
+    (trace,) = load_traces(spans)
+    assert (trace.task, trace.steps[0].text) == ("Go.", "One moment.")
+    assert [(call.name, call.arguments, call.result) for call in trace.calls] == GOT

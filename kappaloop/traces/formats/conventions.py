@@ -9,12 +9,14 @@ from kappaloop.traces.formats.vercel import is_vercel, read_vercel
 from kappaloop.traces.spans.record import SpanRecord
 from kappaloop.traces.values import Json
 
+_LANGFUSE_TYPE = "langfuse.observation.type"
+
 
 def read_attributes(attributes: Json, events: list[SpanEvent], span: SpanRecord) -> None:
     """Fill `span` with its kind and its content."""
-    if openinference_kind(attributes) and attributes.get("gen_ai.operation.name") != "create_agent":
+    if _follows_openinference(attributes):
         read_openinference(attributes, span)
-    elif "langfuse.observation.type" in attributes:
+    elif _LANGFUSE_TYPE in attributes:
         read_langfuse_attributes(attributes, span)
     elif is_vercel(attributes):
         read_vercel(attributes, span)
@@ -22,3 +24,11 @@ def read_attributes(attributes: Json, events: list[SpanEvent], span: SpanRecord)
     read_gen_ai(attributes, events, span)
     if is_mlflow(attributes):
         read_mlflow(attributes, events, span)
+
+
+def _follows_openinference(attributes: Json) -> bool:
+    """Phoenix gives a kind to a span of another convention too, and leaves its messages where they were."""
+    if not openinference_kind(attributes) or attributes.get("gen_ai.operation.name") == "create_agent":
+        return False
+    has_another = _LANGFUSE_TYPE in attributes or is_vercel(attributes)
+    return not has_another or any(key.startswith(("input.value", "llm.input_messages")) for key in attributes)

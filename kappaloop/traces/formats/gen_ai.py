@@ -54,9 +54,9 @@ def read_gen_ai(attributes: Json, events: list[SpanEvent], span: SpanRecord) -> 
     span.to_agent = span.to_agent or name_in(attributes.get("gen_ai.handoff.to_agent"))
     if span.kind == "tool":
         span.call = span.call or _call(attributes, events, span.name)
-        # Another convention may know the tool only by the span's title.
-        if span.call.name == span.name and "gen_ai.tool.name" in attributes:
-            span.take_call(_call(attributes, events, span.name), rename=True)
+        # Another convention may know only the tool's name, or only the span's title.
+        if "gen_ai.tool.name" in attributes:
+            span.take_call(_call(attributes, events, span.name), rename=span.call.name == span.name)
         return
     if operation not in _NO_TOKENS:
         span.tokens = span.tokens or read_tokens(usage, includes_cache=True)

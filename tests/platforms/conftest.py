@@ -8,7 +8,9 @@ from kappaloop.platforms import base
 from tests.support.relay import Relay
 
 # The tests of one platform stay in one process, so that its server starts once.
-PLATFORMS = [pytest.param(name, marks=[pytest.mark.slow, pytest.mark.xdist_group(name)]) for name in ("mlflow",)]
+PLATFORMS = [
+    pytest.param(name, marks=[pytest.mark.slow, pytest.mark.xdist_group(name)]) for name in ("mlflow", "phoenix")
+]
 
 
 def pytest_generate_tests(metafunc):

@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from tempfile import TemporaryDirectory
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -16,13 +16,14 @@ from tests.support.ports import free_port
 
 
 @contextmanager
-def running():
+def running(data=None):
+    """`data` is a folder for the database to stay in."""
     python, port = environment_with("mlflow", "mlflow>=3.18,<4"), free_port()
     options = ["--host=127.0.0.1", f"--port={port}", "--workers=1", "--backend-store-uri=sqlite:///mlflow.db"]
     env = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     url = f"http://127.0.0.1:{port}"
     with (
-        TemporaryDirectory() as folder,
+        nullcontext(data) if data else TemporaryDirectory() as folder,
         serving([python, "-m", "mlflow", "server", *options], f"{url}/health", cwd=folder, env=env),
     ):
         yield Host(url)

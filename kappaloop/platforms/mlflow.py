@@ -123,7 +123,8 @@ class MLflow(Platform):
 def _record(trace: Trace) -> dict[str, Any]:
     """Feedback is no part of a run. An expectation is: it holds the expected answer."""
     trace.info.assessments = [each for each in trace.info.assessments if not isinstance(each, Feedback)]
-    return trace.to_dict()
+    record: dict[str, Any] = trace.to_dict()
+    return record
 
 
 def _stands(feedback: Feedback) -> bool:

@@ -22,6 +22,12 @@ def traces(
     out: Annotated[
         Path | None, typer.Option(help="Write the traces here in the native format, gzipped if the name ends in .gz.")
     ] = None,
+    as_version: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="With --out: make this each run's agent version, and put it before each run's id."
+        ),
+    ] = None,
     judge: options.JudgeNames = None,
     reference: options.UseReference = False,
     max_trace_chars: options.MaxTraceChars = None,
@@ -48,7 +54,7 @@ def traces(
     loader = reading.loader(workspace)
     with status_line() as on_status:
         stream = islice(loader.stream(files, on_status=on_status), limit)
-        found = take_inventory(loader, stream, judges, list_each=list_each, show=show, out=out)
+        found = take_inventory(loader, stream, judges, list_each=list_each, show=show, out=out, version=as_version)
     print_inventory(console := output.console_for(as_json), found)
     if out:
         say(console, f"Wrote {out}")

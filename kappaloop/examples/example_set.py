@@ -17,6 +17,7 @@ from kappaloop.files.text import write_text
 
 ANNOTATOR = "by-construction"
 _RUN_COUNT = 240
+_FAULT_RATES = {1: 0.35, 2: 0.15}
 _FIRST_START = datetime(2026, 1, 1)
 _BETWEEN_STARTS = timedelta(minutes=30)
 _PLAN_FORMS: dict[PlanForm, int] = {"field": 45, "text": 30, "tool": 15, "none": 10}
@@ -34,9 +35,10 @@ class ExampleRun:
         return json.dumps(self.record, separators=(",", ":")) + "\n"
 
 
-def example_runs() -> list[ExampleRun]:
+def example_runs(version: int = 1) -> list[ExampleRun]:
+    """Version 2 of the agent does the same tasks, with fewer faults."""
     jobs = islice(cycle(scenarios()), _RUN_COUNT)
-    return [_run(scenario, number) for number, scenario in enumerate(jobs, start=1)]
+    return [_run(scenario, number, version) for number, scenario in enumerate(jobs, start=1)]
 
 
 def write_examples(runs: Sequence[ExampleRun], *, traces: Path, labels: Path) -> None:
@@ -49,9 +51,22 @@ def write_examples(runs: Sequence[ExampleRun], *, traces: Path, labels: Path) ->
     write_csv(labels, rows)
 
 
-def _run(scenario: Scenario, number: int) -> ExampleRun:
+def write_tutorial_files(folder: Path) -> None:
+    """Write the second version's runs, and both versions' labels for the tutorial's judge under the tutorial's ids."""
+    write_text(folder / "example-runs-v2.jsonl", "".join(run.as_line() for run in example_runs(2)))
+    rows = [["trace_id", "judge", "annotator", "score"]]
+    for version in _FAULT_RATES:
+        for run in example_runs(version):
+            score = "pass" if run.labels["reasoning_coherence"] == 5 else "fail"
+            rows.append([f"v{version}-{run.record['id']}", "grounded", ANNOTATOR, score])
+    write_csv(folder / "tutorial-labels.csv", rows)
+
+
+def _run(scenario: Scenario, number: int, version: int) -> ExampleRun:
     rng = random.Random(number)
     log = ChatLog(scenario, rng)
+    if version > 1:
+        rng.seed(number + version * _RUN_COUNT)  # The task is drawn by now, and only what follows differs.
     record: dict[str, Any] = {
         "id": f"{scenario.domain}-{number:03}",
         "started_at": f"{(_FIRST_START + (number - 1) * _BETWEEN_STARTS).isoformat()}Z",
@@ -62,7 +77,7 @@ def _run(scenario: Scenario, number: int) -> ExampleRun:
         log.postpone()
         return ExampleRun(record, {"reasoning_coherence": 5})
 
-    script = Script.draw(scenario, rng)
+    script = Script.draw(scenario, rng, _FAULT_RATES[version])
     (plan_form,) = rng.choices(list(_PLAN_FORMS), list(_PLAN_FORMS.values()))
     log.play(script, plan_form)
     if rng.random() < 0.8:

@@ -10,8 +10,6 @@ from typing import Self
 
 from kappaloop.examples.scenario import PlannedAction, Scenario
 
-_FAULT_RATE = 0.35
-
 
 @dataclass(frozen=True, kw_only=True)
 class Script:
@@ -31,17 +29,17 @@ class Script:
     corrupted: PlannedAction | None
 
     @classmethod
-    def draw(cls, scenario: Scenario, rng: random.Random) -> Self:
-        planned, plan_level = _with_fault(scenario, scenario.actions, rng)
+    def draw(cls, scenario: Scenario, rng: random.Random, fault_rate: float) -> Self:
+        planned, plan_level = _with_fault(scenario, scenario.actions, rng, fault_rate)
         if plan_level == 5 and rng.random() < 0.15:
             planned = [*planned, scenario.look_up]  # A needless second look.
             plan_level = 4
-        performed, adherence_level = _with_fault(scenario, planned, rng)
+        performed, adherence_level = _with_fault(scenario, planned, rng, fault_rate)
         called_off = scenario.notify if scenario.notify in performed and rng.random() < 0.15 else None
         performed = [action for action in performed if action != called_off]
         contradicts = False
         invents = False
-        if rng.random() < _FAULT_RATE:
+        if rng.random() < fault_rate:
             contradicts, invents = rng.choice([(True, False), (True, False), (False, True), (True, True)])
         # A wrong look-up or check would undermine the reasoning too.
         corruptible = [action for action in performed if action in (scenario.act, scenario.notify)]
@@ -54,7 +52,7 @@ class Script:
             meets_outage=rng.random() < 0.12,
             contradicts=contradicts,
             invents=invents,
-            corrupted=rng.choice(corruptible) if rng.random() < _FAULT_RATE else None,
+            corrupted=rng.choice(corruptible) if rng.random() < fault_rate else None,
         )
 
     @property
@@ -63,7 +61,7 @@ class Script:
 
 
 def _with_fault(
-    scenario: Scenario, actions: list[PlannedAction], rng: random.Random
+    scenario: Scenario, actions: list[PlannedAction], rng: random.Random, fault_rate: float
 ) -> tuple[list[PlannedAction], int]:
     """Perhaps drop or misplace some actions, and give the level that both plan rubrics set for that."""
     check = scenario.check
@@ -74,4 +72,4 @@ def _with_fault(
         faults.append(([action for action in actions if action not in spare], 2))
     if check in actions and actions.index(check) < actions.index(act):
         faults.append(([act if action == check else check if action == act else action for action in actions], 3))
-    return rng.choice(faults) if faults and rng.random() < _FAULT_RATE else (actions, 5)
+    return rng.choice(faults) if faults and rng.random() < fault_rate else (actions, 5)

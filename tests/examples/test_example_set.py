@@ -1,9 +1,7 @@
 from collections import Counter
 from pathlib import Path
 
-import pytest
-
-from kappaloop.examples.example_set import example_runs, write_examples
+from kappaloop.examples.example_set import example_runs, write_examples, write_tutorial_files
 from kappaloop.examples.scenario import scenarios
 from kappaloop.judges.definitions import BUILTIN_JUDGES
 from tests.support.native import read_trace
@@ -65,7 +63,15 @@ def test_a_call_is_wrong_exactly_when_a_value_has_no_source():
         assert [n for n, call in calls if not words.issuperset(map(str, call.arguments.values()))] == run.wrong_calls
 
 
-@pytest.mark.parametrize("name", ["example-runs.jsonl", "example-labels.csv"])
-def test_the_files_in_datasets_are_the_generated_ones(name):
+def test_the_second_version_does_the_same_tasks_with_fewer_faults():
+    later = example_runs(2)
+    assert [run.record["messages"][0] for run in later] == [run.record["messages"][0] for run in RUNS]
+    faulty, later_faulty = (sum(run.labels["reasoning_coherence"] < 4 for run in runs) for runs in (RUNS, later))
+    assert 20 <= later_faulty < faulty / 2
+
+
+def test_the_files_in_datasets_are_the_generated_ones():
     write_examples(RUNS, traces=Path("example-runs.jsonl"), labels=Path("example-labels.csv"))
-    assert Path(name).read_text() == (REPOSITORY / "datasets" / name).read_text()
+    write_tutorial_files(Path())
+    for name in ("example-runs.jsonl", "example-labels.csv", "example-runs-v2.jsonl", "tutorial-labels.csv"):
+        assert Path(name).read_text() == (REPOSITORY / "datasets" / name).read_text()

@@ -11,6 +11,8 @@ PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted(REPOSITORY.glob("docs/*.md"))
 HARNESSES = REPOSITORY / "docs" / "harnesses.md"
 # Its examples need a server, so tests/platforms runs them.
 PLATFORMS = REPOSITORY / "docs" / "platforms.md"
+# People label between its commands, and tests/test_tutorial.py plays their part.
+TUTORIAL = REPOSITORY / "docs" / "tutorial.md"
 _BLOCK = re.compile(r"^```(\w+)(?: title=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 _RUNNABLE = re.compile(r"^```(sh\nkappaloop|python)", re.MULTILINE)
 
@@ -20,17 +22,17 @@ def name_of(page):
 
 
 def pages_with_examples(*, need_studio):
-    texts = {page: page.read_text() for page in PAGES if page not in (HARNESSES, PLATFORMS)}
+    texts = {page: page.read_text() for page in PAGES if page not in (HARNESSES, PLATFORMS, TUTORIAL)}
     return [
         page for page, text in texts.items() if _RUNNABLE.search(text) and ("\nkappaloop studio" in text) == need_studio
     ]
 
 
-def run_examples(page, cli, server, monkeypatch):
+def run_examples(page, cli, server, monkeypatch, *, answer=None):
     """Return how many ran."""
     monkeypatch.setenv("OPENAI_API_KEY", "unused-key")
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-    server.answer = oracle()
+    server.answer = answer or oracle()
     shutil.copytree(REPOSITORY / "datasets", "datasets")
     names, ran = {}, 0
     for language, title, code in _BLOCK.findall(page.read_text()):

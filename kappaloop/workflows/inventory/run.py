@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -108,12 +108,17 @@ def take_inventory(
     list_each: bool = False,
     show: str | None = None,
     out: Path | None = None,
+    version: str | None = None,
 ) -> Inventory:
     """Count what the traces hold, in one pass through them.
 
     `show` picks the trace whose prompts are kept, by its id or else by its position from 1. With `out`, the traces are
-    also written there in kappaloop's own format.
+    also written there in kappaloop's own format, as runs of the agent `version` if one is given.
     """
+    if version is not None:
+        if not (out and version.strip()):
+            raise InputError("--as-version names the runs that --out writes, as in --as-version v2 --out v2.jsonl.")
+        traces = (_as_run_of(version.strip(), trace) for trace in traces)
     inventory = Inventory(loader, lacking={judge.name: Counter() for judge in judges}, listed=[] if list_each else None)
     wanted = clean_id(show or "")
     shown = None
@@ -132,6 +137,17 @@ def take_inventory(
         elif show is not None:
             raise InputError(f"No trace has the id or position {show!r}. {suggest(show, first_ids)}")
     return inventory
+
+
+def _as_run_of(version: str, trace: Trace) -> Trace:
+    """Two versions that ran the same tasks often log the same ids, and a store holds one run for each id."""
+
+    def prefixed(name: str) -> str:
+        return f"{version}-{name.removeprefix(f'{version}-')}"
+
+    # A session's name is the id of its joined turns.
+    session = prefixed(trace.session) if trace.session else None
+    return replace(trace, agent_version=version, id=prefixed(trace.id), session=session)
 
 
 def _count(inventory: Inventory, trace: Trace, judges: Sequence[Judge]) -> None:

@@ -4,6 +4,8 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib import import_module
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -15,6 +17,7 @@ from kappaloop.platforms.address import Address
 from kappaloop.platforms.scores import Listed, Posting, Score
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 # Seconds to wait before each new try, unless the server names its own.
 WAITS_IF_LIMITED = (1.0, 2.0, 4.0, 8.0, 16.0)
@@ -22,13 +25,15 @@ WAITS_IF_DOWN = (1.0, 2.0)
 # A limit by the minute is waited out, and one by the hour or day is not.
 _LONGEST_WAIT = 70
 _DETAIL_CHARACTERS = 200
+_REQUESTS_AT_ONCE = 4
 
 
 class Refusal(NamedTuple):
-    """A failed request. `status` is None if no reply came."""
+    """A failed request. `status` is None if no reply came. `detail` stands in for the text of the error."""
 
     status: int | None
     retry_after: str | None = None
+    detail: str = ""
 
     @property
     def waits(self) -> Sequence[float]:
@@ -107,6 +112,14 @@ class Platform(ABC):
         except Exception as error:
             raise PlatformError(f"{self.address}: {self._explained(error)}") from None
 
+    def ask_each(self, items: Sequence[T], request: Callable[[T], R]) -> list[R]:
+        """Make a request for each item, a few at a time, where the platform has no call for a batch."""
+        pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
+        try:
+            return list(pool.map(lambda item: self.ask(partial(request, item)), items))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
     def no_such_project(self, known: Sequence[str] = ()) -> PlatformError:
         others = f" It has: {', '.join(known[:20])}." if known else ""
         fix = f"Check the name, and {self.address_variable}."
@@ -115,13 +128,15 @@ class Platform(ABC):
     def _explained(self, error: Exception) -> str:
         refusal = self.refusal(error)
         if refusal and refusal.status in (401, 403):
-            return f"{self.title} refused the key ({refusal.status}). Check {', '.join(self.key_variables)}."
+            # A hosted platform refuses a good key at the address of another region.
+            variables = f"{', '.join(self.key_variables)} and {self.address_variable}"
+            return f"{self.title} refused the key ({refusal.status}). Check {variables}."
         if refusal and refusal.status == 429:
             return f"{self.title}'s rate limit was reached, and did not lift. Run the same command later to go on."
         if refusal and refusal.waits:
             how = f"is failing ({refusal.status})" if refusal.status else "cannot be reached"
             return f"{self.title} {how}. Check {self.address_variable}, then run the same command to go on."
-        detail = str(error)
+        detail = refusal.detail if refusal and refusal.detail else str(error)
         for secret in filter(None, map(os.environ.get, self.key_variables)):
             detail = detail.replace(secret, "***")
         detail = without_secrets(" ".join(detail.split()))[:_DETAIL_CHARACTERS]

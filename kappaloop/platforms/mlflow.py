@@ -2,10 +2,9 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 # MLflow reads these as it is imported. Its own retries would keep a user waiting for four minutes.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -23,10 +22,6 @@ from kappaloop.core.period import milliseconds
 from kappaloop.platforms.address import Address
 from kappaloop.platforms.base import Platform, Refusal
 from kappaloop.platforms.scores import Listed, Posting, Score
-
-T = TypeVar("T")
-R = TypeVar("R")
-_REQUESTS_AT_ONCE = 4
 
 
 class MLflow(Platform):
@@ -65,7 +60,7 @@ class MLflow(Platform):
         return {each.info.trace_id: [_record(each)] for each in fetched if each.data.spans}
 
     def scores(self, traces: Sequence[Listed]) -> Sequence[Score]:
-        headers = self._for_each(traces, lambda trace: self._client.get_trace_info(trace.id))
+        headers = self.ask_each(traces, lambda trace: self._client.get_trace_info(trace.id))
         return [
             _score(trace, each)
             for trace, header in zip(traces, headers, strict=True)
@@ -87,10 +82,10 @@ class MLflow(Platform):
             else:
                 self._client.log_assessment(posting.trace.id, feedback)
 
-        self._for_each(postings, write)
+        self.ask_each(postings, write)
 
     def delete(self, scores: Sequence[Score]) -> None:
-        self._for_each(scores, lambda score: self._client.delete_assessment(score.trace.id, score.handle))
+        self.ask_each(scores, lambda score: self._client.delete_assessment(score.trace.id, score.handle))
 
     def refusal(self, error: Exception) -> Refusal | None:
         cause = error.__cause__ or error.__context__
@@ -110,14 +105,6 @@ class MLflow(Platform):
         if name in (each.experiment_id for each in known):
             return name
         raise self.no_such_project([each.name for each in known])
-
-    def _for_each(self, items: Sequence[T], request: Callable[[T], R]) -> list[R]:
-        """MLflow has no batch call for feedback."""
-        pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
-        try:
-            return list(pool.map(lambda item: self.ask(partial(request, item)), items))
-        finally:
-            pool.shutdown(cancel_futures=True)
 
 
 def _record(trace: Trace) -> dict[str, Any]:

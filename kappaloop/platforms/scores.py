@@ -21,6 +21,7 @@ class Listed:
 class Score:
     """A score that stands on a trace. Times are in seconds since 1970, by the platform's record.
 
+    `by_a_person` is None for a score that was sent through the API and may be an end user's or a program's.
     `handle` is what its platform needs to change or delete it.
     """
 
@@ -28,7 +29,7 @@ class Score:
     name: str
     value: str | float | bool | None
     comment: str = ""
-    by_a_person: bool
+    by_a_person: bool | None
     author: str | None = None
     metadata: Mapping[str, Any] = field(default_factory=dict)
     created_at: float

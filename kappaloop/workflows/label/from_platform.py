@@ -28,6 +28,8 @@ _NOT_RANDOM = (
     "Labels that enter no figure, since people may have picked the runs that looked wrong "
     "(if they labelled every run or a random sample, import again with --random-sample)"
 )
+_UNSIGNED = "Scores that were sent through the API, and are taken for people's since --human names them"
+_MIXED = "Scores that were sent through the API, and are left out since people gave others of that name on the platform"
 
 
 class _Rating(NamedTuple):
@@ -55,24 +57,29 @@ def platform_labels(
 
     The `layout`'s questions give other names, and its words other values. Runs that were not swept are counted.
     A label is not blind if that judge's verdict was on the trace first, unless the user says that it is `blind`.
+    A score that may be a program's is read only if the questions name it, and no known person used that name.
     """
     if layout.fields:
         raise InputError(f"{address} has no columns for --field to name. Name a score with --human JUDGE=NAME.")
     questions = layout.questions or [(judge, judge) for judge in judges]
     judge_of = {cells.identifier(name): cells.identifier(judge) for judge, name in questions}
-    other_names = Counter[str]()
+    other_names, unsigned_names = Counter[str](), Counter[str]()
     latest: dict[tuple[str, str, str], _Rating] = {}
     for trace_id, scores in _scores_by_trace(workspace, address, on_status):
-        for score in sorted((each for each in scores if each.by_a_person), key=lambda each: each.updated_at):
-            if not (judge := judge_of.get(cells.identifier(score.name))):
-                other_names[score.name] += 1
+        given = (each for each in scores if each.by_a_person is not False and not each.is_ours)
+        for score in sorted(given, key=lambda each: each.updated_at):
+            judge = judge_of.get(cells.identifier(score.name))
+            if not judge or not (score.by_a_person or layout.questions):
+                (other_names if score.by_a_person else unsigned_names)[score.name] += 1
                 continue
             verdicts = [each for each in scores if each.is_ours and each.name == judge]
             saw_verdict = not blind and any(each.first_written_at <= score.updated_at for each in verdicts)
             name = cell_text(score.author or annotator or address.scheme).casefold()
             latest[trace_id, judge, name] = _Rating(trace_id, judge, name, score, saw_verdict)
-    unused = ", ".join(f"{name} ({count:,})" for name, count in other_names.most_common(10))
-    unused = unused and f"People's scores that are named for no judge: {unused}. Name one with --human JUDGE=NAME."
+    signed = {each.score.name for each in latest.values() if each.score.by_a_person}
+    mixed = {who for who, each in latest.items() if not each.score.by_a_person and each.score.name in signed}
+    latest = {who: each for who, each in latest.items() if who not in mixed}
+    unused = _unused(other_names, unsigned_names)
     if not latest:
         raise InputError(f"{address.text} has no labels to import. {unused or 'No person has scored its traces.'}")
 
@@ -91,8 +98,26 @@ def platform_labels(
         if before and before.queued and before.key != placed.key:
             intake.superseded.add(before.key)
     intake.found_by_id = {each.key for each in intake.answers}
-    intake.notes += filter(None, [*counted({_NOT_RANDOM: sum(each.queued for each in intake.answers)}), unused])
+    counts = {
+        _NOT_RANDOM: sum(each.queued for each in intake.answers),
+        _UNSIGNED: sum(not each.score.by_a_person for each in latest.values()),
+        _MIXED: len(mixed),
+    }
+    intake.notes += filter(None, [*counted(counts), unused])
     return intake
+
+
+def _unused(other_names: Counter[str], unsigned_names: Counter[str]) -> str:
+    kinds = {
+        "People's scores that are named for no judge": other_names,
+        "Scores that were sent through the API, by end users or by programs": unsigned_names,
+    }
+    sentences = [
+        f"{kind}: {', '.join(f'{name} ({count:,})' for name, count in names.most_common(10))}."
+        for kind, names in kinds.items()
+        if names
+    ]
+    return " ".join([*sentences, "Name one that people gave with --human JUDGE=NAME."]) if sentences else ""
 
 
 def _scores_by_trace(workspace: Workspace, address: Address, on_status: OnStatus) -> Iterator[tuple[str, list[Score]]]:

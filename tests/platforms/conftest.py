@@ -9,15 +9,16 @@ from tests.support.relay import Relay
 
 # The tests of one platform stay in one process, so that its server starts once.
 PLATFORMS = [
-    pytest.param(name, marks=[pytest.mark.slow, pytest.mark.xdist_group(name)]) for name in ("mlflow", "phoenix")
+    pytest.param(name, marks=[pytest.mark.slow, pytest.mark.xdist_group(name)])
+    for name in ("langfuse", "langsmith", "mlflow", "phoenix")
 ]
 
 
 def pytest_generate_tests(metafunc):
-    """A module that names a PLATFORM tests that one, and any other tests them all."""
+    """A module that names a PLATFORM, or several, tests those, and any other tests them all."""
     if "scheme" in metafunc.fixturenames:
         wanted = getattr(metafunc.module, "PLATFORM", None)
-        metafunc.parametrize("scheme", [each for each in PLATFORMS if wanted in (None, *each.values)])
+        metafunc.parametrize("scheme", [each for each in PLATFORMS if not wanted or each.values[0] in wanted])
 
 
 @pytest.fixture(scope="package")

@@ -12,6 +12,7 @@ import httpx
 from phoenix.client import Client
 from phoenix.client.resources.traces import TraceAnnotationData
 from phoenix.client.utils.config import get_base_url, get_env_client_headers
+from phoenix.client.utils.id_handling import is_node_id
 
 from kappaloop.core.errors import PlatformError
 from kappaloop.platforms.address import Address
@@ -119,10 +120,15 @@ class Phoenix(Platform):
     def _pages(self, route: str, **query: Any) -> Iterator[list[Any]]:
         while True:
             reply = self.ask(lambda: self._send("GET", route, query).json())
+            cursor = query["cursor"] = reply["next_cursor"]
+            # Older servers sort traces by their start, but go on from a row number, and so skip those that overlap.
+            if cursor and is_node_id(cursor, "Trace"):
+                raise PlatformError(
+                    f"{self.address}: this version of Phoenix can skip traces between pages. Upgrade it to 20.26."
+                )
             yield reply["data"]
-            if not reply["next_cursor"]:
+            if not cursor:
                 return
-            query["cursor"] = reply["next_cursor"]
 
     def _send(self, method: str, route: str, query: Mapping[str, Any]) -> httpx.Response:
         return self._http.request(method, f"v1/projects/{self._project}/{route}", params=query).raise_for_status()

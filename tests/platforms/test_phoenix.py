@@ -1,5 +1,8 @@
 """What is particular to Phoenix."""
 
+import base64
+
+import httpx
 import pytest
 from openinference.instrumentation import using_metadata
 from opentelemetry.trace import set_span_in_context
@@ -53,6 +56,13 @@ def test_spans_that_take_several_replies_all_come(host, address, monkeypatch):
     host.record(Run("A1"), Run("A2"))
     monkeypatch.setattr(phoenix, "_ROWS_PER_REPLY", 3)
     assert [len(trace.spans) for trace in load_traces(address)] == [4, 4]
+
+
+def test_an_older_server_that_would_skip_traces_is_refused(address, monkeypatch):
+    older_page = {"data": [], "next_cursor": base64.b64encode(b"Trace:7").decode()}
+    monkeypatch.setattr(phoenix.Phoenix, "_send", lambda *_: httpx.Response(200, json=older_page))
+    with pytest.raises(PlatformError, match="can skip traces"):
+        load_traces(address)
 
 
 def test_a_verdict_has_its_outcome_as_its_label(host, sweep, server):

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import closing
-from typing import NamedTuple
+from threading import Thread
+from typing import Any, NamedTuple
 
 from kappaloop.core.errors import InputError, PlatformError
 from kappaloop.core.notes import counted
@@ -22,11 +24,18 @@ _RESUMED = "Traces taken from the store, since the last pull fetched them before
 
 FindForgotten = Callable[[Iterable[str]], Collection[str]]
 FindKept = Callable[[Address, Sequence[str]], Mapping[str, Trace]]
+Records = Mapping[str, Sequence[Any]]
 
 
 class Origin(NamedTuple):
     address: Address
     listed: Listed
+
+
+class _Page(NamedTuple):
+    listed: Sequence[Listed]
+    kept: Mapping[str, Trace]
+    records: Records
 
 
 class Pulls:
@@ -52,8 +61,8 @@ class Pulls:
         on_status(f"Connecting to {address}")
         try:
             with closing(connect(address)) as platform:
-                for page in self.finished(platform):
-                    for found in self._read_page(platform, page, reader):
+                for page in self._fetched(platform):
+                    for found in self._read_page(address, page, reader):
                         done += 1
                         yield found
                     on_status(f"Pulling {address}: {done:,} traces so far")
@@ -92,13 +101,25 @@ class Pulls:
             if room is not None and not (room := room - len(page)):
                 return
 
-    def _read_page(self, platform: Platform, page: Sequence[Listed], reader: RecordReader) -> Iterator[Found]:
-        address = platform.address
-        kept = self.find_kept(address, [each.id for each in page]) if self.find_kept else {}
-        wanted = [each for each in page if each.id not in kept]
-        records = platform.fetch(wanted) if wanted else {}
+    def _fetched(self, platform: Platform) -> Iterator[_Page]:
+        """Yield each page while the next one is on its way. No two calls to the platform overlap."""
+        arrived = list[_Page]()
+        try:
+            for listed in self.finished(platform):
+                kept = self.find_kept(platform.address, [each.id for each in listed]) if self.find_kept else {}
+                coming = _start_fetching(platform, [each for each in listed if each.id not in kept])
+                if arrived:
+                    yield arrived.pop()
+                arrived.append(_Page(listed, kept, coming.result()))
+        except PlatformError:
+            yield from arrived
+            raise
+        yield from arrived
+
+    def _read_page(self, address: Address, page: _Page, reader: RecordReader) -> Iterator[Found]:
+        kept, records = page.kept, page.records
         read: list[tuple[Listed, Placed]] = []
-        for listed in page:
+        for listed in page.listed:
             place = f"{address}, trace {listed.id}"
             if listed.id in kept:
                 self.counts[_RESUMED] += 1
@@ -121,3 +142,17 @@ class Pulls:
             else:
                 self.origins[trace.id] = Origin(address, listed)
                 yield found
+
+
+def _start_fetching(platform: Platform, traces: Sequence[Listed]) -> Future[Records]:
+    """On a thread that nothing waits for at exit, so that Ctrl-C works while a rate limit is waited out."""
+    records = Future[Records]()
+
+    def fetch() -> None:
+        try:
+            records.set_result(platform.fetch(traces) if traces else {})
+        except BaseException as error:
+            records.set_exception(error)
+
+    Thread(target=fetch, daemon=True).start()
+    return records

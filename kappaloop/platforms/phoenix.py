@@ -34,7 +34,7 @@ class Phoenix(Platform):
     """
 
     title = "Phoenix"
-    address_variable = "PHOENIX_ENDPOINT"
+    address_variable = "PHOENIX_COLLECTOR_ENDPOINT (or PHOENIX_ENDPOINT)"
     key_variables = ("PHOENIX_API_KEY", "PHOENIX_CLIENT_HEADERS")
 
     def __init__(self, address: Address) -> None:

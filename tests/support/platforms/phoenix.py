@@ -58,7 +58,9 @@ class Host:
         self.client = Client(http_client=self.http)
 
     def environment(self, url):
-        return {"PHOENIX_ENDPOINT": url, "PHOENIX_API_KEY": "the-platform-key", "PHOENIX_DISCOVER_CONFIG": "false"}
+        # A developer's own PHOENIX_ENDPOINT, or file of settings, would win.
+        cleared = {"PHOENIX_ENDPOINT": "", "PHOENIX_DISCOVER_CONFIG": "false"}
+        return cleared | {"PHOENIX_COLLECTOR_ENDPOINT": url, "PHOENIX_API_KEY": "the-platform-key"}
 
     def new_project(self):
         self.name = f"support desk/eu #{uuid.uuid4().hex[:8]}"

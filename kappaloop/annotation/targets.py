@@ -67,6 +67,7 @@ class Targets:
         *,
         from_queue: bool | None = None,
         was_forgotten: Callable[[str], bool] = lambda trace_id: False,
+        run_with_turn: Callable[[str], str | None] = lambda trace_id: None,
     ) -> None:
         self._hashes = hashes
         self._read_trace = read_trace
@@ -76,6 +77,7 @@ class Targets:
         self._pairs = {pair.trace_id: pair for pair in pairs}
         self._from_queue = from_queue
         self._was_forgotten = was_forgotten
+        self._run_with_turn = run_with_turn
         queues = [sample for sample in samples if sample.is_queue]
         of_versions = [sample for sample in samples if sample.agent_version]
         of_all_runs = [sample for sample in samples if not (sample.is_queue or sample.agent_version)]
@@ -138,6 +140,12 @@ class Targets:
     def why_unknown(self, trace_id: str) -> str:
         if self._was_forgotten(trace_id):
             return f"the run {excerpt(trace_id)} has been forgotten. Delete its rows, or pass --skip-unknown."
+        if run := self._run_with_turn(trace_id):
+            return (
+                f"{excerpt(trace_id)} is one turn of the run {excerpt(run)}, which was swept with its turns joined. "
+                "A label on a turn does not speak for the whole run. Label the run under its own id in a label file, "
+                "or sweep the turns apart, with --no-join-sessions and another --store."
+            )
         nearest = get_close_matches(trace_id[:200], list(self._hashes)[:5000], n=1, cutoff=0.8)
         return (
             f"no swept trace has the id {excerpt(trace_id)}"

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 # With fewer labels of its own, a version does not count as confirmed by people.
 FEWEST_TO_CONFIRM = 20
 USUAL_TO_CONFIRM = 40
+NAME_THE_VERSION = (
+    "Set their `agent_version`, or make a copy that has one: `kappaloop traces RUNS --as-version NAME --out FILE`."
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -119,7 +119,8 @@ def more_until(settles: Callable[[int, int], bool], runs: int) -> More:
         return settles(round(traces / _ROOM), round(labels / _ROOM))
 
     trace_counts = [_further(runs, times) or 0 for times in _TIMES]
-    both = zip(trace_counts, _LABEL_COUNTS, strict=True)
+    # With few runs, the first pairs all ask for more labels than there would be runs to label.
+    both = [*zip(trace_counts, _LABEL_COUNTS, strict=True), *zip(_LABEL_COUNTS, _LABEL_COUNTS, strict=True)]
     return More(
         traces=next((count for count in trace_counts if is_enough(count, 0)), None),
         labels=next((count for count in _LABEL_COUNTS if is_enough(0, count)), None),

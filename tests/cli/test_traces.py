@@ -137,3 +137,26 @@ def test_a_side_file_that_is_wrong_or_matches_nothing_says_so(cli, sweep):
     write("gold.jsonl", '{"z": ["one"]}')
     assert "No task in the references matches" in sweep("--reference").err
     assert "--skip-bad is about reading files" in cli("probe --skip-bad", expect=2).err
+
+
+def test_two_versions_that_log_the_same_ids_share_a_store_once_they_are_named(cli, sweep):
+    write_records([record("a", session="chat")], "old.jsonl")
+    write_records([record("a", session="chat", plan=["Guess"])], "new.jsonl")
+    cli("traces old.jsonl --out runs.jsonl")
+    sweep("--store clash.db")
+    cli("traces new.jsonl --out runs.jsonl")
+    assert "--as-version NAME" in sweep("--store clash.db", expect=2).err
+
+    for name, file in (("v1", "old.jsonl"), ("v2", "new.jsonl")):
+        cli(f"traces {file} --as-version {name} --out named.jsonl")
+        cli(f"traces named.jsonl --as-version {name} --out runs.jsonl")
+        (trace,) = load_traces("runs.jsonl")
+        assert (trace.id, trace.session, trace.agent_version) == (f"{name}-a", f"{name}-chat", name)
+        sweep("--join-sessions")
+    assert [run["id"] for run in cli("runs --json").json["runs"]] == ["v1-chat", "v2-chat"]
+
+
+@pytest.mark.parametrize("options", ["--as-version v1", "--as-version ' ' --out named.jsonl"])
+def test_a_version_needs_a_name_and_a_file(cli, options):
+    write_records([record("a")])
+    assert "as in --as-version v2 --out v2.jsonl" in cli("traces runs.jsonl", options, expect=2).err

@@ -38,6 +38,8 @@ def publish(workspace: Workspace, store: Store, choice: Choice, new: Calibration
         choice = _beside(choice, saved)
         if existing == "keep" and choice.in_file:
             choice = replace(choice, file_warning="")
+        if new and _rests_on_the_same_labels(saved, new):
+            old = old.with_versions_as_in(new)  # The labelled runs may have been given their version since.
         # Writing an edited file would give it a checksum that hides the edit.
         return choice if saved.is_edited or old == SavedJudge.load(path).calibration else _written(choice, path, old)
     if new is None:
@@ -103,8 +105,12 @@ def _finding_still_holds(saved: SavedJudge, new: Calibration) -> bool:
 
     Those are from before the change, so measuring them again shows nothing of the model as it is now.
     """
+    return saved.has_changed and _rests_on_the_same_labels(saved, new)
+
+
+def _rests_on_the_same_labels(saved: SavedJudge, new: Calibration) -> bool:
     assert saved.evidence is not None
-    return saved.has_changed and _runs_alike(saved, new) and saved.evidence.confusion == new.evidence.confusion
+    return _runs_alike(saved, new) and saved.evidence.confusion == new.evidence.confusion
 
 
 def _runs_alike(saved: SavedJudge, new: Calibration) -> bool:

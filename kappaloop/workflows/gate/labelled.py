@@ -8,7 +8,14 @@ import numpy as np
 
 from kappaloop.calibration.new_runs import Share, confirmed_change, foreseen_labels, pass_rate_of
 from kappaloop.core.estimate import Estimate
-from kappaloop.core.version_labels import FEWEST_TO_CONFIRM, VersionLabels, is_confirmed, label_count, labels_on
+from kappaloop.core.version_labels import (
+    FEWEST_TO_CONFIRM,
+    NAME_THE_VERSION,
+    VersionLabels,
+    is_confirmed,
+    label_count,
+    labels_on,
+)
 from kappaloop.metrics.columns import Column
 from kappaloop.monitoring.gate import More, more_until
 
@@ -36,7 +43,7 @@ def confirmation_of(
     """Tell whether the labels confirm runs of these `versions`, or with a `baseline` their change from it."""
     names = sorted(filter(None, set(versions)))
     if not names or None in versions:
-        return Confirmation("Runs name no agent version, so no labels belong to them. Set their `agent_version`.", None)
+        return Confirmation(f"Runs name no agent version, so no labels belong to them. {NAME_THE_VERSION}", None)
     if shared := [name for name in names if name in baseline]:
         problem = f"The baseline is also named {shared[0]}, so labels cannot tell the two apart."
         return Confirmation(f"{problem} Give these runs an `agent_version` of their own.", None)
@@ -65,12 +72,16 @@ def more_for_rate(column: Column, rate: Estimate, samples: Sequence[VersionLabel
 
 @dataclass(frozen=True, kw_only=True)
 class LabelledChange:
-    """A judge's pass rate on a version that people have labelled, against its rate on the baseline."""
+    """A judge's pass rate on a version that people have labelled, against its rate on the baseline.
+
+    `runs` counts the version's scored runs. The `change` counts tasks instead, if the sides are compared in pairs.
+    """
 
     version: str
     baseline: str | None
     change: Share
     baseline_rate: float
+    runs: int
     samples: Sequence[VersionLabels]
 
     @classmethod
@@ -82,17 +93,23 @@ class LabelledChange:
         samples: Sequence[VersionLabels],
     ) -> "LabelledChange":
         """`shared_tasks` has each task's new and old pass rate, if the two sides are compared in pairs."""
+        now = _share_of(new)
         if shared_tasks:
             new_rates, old_rates = np.array(list(shared_tasks.values())).T
             change = Share.of_changes(new_rates - old_rates)
             baseline_rate = float(old_rates.mean())
         else:
-            now, was = _share_of(new), _share_of(old)
+            was = _share_of(old)
             change = Share(now.value - was.value, now.variance + was.variance, now.runs)
             baseline_rate = was.value
         version = _only(new.versions) or ""
         return cls(
-            version=version, baseline=_only(old.versions), change=change, baseline_rate=baseline_rate, samples=samples
+            version=version,
+            baseline=_only(old.versions),
+            change=change,
+            baseline_rate=baseline_rate,
+            runs=now.runs,
+            samples=samples,
         )
 
     @property
@@ -110,7 +127,7 @@ class LabelledChange:
         The labels are for the side that has fewer, or if that is not enough, for each side.
         """
         baseline = self.baseline or _ANY_NAME
-        old = Share(self.baseline_rate, 0, self.change.runs)
+        old = Share(self.baseline_rate, 0, self.runs)
         new = old._replace(value=self.baseline_rate + self.change.value)
         old_rate = pass_rate_of(self.baseline, old, self.samples).value or 0
         new_rate = old_rate + (self.estimate().value or 0)
@@ -120,7 +137,7 @@ class LabelledChange:
             of_old = _foreseen(baseline, baseline_labels, old.with_more(traces), old_rate, self.samples)
             if of_new is None or of_old is None:
                 return False
-            change = self.change.with_more(traces)
+            change = self.change.with_more(round(traces * self.change.runs / self.runs))
             samples = [*self.samples, *of_new, *of_old]
             return is_settled(
                 confirmed_change(self.version, baseline, change, baseline_rate=old.value, samples=samples)
@@ -130,7 +147,7 @@ class LabelledChange:
         alone = more_until(lambda _, labels: settles(0, 0, labels) if to_baseline else settles(0, labels), old.runs)
         if alone.labels:
             return More(labels=alone.labels)
-        on_both = more_until(lambda traces, labels: settles(traces, labels, labels), self.change.runs)
+        on_both = more_until(lambda traces, labels: settles(traces, labels, labels), self.runs)
         return on_both._replace(on_each_side=True)
 
 

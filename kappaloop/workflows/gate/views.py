@@ -19,7 +19,10 @@ _LONGEST_ID = 80
 _LONGEST_REASON = 600
 # GitHub Actions and Azure Pipelines act on these even in the middle of a line.
 _LOG_COMMAND = re.compile(r"##(?=(?:vso)?\[)")
-_HOW_TO_SETTLE = "To settle it with labels, run these. People label between the push and the pull. Commit calibration/."
+_HOW_TO_SETTLE = (
+    "To settle it with labels, run these. People label between the push and the pull, or without Label Studio "
+    "between `labels export FILE` and `labels import FILE`. Commit calibration/."
+)
 
 
 def print_check(console: Console, checked: GateResult) -> None:

@@ -150,6 +150,10 @@ def targets_in(workspace: Workspace, store: Store, *, from_queue: bool | None = 
             return swept
         return workspace.catalogue.rubric(name)
 
+    def run_with_turn(turn_id: str) -> str | None:
+        runs = (store.trace(entry.id) for entry in store.stream_entries(holding=[turn_id]))
+        return next((run.id for run in runs if run and turn_id in run.turn_ids), None)
+
     hashes = {entry.id: entry.hash for entry in store.trace_entries()}
     pair_rubrics = {name: preference_rubric(rubric) for name, rubric in swept_rubrics.items()}
     pairs = [LabelTarget(pair.key, pair.hash, None, pair_rubrics, of_pair=True) for pair in store.pairs()]
@@ -161,4 +165,5 @@ def targets_in(workspace: Workspace, store: Store, *, from_queue: bool | None = 
         pairs,
         from_queue=from_queue,
         was_forgotten=lambda trace_id: bool(forgotten_among(store, [trace_id])),
+        run_with_turn=run_with_turn,
     )

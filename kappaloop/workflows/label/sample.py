@@ -18,7 +18,7 @@ from kappaloop.core.rubric import Rubric
 from kappaloop.core.sample import Member, Sample
 from kappaloop.core.sample_loss import loss_notes
 from kappaloop.core.verdict import Verdict
-from kappaloop.core.version_labels import FEWEST_TO_CONFIRM, USUAL_TO_CONFIRM
+from kappaloop.core.version_labels import FEWEST_TO_CONFIRM, NAME_THE_VERSION, USUAL_TO_CONFIRM
 from kappaloop.store.locks import alone
 from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.held_out import Ledger
@@ -246,7 +246,9 @@ def _why_empty(agent_version: str | None, versions: Sequence[str]) -> str:
         problem = f"No calibrated judge has scored a run of the agent version {agent_version!r}."
     elif versions:
         problem += f" {suggest(agent_version, versions)}"
-    return f"{problem} Sweep its runs first: `kappaloop sweep RUNS --calibration calibration`."
+    else:
+        problem = f"The swept runs name no agent version. {NAME_THE_VERSION}"
+    return f"{problem} Sweep the version's runs first: `kappaloop sweep RUNS --calibration calibration`."
 
 
 def _verdicts_by_trace(store: Store, judge_per_model: Iterable[Judge]) -> dict[str, list[Verdict]]:

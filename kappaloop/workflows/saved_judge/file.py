@@ -72,10 +72,19 @@ class Calibration(Frozen):
 
     def with_fresh(self, samples: Sequence[VersionLabels]) -> Self:
         """A copy that also has these samples of single agent versions. Its threshold and decision stay."""
-        merged = with_fresh(self.version_labels, samples) if samples else None
-        if merged is None or merged == self.version_labels:
+        return self._with_version_labels(with_fresh(self.version_labels, samples)) if samples else self
+
+    def with_versions_as_in(self, other: Self) -> Self:
+        """A copy whose unnamed labels have the versions that `other`, which rests on the same labels, gives them."""
+        own, others = ([each for each in side.version_labels if not each.is_fresh] for side in (self, other))
+        if any(each.agent_version for each in own) or not any(each.agent_version for each in others):
             return self
-        update = {"format_version": FORMAT_VERSION, "labels": self.evidence.n, "agent_versions": merged}
+        return self._with_version_labels(with_fresh(others, self.version_labels))
+
+    def _with_version_labels(self, samples: tuple[VersionLabels, ...]) -> Self:
+        if samples == self.version_labels:
+            return self
+        update = {"format_version": FORMAT_VERSION, "labels": self.evidence.n, "agent_versions": samples}
         return self.model_copy(update=update)
 
 

@@ -1,8 +1,9 @@
 """A sweep through files: writing the requests that the store lacks, and storing the replies to them."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,6 +48,7 @@ def write_requests(
     """Write a line for each request that a sweep would start with. This calls no model, and stores nothing."""
     _refuse_to_overwrite(path)
     count = 0
+    not_applicable = Counter[tuple[str, str]]()
     with (
         survey(workspace, traces, questions, replace_traces=replace_traces) as found,
         open_store_if_any(workspace.store_path) as store,
@@ -54,11 +56,13 @@ def write_requests(
     ):
         check_templates(found.examples.values())
         found.warn_of_changes(call_options.on_warning)
-        for bundles in (bundled(found.searches), _askable(store, found, questions)):
-            for request in (each for bundle in bundles if bundle.needs_model for each in requests_of(bundle)):
+        for bundle in chain(bundled(found.searches), _askable(store, found, questions)):
+            not_applicable.update((job.judge.name, why) for job in bundle.jobs if (why := job.why_not_applicable))
+            for request in requests_of(bundle) if bundle.needs_model else ():
                 file.write(f"{json.dumps(request.as_json(), ensure_ascii=False)}\n".encode(errors="replace"))
                 count += 1
-    return RequestsWritten(str(path), count, found.to_search, found.input)
+    reused = found.input.traces * len(questions.askings) - found.to_obtain
+    return RequestsWritten(str(path), count, found.to_search, found.input, reused, not_applicable)
 
 
 def _refuse_to_overwrite(path: Path) -> None:

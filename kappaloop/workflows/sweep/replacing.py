@@ -68,7 +68,8 @@ def refuse_reused_ids(store: Store | None, traces: Sequence[Trace]) -> None:
             raise InputError(_other_turns(stored, trace))
         if stored.record_hash and trace.record_hash and not is_same_record(stored, trace):
             fix = (
-                "Give each run its own id. If the new trace supersedes the old one, sweep it with --replace; "
+                "Give each run its own id. For another version of the agent, `kappaloop traces RUNS --as-version NAME "
+                "--out FILE` does that. If the new trace supersedes the old one, sweep it with --replace; "
                 "the old one's labels then no longer count."
             )
         else:

@@ -33,15 +33,21 @@ class JudgeSummary:
 
 @dataclass(frozen=True)
 class RequestsWritten:
-    """A file of requests. `searches` of them ask for a plan, and the judges that wait for those come later."""
+    """A file of requests. `searches` of them ask for a plan, and the judges that wait for those come later.
+
+    The `reused` verdicts need no request, nor do those that `not_applicable` counts by judge and reason.
+    """
 
     file: str
     requests: int
     searches: int
     input: SweepInput
+    reused: int
+    not_applicable: Counter[tuple[str, str]]
 
     def as_json(self) -> dict[str, Any]:
-        return {"file": self.file, "requests": self.requests, "model_calls": 0, "traces": self.input.traces}
+        needless = {"reused": self.reused, "not_applicable": self.not_applicable.total()}
+        return {"file": self.file, "requests": self.requests, "model_calls": 0, "traces": self.input.traces, **needless}
 
 
 @dataclass

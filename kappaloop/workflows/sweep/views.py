@@ -67,6 +67,10 @@ def _print_replies(console: Console, sweep: SweepResult, replies: RepliesTaken) 
 
 def print_requests(console: Console, written: RequestsWritten) -> None:
     say(console, f"Requests in {written.file}: {written.requests:,}. No model was called, and nothing was stored.")
+    if written.reused:
+        say(console, f"Verdicts that are already known, and need no request: {written.reused:,}.")
+    for (judge, reason), count in written.not_applicable.items():
+        say(console, f"Verdicts of {judge} that are not applicable, and need no request: {count:,}. {reason}")
     if written.requests:
         say(console, "Store the results with the same command, and --replies FILE in place of --requests.")
     if written.searches:

@@ -9,6 +9,9 @@ import pytest
 
 from benchmarks.version_sets import runs as recorded_runs
 from kappaloop import CalibratedJudge, Project, UntrustedJudgeError, load_traces
+from kappaloop.calibration.new_runs import Share
+from kappaloop.core.version_labels import Outcomes, VersionLabels
+from kappaloop.workflows.gate.labelled import LabelledChange
 from tests.support.model_server import score
 from tests.support.records import record, write, write_records
 from tests.support.versions import FILE, calibrate, confirm, label, version
@@ -237,3 +240,44 @@ def test_the_loop_from_python(cli):
 @pytest.mark.usefixtures("calibrated")
 def test_confirmation_needs_a_pass_rate(cli, options):
     assert "about a judge's pass rate" in cli("check old.jsonl --require-confirmed", options, expect=2).err
+
+
+def unnamed(records):
+    return [{key: value for key, value in each.items() if key != "agent_version"} for each in records]
+
+
+def test_a_baseline_that_is_named_after_it_was_labelled_is_confirmed_too(cli, server):
+    calibrate(cli, server, unnamed(version("v1")))
+    before = json.loads(FILE.read_text())
+    assert "--as-version NAME" in cli("sample --agent-version v1", expect=2).err
+    assert "--as-version NAME" in cli("check old.jsonl --min-pass-rate 0.1").out
+
+    write_records(version("v1"), "old.jsonl")
+    write_records(version("v2"), "new.jsonl")
+    confirm(cli, "v2", file="old.jsonl new.jsonl")
+    assert "which confirms v1, v2" in cli("calibrate --keep").out
+    after = json.loads(FILE.read_text())
+    assert [(each["agent_version"], each["labels"]) for each in after["agent_versions"]] == [("v1", 200), ("v2", 40)]
+    assert after["evidence"] == before["evidence"]
+
+
+def more_to_settle(*, tasks, trials, margin):
+    """What the gate asks for, where the two versions have the same rates, 20 labels each, and the same tasks."""
+    runs = tasks * trials
+    sides = {"where_judge_fails": Outcomes(passes=1, fails=5), "where_judge_passes": Outcomes(passes=12, fails=2)}
+    samples = [
+        VersionLabels(agent_version=name, labels=20, runs=runs, judge_pass_rate=0.7, **sides) for name in ("v1", "v2")
+    ]
+    change = Share(0, 0.2 / tasks, tasks)
+    labelled = LabelledChange(version="v2", baseline="v1", change=change, baseline_rate=0.7, runs=runs, samples=samples)
+    return labelled.more(lambda foreseen: foreseen.low > -margin)
+
+
+def test_the_traces_that_would_settle_a_change_count_every_trial_of_a_task():
+    one, four = (more_to_settle(tasks=100, trials=trials, margin=0.06).both for trials in (1, 4))
+    assert four[0] == pytest.approx(4 * one[0], rel=0.1)
+
+
+def test_a_change_on_few_runs_is_not_said_to_be_beyond_settling():
+    traces, labels = more_to_settle(tasks=20, trials=1, margin=0.1).both
+    assert traces >= labels

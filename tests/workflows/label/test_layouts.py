@@ -138,3 +138,19 @@ def test_a_file_in_windows_1252_is_warned_of(name, text):
     with pytest.warns(UserWarning, match="was read as Windows-1252.*rôle 1"):
         Project().import_labels(name)
     assert stored() == [("a", "plan_quality", "rôle 1", "4")]
+
+
+def test_a_label_on_one_turn_of_a_joined_run_is_refused_with_the_run_that_holds_it(cli, sweep):
+    turns = [
+        {"id": f"turn-{at}", "session": "chat", "input": f"Is claim {at} open?", "output": "Yes.", "review": "pass"}
+        | {"started_at": f"2026-03-01T09:0{at}:00Z"}
+        for at in (1, 2)
+    ]
+    write_records(turns)
+    sweep("--judge reasoning_coherence --join-sessions")
+    command = "labels import runs.jsonl --from-traces --human reasoning_coherence=review --annotator first"
+    assert "'turn-1' is one turn of the run 'chat'" in cli(command, expect=2).err
+    assert stored() == []
+
+    sweep("--judge reasoning_coherence --no-join-sessions --store turns.db")
+    cli(command, "--store turns.db --json").shows(imported=2)

@@ -139,3 +139,12 @@ def test_python_writes_and_reads_the_same_files():
     assert project.sweep("runs.jsonl", models=MODEL, requests="requests.jsonl").requests == 8
     answer_all()
     assert project.sweep("runs.jsonl", models=MODEL, replies="replies.jsonl").scored == 8
+
+
+def test_an_empty_file_of_requests_comes_with_the_reason(offline, sweep):
+    write_records([record("a"), record("b", plan=None), record("c", plan=None)])
+    sweep("--judge plan_quality --limit 1", model=MODEL)
+    written = offline("--judge plan_quality --requests requests.jsonl")
+    written.shows(requests=0, reused=1, not_applicable=2)
+    assert "already known, and need no request: 1." in written.err
+    assert "plan_quality that are not applicable, and need no request: 2. The trace has no plan." in written.err

@@ -84,7 +84,7 @@ def sweep(
     | `replaced` | The counts of traces and labels that --replace replaced |
     | `judges` | Each judge's counts and `mean_score` |
     | `dry_run`, `estimate` | With --dry-run: the estimate, in the form that [cost](#cost) gives |
-    | `file`, `requests` | With --requests: the file, and how many requests it holds |
+    | `file`, `requests` | With --requests: the file and its count. The `reused` and `not_applicable` need none |
     | `replies` | With --replies: the count of each kind of line |
     | `pull_failure` | Why a platform gave only some of its traces, if so |
     | `written_back` | With --write-back: the verdicts `written`, `unchanged` and with `no_score`; any `failure` |

@@ -241,14 +241,15 @@ def _frozen(sample: Sample, store: Store, judges: Sequence[Judge]) -> tuple[Samp
 def _why_empty(agent_version: str | None, versions: Sequence[str]) -> str:
     if agent_version is None:
         return "No swept judge applies to any trace, so there is nothing to label. Sweep other traces."
+    sweep = "`kappaloop sweep RUNS --calibration calibration`"
+    if not versions:
+        return f"The swept runs name no agent version. {NAME_THE_VERSION} Then run {sweep}."
     problem = f"No swept run has the agent version {agent_version!r}."
     if agent_version in versions:
         problem = f"No calibrated judge has scored a run of the agent version {agent_version!r}."
-    elif versions:
-        problem += f" {suggest(agent_version, versions)}"
     else:
-        problem = f"The swept runs name no agent version. {NAME_THE_VERSION}"
-    return f"{problem} Sweep the version's runs first: `kappaloop sweep RUNS --calibration calibration`."
+        problem += f" {suggest(agent_version, versions)}"
+    return f"{problem} Sweep its runs first: {sweep}."
 
 
 def _verdicts_by_trace(store: Store, judge_per_model: Iterable[Judge]) -> dict[str, list[Verdict]]:

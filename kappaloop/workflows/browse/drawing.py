@@ -95,9 +95,9 @@ def _steps(run: ShownRun) -> Iterator[DrawnStep]:
     rules = Rules([run.trace.instructions, *run.procedures.values()])
     # A reason about the whole run stands once among the steps: at the first that a failing judge cites.
     reasons = {
-        (min(each.verdict.cited_steps), each.judge.name, each.judge.rule.variant): each.verdict.reason
+        (min(cited), each.judge.name, each.judge.rule.variant): each.verdict.reason
         for each in run.opinions
-        if each.outcome == "fail" and each.verdict.cited_steps and not each.verdict.marks.wrong
+        if each.outcome == "fail" and (cited := each.steps_cited_in(run.trace)) and not each.verdict.marks.wrong
     }
     comments = {(label.judge, label.annotator): label.comment for label in run.labels}
     approvals = defaultdict[int, list[tuple[SavedJudge, str]]](list)

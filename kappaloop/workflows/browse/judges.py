@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.judge import Judge
 from kappaloop.core.redaction import Redactor
+from kappaloop.core.trace import Trace
 from kappaloop.core.verdict import Verdict
 from kappaloop.display.text import interval
 from kappaloop.files.cells import identifier
@@ -40,6 +41,13 @@ class Opinion:
     @property
     def is_disagreement(self) -> bool:
         return {self.verdict.passed, self.people_passed} == {True, False}
+
+    def steps_cited_in(self, trace: Trace) -> tuple[int, ...]:
+        """A judge that sees no steps numbers those of the plan, so it points to the step that holds the plan."""
+        sees = self.judge.judge.rubric.sees
+        if "steps" in sees or not self.verdict.cited_steps:
+            return self.verdict.cited_steps
+        return (trace.plan.step,) if "plan" in sees and trace.plan and trace.plan.step else ()
 
     def redacted(self, redactor: Redactor) -> Self:
         """A reason can quote text that was not yet hidden when the run was judged."""

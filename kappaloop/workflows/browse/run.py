@@ -86,7 +86,8 @@ class ShownRun:
     @cached_property
     def _marks(self) -> dict[tuple[JudgedUnit, int], list[Mark]]:
         marks: dict[tuple[JudgedUnit, int], list[Mark]] = {}
-        for said in (*map(_judges_marks, self.opinions), *map(_annotators_marks, self.labels)):
+        by_judges = [_judges_marks(opinion, self.trace) for opinion in self.opinions]
+        for said in (*by_judges, *map(_annotators_marks, self.labels)):
             for place, mark in said.items():
                 marks.setdefault(place, []).append(mark)
         return marks
@@ -128,11 +129,11 @@ def redacted_run(trace: Trace, opinions: Sequence[Opinion], labels: Sequence[Lab
     )
 
 
-def _judges_marks(opinion: Opinion) -> dict[tuple[JudgedUnit, int], Mark]:
+def _judges_marks(opinion: Opinion, trace: Trace) -> dict[tuple[JudgedUnit, int], Mark]:
     verdict = opinion.verdict
     wrong = Mark("wrong", opinion.judge.name, model=opinion.judge.rule.variant)
     marks: dict[tuple[JudgedUnit, int], Mark] = {
-        (STEPS, step): wrong._replace(kind="cited") for step in verdict.cited_steps
+        (STEPS, step): wrong._replace(kind="cited") for step in opinion.steps_cited_in(trace)
     }
     marks |= {(CALLS, each.call): wrong._replace(reason=each.reason) for each in verdict.calls if not each.correct}
     marks |= {(STEPS, each.step): wrong._replace(reason=each.reason) for each in verdict.steps if not each.correct}

@@ -8,7 +8,7 @@ from kappaloop.core.lessons import is_for_training
 from kappaloop.store.store import Store, open_store
 from kappaloop.workflows.browse import listing
 from tests.support.model_server import calls, refuses, says, wrong_steps
-from tests.support.records import record, write, write_records
+from tests.support.records import agent, record, user, write, write_records
 from tests.support.study import scoring, write_study
 
 STORE = Path(".kappaloop/store.db")
@@ -182,3 +182,18 @@ def test_a_calibrated_vote_speaks_for_its_models(cli, sweep, server):
     assert ids(cli("runs --disagree --reveal --json")) == set()
     assert ids(cli("runs --disagree --reveal --model openai/judge0 --json")) == {f"t{number}" for number in range(10)}
     assert len(cli("show t0 --json").json["verdicts"]) == 4
+
+
+def test_a_judge_that_sees_only_the_plan_cites_the_step_that_holds_it(cli, sweep, server):
+    """Its "step 3" is the plan's third, and says nothing of the run's third."""
+    said = [user("Handle the claim."), agent("Plan:\n1. Read it\n2. Check it\n3. Pay it"), user("Go."), agent("Paid.")]
+    write_records([{"id": "in-a-step", "messages": said}, record("apart", arguments=({"id": 1}, {"id": 2}))])
+    server.answer = lambda request: says({"reason": "Step 3 is too early.", "steps": [3], "score": 1})
+    sweep("--judge plan_quality --judge reasoning_coherence")
+
+    def cited(run, judge):
+        steps = cli("show", run, "--json").json["steps"]
+        return [step["step"] for step in steps for mark in step["marks"] if mark["judge"] == judge]
+
+    assert (cited("in-a-step", "plan_quality"), cited("apart", "plan_quality")) == ([1], [])
+    assert cited("in-a-step", "reasoning_coherence") == [3]

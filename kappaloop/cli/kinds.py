@@ -59,8 +59,9 @@ def kinds(
     workspace = Workspace.at(Path(), store=store)
     console = output.console_for(as_json)
     if to_judge is not None:
-        path = listed.write_judge(workspace, to_judge)
-        views.print_judge(console, path)
+        existing = listed.existing_list(workspace)
+        path = listed.write_judge(workspace, existing, to_judge)
+        views.print_judge(console, path, existing.model)
         return output.finish({"judge": path.stem, "file": str(path)}, as_json)
 
     known = listed.read_list(workspace)

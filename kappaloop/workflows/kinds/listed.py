@@ -37,6 +37,18 @@ class KindList(Frozen):
     def _allow_one_or_none(cls, given: object) -> object:
         return [given] if isinstance(given, str) else given or ()
 
+    @field_validator("kinds", mode="before")
+    @classmethod
+    def _check_layout(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            raise ValueError("write each kind on its own line as `name: description`, indented and with no dash")
+        for name, description in given.items():
+            if not isinstance(name, str):
+                raise ValueError(f"YAML reads one name as {name!r}, and not as text; rename it, or put it in quotes")
+            if not isinstance(description, str):
+                raise ValueError(f"describe {excerpt(name)} in a sentence that follows its colon")
+        return given
+
     @field_validator("kinds")
     @classmethod
     def _normalise_names(cls, given: dict[str, str]) -> dict[str, str]:
@@ -61,14 +73,18 @@ def read_list(workspace: Workspace) -> KindList | None:
     return validate(KindList, read_yaml(path), where=path) if path.exists() else None
 
 
+def existing_list(workspace: Workspace) -> KindList:
+    if (listed := read_list(workspace)) is None:
+        raise InputError(f"There is no {FILE_NAME}. Run `kappaloop kinds` first.")
+    return listed
+
+
 def write_list(workspace: Workspace, listed: KindList) -> None:
     _create(list_path(workspace), _LIST_HEADING, listed.model_dump(mode="json"))
 
 
-def write_judge(workspace: Workspace, kind: str) -> Path:
+def write_judge(workspace: Workspace, listed: KindList, kind: str) -> Path:
     """Write a pass/fail judge that bears the kind's name. Raises InputError if there is a judge of that name."""
-    if (listed := read_list(workspace)) is None:
-        raise InputError(f"There is no {FILE_NAME}. Run `kappaloop kinds` first.")
     if (name := identifier(kind)) not in listed.kinds:
         raise InputError(f"{FILE_NAME} has no kind {kind!r}. {suggest(kind, list(listed.kinds))}")
     if name in workspace.catalogue.names:

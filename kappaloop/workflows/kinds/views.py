@@ -67,10 +67,10 @@ def print_sorted(console: Console, result: Sorted) -> None:
         )
 
 
-def print_judge(console: Console, path: Path) -> None:
+def print_judge(console: Console, path: Path, model: str) -> None:
     name = path.stem
     say(console, f"Wrote {path}. It passes a run that is free of the fault. To calibrate it:")
-    say(console, f"  kappaloop sweep FILE --judge {name}")
+    say(console, f"  kappaloop sweep FILE --judge {name} --model {model}")
     say(console, f"  kappaloop sample --judge {name}")
 
 

@@ -154,10 +154,18 @@ def test_a_kind_becomes_a_judge_that_changes_no_count(cli, sweep, server, kinds)
     kinds("--json").shows(failed=6, model_calls=0)
 
 
+def test_the_sweep_that_follows_a_new_judge_names_a_model(kinds):
+    write("kinds.yaml", LIST)
+    assert "sweep FILE --judge late_step --model openai/" in kinds("--to-judge late_step").out
+
+
 def test_bad_input_is_refused_before_any_call(server, kinds):
     for text, options, message in [
         (LIST + "  other: The rest.\n", "", "always allowed"),
         (LIST + "  late_step: Again.\n", "", "given twice"),
+        (LIST + "  lost:\n", "", "describe 'lost' in a sentence"),
+        (LIST + "  404: Asks for a missing page.\n", "", "reads one name as 404"),
+        ("model: openai/judge\nkinds:\n  - lost: Loses its way.\n", "", "with no dash"),
         (LIST + "  ../up: A path.\n", "", "letters, digits"),
         (LIST.replace("plan_quality", "plan_qualty"), "", "no verdicts from"),
         (LIST + "  safety: Harm.\n", "--to-judge safety", "already a judge"),

@@ -39,6 +39,8 @@ class Address:
             raise InputError(
                 f"Write {scheme}://{_NAMES[scheme]}. The server's address and its keys come from the environment."
             )
+        if re.search(rf"&({'|'.join(_KEYS)})=", found[2]):
+            raise InputError(f"Start the options with ?, as in {scheme}://{_NAMES[scheme]}?since=7d&limit=500.")
         given = _options(found[3], f"{scheme}://{name}")
         since, until = (_moment(given.get(key), f"{scheme}://{name}: {key}") for key in ("since", "until"))
         if since and until and since >= until:

@@ -2,9 +2,12 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 # MLflow reads these as it is imported. Its own retries would keep a user waiting for four minutes.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -21,7 +24,7 @@ from kappaloop.core.errors import PlatformError
 from kappaloop.core.period import milliseconds
 from kappaloop.platforms.address import Address
 from kappaloop.platforms.base import Platform, Refusal
-from kappaloop.platforms.scores import Listed, Posting, Score
+from kappaloop.platforms.scores import STAMP, Listed, Posting, Score
 
 
 class MLflow(Platform):
@@ -31,8 +34,8 @@ class MLflow(Platform):
 
     def __init__(self, address: Address) -> None:
         super().__init__(address)
-        if not mlflow.is_tracking_uri_set():  # MLflow would make an empty store in this folder.
-            raise PlatformError(f"{address}: set MLFLOW_TRACKING_URI to the address of your MLflow server.")
+        if problem := _problem_with_server():
+            raise PlatformError(f"{address}: {problem}")
         logging.getLogger("urllib3.connectionpool").setLevel(logging.ERROR)
         self._client = self.ask(TracingClient)
         self._experiment = self._find_experiment()
@@ -107,6 +110,21 @@ class MLflow(Platform):
         raise self.no_such_project([each.name for each in known])
 
 
+def _problem_with_server() -> str | None:
+    """Where it finds no server, MLflow would make an empty store, or take the address for a folder."""
+    if not mlflow.is_tracking_uri_set():
+        return "set MLFLOW_TRACKING_URI to the address of your MLflow server."
+    uri = mlflow.get_tracking_uri()
+    if re.match(r"[\w.-]+:\d+(/|$)", uri):
+        return "start MLFLOW_TRACKING_URI with http:// or https://."
+    if uri.startswith("http") and "#" in uri:
+        return "MLFLOW_TRACKING_URI names a page of MLflow's site. Remove the # and all that follows it."
+    database = re.match(r"sqlite:///(?!file:)([^?]+)", uri)
+    if database and not any(Path(name).exists() for name in (database[1], unquote(database[1]))):
+        return f"MLFLOW_TRACKING_URI names {database[1]}, and there is no such file. A full path takes sqlite:////."
+    return None
+
+
 def _record(trace: Trace) -> dict[str, Any]:
     """Feedback is no part of a run. An expectation is: it holds the expected answer."""
     trace.info.assessments = [each for each in trace.info.assessments if not isinstance(each, Feedback)]
@@ -116,18 +134,20 @@ def _record(trace: Trace) -> dict[str, Any]:
 
 def _stands(feedback: Feedback) -> bool:
     """Overridden feedback stays on a trace, marked as not valid. A verdict of ours must not then be written anew."""
-    return feedback.valid is not False or feedback.source.source_type != "HUMAN"
+    return feedback.valid is not False or STAMP in (feedback.metadata or {})
 
 
 def _score(trace: Listed, feedback: Feedback) -> Score:
-    value = feedback.value
+    value, source = feedback.value, feedback.source
+    # What MLflow records when `log_feedback` or `override_feedback` is given no source.
+    is_unsigned = (source.source_type, source.source_id) == ("CODE", "default")
     return Score(
         trace=trace,
         name=feedback.name,
         value=value if value is None or isinstance(value, str | int | float) else str(value),
         comment=feedback.rationale or "",
-        by_a_person=feedback.source.source_type == "HUMAN",
-        author=feedback.source.source_id,
+        by_a_person=None if is_unsigned else source.source_type == "HUMAN",
+        author=None if is_unsigned else source.source_id,
         metadata=feedback.metadata or {},
         created_at=feedback.create_time_ms / 1000,
         updated_at=feedback.last_update_time_ms / 1000,

@@ -24,6 +24,7 @@ def test_an_address_names_a_project_a_period_and_a_limit():
         ("mlflow://a?snice=1d", "Did you mean 'since'?"),
         ("mlflow://a?since=yesterday", "an age such as 36h"),
         ("mlflow://a?since=1d&until=2d", "must come after"),
+        ("mlflow://a&limit=5", "Start the options with ?"),
         ("mlflow://a?limit=0", "whole number"),
         ("mlflow://a?limit=1&limit=2", "twice"),
     ],
@@ -32,6 +33,20 @@ def test_a_bad_address_says_how_to_write_it(cli, address, says):
     error = cli("traces", repr(address), expect=2).err
     assert says in error
     assert "secret" not in error
+
+
+@pytest.mark.parametrize(
+    ("server", "says"),
+    [
+        ("127.0.0.1:5000", "with http://"),
+        ("http://127.0.0.1:5000/#/experiments/1", "Remove the #"),
+        ("sqlite:///misspelt.db", "no such file"),
+    ],
+)
+def test_a_mistaken_mlflow_server_is_refused_and_no_store_is_made(cli, monkeypatch, tmp_path, server, says):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", server)
+    assert says in cli("traces mlflow://support", expect=2).err
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_missing_extra_is_named(cli, monkeypatch):

@@ -52,3 +52,18 @@ def test_a_calibrated_judge_writes_by_its_threshold_and_names_its_uses(host, swe
 def test_a_running_trace_is_counted(host, on_platform):
     host.record(Run("A1"), Run("A2", is_running=True))
     assert "left for the next pull: 1." in " ".join(on_platform("traces").json["notes"])
+
+
+def test_feedback_that_names_no_source_is_imported_only_when_it_is_named(host, sweep, on_platform):
+    (trace_id,) = host.record(Run("A1"))
+    sweep("--write-back")
+    host.label(trace_id, "reasoning_coherence", 4, "first-labeller")
+    host.override(trace_id, "plan_quality", 2)
+    host.override(trace_id, "plan_quality", 3)
+    assert "sent through the API, by end users or by programs: plan_quality (1)" in on_platform("labels import").err
+    named = on_platform("labels import", "--human plan_quality=plan_quality")
+    assert named.json["imported"] == 1
+    assert "scores that --human does not name: reasoning_coherence (1)" in named.err
+    assert "came after the judge's verdict" in named.err
+    sweep("--write-back")
+    assert sum("outcome" in (each.metadata or {}) for each in host.verdicts(trace_id)) == 1

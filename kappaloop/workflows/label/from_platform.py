@@ -79,7 +79,7 @@ def platform_labels(
     signed = {each.score.name for each in latest.values() if each.score.by_a_person}
     mixed = {who for who, each in latest.items() if not each.score.by_a_person and each.score.name in signed}
     latest = {who: each for who, each in latest.items() if who not in mixed}
-    unused = _unused(other_names, unsigned_names)
+    unused = _unused(other_names, unsigned_names, are_named=bool(layout.questions))
     if not latest:
         raise InputError(f"{address.text} has no labels to import. {unused or 'No person has scored its traces.'}")
 
@@ -107,9 +107,10 @@ def platform_labels(
     return intake
 
 
-def _unused(other_names: Counter[str], unsigned_names: Counter[str]) -> str:
+def _unused(other_names: Counter[str], unsigned_names: Counter[str], *, are_named: bool) -> str:
+    why = "--human does not name" if are_named else "are named for no judge"
     kinds = {
-        "People's scores that are named for no judge": other_names,
+        f"People's scores that {why}": other_names,
         "Scores that were sent through the API, by end users or by programs": unsigned_names,
     }
     sentences = [

@@ -56,6 +56,12 @@ class Host:
                 source = AssessmentSource(source_type="HUMAN", source_id=by)
                 mlflow.log_feedback(trace_id=trace_id, name=name, value=value, source=source)
 
+    def override(self, trace_id, name, value):
+        """As a person does from a notebook, without saying who they are."""
+        with self._as_the_agent():
+            (standing,) = (each for each in self._feedback(trace_id) if each.name == name and each.valid)
+            mlflow.override_feedback(trace_id=trace_id, assessment_id=standing.assessment_id, value=value)
+
     def verdicts(self, trace_id):
         given = (each for each in self._feedback(trace_id) if each.source.source_type != "HUMAN")
         return [Seen(each.name, each.value, each.rationale, each.metadata) for each in given]

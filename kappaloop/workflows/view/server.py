@@ -1,5 +1,6 @@
 """The site's routes."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -37,12 +38,17 @@ def site_server(workspace: Callable[[], Workspace], *, port: int, reveal: bool =
         app.add_url_rule(path, path, partial(show, site))
     for path, edit in _EDITS.items():
         app.add_url_rule(path, path, partial(edit, site), methods=["POST"])
-    app.register_error_handler(KappaloopError, lambda error: _problem(str(error), 400))
+    app.register_error_handler(KappaloopError, lambda error: _problem(_in_a_forms_words(error), 400))
     app.register_error_handler(HTTPException, lambda error: _problem(error.description, error.code))
     server = Server(app, host="127.0.0.1", port=port)
     app.before_request(guard.refuse_other_sites)
     app.after_request(guard.with_policy)
     return server
+
+
+def _in_a_forms_words(error: KappaloopError) -> str:
+    """A message may open with a command's flag, where a page has a field of that name."""
+    return re.sub(r"^--([a-z-]+)", lambda flag: flag[1].replace("-", " ").capitalize(), str(error))
 
 
 def _problem(message: str, status: int) -> Response:

@@ -195,6 +195,10 @@ def test_a_correction_is_not_blind_and_does_not_give_away_a_held_out_label(devel
     assert (correction.level, correction.is_correction, correction.saw_verdict) == (3, True, True)
 
 
+def test_a_refusal_names_the_field_and_no_flag(development, site):
+    assert "Since yesterday: write a date" in site().get("/?since=yesterday").text
+
+
 def test_a_tag_filters_the_list_and_goes_with_its_run(cli, sweep, site):
     write_records(map(record, "abc"))
     sweep("--judge plan_quality")

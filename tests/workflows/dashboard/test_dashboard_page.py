@@ -114,6 +114,7 @@ def test_the_usual_page_names_each_rate_and_shows_the_budget(cli, server, opened
         cells = {cell.get_attribute("data-column"): cell.inner_text() for cell in page.locator("td").all()}
         assert (cells["Judge"].split(), cells["Standing"].split()[0]) == (["plan_quality", "openai/judge"], "trusted")
         assert cells["Kappa"].startswith(f"{judge['kappa']['value']:.2f} [")
+        assert "differ from the report's rate" in page.inner_text("#judges")
         assert cells["Corrected pass rate"].startswith(f"{judge['corrected_pass_rate']['value']:.3f} [")
         assert re.match(r"0\.633 .*180 runs · 2 not applicable · 1 in error", cells["Raw pass rate"], re.DOTALL)
         assert ("at most 19" in cells["Objective"], cells["Error budget"][:8]) == (True, "75% left")

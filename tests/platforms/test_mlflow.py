@@ -1,5 +1,7 @@
 """What is particular to MLflow."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from kappaloop import PlatformError, load_traces
@@ -67,3 +69,16 @@ def test_feedback_that_names_no_source_is_imported_only_when_it_is_named(host, s
     assert "came after the judge's verdict" in named.err
     sweep("--write-back")
     assert sum("outcome" in (each.metadata or {}) for each in host.verdicts(trace_id)) == 1
+
+
+def test_a_baseline_may_not_hold_the_traces_under_test(host, address, on_platform):
+    host.record(Run("A1"), Run("A2"))
+    between = datetime.now(UTC).isoformat()
+    host.record(Run("A3"))
+
+    def check(baseline, expect):
+        options = f"--max-drop loop_rate=0.1 --baseline-file '{address}?{baseline}'"
+        return on_platform("check", options, query=f"since={between}", expect=expect)
+
+    assert "holds 1 of the 1 traces under test" in check("since=7d", 2).err
+    assert check(f"until={between}", 3).json["traces"] == 1

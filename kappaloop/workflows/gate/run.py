@@ -20,7 +20,7 @@ from kappaloop.workflows.gate.judging import estimate_judging, judge_runs
 from kappaloop.workflows.gate.next_steps import labelling_commands, reading_flags, version_to_label
 from kappaloop.workflows.gate.reasons import with_reasons
 from kappaloop.workflows.gate.result import Gate, GateResult
-from kappaloop.workflows.gate.sides import Side, Sides, read_sides, version_names
+from kappaloop.workflows.gate.sides import Side, Sides, read_sides, refuse_shared_traces, version_names
 from kappaloop.workflows.measure.run import RUNS_AT_ONCE, Scoring, use_in
 from kappaloop.workflows.measure.timeline import measure_swept
 from kappaloop.workflows.measure.verdicts import metrics_of
@@ -72,6 +72,8 @@ class Checker:
         self._at_least.update(gate.at_least)
         self._margins = self._baseline_margins(has_baseline)
         if not (self._gated_judges or self._at_least or gate.at_most or self._margins):
+            if has_baseline:
+                raise InputError("There is nothing to check against the baseline. Name a metric: --max-drop NAME=X.")
             raise InputError(
                 "There is nothing to check. Give --min-pass-rate, --min NAME=X, --max NAME=X or --baseline."
             )
@@ -151,6 +153,7 @@ class Checker:
         traces = stream_traces(loader, given.runs, warn=given.warn)
         baseline = stream_traces(baseline_loader, given.baseline_runs, warn=given.warn) if given.baseline_runs else ()
         with read_sides(self._gate, traces, baseline) as sides:
+            refuse_shared_traces(sides, loader.pulls, baseline_loader.pulls)
             yield sides, loader.skipped + baseline_loader.skipped
 
     def _measured(self, side: Side, store: Store | None, on_status: OnStatus) -> Iterator[Measured]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.trace import Trace
 from kappaloop.files.spool import Spool
+from kappaloop.traces.pulling import Pulls
 from kappaloop.workflows.gate.result import Gate
 
 
@@ -81,6 +82,21 @@ def read_sides(gate: Gate, traces: Iterable[Trace], baseline_traces: Iterable[Tr
                 sides.new.add(trace)
         _refuse_an_unclear_choice(gate, sides.new, version_names(candidates))
         yield sides
+
+
+def refuse_shared_traces(sides: Sides, pulls: Pulls, baseline_pulls: Pulls) -> None:
+    """A trace on both sides hides a drop. Two files may hold equal runs, but a platform's id names one event."""
+    if not (pulls.origins and baseline_pulls.origins):
+        return
+    new, old = (
+        {origin.listed.id for trace in side.traces if (origin := pulled.origins.get(trace.id))}
+        for side, pulled in ((sides.new, pulls), (sides.old, baseline_pulls))
+    )
+    if shared := new & old:
+        raise InputError(
+            f"The baseline holds {len(shared):,} of the {len(new):,} traces under test, which would hide a drop. End "
+            "its period where theirs begins, as in ?since=8d&until=1d against ?since=1d."
+        )
 
 
 def version_names(versions: Iterable[str | None]) -> list[str]:

@@ -154,6 +154,7 @@ def test_the_reports_hold_each_check_and_ids_stay_text(check):
     ("options", "message"),
     [
         ("", "nothing to check"),
+        ("--baseline v1 --no-judges", "Name a metric: --max-drop"),
         ("--min sucess=0.5", "Did you mean 'success'"),
         ("--min success=80", "from 0 to 1"),
         ("--min success", "a metric and a number"),

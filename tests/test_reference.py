@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from docs.generate import FOLDER, UNDESCRIBED, anchor, pages
+from docs.generate import FOLDER, pages
+from docs.generate.markdown import UNDESCRIBED, anchor
 from tests.support.doc_examples import PAGES
 from tests.support.records import REPOSITORY
 from tests.support.surface import commands

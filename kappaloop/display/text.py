@@ -49,6 +49,12 @@ def in_words(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
+def first_few(items: Sequence[str], most: int, *, others: str = "more") -> str:
+    """As `in_words`, but past the first `most` they are counted, unless only one is left."""
+    rest = len(items) - most
+    return in_words(items if rest <= 1 else [*items[:most], f"{rest} {others}"])
+
+
 def interval(estimate: Estimate) -> str:
     """Format an estimate as "value [low, high]". Its note is left out, so that it fits a narrow column."""
     return "undefined" if estimate.value is None else f"{estimate.value:.2f} [{estimate.low:.2f}, {estimate.high:.2f}]"

@@ -94,19 +94,16 @@ class Loader:
         notes = [f"No trace has `{path}`, which the field map gives for {key}." for key, path in unmapped.items()]
         if self._references and not self._references.used:
             notes.append("No task in the references matches a trace's id, group or request.")
-        notes += [f"Traces left out because {reason}: {count:,}." for reason, count in self._reader.left_out.items()]
-        notes += [*self.pulls.notes, *self._cut_sessions, *self._session_notes, *self.doubts.warnings()]
+        notes += self._reader.left_out_notes
+        notes += self.pulls.notes
+        if self.joins_sessions and self.pulls.has_period_or_limit:
+            notes.append("A conversation that crosses the edge of the period or the limit lacks the turns beyond it.")
+        notes += [*self._session_notes, *self.doubts.warnings()]
         if self.skipped:
             unnamed = self.skipped - len(self._problems)
             more = [f"... and {unnamed:,} more."] if unnamed else []
             notes.append("\n  ".join([f"Bad records skipped: {self.skipped:,}.", *self._problems, *more]))
         return notes
-
-    @property
-    def _cut_sessions(self) -> list[str]:
-        addresses = {origin.address for origin in self.pulls.origins.values()} if self.joins_sessions else set()
-        is_cut = any(address.limit or any(address.period) for address in addresses)
-        return ["A conversation that crosses the edge of the period or the limit lacks the turns beyond it."] * is_cut
 
     def _supplied(self, trace: Trace) -> Trace:
         return self._references.supply(trace) if self._references else trace

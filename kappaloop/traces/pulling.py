@@ -5,17 +5,19 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from concurrent.futures import Future
 from contextlib import closing
 from threading import Thread
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kappaloop.core.errors import InputError, PlatformError
 from kappaloop.core.notes import counted
 from kappaloop.core.progress import OnStatus
 from kappaloop.core.trace import Trace
 from kappaloop.platforms.address import Address
-from kappaloop.platforms.base import Platform, connect
 from kappaloop.platforms.scores import Listed
 from kappaloop.traces.reader import Found, Placed, RecordReader
 from kappaloop.traces.spans.selection import reasons_not_runs
+
+if TYPE_CHECKING:  # Reading files starts faster without it.
+    from kappaloop.platforms.base import Platform
 
 RUNNING = "Traces that are still running, and are left for the next pull"
 FORGOTTEN = "Traces left out because they were forgotten"
@@ -56,7 +58,13 @@ class Pulls:
     def notes(self) -> list[str]:
         return list(counted(self.counts))
 
+    @property
+    def has_period_or_limit(self) -> bool:
+        return any(origin.address.limit or any(origin.address.period) for origin in self.origins.values())
+
     def read(self, address: Address, reader: RecordReader, on_status: OnStatus) -> Iterator[Found]:
+        from kappaloop.platforms.base import connect
+
         done = 0
         on_status(f"Connecting to {address}")
         try:
@@ -72,8 +80,7 @@ class Pulls:
             self.failure = self.failure or error
             return
         if not done:
-            left_out = [f"Traces left out because {reason}: {count:,}." for reason, count in reader.left_out.items()]
-            why = " ".join([*self.notes, *left_out]) or "Check the name and the period."
+            why = " ".join([*self.notes, *reader.left_out_notes]) or "Check the name and the period."
             yield InputError(f"{address.text} has no finished run of an agent. {why}")
 
     def place_on_last_turn(self, conversation: Trace) -> None:
@@ -81,7 +88,7 @@ class Pulls:
         if origin := self.origins.get(conversation.turn_ids[-1]):
             self.origins[conversation.id] = origin
 
-    def finished(self, platform: Platform) -> Iterator[list[Listed]]:
+    def finished(self, platform: "Platform") -> Iterator[list[Listed]]:
         """Yield pages of the traces that have ended and were not forgotten, each once, up to the address's limit."""
         seen = set[str]()
         room = platform.address.limit
@@ -101,7 +108,7 @@ class Pulls:
             if room is not None and not (room := room - len(page)):
                 return
 
-    def _fetched(self, platform: Platform) -> Iterator[_Page]:
+    def _fetched(self, platform: "Platform") -> Iterator[_Page]:
         """Yield each page while the next one is on its way. No two calls to the platform overlap."""
         arrived = list[_Page]()
         try:
@@ -144,7 +151,7 @@ class Pulls:
                 yield found
 
 
-def _start_fetching(platform: Platform, traces: Sequence[Listed]) -> Future[Records]:
+def _start_fetching(platform: "Platform", traces: Sequence[Listed]) -> Future[Records]:
     """On a thread that nothing waits for at exit, so that Ctrl-C works while a rate limit is waited out."""
     records = Future[Records]()
 

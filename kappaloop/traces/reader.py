@@ -41,6 +41,10 @@ class RecordReader:
         """The paths of the field map that no trace has."""
         return {key: path for key, path in self._paths.items() if not self.mapped[key]}
 
+    @property
+    def left_out_notes(self) -> list[str]:
+        return [f"Traces left out because {reason}: {count:,}." for reason, count in self.left_out.items()]
+
     def read(self, source: str, place: str, record: Any) -> list[Found]:
         found: list[Found] = []
         self._read(source, place, record, self._formats, found)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from kappaloop.core.measurement import JUDGES_LAYER
 from kappaloop.core.period import time_text
-from kappaloop.display.text import in_words, shown
+from kappaloop.display.text import first_few, in_words, shown
 from kappaloop.workflows.dashboard.falls import Fall
 from kappaloop.workflows.dashboard.read import Dashboard
 
@@ -66,6 +66,4 @@ def _when(fall: Fall) -> str:
 
 
 def _some(names: Sequence[str]) -> str:
-    names = list(dict.fromkeys(names))
-    rest = len(names) - _MOST_NAMED
-    return in_words(names if rest <= 1 else [*names[:_MOST_NAMED], f"{rest} more"])
+    return first_few(list(dict.fromkeys(names)), _MOST_NAMED)

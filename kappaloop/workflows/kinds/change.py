@@ -1,6 +1,5 @@
 """How much commoner each kind is in one agent version than in another."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -12,6 +11,7 @@ from kappaloop.core.errors import InputError, suggest
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.period import milliseconds
 from kappaloop.metrics.intervals import mean_of, unpaired_difference
+from kappaloop.traces.pairing import natural_order
 
 
 class SortedRun(NamedTuple):
@@ -54,7 +54,7 @@ def _shares(kind: str, runs: Sequence[SortedRun]) -> tuple[Estimate, Estimate]:
 
 def in_order(starts: Mapping[str, Sequence[datetime]]) -> list[str]:
     """Versions in order of their first run. If one has no time, in order of name, with v10 after v9."""
-    by_name = sorted(starts, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
+    by_name = sorted(starts, key=natural_order)
     return sorted(by_name, key=lambda name: min(map(milliseconds, starts[name]))) if all(starts.values()) else by_name
 
 

@@ -10,7 +10,7 @@ from kappaloop.judges.job import NO_REASON
 from kappaloop.judges.kind_sorting import KindJob, Sorter
 from kappaloop.store.store import Store, TraceEntry
 from kappaloop.workflows.browse.judges import Bench, Opinion, opinions_on
-from kappaloop.workflows.kinds.listed import read_list
+from kappaloop.workflows.kinds.listed import KindList, read_list
 from kappaloop.workflows.workspace import Workspace
 
 _RUNS_AT_ONCE = 250
@@ -38,8 +38,11 @@ def kinds_of(workspace: Workspace, store: Store, ids: Iterable[str] | None = Non
     """The kind of each failed run that has one under today's kinds.yaml, by id. This calls no model."""
     if (listed := read_list(workspace)) is None:
         return {}
+    return kinds_under(listed, store, Bench.of(workspace, store), ids)
+
+
+def kinds_under(listed: KindList, store: Store, bench: Bench, ids: Iterable[str] | None) -> dict[str, Assignment]:
     sorter = Sorter(listed.model, listed.kinds)
-    bench = Bench.of(workspace, store)
     explained = [run for run in judged_runs(store, bench, listed.judges, ids) if run.reasons]
     return assignments_in(stored_answers(store, sorter, explained), sorter, bench.redact)
 

@@ -97,7 +97,7 @@ def comments_on_failures(
     def explains_a_failure(label: Label) -> bool:
         if label.judge not in rubrics or not label.comment.strip():
             return False
-        return not label.passed if label.level is None else label.level < rubrics[label.judge].pass_level
+        return not label.passes(rubrics[label.judge].pass_level)
 
     # The shelf gives out, and so spends, only the labels of the judges on its bench.
     labels = [each for each in store.answers() if isinstance(each, Label) and explains_a_failure(each)]

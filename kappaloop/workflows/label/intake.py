@@ -95,6 +95,7 @@ def _import_from_platform(
     workspace: Workspace, address: Address, layout: Layout, annotator: str | None, is_random: bool, blind: bool
 ) -> Imported:
     with open_store(workspace.store_path) as store, status_line() as on_status:
+        stored = store.answers()
         intake = platform_labels(
             workspace,
             address,
@@ -104,10 +105,10 @@ def _import_from_platform(
             annotator=annotator,
             is_random=is_random,
             blind=blind,
-            stored=store.answers(),
+            stored=stored,
             on_status=on_status,
         )
-        keep_stored_keys(intake, store.answers())
+        keep_stored_keys(intake, stored)
         return merge_answers(store, intake, earlier_versions=_earlier_versions(workspace, store), blind=blind)
 
 

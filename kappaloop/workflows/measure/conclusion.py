@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from kappaloop.core.estimate import Estimate
 from kappaloop.core.measurement import JUDGES_LAYER
 from kappaloop.core.probe import SIGNIFICANCE
-from kappaloop.display.text import in_words
+from kappaloop.display.text import first_few, in_words
 from kappaloop.workflows.measure.contrasts import Contrast
 from kappaloop.workflows.measure.summary import MetricsReport
 
@@ -89,8 +89,7 @@ def _which_is_better(report: MetricsReport, contrast: Contrast) -> str:
 
 
 def _named(metrics: Sequence[str]) -> str:
-    rest = len(metrics) - _MOST_NAMED
-    return in_words(metrics if rest <= 1 else [*metrics[:_MOST_NAMED], f"{rest} other metrics"])
+    return first_few(metrics, _MOST_NAMED, others="other metrics")
 
 
 def _percent(rate: Estimate) -> str:

@@ -23,15 +23,8 @@ def markdown_of(
     else:
         blocks += map(escaped, notes)
     if metrics:
-        blocks += [
-            "### Process metrics",
-            *map(
-                escaped,
-                filter(
-                    None, [conclusion_of(metrics), headline_of(metrics), how_compared(metrics), *remarks_on(metrics)]
-                ),
-            ),
-        ]
+        opening = [conclusion_of(metrics), headline_of(metrics), how_compared(metrics), *remarks_on(metrics)]
+        blocks += ["### Process metrics", *map(escaped, filter(None, opening))]
         # Flagged actions are left out, because they can quote the trace.
         grids = [*layer_grids(replace(metrics, flagged={})), absent_grid(metrics)]
         blocks += [block for grid in grids if grid.rows for block in _grid_blocks(grid)]

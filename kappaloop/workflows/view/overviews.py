@@ -10,7 +10,6 @@ from kappaloop.workflows.calibrate.run import calibrate
 from kappaloop.workflows.dashboard.page import page_of_dashboard
 from kappaloop.workflows.dashboard.read import read_dashboard
 from kappaloop.workflows.measure.summary import report_on_store
-from kappaloop.workflows.measure.timeline import measure_swept
 from kappaloop.workflows.report.audit import Audit, default_title
 from kappaloop.workflows.report.page import page_of_metrics
 from kappaloop.workflows.view.address import address_of
@@ -30,7 +29,6 @@ def report(site: Site) -> Response:
 
 def metrics(site: Site) -> Response:
     with site.opened() as (workspace, store):
-        measure_swept(workspace, store, lambda text: None)
         found = report_on_store(workspace, store)
     if found is None:
         raise InputError("No run has been measured yet. Run `kappaloop metrics` on your trace files.")
